@@ -1,0 +1,1 @@
+"""tbprof: a profiler for Python dashboard servers."""

@@ -1,0 +1,1 @@
+"""The command line: options, paging and exit codes."""

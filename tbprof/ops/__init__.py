@@ -1,0 +1,1 @@
+"""Op times and tensor shapes from a logdir's run metadata."""

@@ -1,0 +1,1 @@
+"""Rows to text, HTML and export formats."""

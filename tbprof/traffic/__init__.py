@@ -1,0 +1,1 @@
+"""Requests that tbprof sends to the server it launched, and sample logs to serve."""

@@ -5,6 +5,7 @@ Times are integer nanoseconds, and moments count from the start of the run. What
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -34,6 +35,19 @@ class Function(NamedTuple):
     @property
     def is_builtin(self) -> bool:
         return self.path == BUILTIN_FILE
+
+    @property
+    def short_name(self) -> str:
+        """Enough to know it by in a sentence, such as "data_compat.migrate_event" or "list.append"."""
+        if self.is_builtin:
+            method = re.fullmatch(r"<method '(\w+)' of '(?:.*\.)?(\w+)' objects>", self.name)
+            plain = self.name.removeprefix("<built-in method ").removeprefix("builtins.").removesuffix(">")
+            return f"{method[2]}.{method[1]}" if method else plain
+        module = self.file.removesuffix(".py").removesuffix("/__init__")
+        if self.name == "<module>":
+            return module.replace("/", ".")
+        name = self.name.replace(".<locals>", "")
+        return name if "." in name or module.startswith("<") else f"{module.rpartition('/')[2]}.{name}"
 
     def __str__(self) -> str:
         """The spelling that pstats uses."""
@@ -193,6 +207,7 @@ class Profile:
     call_overhead: int = 0  # what tracing adds to the times shown, per call
     library_roots: tuple[str, ...] = ()  # the standard library's folders
     resumable: set[Function] = field(default_factory=set)  # generators whose every resumption counts as a call
+    coroutines: set[Function] = field(default_factory=set)
     calls: list[Call] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
     stacks: list[StackNode] = field(default_factory=list)

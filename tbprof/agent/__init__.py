@@ -1,0 +1,5 @@
+"""The half of tbprof that runs inside the server.
+
+It is loaded by file path before the program starts, and then removed from sys.modules with all that it imported, so
+the program imports what it would have imported. Nothing in here may import lazily, or import a third-party package.
+"""

@@ -1,0 +1,1 @@
+"""The one folder that goes on the server's PYTHONPATH."""

@@ -1,0 +1,175 @@
+"""Every use of yappi's private interface: lending contexts to threads, and reading them out at the end.
+
+yappi keeps a table of all functions for each context, and by default a context for each thread that ever ran. Here a
+thread borrows a context from the pool of its role, so memory follows the number of threads alive at one time.
+"""
+
+from __future__ import annotations
+
+import gc
+import sys
+from _thread import _local
+from _weakref import ref
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from operator import methodcaller
+from types import FrameType
+from typing import Any
+
+from tbprof.agent import labels, threads
+
+_CLOCKS = {"wall": 0, "cpu": 1}
+_GREENLET_BACKEND = 1
+_FIRST_CONTEXT = 1 << 30  # clear of the numbers that yappi gives out by itself
+_hook_this_thread = partial(sys.setprofile)
+
+
+def unfinished_marker() -> FrameType:
+    """Shown to yappi as a callee of each call that is still running, which the call's edge to it then counts."""
+    return sys._getframe()
+
+
+class _Lease:
+    """Dies with its thread's locals."""
+
+
+class Contexts:
+    def __init__(self, yappi: Any, clock: str) -> None:
+        self._yappi = yappi
+        self._clock = clock
+        self.running = False
+        yappi.set_clock_type(_CLOCKS[clock])
+        # All this backend does is stop a context's cpu clock while another one has its thread.
+        yappi.set_context_backend(_GREENLET_BACKEND)
+        self._reset()
+
+    def _reset(self) -> None:
+        self.roles: dict[int, str] = {}
+        self._numbers = count(_FIRST_CONTEXT)
+        self._leases: dict[ref[_Lease], int] = {}
+        self._ended: dict[str, list[ref[_Lease]]] = {}
+        self._greenlets: dict[int, tuple[int, ref[Any]]] = {}
+        borrow = self._borrow
+
+        class Thread(_local):
+            context: int
+            lease: _Lease
+            spare: list[int]
+
+            def __init__(self) -> None:
+                borrow(self)
+
+        # Callbacks must be C callables: Python ones are slow, and swallow the KeyboardInterrupt of a Ctrl-C.
+        self._thread = Thread()
+        self._yappi.set_context_id_callback(partial(getattr, self._thread, "context"))
+
+    def _fresh(self, role: str) -> int:
+        context = next(self._numbers)
+        self.roles[context] = role
+        return context
+
+    def _borrow(self, thread: Any) -> None:
+        """Runs at a thread's first event, inside the profile hook, so none of this is profiled."""
+        role = threads.current_role()
+        ended = self._ended.setdefault(role, [])
+        try:
+            thread.context = self._leases.pop(ended.pop())
+        except IndexError:
+            thread.context = self._fresh(role)
+        thread.spare = []
+        thread.lease = _Lease()
+        # Returned by a C callable too: Python code in the dying thread would borrow a context again.
+        self._leases[ref(thread.lease, ended.append)] = thread.context
+        # A context remembers its thread, and yappi prints "Internal Error. [15]" at each event from another.
+        frame = sys._getframe()
+        if self.running:
+            sys.setprofile(None)
+        if self.running:  # asked again, as the call above can let another thread finish the profile
+            self._yappi._profile_event(frame, "none", None)
+        else:
+            thread.context = self._fresh(role)
+
+    def set_default_tag(self, tag: int) -> None:
+        read = labels.variable.get
+        self._yappi.set_tag_callback(read if tag == labels.BASE else partial(read, tag))
+
+    def start(self) -> None:
+        self.running = True
+        self._yappi.start(True, True)
+
+    def stop(self) -> None:
+        self.running = False
+        self._yappi.stop()
+
+    def restart(self) -> None:
+        """Safe only while the process has one thread."""
+        self.stop()
+        self._yappi.clear_stats()
+        self._reset()
+        self.start()
+
+    def adopt_thread(self) -> None:
+        if self.running:
+            _hook_this_thread(self._first_event)
+
+    def _first_event(self, frame: FrameType, event: str, argument: object) -> None:
+        if self.running:
+            self._yappi._profile_event(frame, event, argument)
+        else:
+            sys.setprofile(None)
+
+    def switch_greenlet(self, origin: Any, target: Any) -> None:
+        thread = self._thread
+        if origin.dead:
+            thread.spare.append(thread.context)
+        else:
+            self._greenlets[id(origin)] = (thread.context, ref(origin))
+        context, owner = self._greenlets.pop(id(target), (0, None))
+        if owner is None or owner() is not target:
+            context = thread.spare.pop() if thread.spare else self._fresh(self.roles[thread.context])
+        thread.context = context
+
+    def _deepest_stack(self) -> int:
+        frames: list[FrameType | None] = [*sys._current_frames().values()]
+        frames += [getattr(owner(), "gr_frame", None) for _, owner in list(self._greenlets.values())]
+        # Each Python frame may have been called by a builtin.
+        return 2 * max(len(labels.running_code(frame)) for frame in frames) + 16
+
+    def read(self) -> tuple[list[tuple[Any, ...]], float]:
+        """Stop, end the calls that are still running, and return yappi's rows with the nanoseconds in its time unit."""
+        yappi, marker, rows = self._yappi, unfinished_marker(), list[tuple[Any, ...]]()
+        event = partial(yappi._profile_event, marker)
+        end_one_call = [partial(event, name, None) for name in ("call", "return", "return")]
+        depth = self._deepest_stack()
+
+        def unwind(context: int) -> list[Callable[[], object]]:
+            select = partial(setattr, self._thread, "context", context)
+            return [select, partial(sys.setprofile, None), *end_one_call * depth]
+
+        mine = self._thread.context
+        steps = unwind(mine)
+        unit = 1e9
+        if self._clock == "cpu":
+            # This thread cannot read another's cpu clock. Scripted timings make those calls end after no time at
+            # all, and make yappi report raw ticks.
+            steps.append(partial(yappi._set_test_timings, {}))
+            unit = float(yappi.get_clock_info()["resolution"].removesuffix("ns"))
+        returned = {self._leases.get(lease) for ended in list(self._ended.values()) for lease in list(ended)}
+        for context in set(self.roles) - returned - {mine}:
+            steps += unwind(context)
+        steps += [yappi.stop, partial(yappi.enum_func_stats, rows.append, {})]
+        # A thread caught starting can switch yappi on again. It must not find the contexts that were just rebound.
+        steps.append(partial(yappi.set_context_id_callback, None))
+
+        self.running = False
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            # One C loop over C callables never lets go of the GIL, so no other thread's events come in between.
+            deque(map(methodcaller("__call__"), steps), maxlen=0)
+        finally:
+            if collecting:
+                gc.enable()
+        return rows, unit

@@ -1,0 +1,24 @@
+"""Tells the engine of greenlet switches, since each greenlet has a stack of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from tbprof.agent import threads
+from tbprof.agent.imports import when_imported
+
+
+def install(on_switch: Callable[[Any, Any], None]) -> None:
+    def trace(event: str, pair: tuple[Any, Any]) -> None:
+        # greenlet suspends profile hooks while this runs.
+        on_switch(*pair)
+
+    def hook(module: Any) -> None:
+        trace_this_thread = partial(module.settrace, trace)
+        if module.gettrace() is None:
+            trace_this_thread()
+        threads.on_start(trace_this_thread)
+
+    when_imported("greenlet", hook)

@@ -1,0 +1,84 @@
+"""This process's file in the recording, and the rows that wait to be written to it."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections import deque
+from functools import partial
+
+from tbprof.recording import handshake
+from tbprof.recording.writer import FORMAT_VERSION, Writer
+
+Row = tuple[object, ...]
+
+_queues: dict[str, deque[Row]] = {"threads": deque(), "requests": deque(), "events": deque()}
+# Cheap and silent enough for the program's threads. The heartbeat does the encoding and the writing.
+add_thread = partial(_queues["threads"].append)
+add_request = partial(_queues["requests"].append)
+add_event = partial(_queues["events"].append)
+
+recording = ""
+_writer = Writer(os.devnull)
+
+
+def begin(folder: str, *, forked: bool = False) -> None:
+    global recording, _writer
+    recording = folder
+    abandon()
+    pid, moment = os.getpid(), time.monotonic_ns()
+    # An exec keeps the pid, so the pid alone would not make the name unique.
+    _writer = Writer(os.path.join(folder, f"{pid}-{moment}.jsonl"))
+    add(
+        "process",
+        version=FORMAT_VERSION,
+        pid=pid,
+        parent=os.getppid(),
+        time=moment,
+        forked=forked,
+        argv=sys.orig_argv,
+        python=sys.version.split()[0],
+        executable=sys.executable,
+        stdlib=os.path.dirname(os.__file__),
+    )
+    flush()
+
+
+def abandon() -> None:
+    """A forked child that is not profiled must keep out of its parent's file."""
+    global _writer
+    _writer = Writer(os.devnull)
+    for queue in _queues.values():
+        queue.clear()
+
+
+def add(kind: str, /, **fields: object) -> None:
+    _writer.add(kind, **fields)
+
+
+def note(topic: str, text: str) -> None:
+    """Tell the report's reader of a limit that this process ran into."""
+    add("note", topic=topic, text=text)
+
+
+def mark(name: str, **fields: object) -> None:
+    """Record a milestone at once, as the runner may be waiting for it."""
+    add("mark", name=name, time=time.monotonic_ns(), **fields)
+    flush()
+
+
+def flush() -> None:
+    for kind, queue in _queues.items():
+        rows = []
+        try:
+            for _ in range(len(queue)):
+                rows.append(queue.popleft())
+        except IndexError:  # another thread is flushing too
+            pass
+        if rows:
+            add(kind, rows=rows)
+    sound = _writer.error is None
+    _writer.flush()
+    if sound and _writer.error is not None:
+        handshake.report_write_error(recording, os.getpid(), _writer.error.errno or 0)

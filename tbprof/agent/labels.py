@@ -1,0 +1,109 @@
+"""Says what the running code is for. Engines read the current tag, an integer, as each function is entered."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
+from itertools import count
+from types import CodeType, FrameType, FunctionType
+from typing import Any, TypeVar
+
+from tbprof.agent import journal, quiet
+from tbprof.recording.writer import BASE_TAG, OWN_TAG, STARTUP_TAG
+
+T = TypeVar("T")
+
+BASE = BASE_TAG  # whatever the thread is for: its role says the rest
+STARTUP = STARTUP_TAG  # takes the place of BASE until the server is ready
+OWN = OWN_TAG  # tbprof's own work, which no report shows
+FRAME_PREFIX = "tbprof-activity-"
+
+variable: ContextVar[int] = ContextVar("tbprof.tag", default=BASE)
+enter = partial(variable.set)
+leave = partial(variable.reset)
+explicit_tag = partial(variable.get, None)
+
+activities: list[Activity] = []
+import_tags: list[object] = []
+ready = False
+# What the main thread was running when start-up ended. It goes on running, with BASE around it.
+running_at_ready: tuple[CodeType, ...] = ()
+name_frames = False  # for a sampler, which sees frames and no context variables
+on_default_change: Callable[[int], None] = lambda tag: None  # noqa: E731
+_tags = count(OWN + 1)
+
+
+def _call(function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
+    return function(*args, **keywords)
+
+
+def running_code(frame: FrameType | None) -> tuple[CodeType, ...]:
+    """The code of `frame` and of its callers, outermost first."""
+    codes: list[CodeType] = []
+    while frame is not None:
+        codes += (frame.f_code,)
+        frame = frame.f_back
+    return tuple(codes[::-1])
+
+
+class Activity:
+    """A tag and its meaning. Make one under OWN, at the place where it will be entered."""
+
+    def __init__(self, kind: str, route: str = "") -> None:
+        self.tag = next(_tags)
+        self.kind = kind
+        self.route = route
+        # yappi tracks recursion per tag, so it takes a second call of one of these for an outermost call.
+        self.enclosing = running_code(sys._getframe(1))
+        self.served_routes: set[str] = set()
+        self._named_call = None
+        if name_frames:
+            name = f"{FRAME_PREFIX}{self.tag}"
+            names: dict[str, Any] = {key: name for key in ("co_name", "co_qualname") if hasattr(CodeType, key)}
+            self._named_call = FunctionType(_call.__code__.replace(**names), {})
+        activities.append(self)
+        self.describe()
+
+    def describe(self) -> None:
+        journal.add("activity", tag=self.tag, kind=self.kind, route=self.route)
+
+    def visibly(self, function: Callable[..., T]) -> Callable[..., T]:
+        """`function`, behind a frame that bears this activity's tag if a sampler is looking."""
+        return function if self._named_call is None else partial(self._named_call, function)
+
+
+def describe_all() -> None:
+    """A forked child has a file of its own, which must explain the tags that it inherits."""
+    for activity in activities:
+        activity.served_routes.clear()
+        activity.describe()
+    if ready:
+        journal.add("mark", name="ready", time=quiet.now(), inherited=True)
+
+
+def default_tag() -> int:
+    return BASE if ready else STARTUP
+
+
+def end_startup() -> None:
+    """Call under OWN."""
+    global ready, running_at_ready
+    if ready:
+        return
+    ready = True
+    stack = running_code(sys._getframe(1))
+    # An event loop's frames, and the coroutines on them, are entered afresh on each turn.
+    in_loop = [index for index, code in enumerate(stack) if "/asyncio/" in code.co_filename]
+    running_at_ready = stack[: in_loop[0]] if in_loop else stack
+    on_default_change(BASE)
+    journal.mark("ready")
+
+
+def resume_startup() -> None:
+    """A worker forked from a listening master still has its application to load. Call under OWN."""
+    global ready
+    ready = False
+    on_default_change(STARTUP)
+    journal.mark("starting")

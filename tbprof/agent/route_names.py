@@ -1,0 +1,36 @@
+"""Turns paths into route templates."""
+
+import re
+
+MAX_PATH = 200
+
+_ID = re.compile(
+    r"""[-+]?\d[\d.,:_-]*                       # a number, a date or a version
+      | (?=.*\d)[0-9a-fA-F]{8,}                 # a hash or an object id
+      | [0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}
+      | (?=(.*?\d){3})[\w=-]{20,}               # a token
+    """,
+    re.VERBOSE,
+)
+
+
+def fold_path(path: str) -> str:
+    """Replace the segments of `path` that are ids with "<id>"."""
+    if len(path) > MAX_PATH:
+        return fold_path(path[:MAX_PATH].rpartition("/")[0]).rstrip("/") + "/..."
+    segments = path.split("/")
+    folded = [
+        "<id>" if segment and (previous == "experiment" or _ID.fullmatch(segment)) else segment
+        for previous, segment in zip(["", *segments], segments, strict=False)
+    ]
+    return "/".join(folded) or "/"
+
+
+def with_prefix(path: str, rule: str, parameters: dict[str, object]) -> str:
+    """The whole template of `path`, whose end matched the Starlette `rule` below any number of mounts and routers."""
+    in_rule = {name for name in parameters if f"{{{name}}}" in rule or f"{{{name}:" in rule}
+    depth = rule.count("/") + sum(str(parameters[name]).count("/") for name in in_rule)
+    names = {str(value): f"{{{name}}}" for name, value in parameters.items() if name not in in_rule}
+    segments = path.split("/")
+    prefix = "/".join(names.get(segment, segment) for segment in segments[: max(len(segments) - depth, 0)])
+    return (fold_path(prefix) if prefix else "") + rule

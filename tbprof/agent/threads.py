@@ -1,0 +1,119 @@
+"""Gives every new thread a role, and hands it to the engine before its first call."""
+
+from __future__ import annotations
+
+import _thread
+import re
+import sys
+from collections.abc import Callable
+from functools import partial
+from types import FrameType
+from typing import Any
+
+from tbprof.agent import journal, labels, patching, quiet
+
+MAIN = "main"
+FOREIGN = "(started from C)"
+OTHER = "(other)"
+MAX_ROLES = 100
+
+_DEFAULT_NAME = re.compile(r"Thread-\d+ \((.+)\)")
+_SERIAL = re.compile(r"[-_ #:]*(?:[0-9a-f]{8}[-0-9a-f]*|0x[0-9a-f]+|\d+)")
+_roles: set[str] = set()
+_local = _thread._local()
+_local.role = MAIN
+_main_ident = _thread.get_ident()
+_on_start: list[Callable[[], None]] = []
+_on_end: list[Callable[[], None]] = []
+
+
+def on_main_thread() -> bool:
+    return quiet.thread_ident() == _main_ident
+
+
+def become_main() -> None:
+    """In a forked child, whose only thread is its main one."""
+    global _main_ident
+    _main_ident = quiet.thread_ident()
+    _local.role = MAIN
+
+
+def current_role() -> str:
+    try:
+        return _local.role  # type: ignore[no-any-return]
+    except AttributeError:
+        pass
+    # On 3.12+ an engine can hear from a new thread before `_run` has done anything.
+    frame: FrameType | None = quiet.get_frame()
+    while frame is not None:
+        if frame.f_code is _run.__code__:
+            return frame.f_locals["role"]  # type: ignore[no-any-return]
+        frame = frame.f_back
+    return FOREIGN
+
+
+def _role_of(function: object) -> str:
+    """A thread's name without its serial number, or else the name of what it runs."""
+    thread = getattr(function, "__self__", None)
+    name = getattr(thread, "_name", None)
+    if not isinstance(name, str):
+        name = str(getattr(function, "__name__", "thread"))
+    elif named_after_target := _DEFAULT_NAME.fullmatch(name):
+        name = named_after_target[1]
+    elif name.startswith("Thread-"):
+        name = type(thread).__name__
+    role = _SERIAL.sub("", name).strip() or "thread"
+    if role == MAIN:
+        role = "main (thread)"
+    if role not in _roles:
+        if len(_roles) >= MAX_ROLES:
+            return OTHER
+        _roles.add(role)
+    return role
+
+
+def _run(role: str, function: Callable[..., object], /, *args: object, **keywords: object) -> None:
+    _local.role = role
+    journal.add_thread((quiet.thread_id(), role))
+    for listener in _on_start:
+        listener()
+    try:
+        function(*args, **keywords)
+    finally:
+        for listener in _on_end:
+            listener()
+
+
+def _with_role(function: Any) -> Any:
+    token = labels.enter(labels.OWN)
+    try:
+        return partial(_run, _role_of(function), function) if callable(function) else function
+    finally:
+        labels.leave(token)
+
+
+def _adopt_through(name: str) -> None:
+    original = getattr(_thread, name)
+
+    def start(function: Any, /, *args: Any, **keywords: Any) -> Any:
+        return original(_with_role(function), *args, **keywords)
+
+    # One code object for each builtin, so that the profile can tell whose callers are whose.
+    start.__code__ = start.__code__.replace(co_name=name)
+    patching.replace_builtin(_thread, name, start)
+    if hasattr(sys.modules.get("threading"), f"_{name}"):
+        setattr(sys.modules["threading"], f"_{name}", getattr(_thread, name))
+
+
+def on_start(listener: Callable[[], None]) -> None:
+    _on_start.append(listener)
+
+
+def on_end(listener: Callable[[], None]) -> None:
+    _on_end.append(listener)
+
+
+def watch() -> None:
+    for name in ("start_new_thread", "start_joinable_thread"):
+        if hasattr(_thread, name):
+            _adopt_through(name)

@@ -1,0 +1,29 @@
+"""Cuts from a source path the part that says where it is installed."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from tbprof.model import BUILTIN_FILE, Function
+
+_INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
+_RUNFILES = re.compile(r".*\.runfiles/[^/]+/(?:external/[^/]+/)?")
+_STDLIB = re.compile(r".*/lib(?:64)?/python\d\.\d+t?/")
+
+
+class Shortener:
+    def __init__(self, roots: Iterable[str] = ()) -> None:
+        """`roots` are the folders that modules were imported from."""
+        prefixes = {os.path.join(root, "") for root in roots if os.path.isabs(root) and root != "/"}
+        self._roots = sorted(prefixes, key=len, reverse=True)
+        self._known: dict[str, str] = {BUILTIN_FILE: BUILTIN_FILE}
+
+    def _shorten(self, path: str) -> str:
+        cuts = [found.end() for pattern in (_INSTALLED, _RUNFILES, _STDLIB) if (found := pattern.match(path))]
+        cuts += [len(root) for root in self._roots if path.startswith(root)][:1]
+        return path[max(cuts, default=0) :].removeprefix("./")
+
+    def function(self, name: str, path: str, line: int) -> Function:
+        if path not in self._known:
+            self._known[path] = self._shorten(path)
+        return Function(name, self._known[path], line, path)

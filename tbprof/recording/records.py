@@ -1,0 +1,118 @@
+"""Reads the records of one recording file, and checks each against the format so that later code can trust it."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tbprof.errors import UserError
+from tbprof.recording.writer import FORMAT_VERSION
+
+Record = dict[str, Any]
+
+MAX_LINE_BYTES = 256 * 2**20
+_LIMIT = 2**63
+
+# A field is a kind of value, a list of one kind, or a tuple that gives the columns of a list of rows.
+# Kinds: "n" a count or time, "i" any integer, "x" any finite number, "s" text, "b" a boolean.
+_FIELDS: dict[str, dict[str, Any]] = {
+    "run": {
+        "mode": "s",
+        "clocks": ["s"],
+        "target": "s",
+        "cwd": "s",
+        "started": "x",
+        "time": "n",
+        "expects_requests": "b",
+        "sample_interval": "n",
+        "children": "b",
+    },
+    "observed": {"pid": "n", "parent": "n", "command": "s", "cpu": "n", "memory": "n"},
+    "ended": {"time": "n", "status": "i", "stopped": "b"},
+    "process": {"pid": "n", "parent": "n", "time": "n", "forked": "b", "argv": ["s"], "stdlib": "s"},
+    "search_path": {"folders": ["s"]},
+    "mark": {"name": "s", "time": "n"},
+    "note": {"topic": "s", "text": "s"},
+    "activity": {"tag": "n", "kind": "s", "route": "s"},
+    "served": {"tag": "n", "route": "s"},
+    "threads": {"rows": tuple("ns")},
+    "requests": {"rows": tuple("nssnninn")},
+    "events": {"rows": tuple("ssnnnsxs")},
+    "functions": {"rows": tuple("ssin")},
+    "calls": {"clock": "s", "rows": tuple("snnnnniin"), "edges": tuple("nnnnii")},
+    "stacks": {"nodes": tuple("inns"), "costs": tuple("nnnnnn"), "running": ["n"], "time": "n"},
+    "overhead": {"per_call": "n"},
+    "calibration": {"python": ["x"], "builtin": ["x"]},
+    "listing": {"name": "s", "path": "s", "line": "n", "source": ["s"], "executable": ["n"], "rows": tuple("nnn")},
+    "end": {"how": "s", "time": "n", "cpu": "n", "memory": "n"},
+}
+
+
+class DamagedError(UserError):
+    def __init__(self, path: Path, line: int | None, fault: str) -> None:
+        place = f"{path}, line {line}" if line else str(path)
+        super().__init__(f"damaged recording: {place}: {fault}")
+
+
+def _all_of_kind(values: Sequence[Any], kind: str) -> bool:
+    types = set(map(type, values))
+    if not values or kind in "sb":
+        return types <= {str if kind == "s" else bool}
+    if not types <= ({int, float} if kind == "x" else {int}):
+        return False
+    if kind == "x":
+        return all((isinstance(value, float) and math.isfinite(value)) or -_LIMIT < value < _LIMIT for value in values)
+    return bool((0 if kind == "n" else -_LIMIT) <= min(values) and max(values) < _LIMIT)
+
+
+def _fits(value: Any, shape: Any) -> bool:
+    if isinstance(shape, str):
+        return _all_of_kind([value], shape)
+    if not isinstance(value, list):
+        return False
+    if isinstance(shape, list):
+        return _all_of_kind(value, shape[0])
+    if not value:
+        return True
+    if set(map(type, value)) != {list} or set(map(len, value)) != {len(shape)}:
+        return False
+    return all(map(_all_of_kind, zip(*value, strict=True), shape))
+
+
+def _parse(path: Path, number: int, line: bytes) -> Record:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        raise DamagedError(path, number, "this is not JSON") from None
+    if not isinstance(record, dict) or not isinstance(record.get("type"), str):
+        raise DamagedError(path, number, "this is not a record")
+    version = record.get("version", FORMAT_VERSION)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise UserError(
+            f"{path.parent} has format version {version}, and this tbprof reads up to {FORMAT_VERSION}. Upgrade tbprof."
+        )
+    for name, shape in _FIELDS.get(record["type"], {}).items():
+        if not _fits(record.get(name), shape):
+            raise DamagedError(path, number, f"its {record['type']} record has no valid {name!r}")
+    return record
+
+
+def read_records(path: Path) -> Iterator[tuple[int, Record]]:
+    """Yield each record with its line number. A torn last line, left by a kill or a full disk, is passed over."""
+    try:
+        with path.open("rb") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), start=1):
+                if len(line) == MAX_LINE_BYTES:
+                    raise DamagedError(path, number, f"the line is longer than {MAX_LINE_BYTES >> 20} MiB")
+                if line.isspace():
+                    continue
+                try:
+                    record = _parse(path, number, line)
+                except DamagedError:
+                    if line.endswith(b"\n"):
+                        raise
+                    return
+                yield number, record
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from error

@@ -1,0 +1,60 @@
+"""Appends records to a recording file. Runs inside the server, so it needs the standard library alone."""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+from _thread import RLock
+from collections import deque
+from os import close, write
+
+FORMAT_VERSION = 1
+RUN_FILE = "run.jsonl"
+IS_OWN, IS_GENERATOR, IS_COROUTINE = 1, 2, 4  # a function's flags
+RAISED, EMPTY, UNFINISHED = 1, 2, 4  # a request's flags
+BASE_TAG, STARTUP_TAG, OWN_TAG = 0, 1, 2  # the tags that need no "activity" record
+
+# The program ran out of descriptors, or closed ours: the next flush may well succeed.
+_PASSING_FAULTS = (errno.EMFILE, errno.ENFILE, errno.EBADF)
+
+
+class Writer:
+    """Buffers records until `flush`. Never raises: a fault is kept in `error`, and later records are dropped."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.error: OSError | None = None
+        self._records: deque[dict[str, object]] = deque()
+        self._unwritten = b""
+        self._lock = RLock()
+        self._encode = json.JSONEncoder(separators=(",", ":")).encode
+
+    def add(self, kind: str, /, **fields: object) -> None:
+        if self.error is None:
+            self._records.append({"type": kind, **fields})
+
+    def flush(self) -> None:
+        with self._lock:
+            lines = []
+            while self._records:
+                lines.append(self._encode(self._records.popleft()) + "\n")
+            self._unwritten += "".join(lines).encode("ascii")
+            if not self._unwritten:
+                return
+            try:
+                self._append()
+            except OSError as error:
+                if error.errno not in _PASSING_FAULTS:
+                    # Writing on after a short write would leave a torn line in the middle of the file.
+                    self.error = error
+                    self._unwritten = b""
+
+    def _append(self) -> None:
+        # Opened anew each time, because a daemon may close every descriptor that it did not open.
+        descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        try:
+            while self._unwritten:
+                self._unwritten = self._unwritten[write(descriptor, self._unwritten) :]
+        finally:
+            close(descriptor)

@@ -1,0 +1,47 @@
+"""Tells a signal sent to the whole process group from one sent to tbprof alone.
+
+The server shares tbprof's group, so that the terminal and job control treat it as they always do. It then gets a
+group's signals by itself, and only the others need passing on. A signal does not say how it was addressed, but a
+third member of the group has either had it too, or has not.
+"""
+
+import contextlib
+import signal
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class Witness:
+    def __init__(self, signals: Iterable[int]) -> None:
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+        try:
+            # From its own folder, so that `pkill -f tbprof` has one reason fewer to pick it.
+            self._process = subprocess.Popen(
+                [sys.executable, "-I", "-S", "witness_process.py"],
+                cwd=Path(__file__).parent,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                bufsize=0,
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        self.pid = self._process.pid
+
+    def _tell(self, question: str, number: int) -> None:
+        assert self._process.stdin is not None
+        with contextlib.suppress(OSError):
+            self._process.stdin.write(f"{question} {number}\n".encode())
+
+    def guard(self, server: int) -> None:
+        self._tell("guard", server)
+
+    def saw(self, number: int) -> bool:
+        assert self._process.stdout is not None
+        self._tell("saw", number)
+        return self._process.stdout.read(1) == b"y"
+
+    def dismiss(self) -> None:
+        self._process.kill()
+        self._process.communicate()

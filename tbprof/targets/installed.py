@@ -1,0 +1,43 @@
+"""The TensorBoard that is installed in a Python environment."""
+
+import shlex
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from tbprof.errors import UserError
+from tbprof.targets.target import Target, find_python
+
+ENTRY_SCRIPT = str(Path(__file__).with_name("entry") / "start_tensorboard.py")
+
+_FOUND = "tensorboard "
+_PROBE = f"""
+import sys
+sys.path[:] = [entry for entry in sys.path if entry]
+import importlib.util, os, runpy
+spec = importlib.util.find_spec("tensorboard")
+if spec and spec.origin:
+    path = os.path.join(os.path.dirname(spec.origin), "version.py")
+    print({_FOUND!r} + str(runpy.run_path(path).get("VERSION", "") if os.path.exists(path) else ""))
+"""
+
+
+def installed_target(arguments: Sequence[str], python: str | None) -> Target:
+    interpreter = find_python(python)
+    try:
+        probe = subprocess.run(
+            [interpreter, "-c", _PROBE], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        )
+    except OSError as error:
+        raise UserError(f"cannot run {interpreter}: {error.strerror}. Give a Python with --python.") from error
+    found = [line.removeprefix(_FOUND) for line in probe.stdout.split("\n") if line.startswith(_FOUND)]
+    if not found:
+        raise UserError(
+            f"TensorBoard is not installed for {interpreter}. Run `{shlex.quote(interpreter)} -m pip install "
+            "tensorboard`, or pick another environment with --python PATH, or a built tree with --runfiles DIR."
+        )
+    name = f"TensorBoard {found[0]}".strip()
+    description = " ".join(
+        [name, f"(installed, {interpreter})" if python else "(installed)", *map(shlex.quote, arguments)]
+    )
+    return Target([interpreter, ENTRY_SCRIPT, *arguments], description, is_tensorboard=True)

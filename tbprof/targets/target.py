@@ -1,0 +1,34 @@
+"""A command to launch, and what is known about it."""
+
+import os
+import shutil
+import sys
+from dataclasses import dataclass, field
+
+from tbprof.errors import UserError
+
+
+@dataclass(frozen=True)
+class Target:
+    argv: list[str]
+    description: str
+    environment: dict[str, str | None] = field(default_factory=dict)  # None removes a variable
+    is_tensorboard: bool = False
+
+
+def find_python(python: str | None) -> str:
+    """The interpreter that --python names: by path, by name, or by its environment's folder."""
+    if python is None:
+        return sys.executable
+    found = shutil.which(os.path.join(python, "bin", "python") if os.path.isdir(python) else python)
+    if found is None:
+        raise UserError(f"--python {python} is not a Python interpreter. Give a path such as .venv/bin/python.")
+    # Links stay as they are: a virtual environment's interpreter is one.
+    return os.path.abspath(found)
+
+
+def first_on_path(python: str | None) -> dict[str, str | None]:
+    """The change to the environment that makes launchers and scripts find the --python interpreter."""
+    if python is None:
+        return {}
+    return {"PATH": os.pathsep.join([os.path.dirname(find_python(python)), os.environ.get("PATH", os.defpath)])}

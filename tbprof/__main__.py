@@ -1,0 +1,3 @@
+from tbprof.cli.main import main
+
+main()

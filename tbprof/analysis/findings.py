@@ -1,0 +1,48 @@
+"""Everything that a report says about one profile, each part worked out once, when it is first needed."""
+
+from functools import cached_property
+
+from tbprof.analysis import idle
+from tbprof.analysis.functions import FunctionRow, function_rows
+from tbprof.analysis.routes import RouteRow, route_rows
+from tbprof.analysis.select import Selection, select
+from tbprof.analysis.warnings import find_warnings
+from tbprof.errors import UserError
+from tbprof.model import Clock, Profile
+
+
+class Findings:
+    def __init__(self, whole: Profile, clock: Clock | None = None, selection: Selection | None = None) -> None:
+        if clock is not None and clock not in whole.clocks:
+            raise UserError(f"this profile has no {clock} time. `tbprof {clock}` and `tbprof both` record it.")
+        self.clock: Clock = clock or whole.clocks[0]
+        self.selection = selection or Selection()
+        self._whole = whole
+        self.profile = select(whole, self.selection)
+
+    @cached_property
+    def functions(self) -> list[FunctionRow]:
+        return function_rows(self.profile, self.clock)
+
+    @cached_property
+    def routes(self) -> list[RouteRow]:
+        return route_rows(self.profile)
+
+    @cached_property
+    def idle(self) -> idle.Idle:
+        return idle.set_aside(self.profile, self.clock)
+
+    @cached_property
+    def busy_functions(self) -> list[FunctionRow]:
+        return function_rows(self.idle.busy, self.clock) if self.idle.by_label else self.functions
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        if self.profile is not self._whole:
+            return Findings(self._whole, self.clock).warnings
+        return find_warnings(self.profile, self.clock, self.functions, self.routes)
+
+    @cached_property
+    def total_calls(self) -> int | None:
+        counted = self.profile.counts_calls and self.profile.calls
+        return sum(row.cost.calls for row in self.functions) if counted else None

@@ -1,0 +1,93 @@
+"""Costs by function and by call edge, summed over labels."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from tbprof.model import Call, Clock, Cost, Edge, Function, Profile
+
+
+class FunctionRow(NamedTuple):
+    function: Function
+    cost: Cost
+    tottime: int
+    cumtime: int
+    counts_resumptions: bool = False
+
+    @property
+    def tottime_per_call(self) -> float:
+        return self.tottime / self.cost.calls if self.cost.calls else 0.0
+
+    @property
+    def cumtime_per_call(self) -> float:
+        """Per primitive call, as in pstats."""
+        return self.cumtime / self.cost.primitive if self.cost.primitive else 0.0
+
+
+SORT_KEYS: dict[str, Callable[[FunctionRow], float]] = {
+    "ncalls": lambda row: row.cost.calls,
+    "tottime": lambda row: row.tottime,
+    "tottime-percall": lambda row: row.tottime_per_call,
+    "cumtime": lambda row: row.cumtime,
+    "cumtime-percall": lambda row: row.cumtime_per_call,
+}
+NEEDS_CALL_COUNTS = ("ncalls", "tottime-percall", "cumtime-percall")
+
+
+def function_costs(calls: Sequence[Call]) -> dict[Function, Cost]:
+    costs: dict[Function, Cost] = defaultdict(Cost)
+    enclosed = [call for call in calls if call.enclosed]
+    twice_seen = {call.function for call in enclosed}
+    hosts = set()
+    for label, function, cost, is_enclosed in calls:
+        if not is_enclosed:
+            costs[function].add(cost)
+            if function in twice_seen:
+                hosts.add((label.process, label.thread, function))
+    for label, function, cost, _ in enclosed:
+        costs[function].add(cost, recursive=(label.process, label.thread, function) in hosts)
+    return dict(costs)
+
+
+def edge_costs(edges: Iterable[Edge]) -> dict[tuple[Function, Function], Cost]:
+    """Keyed by caller and callee."""
+    costs: dict[tuple[Function, Function], Cost] = defaultdict(Cost)
+    for _, caller, callee, cost in edges:
+        costs[caller, callee].add(cost)
+    return dict(costs)
+
+
+def _row(profile: Profile, function: Function, cost: Cost, clock: Clock) -> FunctionRow:
+    return FunctionRow(function, cost, cost.self_time(clock), cost.total_time(clock), function in profile.resumable)
+
+
+def function_rows(profile: Profile, clock: Clock) -> list[FunctionRow]:
+    """In the order of their names, so that ties come out the same in every sort."""
+    costs = function_costs(profile.calls)
+    return [_row(profile, function, costs[function], clock) for function in sorted(costs)]
+
+
+def sort_rows(rows: Iterable[FunctionRow], key: str) -> list[FunctionRow]:
+    return sorted(rows, key=SORT_KEYS[key], reverse=True)
+
+
+def matching(rows: Iterable[FunctionRow], text: str | None) -> list[FunctionRow]:
+    return [row for row in rows if text is None or text in str(row.function)]
+
+
+def named(rows: Sequence[FunctionRow], name: str) -> list[FunctionRow]:
+    """The functions of that name, with or without their class or module. Failing that, those that contain it."""
+
+    def is_called(function: Function) -> bool:
+        return any(f".{spelling}".endswith(f".{name}") for spelling in (function.name, function.short_name))
+
+    return [row for row in rows if is_called(row.function)] or matching(rows, name)
+
+
+def neighbours(profile: Profile, clock: Clock, *, callers: bool) -> dict[Function, list[FunctionRow]]:
+    """For each function, its callers or else its callees, each with what the calls between the two cost."""
+    found: dict[Function, list[FunctionRow]] = defaultdict(list)
+    for (caller, callee), cost in edge_costs(profile.edges).items():
+        row = _row(profile, callee, cost, clock)
+        found[callee if callers else caller].append(row._replace(function=caller) if callers else row)
+    return {function: sort_rows(rows, "cumtime") for function, rows in found.items()}

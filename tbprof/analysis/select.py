@@ -1,0 +1,114 @@
+"""Narrowing a Profile to some of its labels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+
+from tbprof import model
+from tbprof.errors import UserError
+from tbprof.model import Label, Profile, StackNode
+
+ACTIVITY_GROUPS: dict[str, tuple[str, ...]] = {
+    "startup": (model.IMPORTS, model.INIT),
+    **{name: (name,) for name in model.ACTIVITIES},
+}
+_SPELLINGS = {"start-up": "startup", "initialisation": "init", "initialization": "init", "request": "requests"}
+_LISTED = 12
+
+
+@dataclass(frozen=True)
+class Selection:
+    process: str | None = None  # a pid, or text in the command
+    thread: str | None = None  # text in the role
+    activity: str | None = None
+    route: str | None = None  # text in "METHOD /route"
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {value}" for name, value in vars(self).items() if value is not None)
+
+
+def _stacks_under(stacks: list[StackNode], wanted: Callable[[Label], bool]) -> list[StackNode]:
+    """The wanted nodes, and the callers that lead to them with no time of their own."""
+    needed = [wanted(node.label) for node in stacks]
+    for index in range(len(stacks) - 1, -1, -1):
+        if needed[index] and stacks[index].parent >= 0:
+            needed[stacks[index].parent] = True
+    kept: list[StackNode] = []
+    places = {-1: -1}
+    for index, node in enumerate(stacks):
+        if needed[index]:
+            places[index] = len(kept)
+            figures = (node.calls, node.wall, node.cpu) if wanted(node.label) else (0, 0, 0)
+            kept.append(StackNode(places[node.parent], node.function, node.label, *figures))
+    return kept
+
+
+def keep_labels(profile: Profile, wanted: Callable[[Label], bool]) -> Profile:
+    """The calls, edges, stacks and requests whose label is wanted."""
+    wanted = cache(wanted)
+    return replace(
+        profile,
+        calls=[call for call in profile.calls if wanted(call.label)],
+        edges=[edge for edge in profile.edges if wanted(edge.label)],
+        stacks=_stacks_under(profile.stacks, wanted),
+        requests=[r for r in profile.requests if wanted(Label(r.process, r.thread, model.REQUESTS, r.route))],
+    )
+
+
+def _matching(flag: str, text: str | None, names: set[str]) -> set[str] | None:
+    """The names that equal `text` or, if none does, those that contain it."""
+    if text is None:
+        return None
+    found = {text} & names or {name for name in names if text.lower() in name.lower()}
+    if not found:
+        known = ", ".join(sorted(names)[:_LISTED]) + (", ..." if len(names) > _LISTED else "")
+        raise UserError(f"{flag} {text} matches nothing. This profile has: {known or 'none'}.")
+    return found
+
+
+def _processes(profile: Profile, text: str | None) -> set[int] | None:
+    if text is None:
+        return None
+    if text.isdecimal():
+        found = {process.pid for process in profile.processes if str(process.pid) == text}
+    else:
+        found = {process.pid for process in profile.processes if text in process.command}
+    if not found:
+        known = ", ".join(str(process.pid) for process in profile.processes[:_LISTED])
+        raise UserError(f"--process {text} matches no pid or command. This profile has: {known or 'none'}.")
+    return found
+
+
+def _activities(name: str | None) -> tuple[str, ...] | None:
+    if name is None:
+        return None
+    group = ACTIVITY_GROUPS.get(_SPELLINGS.get(name.lower(), name.lower()))
+    if group is None:
+        raise UserError(f"--activity {name} is not one of: {', '.join(ACTIVITY_GROUPS)}.")
+    return group
+
+
+def select(profile: Profile, selection: Selection) -> Profile:
+    if selection == Selection():
+        return profile
+    labels = {call.label for call in profile.calls}
+    labels |= {Label(r.process, r.thread, model.REQUESTS, r.route) for r in profile.requests}
+    pids = _processes(profile, selection.process)
+    roles = _matching("--thread", selection.thread, {label.thread for label in labels} - {""})
+    routes = _matching("--route", selection.route, {label.route for label in labels} - {""})
+    activities = _activities(selection.activity)
+
+    def wanted(label: Label) -> bool:
+        choices = (pids, roles, activities, routes)
+        return all(allowed is None or part in allowed for part, allowed in zip(label, choices, strict=True))
+
+    narrowed = keep_labels(profile, wanted)
+    narrowed.processes = [process for process in profile.processes if pids is None or process.pid in pids]
+    thread_roles = {process.pid: process.thread_roles for process in narrowed.processes}
+    narrowed.events = [
+        event
+        for event in profile.events
+        if (pids is None or event.process in pids)
+        and (roles is None or thread_roles.get(event.process, {}).get(event.thread_id) in roles)
+    ]
+    return narrowed

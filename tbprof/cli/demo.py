@@ -1,0 +1,32 @@
+"""`tbprof demo`."""
+
+from dataclasses import replace
+
+import click
+
+from tbprof.cli.recording import Order, recording_command
+from tbprof.modes import yappi_mode
+from tbprof.recording import store
+from tbprof.terminal import say
+from tbprof.traffic.sample_logs import write_sample_logs
+
+_TOURS = 3
+
+
+@recording_command
+def demo(order: Order) -> int:
+    """Profile a tour of TensorBoard on sample logs.
+
+    The logs stay in .tbprof/demo-logs, for the other commands to try.
+    """
+    job = order.job
+    if job.wish.after_dashes and not job.wish.after_dashes[0].startswith("-"):
+        raise click.UsageError("the demo runs TensorBoard. For another command, use `tbprof wall -- COMMAND`.")
+    logdir = store.prepare(job.out) / "demo-logs"
+    if not logdir.is_dir():
+        say(f"writing sample logs to {logdir}")
+        store.fill_folder(logdir, write_sample_logs)
+    # The user's own flags come later, so they win.
+    wish = replace(job.wish, arguments=(f"--logdir={logdir}", "--port=0", "--load_fast=false", *job.wish.arguments))
+    job = replace(job, wish=wish, tour=job.replay is None, repeat=job.repeat or _TOURS)
+    return replace(order, job=job).run(yappi_mode("wall"))

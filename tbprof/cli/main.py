@@ -1,0 +1,65 @@
+"""The `tbprof` command."""
+
+import importlib
+import os
+import sys
+
+import click
+
+from tbprof.errors import UserError
+from tbprof.terminal import say
+
+INTERRUPTED = 130
+
+# In the order of --help. Each is imported only when it is wanted.
+COMMANDS = {
+    "wall": "record:wall",
+    "cpu": "record:cpu",
+    "demo": "demo:demo",
+    "report": "report:report",
+    "ops": "ops:ops",
+    "shell": "shell:shell",
+    "complete": "shell:complete",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, _, name = COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(importlib.import_module(f"tbprof.cli.{module}"), name)
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="tbprof", prog_name="tbprof")
+def tbprof() -> None:
+    """Find out why a dashboard server is slow. Start with `tbprof wall --logdir=DIR`, or `tbprof demo`."""
+
+
+def _run() -> int:
+    try:
+        status = tbprof.main(prog_name="tbprof", standalone_mode=False)
+        sys.stdout.flush()
+    except UserError as error:
+        say(str(error))
+        return error.exit_code
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        say("interrupted")
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python would complain of the same pipe again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return status if isinstance(status, int) else 0
+
+
+def main() -> None:
+    sys.exit(_run())

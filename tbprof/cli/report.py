@@ -1,0 +1,55 @@
+"""`tbprof report`."""
+
+from pathlib import Path
+
+import click
+
+from tbprof.analysis.findings import Findings
+from tbprof.analysis.functions import SORT_KEYS
+from tbprof.analysis.select import Selection
+from tbprof.cli import options
+from tbprof.cli.pager import Screen
+from tbprof.model import Clock
+from tbprof.recording import store
+from tbprof.render.summary import View
+from tbprof.report import describe, load_runs, write_files
+
+
+@click.command()
+@click.argument("runs", nargs=-1, type=options.PATH, metavar="[RUN]...")
+@options.out
+@click.option("--sort", type=click.Choice(list(SORT_KEYS)), help="Show this one table.")
+@click.option("--match", metavar="TEXT", help="Only functions with TEXT in their name or file.")
+@click.option("--callers", metavar="NAME", help="Show who called this function.")
+@click.option("--callees", metavar="NAME", help="Show what this function called.")
+@options.filters
+@options.clock
+@options.display
+@click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
+@click.option("--write", is_flag=True, help="Also write the profile* files in --out again.")
+def report(
+    runs: tuple[Path, ...],
+    out: Path,
+    sort: str | None,
+    match: str | None,
+    callers: str | None,
+    callees: str | None,
+    selection: Selection,
+    clock: Clock | None,
+    top: int,
+    idle: bool,
+    no_pager: bool,
+    as_json: bool,
+    write: bool,
+) -> None:
+    """Print a recording again, filtered.
+
+    RUN is a recording's folder or any pstats file, and defaults to the newest recording. Several are merged.
+    """
+    findings = Findings(load_runs(runs, out), clock, selection)
+    if write:
+        store.prepare(out)
+        write_files(findings, out)
+    screen = Screen(no_pager=no_pager or as_json)
+    view = View(top, sort, match, idle, screen.style)
+    screen.show(describe(findings, view, as_json=as_json, callers=callers, callees=callees))

@@ -1,0 +1,65 @@
+"""The function tables, in pstats' column order. They can run to 50,000 rows, which is too many for tabulate."""
+
+from collections.abc import Sequence
+
+from tbprof.analysis.functions import FunctionRow
+from tbprof.model import NANOSECONDS, Profile
+from tbprof.terminal import printable
+
+UNFINISHED = "[unfinished]"
+RESUMPTIONS = "[resumptions]"
+LEGEND = {
+    UNFINISHED: "at least one call was still running at the end, and is timed up to then",
+    RESUMPTIONS: "yappi counts each resumption of this function as a call",
+}
+
+_COUNTED = ("ncalls", "tottime", "percall", "cumtime", "percall")
+_SAMPLED = ("samples", "tottime", "cumsamples", "cumtime")
+
+
+def function_name(row: FunctionRow) -> str:
+    marks = [UNFINISHED] * bool(row.cost.unfinished) + [RESUMPTIONS] * row.counts_resumptions
+    return " ".join([printable(str(row.function)), *marks])
+
+
+def _counted_cells(row: FunctionRow) -> tuple[str, ...]:
+    calls, primitive = row.cost.calls, row.cost.primitive
+    return (
+        str(calls) if calls == primitive else f"{calls}/{primitive}",
+        f"{row.tottime / NANOSECONDS:.6f}",
+        f"{row.tottime_per_call / NANOSECONDS:.9f}",
+        f"{row.cumtime / NANOSECONDS:.6f}",
+        f"{row.cumtime_per_call / NANOSECONDS:.9f}",
+    )
+
+
+def _sampled_cells(row: FunctionRow, interval: int) -> tuple[str, ...]:
+    return (
+        str(round(row.tottime / interval)),
+        f"{row.tottime / NANOSECONDS:.3f}",
+        str(round(row.cumtime / interval)),
+        f"{row.cumtime / NANOSECONDS:.3f}",
+    )
+
+
+def function_lines(profile: Profile, rows: Sequence[FunctionRow]) -> tuple[str, list[str]]:
+    """The heading, and one line for each row."""
+    if profile.counts_calls:
+        headings: Sequence[str] = _COUNTED
+        cells = [_counted_cells(row) for row in rows]
+    else:
+        headings = _SAMPLED
+        cells = [_sampled_cells(row, profile.sample_interval) for row in rows]
+    layout = "".join(f"{{:>{max(map(len, column))}}}  " for column in zip(headings, *cells, strict=True)) + "{}"
+    lines = [layout.format(*numbers, function_name(row)) for numbers, row in zip(cells, rows, strict=True)]
+    return layout.format(*headings, "filename:lineno(function)"), lines
+
+
+def function_table(profile: Profile, rows: Sequence[FunctionRow]) -> str:
+    heading, lines = function_lines(profile, rows)
+    return "\n".join([heading, *lines])
+
+
+def legend(text: str) -> list[str]:
+    """Explain the marks that `text` uses."""
+    return [f"{mark}: {meaning}." for mark, meaning in LEGEND.items() if mark in text]

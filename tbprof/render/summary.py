@@ -1,0 +1,107 @@
+"""The summary that a run ends in, and that `tbprof report` prints again."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from tbprof.analysis import functions
+from tbprof.analysis.findings import Findings
+from tbprof.analysis.functions import NEEDS_CALL_COUNTS, SORT_KEYS, FunctionRow, sort_rows
+from tbprof.errors import UserError
+from tbprof.render import overview, processes
+from tbprof.render.functions import function_name, function_table, legend
+from tbprof.render.style import Style
+from tbprof.render.table import duration, table
+from tbprof.terminal import printable
+
+DEFAULT_TOP = 20
+_IDLE_NAMED = 3
+
+
+@dataclass(frozen=True)
+class View:
+    top: int = DEFAULT_TOP
+    sort: str | None = None  # one table instead of five
+    match: str | None = None
+    idle: bool = False
+    style: Style = field(default_factory=Style)
+
+
+def _joined(sections: Iterable[Sequence[str]]) -> str:
+    return "\n\n".join("\n".join(section) for section in sections if section) + "\n"
+
+
+def _idle_line(findings: Findings) -> list[str]:
+    waits = list(findings.idle.by_function.items())[:_IDLE_NAMED]
+    named = ", ".join(f"{function.short_name} {duration(time)}" for function, time in waits)
+    line = f"Set aside below: {duration(findings.idle.total)} of idle waits ({named}). --idle puts them back."
+    return [printable(line)] if waits else []
+
+
+def _side_by_side(rows: Sequence[FunctionRow], view: View) -> list[str]:
+    cells = []
+    for row in sort_rows(rows, "tottime")[: view.top]:
+        cost = row.cost
+        times = [cost.self_wall, cost.self_cpu, cost.self_wall - cost.self_cpu]
+        times += [cost.total_wall, cost.total_cpu, cost.total_wall - cost.total_cpu]
+        cells.append((*map(duration, times), function_name(row)))
+    headings = ("own wall", "own cpu", "own waiting", "cum wall", "cum cpu", "cum waiting", "function")
+    return [view.style.heading("Wall, cpu and waiting", "by own time"), table(headings, cells, "rrrrrrl")]
+
+
+def _coroutines(rows: Sequence[FunctionRow], view: View) -> list[str]:
+    holding = {row.function: row.cost.total_wall - row.cost.awaiting for row in rows}
+    ranked = sorted(rows, key=lambda row: -holding[row.function])[: view.top]
+    cells = [(duration(holding[row.function]), duration(row.cost.awaiting), function_name(row)) for row in ranked]
+    headings = ("holding the loop", "awaiting", "coroutine")
+    return [view.style.heading("Coroutines", "with their callees"), table(headings, cells, "rrl")] if rows else []
+
+
+def _function_tables(findings: Findings, view: View) -> list[list[str]]:
+    profile = findings.profile
+    if not profile.calls:
+        return [["No function ran under this filter."]] if str(findings.selection) else []
+    # Whoever names a function wants to see it, idle or not.
+    everything = view.idle or view.match is not None
+    rows = functions.matching(findings.functions if everything else findings.busy_functions, view.match)
+    if not rows:
+        return [[printable(f"No function matches {view.match!r}.")]] if view.match else [_idle_line(findings)]
+    sections = [] if everything else [_idle_line(findings)]
+    if len(profile.clocks) > 1 and view.sort is None:
+        sections.append(_side_by_side(rows, view))
+        sections.append(_coroutines([row for row in rows if row.function in profile.coroutines], view))
+    for key in [view.sort] if view.sort else SORT_KEYS:
+        if profile.counts_calls or key not in NEEDS_CALL_COUNTS:
+            top = function_table(profile, sort_rows(rows, key)[: view.top])
+            sections.append([view.style.heading(f"By {key}", "times in seconds"), top, f"... [see profile-{key}.txt]"])
+    return [*sections, legend(_joined(sections))]
+
+
+def summary(findings: Findings, view: View) -> str:
+    profile, style = findings.profile, view.style
+    sections = [overview.header(findings, style), overview.warnings(findings, style)]
+    if view.sort or view.match:
+        return _joined(sections + _function_tables(findings, view))
+    sections += [overview.where_the_time_went(findings, style), overview.routes(findings, style, view.top)]
+    sections += _function_tables(findings, view)
+    rows = max(view.top, DEFAULT_TOP)
+    return _joined([*sections, processes.processes(profile, style, rows), processes.threads(profile, style, rows)])
+
+
+def call_graph(findings: Findings, view: View, name: str, *, callers: bool) -> str:
+    """Who called the functions of that name, or whom they called."""
+    profile = findings.profile
+    subjects = sort_rows(functions.named(findings.functions, name), "cumtime")
+    if not subjects:
+        raise UserError(f"no function in this profile is named {name}. Look for one with --match TEXT.")
+    related = functions.neighbours(profile, findings.clock, callers=callers)
+    sections = []
+    for subject in subjects[: view.top]:
+        rows = sort_rows(related.get(subject.function, []), view.sort or "cumtime")
+        title = f"{'Callers' if callers else 'Callees'} of {function_name(subject)}"
+        nothing = "None: it was the first frame of its thread." if callers else "None."
+        more = [f"... and {len(rows) - view.top} more (--top)"] if len(rows) > view.top else []
+        body = function_table(profile, rows[: view.top]) if rows else nothing
+        sections.append([view.style.heading(title, "each row has the calls between the two"), body, *more])
+    if len(subjects) > view.top:
+        sections.append([f"... and {len(subjects) - view.top} more functions of that name (--top)"])
+    return _joined([*sections, legend(_joined(sections))])

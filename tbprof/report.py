@@ -1,0 +1,97 @@
+"""From a recording to the files and the text that people read."""
+
+import contextlib
+import gc
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tbprof.analysis import functions
+from tbprof.analysis.findings import Findings
+from tbprof.analysis.functions import NEEDS_CALL_COUNTS, SORT_KEYS, sort_rows
+from tbprof.analysis.merge import merge
+from tbprof.errors import UserError
+from tbprof.files import write_atomically
+from tbprof.model import Profile
+from tbprof.recording import store
+from tbprof.recording.load import load
+from tbprof.render import overview, routes
+from tbprof.render.functions import function_lines, legend
+from tbprof.render.json_report import json_report
+from tbprof.render.pstats_export import to_pstats
+from tbprof.render.style import Style
+from tbprof.render.summary import View, call_graph, summary
+
+FILES = (
+    "profile.txt",
+    *(f"profile-{key}.txt" for key in SORT_KEYS),
+    "profile.pstats",
+    "profile-routes.txt",
+    "profile-lines.txt",
+    "profile-trace.json",
+    "profile.html",
+)
+NO_CALL_COUNTS = "A sampler counts no calls. `tbprof wall`, `tbprof cpu` and `tbprof both` do."
+
+
+def load_runs(runs: Sequence[Path], out: Path) -> Profile:
+    """The given recordings and pstats files as one profile. With none given, the newest recording in `out`."""
+    # A profile is a great many small objects without cycles, which the collector would only scan again and again.
+    gc.disable()
+    return merge([load(run) for run in runs or [store.newest(out)]])
+
+
+def _function_files(findings: Findings) -> Iterator[tuple[str, str | bytes]]:
+    profile, rows = findings.profile, findings.functions
+    heading, lines = function_lines(profile, rows)
+    line_of = {row.function: line for row, line in zip(rows, lines, strict=True)}
+
+    def listing(key: str) -> str:
+        return "\n".join([heading, *(line_of[row.function] for row in sort_rows(rows, key))]) + "\n"
+
+    full = listing("cumtime")
+    top = [*overview.header(findings, Style()), *overview.warnings(findings, Style()), *legend(full)]
+    yield "profile.txt", "\n".join([*top, "Every function, by cumulative time, in seconds.", "", full])
+    for key in SORT_KEYS:
+        possible = profile.counts_calls or key not in NEEDS_CALL_COUNTS
+        yield f"profile-{key}.txt", listing(key) if possible else NO_CALL_COUNTS + "\n"
+    if profile.counts_calls:
+        yield "profile.pstats", to_pstats(profile, findings.clock)
+
+
+def _files(findings: Findings) -> Iterator[tuple[str, str | bytes]]:
+    if findings.profile.calls:
+        yield from _function_files(findings)
+    table = routes.route_table(findings.routes) if findings.routes else "No requests were served."
+    yield "profile-routes.txt", f"Routes by total time ({routes.CAVEAT})\n{table}\n"
+
+
+def write_files(findings: Findings, out: Path) -> None:
+    """Replace the profile* files in `out`, and remove those of an earlier run that this one has no data for."""
+    with store.sole_writer(out):
+        stale = set(FILES)
+        try:
+            for name, content in _files(findings):
+                write_atomically(out / name, content)
+                stale.remove(name)
+        finally:
+            # They would pass for this run's, and `tbprof report RUN --write` can make them again.
+            for name in stale:
+                with contextlib.suppress(OSError):
+                    (out / name).unlink()
+
+
+def describe(
+    findings: Findings, view: View, *, as_json: bool = False, callers: str | None = None, callees: str | None = None
+) -> str:
+    if view.sort in NEEDS_CALL_COUNTS and not findings.profile.counts_calls:
+        raise UserError(f"--sort {view.sort}: {NO_CALL_COUNTS}")
+    asked = {relation: name for relation, name in (("callers", callers), ("callees", callees)) if name is not None}
+    if as_json:
+        rows = functions.matching(findings.functions, view.match)
+        if asked:
+            subjects = {row.function for name in asked.values() for row in functions.named(rows, name)}
+            rows = [row for row in rows if row.function in subjects]
+        return json_report(findings, sort_rows(rows, view.sort or "cumtime"), list(asked))
+    if asked:
+        return "\n".join(call_graph(findings, view, name, callers=key == "callers") for key, name in asked.items())
+    return summary(findings, view)

@@ -1,0 +1,177 @@
+"""Runs the real `tbprof` command the way a user does, and reads what it leaves."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+import urllib.error
+import urllib.request
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+CASES = ROOT / "tests" / "cases"
+PYTHON = sys.executable
+TBPROF = [PYTHON, "-m", "tbprof"]
+COUNTING_MODES = ["wall", "cpu", "both"]
+
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def tbprof(*arguments, cwd, env=None, check=True, input=""):
+    done = subprocess.run(
+        [*TBPROF, *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        input=input,
+        capture_output=True,
+        text=True,
+    )
+    assert not check or done.returncode == 0, done.stderr
+    return done
+
+
+def refusal(*arguments, cwd, env=None):
+    """Run a command that must fail cleanly, and return its message."""
+    done = tbprof(*arguments, cwd=cwd, env=env, check=False)
+    assert done.returncode != 0, done.stdout
+    assert "Traceback" not in done.stderr, done.stderr
+    return done.stderr
+
+
+class Report(dict):
+    """`tbprof report --json`, with look-ups."""
+
+    def functions_named(self, name):
+        return [row for row in self["functions"] if row["name"] == name]
+
+    def function(self, name):
+        (row,) = self.functions_named(name)
+        return row
+
+    def calls(self, name):
+        return sum(row["ncalls"] for row in self.functions_named(name))
+
+    def route_counts(self):
+        return {f"{row['method']} {row['route']}".strip(): row["count"] for row in self["routes"]}
+
+    def warns(self, text):
+        return any(text in warning for warning in self["warnings"])
+
+
+@dataclass
+class Run:
+    folder: Path
+    returncode: int
+    stdout: str
+    stderr: str
+
+    @property
+    def recording(self):
+        return max((self.folder / ".tbprof").glob("*Z-*"))
+
+    def report(self, *filters):
+        return Report(json.loads(tbprof("report", "--json", *filters, cwd=self.folder).stdout))
+
+    def text(self, *options):
+        return tbprof("report", *options, cwd=self.folder).stdout
+
+
+def record(*arguments, cwd, **options):
+    done = tbprof(*arguments, cwd=cwd, **options)
+    assert "Internal Error" not in done.stderr, done.stderr
+    return Run(cwd, done.returncode, done.stdout, done.stderr)
+
+
+def write_program(folder, source, name="app.py"):
+    path = folder / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(source))
+    return path
+
+
+def profile_program(mode, folder, source, *options, **keywords):
+    write_program(folder, source)
+    return record(mode, *options, "--", PYTHON, "app.py", cwd=folder, **keywords)
+
+
+class Live:
+    """A tbprof that is still running, in a process group of its own."""
+
+    def __init__(self, arguments, cwd, env):
+        self.folder = cwd
+        self.lines = []
+        self.process = subprocess.Popen(
+            [*TBPROF, *map(str, arguments)],
+            cwd=cwd,
+            env={**os.environ, "PYTHONUNBUFFERED": "1", **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def expect(self, pattern):
+        """Read the output up to the next line that matches."""
+        for line in self.process.stdout:
+            self.lines.append(line)
+            if found := re.search(pattern, line):
+                return found
+        raise AssertionError(f"no {pattern!r} in:\n{''.join(self.lines)}")
+
+    def url(self):
+        return self.expect(r"http://(localhost|127\.0\.0\.1):\d+")[0]
+
+    def wait(self):
+        output = "".join(self.lines) + self.process.stdout.read()
+        assert "Internal Error" not in output, output
+        return Run(self.folder, self.process.wait(), output, output)
+
+    def press_ctrl_c(self):
+        os.killpg(self.process.pid, signal.SIGINT)
+
+    def stop(self):
+        self.press_ctrl_c()
+        return self.wait()
+
+
+@contextlib.contextmanager
+def launch(*arguments, cwd, env=None):
+    live = Live(arguments, cwd, env)
+    try:
+        yield live
+    finally:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(live.process.pid, signal.SIGKILL)
+        live.process.wait()
+        live.process.stdout.close()
+
+
+def fetch(url, data=None, headers=None):
+    """The status and the body."""
+    try:
+        with _DIRECT.open(urllib.request.Request(url, data, headers or {})) as response:
+            return response.status, response.read()
+    except urllib.error.HTTPError as error:
+        with error:
+            return error.code, error.read()
+
+
+def eventually(condition, seconds=60):
+    """For the few things that announce themselves only by a change on disk or in the process table."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return result
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "state=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")

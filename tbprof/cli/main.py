@@ -17,6 +17,7 @@ COMMANDS = {
     "cpu": "record:cpu",
     "demo": "demo:demo",
     "report": "report:report",
+    "compare": "compare:compare",
     "ops": "ops:ops",
     "shell": "shell:shell",
     "complete": "shell:complete",

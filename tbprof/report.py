@@ -15,6 +15,7 @@ from tbprof.model import Profile
 from tbprof.recording import store
 from tbprof.recording.load import load
 from tbprof.render import overview, routes
+from tbprof.render.chrome_trace import to_chrome_trace
 from tbprof.render.functions import function_lines, legend
 from tbprof.render.json_report import json_report
 from tbprof.render.pstats_export import to_pstats
@@ -63,6 +64,7 @@ def _files(findings: Findings) -> Iterator[tuple[str, str | bytes]]:
         yield from _function_files(findings)
     table = routes.route_table(findings.routes) if findings.routes else "No requests were served."
     yield "profile-routes.txt", f"Routes by total time ({routes.CAVEAT})\n{table}\n"
+    yield "profile-trace.json", to_chrome_trace(findings.profile)
 
 
 def write_files(findings: Findings, out: Path) -> None:

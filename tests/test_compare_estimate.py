@@ -21,6 +21,16 @@ def test_an_interval_worked_out_on_paper():
     assert found.base == pytest.approx(10)
 
 
+def test_a_regression_must_be_real_and_clearly_past_the_limit():
+    def around(centre, spread):
+        return estimate([Pair(1, math.exp(centre + sign * spread)) for sign in (-1, 1) * 3], 0.001)
+
+    # The standard error is spread / sqrt(5); t is 6.869 for the interval and 2.015 for the one-sided bound.
+    assert around(0.2, 0.05).is_clearly_above(1.16)  # 1.05 to 1.42, and at least 1.168
+    assert not around(0.2, 0.05).is_clearly_above(1.17)
+    assert not around(0.2, 0.07).is_clearly_above(1.1)  # at least 1.147, but 0.99 to 1.51
+
+
 def test_drift_and_a_stall_leave_the_ratio_alone():
     pair = typical_pair([100, 200, 9000, 400, 100], [125, 250, 250, 500, 125])
     assert pair.head / pair.base == pytest.approx(1.25)

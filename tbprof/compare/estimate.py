@@ -9,6 +9,8 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
+CONFIDENCE = 0.95
+
 
 class Pair(NamedTuple):
     base: float
@@ -20,10 +22,18 @@ class Estimate(NamedTuple):
     head: float
     low: float
     high: float
+    at_least: float  # a one-sided bound at CONFIDENCE, for this estimate taken alone
 
     @property
     def ratio(self) -> float:
         return self.head / self.base
+
+    def is_clearly_above(self, limit: float) -> bool:
+        """The interval, widened for the number of rows, shows that the slowdown is real. Its size is a second question.
+
+        That one is asked only of rows that did slow down, so widening its bound too would miss regressions for little.
+        """
+        return self.low > 1 and self.at_least > limit
 
 
 def typical_pair(base: Sequence[float], head: Sequence[float]) -> Pair:
@@ -42,12 +52,14 @@ def estimate(rounds: Sequence[Pair], risk: float) -> Estimate:
     """Student's interval for the mean log ratio, which misses the true ratio with probability `risk`."""
     gaps = [math.log(pair.head / pair.base) for pair in rounds]
     centre = statistics.fmean(gaps)
-    margin = t_critical(risk, len(gaps) - 1) * statistics.stdev(gaps) / math.sqrt(len(gaps))
+    error = statistics.stdev(gaps) / math.sqrt(len(gaps))
+    margin = t_critical(risk, len(gaps) - 1) * error
     return Estimate(
         statistics.geometric_mean(pair.base for pair in rounds),
         statistics.geometric_mean(pair.head for pair in rounds),
         math.exp(centre - margin),
         math.exp(min(centre + margin, 700)),  # past that, a float overflows
+        math.exp(centre - t_critical(2 * (1 - CONFIDENCE), len(gaps) - 1) * error),
     )
 
 

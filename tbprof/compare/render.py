@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Callable
 
-from tbprof.compare.estimate import Estimate
-from tbprof.compare.verdict import CONFIDENCE, Comparison, verdict
+from tbprof.compare.estimate import CONFIDENCE, Estimate
+from tbprof.compare.verdict import Comparison, verdict
 from tbprof.model import NANOSECONDS
 from tbprof.render.table import duration, table
 from tbprof.terminal import printable

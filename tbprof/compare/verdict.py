@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from tbprof.compare.estimate import Estimate, Pair, estimate, typical_pair
+from tbprof.compare.estimate import CONFIDENCE, Estimate, Pair, estimate, typical_pair
 from tbprof.compare.visitor import Answers, Route, Visitor
 from tbprof.traffic.replay import unexpected_status
 from tbprof.traffic.tour import NO_DATA, has_data
 
-CONFIDENCE = 0.95
 EXIT_REGRESSION = 1
 EXIT_NOT_MEASURED = 2
 
@@ -51,8 +50,9 @@ class Comparison:
 
     @property
     def regressions(self) -> dict[str, Estimate]:
-        limit = self.fail_above
-        return {name: found for name, found in self.estimates.items() if limit is not None and found.low > 1 + limit}
+        if self.fail_above is None:
+            return {}
+        return {name: found for name, found in self.estimates.items() if found.is_clearly_above(1 + self.fail_above)}
 
     @property
     def exit_code(self) -> int:
@@ -91,7 +91,7 @@ def judge(
     startup = estimate([Pair(each.base.startup, each.head.startup) for each in rounds], risk)
     # A pass must not be mistaken for proof. First requests are left out, as single timings often stray this far.
     for name, found in [("start-up", startup), *((str(result.route), result.warm) for result in results)]:
-        if fail_above is not None and found.low <= 1 + fail_above < found.ratio:
+        if fail_above is not None and found.ratio > 1 + fail_above and not found.is_clearly_above(1 + fail_above):
             notes.append(f"{name} looks past the limit ({found.ratio:.2f}x), but not clearly; try more --rounds")
     return Comparison(
         base,

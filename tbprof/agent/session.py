@@ -9,6 +9,7 @@ import resource
 import sys
 from _thread import RLock, allocate_lock, get_ident, start_new_thread
 from collections.abc import Callable
+from functools import partial
 
 from tbprof.agent import asgi, endings, forks, garbage, imports, journal, labels, quiet, requests, threads, wsgi
 from tbprof.agent.engines.collector import Collector, Settings, Unavailable
@@ -33,13 +34,21 @@ class Session:
 
     serve_wsgi = staticmethod(wsgi.serve_once)
     serve_asgi = staticmethod(asgi.serve_once)
+    enter_own_work = staticmethod(partial(labels.enter, labels.OWN))
+    leave_own_work = staticmethod(labels.leave)
 
     def __init__(self, settings: Settings, collector: Collector) -> None:
         self._settings = settings
         self._collector = collector
         self._recording: str = settings["recording"]
         self._search_path: list[str] = []
+        self.takes_events: bool = settings["labels"]
         self._reset()
+
+    def add_event(self, row: journal.Row) -> None:
+        # With no heartbeat to write them, they would pile up.
+        if not self._finished:
+            journal.add_event(row)
 
     def _reset(self) -> None:
         self._pid = os.getpid()

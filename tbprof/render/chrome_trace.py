@@ -40,17 +40,22 @@ def _request_slice(request: Request) -> _Slice:
 
 
 def _event_slice(event: Event) -> _Slice:
-    name = _quoted(event.name)
-    fields = f'"cat":{_quoted(event.domain or event.kind)},"name":{name},"ts":{event.start / 1000},'
-    if event.kind == "counter":
-        # The id keeps apart the counters of one name in two domains.
-        fields += f'"ph":"C","id":{_quoted(event.domain)},"args":{{{name}:{event.value}}}'
-    elif event.kind == "marker":
+    fields = f'"cat":{_quoted(event.domain or event.kind)},"name":{_quoted(event.name)},"ts":{event.start / 1000},'
+    if event.kind == "marker":
         fields += f'"ph":"i","s":"{_MARKER_SCOPES.get(event.scope, "t")}"'
     else:
         detail = f'"freed":{event.value}' if event.kind == "gc" else f'"kind":{_quoted(event.kind)}'
         fields += f'"ph":"X","dur":{event.duration / 1000},"args":{{{detail},"thread":{event.thread_id}}}'
     return _Slice(event.start, event.start + event.duration, False, fields)
+
+
+def _counter(event: Event) -> str:
+    # A counter belongs to its process. The id keeps apart those of one name in two domains.
+    name, domain = _quoted(event.name), _quoted(event.domain)
+    return (
+        f'{{"ph":"C","cat":{domain},"id":{domain},"name":{name},"ts":{event.start / 1000},'
+        f'"args":{{{name}:{event.value}}},"pid":{event.process},"tid":{event.process}}}'
+    )
 
 
 def _take_turns(groups: Iterable[list[_Slice]]) -> list[list[_Slice]]:
@@ -75,7 +80,6 @@ def _nest(slices: list[_Slice]) -> tuple[list[_Slice], list[_Slice]]:
     nested, crossing = [], []
     open_ends: list[int] = []
     request_until = None
-    # The sort is stable, so a counter's values keep their order when the clock has not moved between them.
     for piece in sorted(slices, key=lambda piece: (piece.start, -piece.end)):
         while open_ends and open_ends[-1] <= piece.start:
             open_ends.pop()
@@ -112,11 +116,15 @@ def to_chrome_trace(profile: Profile) -> str:
     for request in profile.requests:
         role = roles.setdefault((request.process, request.thread_id), request.thread)
         by_role[request.process, role][request.thread_id].append(_request_slice(request))
+    counters = []
     for event in profile.events:
+        if event.kind == "counter":
+            counters.append(event)
+            continue
         role = roles.setdefault((event.process, event.thread_id), "thread")
         by_role[event.process, role][event.thread_id].append(_event_slice(event))
 
-    pids = {pid for pid, _ in by_role}
+    pids = {pid for pid, _ in by_role} | {event.process for event in counters}
     taken = pids | {thread for _, thread in roles}
     spare_numbers = (number for number in count(1) if number not in taken)
     lines = [_naming("process", p.pid, p.pid, p.command) for p in profile.processes if p.pid in pids]
@@ -126,4 +134,6 @@ def to_chrome_trace(profile: Profile) -> str:
             lines.append(_naming("thread", pid, tid, name))
             place = f'"pid":{pid},"tid":{tid}'
             lines += [f"{{{piece.fields},{place}}}" for piece in slices]
+    # The sort is stable, so a counter's values keep their order when the clock has not moved between them.
+    lines += map(_counter, sorted(counters, key=lambda event: event.start))
     return '{"displayTimeUnit":"ms","traceEvents":[\n' + ",\n".join(lines) + "\n]}\n"

@@ -9,6 +9,7 @@ from tbprof.analysis.findings import Findings
 from tbprof.analysis.functions import FunctionRow, neighbours
 from tbprof.analysis.routes import RouteRow
 from tbprof.model import NANOSECONDS, Function, Profile
+from tbprof.render.markers import markers_as_json
 
 
 def _seconds(nanoseconds: int | None) -> float | None:
@@ -113,5 +114,6 @@ def json_report(findings: Findings, rows: Sequence[FunctionRow], relations: Sequ
         ],
         "functions": functions,
         "lines": _lines(profile),
+        **markers_as_json(profile),
     }
     return json.dumps(report, indent=1) + "\n"

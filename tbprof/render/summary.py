@@ -9,6 +9,7 @@ from tbprof.analysis.functions import NEEDS_CALL_COUNTS, SORT_KEYS, FunctionRow,
 from tbprof.errors import UserError
 from tbprof.render import overview, processes
 from tbprof.render.functions import function_name, function_table, legend
+from tbprof.render.markers import marker_sections
 from tbprof.render.style import Style
 from tbprof.render.table import duration, table
 from tbprof.terminal import printable
@@ -82,6 +83,7 @@ def summary(findings: Findings, view: View) -> str:
     if view.sort or view.match:
         return _joined(sections + _function_tables(findings, view))
     sections += [overview.where_the_time_went(findings, style), overview.routes(findings, style, view.top)]
+    sections += marker_sections(profile, style, view.top)
     sections += _function_tables(findings, view)
     rows = max(view.top, DEFAULT_TOP)
     return _joined([*sections, processes.processes(profile, style, rows), processes.threads(profile, style, rows)])

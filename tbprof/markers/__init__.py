@@ -1,0 +1,1 @@
+"""What is behind `tbprof.profiler`. Programs import it, so it needs the standard library alone."""

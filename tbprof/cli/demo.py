@@ -20,7 +20,7 @@ def demo(order: Order) -> int:
     The logs stay in .tbprof/demo-logs, for the other commands to try.
     """
     job = order.job
-    if job.wish.after_dashes and not job.wish.after_dashes[0].startswith("-"):
+    if job.wish.is_command:
         raise click.UsageError("the demo runs TensorBoard. For another command, use `tbprof wall -- COMMAND`.")
     logdir = store.prepare(job.out) / "demo-logs"
     if not logdir.is_dir():

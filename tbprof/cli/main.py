@@ -15,6 +15,7 @@ INTERRUPTED = 130
 COMMANDS = {
     "wall": "record:wall",
     "cpu": "record:cpu",
+    "both": "record:both",
     "demo": "demo:demo",
     "report": "report:report",
     "compare": "compare:compare",

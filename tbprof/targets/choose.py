@@ -22,13 +22,22 @@ class Wish:
     no_bazel: bool = False
     runfiles: Path | None = None
 
+    @property
+    def is_command(self) -> bool:
+        return bool(self.after_dashes) and not self.after_dashes[0].startswith("-") and not self.bazel
+
+    @property
+    def runs_tbprofs_python(self) -> bool:
+        """Whether it is sure to."""
+        builds = self.bazel or (not self.no_bazel and not self.runfiles and in_tensorboard_checkout(Path.cwd()))
+        return not (self.python or self.is_command or builds)
+
 
 def choose_target(wish: Wish) -> Target:
     """Builds the target too, where that is needed."""
     if wish.bazel and (wish.runfiles or wish.no_bazel):
         raise UserError("--bazel cannot be combined with --runfiles or --no-bazel.", USAGE_ERROR)
-    is_command = wish.after_dashes and not wish.after_dashes[0].startswith("-")
-    if is_command and not wish.bazel:
+    if wish.is_command:
         if wish.runfiles:
             raise UserError("--runfiles launches TensorBoard, so it cannot take a command after --.", USAGE_ERROR)
         if wish.arguments:

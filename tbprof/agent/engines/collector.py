@@ -9,6 +9,11 @@ from typing import Any
 
 Settings = dict[str, Any]
 
+HOOK_TAKEN = (
+    "Another profiler took the profile hook in at least one thread. Calls made there since are missing, and those "
+    "running then are timed wrongly. Turn the other profiler off."
+)
+
 
 class Unavailable(Exception):
     """The engine cannot run in this interpreter. The message gives the remedy."""

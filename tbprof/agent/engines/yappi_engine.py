@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from tbprof.agent import journal, labels, quiet
-from tbprof.agent.engines.collector import Collector, Settings, Unavailable, load_extension, this_python
+from tbprof.agent.engines.collector import HOOK_TAKEN, Collector, Settings, Unavailable, load_extension, this_python
 from tbprof.agent.engines.functions import CO_ASYNC
 from tbprof.agent.engines.yappi_contexts import Contexts
 from tbprof.agent.engines.yappi_rows import Rows
@@ -83,11 +83,7 @@ class YappiCollector(Collector):
         probed = sum(row[3] for row in raw if row[-1] is _probe.__code__)
         rivals = any(row[0] in ("setprofile", "setstatprofile") and row[5] and row[12] != labels.OWN for row in raw)
         if probed < self._probes or rivals:
-            journal.note(
-                "hook",
-                "Another profiler took the profile hook in at least one thread. Calls made there since are missing, "
-                "and those running then are timed wrongly. Turn the other profiler off.",
-            )
+            journal.note("hook", HOOK_TAKEN)
         coroutines = any(getattr(row[-1], "co_flags", 0) & CO_ASYNC for row in raw if not row[5])
         if coroutines and sys.version_info >= (3, 15):
             journal.add("coroutines_untimed")

@@ -1,0 +1,198 @@
+"""`tbprof both`: drives the C tracer, and saves its tree as the server runs."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from _weakref import ref
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from tbprof.agent import journal, labels, quiet, threads
+from tbprof.agent.engines.collector import HOOK_TAKEN, Collector, Settings, Unavailable, load_extension, this_python
+from tbprof.agent.engines.functions import CO_ASYNC, FunctionTable, suspended_frames
+
+CHECKPOINT_NANOSECONDS = 2 * 10**9
+_TOOL_IDS = (4, 3)  # those that no kind of tool has a claim to, so the program's own cProfile or debugger still works
+_CALIBRATION_CALLS = range(500)
+_CALIBRATION_ROUNDS = 7
+
+
+def _nothing() -> None:
+    pass
+
+
+def _call_python() -> None:
+    for _ in _CALIBRATION_CALLS:
+        _nothing()
+
+
+def _call_builtin() -> None:
+    for _ in _CALIBRATION_CALLS:
+        callable(_)
+
+
+def _untraced_time(loop: Callable[[], None]) -> int:
+    began = quiet.now()
+    loop()
+    return quiet.now() - began
+
+
+def _clock_source(tracer: Any) -> int:
+    """The processor's counter is the cheapest clock, where the kernel itself has found it steady enough to use."""
+    try:
+        with open("/sys/devices/system/clocksource/clocksource0/current_clocksource", "rb") as file:
+            steady = file.read().strip() == b"tsc"
+    except OSError:
+        steady = False
+    return int(tracer.SOURCE_TSC if steady else tracer.SOURCE_MONOTONIC)
+
+
+class MonitoringHooks:
+    """Python 3.12 and later: one set of callbacks covers every thread, whoever started it."""
+
+    def __init__(self, tracer: Any, builtins: bool) -> None:
+        self._monitoring = monitoring = sys.modules["sys"].monitoring
+        free = [tool for tool in _TOOL_IDS if monitoring.get_tool(tool) is None]
+        if not free:
+            raise Unavailable("other tools hold sys.monitoring's spare ids. Turn one off, or use `tbprof wall`.")
+        self._tool, self._events = free[0], 0
+        monitoring.use_tool_id(self._tool, "tbprof")
+        for name, callback in tracer.callbacks.items():
+            if builtins or name.startswith("PY_"):
+                event = getattr(monitoring.events, name)
+                monitoring.register_callback(self._tool, event, callback)
+                self._events |= event
+
+    def attach(self) -> None:
+        self._monitoring.set_events(self._tool, self._events)
+
+    def attach_thread(self) -> None:
+        pass
+
+    def detach(self) -> None:
+        self._monitoring.set_events(self._tool, 0)
+
+    def thread_is_hooked(self) -> bool:
+        return True
+
+
+class ProfileHooks:
+    def __init__(self, tracer: Any, builtins: bool) -> None:
+        self.attach = self.attach_thread = partial(tracer.hook_thread, builtins)
+        self.thread_is_hooked = partial(tracer.thread_is_hooked)
+
+    def detach(self) -> None:
+        if self.thread_is_hooked():
+            sys.setprofile(None)
+
+
+def hooks_for(tracer: Any, builtins: bool) -> MonitoringHooks | ProfileHooks:
+    return (MonitoringHooks if sys.version_info >= (3, 12) else ProfileHooks)(tracer, builtins)
+
+
+class TracerCollector(Collector):
+    def __init__(self, tracer: Any, builtins: bool, max_stacks: int) -> None:
+        self._tracer = tracer
+        self._max_stacks = max_stacks
+        self._hooks = hooks_for(tracer, builtins)
+        self._calibration: dict[str, tuple[float, float]] = {}
+        self._greenlets: dict[int, tuple[ref[Any], object]] = {}
+
+    def start(self) -> None:
+        loops = {"python": _call_python, "builtin": _call_builtin}
+        plain = {kind: min(_untraced_time(loop) for _ in range(_CALIBRATION_ROUNDS)) for kind, loop in loops.items()}
+        source = _clock_source(self._tracer)
+        self._tracer.start(labels.variable, labels.OWN, threads.current_role, self._max_stacks, source)
+        self._hooks.attach()
+        self._calibration = {kind: self._cost_per_call(loop, plain[kind]) for kind, loop in loops.items()}
+        self.set_default_tag(labels.default_tag())
+        self.restart_in_child()
+
+    def _cost_per_call(self, loop: Callable[[], None], plain: int) -> tuple[float, float]:
+        """What tracing adds to a callee's own time, and to its caller's."""
+        rounds = []
+        for _ in range(_CALIBRATION_ROUNDS):
+            token = labels.enter(labels.BASE)
+            loop()
+            labels.leave(token)
+            outer, *inner = (wall for _, _, _, wall, _, _ in self._tracer.checkpoint([])[1])
+            rounds.append((sum(inner), outer))
+        inside, outside = min(rounds, key=sum)
+        share = max(1 - plain / (inside + outside or 1), 0) / len(_CALIBRATION_CALLS)
+        return inside * share, outside * share
+
+    def stop(self) -> None:
+        self._tracer.stop()
+        self._hooks.detach()
+
+    def restart_in_child(self) -> None:
+        self._tracer.reset()
+        self._functions = FunctionTable()
+        self._roles: list[str] = []
+        self._saved_at = quiet.now()
+        self._saw_coroutine = self._hook_taken = self._said_full = False
+        journal.add("calibration", **self._calibration)
+
+    def set_default_tag(self, tag: int) -> None:
+        self._tracer.set_default_tag(tag)
+
+    def begin_thread(self) -> None:
+        self._hooks.attach_thread()
+
+    def end_thread(self) -> None:
+        if not self._hooks.thread_is_hooked():
+            self._hook_taken = True
+
+    def switch_greenlet(self, origin: Any, target: Any) -> None:
+        owner, stack = self._greenlets.pop(id(target), (None, None))
+        left = self._tracer.swap_stack(stack if owner is not None and owner() is target else None)
+        if not origin.dead:
+            self._greenlets[id(origin)] = (ref(origin), left)
+
+    def tick(self) -> None:
+        if quiet.now() - self._saved_at >= CHECKPOINT_NANOSECONDS:
+            self._save([])
+
+    def finish(self) -> None:
+        taken = self._hook_taken
+        self.stop()
+        self._save([])
+        if self._saw_coroutine:
+            self._save(suspended_frames())
+        if taken:
+            journal.note("hook", HOOK_TAKEN)
+
+    def _save(self, suspended: list[Any]) -> None:
+        fresh, costs, running, past_cap = self._tracer.checkpoint(suspended)
+        self._saved_at = quiet.now()
+        nodes = []
+        for parent, function, tag, role in fresh:
+            self._roles.append(role or self._roles[parent])
+            nodes.append((parent, self._functions.number(function), tag, self._roles[-1]))
+            self._saw_coroutine = self._saw_coroutine or bool(getattr(function, "co_flags", 0) & CO_ASYNC)
+        self._functions.describe_new()
+        journal.add("stacks", nodes=nodes, costs=costs, running=running, time=self._saved_at)
+        if past_cap and not self._said_full:
+            self._said_full = True
+            journal.note(
+                "cap",
+                f"The limit of {self._max_stacks:,} distinct stacks was reached (--max-stacks). Calls on further "
+                "stacks are counted, without their callers, and their time goes to the last caller that fitted.",
+            )
+
+
+def create(settings: Settings) -> Collector:
+    if "t" in sys.abiflags:
+        raise Unavailable(f"{this_python()} is free-threaded, and the tracer needs the GIL. Use a standard build.")
+    own_folder = os.path.dirname(os.path.dirname(__file__))
+    folders = [own_folder, *(os.path.join(folder, "tbprof", "agent") for folder in sys.path)]
+    tracer = load_extension("tbprof.agent._tracer", folders)
+    if tracer is None:
+        raise Unavailable(
+            f"tbprof's C tracer is not built for {this_python()}. With a C compiler and Python's headers at hand, run "
+            f"`{shlex.quote(sys.executable)} -m pip install .` in tbprof's checkout, or use `tbprof wall`."
+        )
+    return TracerCollector(tracer, settings["builtins"], settings["max_stacks"])

@@ -1,0 +1,39 @@
+/* The two clocks. Wall time is kept in ticks, which are cheap to read, and cpu time in nanoseconds. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+#ifdef __APPLE__
+#include <mach/mach.h>
+typedef mach_port_t CpuClock;
+#else
+typedef clockid_t CpuClock;
+#endif
+
+typedef enum { SOURCE_MONOTONIC, SOURCE_TSC, SOURCE_SCRIPTED } ClockSource;
+
+extern ClockSource clock_source;
+extern double nanoseconds_per_tick;
+/* A thread cannot be descheduled and back in less than this many ticks, so a shorter gap is all cpu time. */
+extern int64_t longest_busy_gap;
+
+void clock_start(ClockSource source);
+/* Measure the tick again, over all the time since the start. */
+void clock_refine(void);
+void clock_advance_script(int64_t wall, int64_t cpu);
+int64_t clock_portable_ticks(void);
+
+CpuClock cpu_clock_of_this_thread(void);
+/* Negative if the clock cannot be read. */
+int64_t cpu_clock_read(CpuClock clock);
+
+static inline int64_t clock_ticks(void)
+{
+#ifdef __x86_64__
+    if (clock_source == SOURCE_TSC)
+        return (int64_t)__builtin_ia32_rdtsc();
+#endif
+    return clock_portable_ticks();
+}

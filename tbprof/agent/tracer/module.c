@@ -1,0 +1,98 @@
+/* tbprof.agent._tracer: what engines/tracer_engine.py calls. */
+#include "checkpoint.h"
+#include "hooks.h"
+
+static PyObject *start(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *variable, *find_role;
+    int own_tag, source;
+    Py_ssize_t cap;
+    if (!PyArg_ParseTuple(args, "O!iOni", &PyContextVar_Type, &variable, &own_tag, &find_role, &cap, &source))
+        return NULL;
+    if (cap < 1 || cap > INT32_MAX / 2)
+        return PyErr_Format(PyExc_ValueError, "cannot keep %zd stacks", cap);
+    if (!tree_start((size_t)cap))
+        return PyErr_NoMemory();
+    Py_XSETREF(tracer.tag_variable, Py_NewRef(variable));
+    Py_XSETREF(tracer.find_role, Py_NewRef(find_role));
+    tracer.own_tag = own_tag;
+    clock_start((ClockSource)source);
+    tracer.running = true;
+    /* Now, because finding the role inside a hook would swallow a KeyboardInterrupt in the main thread. */
+    stack_of_thread();
+    Py_RETURN_NONE;
+}
+
+static PyObject *stop(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    if (tracer.running) {
+        for (Stack *stack = tracer.all_stacks; stack; stack = stack->next)
+            if (stack->top > stack->calls)
+                charge(stack);
+        tracer.stopped_at = clock_ticks();
+    }
+    tracer.running = false;
+    tracer.thread = 0;
+    Py_RETURN_NONE;
+}
+
+static PyObject *reset(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    tree_reset();
+    awaits_reset();
+    for (Stack *stack = tracer.all_stacks; stack; stack = stack->next) {
+        for (Call *call = stack->calls; call <= stack->top; call++)
+            call->counted = false;
+        stack_restart_clocks(stack);
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *set_default_tag(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    return PyArg_ParseTuple(args, "i", &tracer.default_tag) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *checkpoint(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *suspended;
+    return PyArg_ParseTuple(args, "O!", &PyList_Type, &suspended) ? take_checkpoint(suspended) : NULL;
+}
+
+static PyObject *swap_stack(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    return stack_swap(capsule);
+}
+
+static PyObject *advance_script(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    long long wall, cpu;
+    if (!PyArg_ParseTuple(args, "LL", &wall, &cpu))
+        return NULL;
+    clock_advance_script(wall, cpu);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef methods[] = {
+    {"start", start, METH_VARARGS, "start(tag_variable, own_tag, find_role, max_stacks, clock_source)"},
+    {"stop", stop, METH_NOARGS, "Ignore all further events."},
+    {"reset", reset, METH_NOARGS, "Forget all figures, but not the running stacks. For a process with one thread."},
+    {"set_default_tag", set_default_tag, METH_VARARGS, "The tag to use while the variable is not set."},
+    {"checkpoint", checkpoint, METH_VARARGS, "checkpoint(suspended_frames) -> (nodes, costs, running, past_cap)"},
+    {"swap_stack", swap_stack, METH_O, "Switch this thread to a greenlet's stack, and return the one it had."},
+    {"advance_script", advance_script, METH_VARARGS, "advance_script(wall, cpu): move the scripted clocks on."},
+    {NULL, NULL, 0, NULL},
+};
+
+static struct PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT, .m_name = "tbprof.agent._tracer", .m_size = -1, .m_methods = methods,
+};
+
+PyMODINIT_FUNC PyInit__tracer(void)
+{
+    PyObject *module = PyModule_Create(&definition);
+    if (module && (hooks_add_to(module) < 0 || PyModule_AddIntMacro(module, SOURCE_MONOTONIC) < 0 ||
+                   PyModule_AddIntMacro(module, SOURCE_TSC) < 0 || PyModule_AddIntMacro(module, SOURCE_SCRIPTED) < 0))
+        Py_CLEAR(module);
+    return module;
+}

@@ -8,7 +8,8 @@ from tbprof.analysis.functions import edge_costs, function_costs
 from tbprof.analysis.idle import is_idle
 from tbprof.model import Call, Clock, Function, Label, Profile
 
-_SMALLEST_STEP = 0.15  # of the chain's start
+_SMALLEST_STEP = 0.2
+_LEEWAY = 1.05
 _PLATEAU = 0.85
 _LONGEST_CHAIN = 5
 _SMALLEST_OWN = 0.03
@@ -21,47 +22,64 @@ class Share(NamedTuple):
 
 
 class Causes(NamedTuple):
-    whole: int
+    whole: int  # the busy time of the labels in question
     chain: list[Share]  # by total time; each is reached from the one before, through any number of wrappers
+    branch: list[Share]  # the same for the costliest work off that chain
     costliest: list[Share]  # by own time
 
 
-def _heaviest_chain(totals: dict[Function, int], edges: dict[Function, list[Share]], ceiling: float) -> list[Share]:
-    # Functions that outlast the activity, such as the main function during start-up, say nothing about it.
-    candidates = [Share(*item) for item in totals.items() if item[1] <= ceiling]
-    if not candidates:
-        return []
-    chain = [max(candidates, key=lambda share: share.time)]
-    seen = {chain[0].function}
-    while onward := [share for share in edges.get(chain[-1].function, ()) if share.function not in seen]:
+class _Graph(NamedTuple):
+    busy: int
+    totals: dict[Function, int]
+    callees: dict[Function, list[Share]]
+
+
+def _heaviest_chain(start: Function, graph: _Graph, seen: set[Function]) -> list[Share]:
+    chain = [Share(start, graph.totals[start])]
+    seen.add(start)
+    while onward := [share for share in graph.callees.get(chain[-1].function, ()) if share.function not in seen]:
         step = max(onward, key=lambda share: share.time)
-        if step.time < _SMALLEST_STEP * chain[0].time:
+        if step.time < _SMALLEST_STEP * graph.busy:
             break
         seen.add(step.function)
-        chain.append(Share(step.function, totals[step.function]))
+        chain.append(Share(step.function, graph.totals[step.function]))
     return chain
 
 
-def _telling_steps(chain: list[Share], is_telling: Callable[[Function], bool]) -> list[Share]:
-    """Wrappers pass nearly all their time on, which makes plateaus in the chain. Keep the ends of each."""
+def _chains(graph: _Graph) -> tuple[list[Share], list[Share]]:
+    """The costliest chain of calls, and the costliest that branches off it."""
+    # Functions that outlast the activity, such as the main function during start-up, say nothing about it.
+    inside = [function for function, total in graph.totals.items() if total <= graph.busy * _LEEWAY]
+    if not inside:
+        return [], []
+    seen: set[Function] = set()
+    main = _heaviest_chain(max(inside, key=graph.totals.__getitem__), graph, seen)
+    turnings = [share for step in main for share in graph.callees.get(step.function, ()) if share.function not in seen]
+    turning = max(turnings, key=lambda share: share.time, default=None)
+    if turning is None or turning.time < _SMALLEST_STEP * graph.busy:
+        return main, []
+    return main, _heaviest_chain(turning.function, graph, seen)
+
+
+def _telling_steps(chain: list[Share], is_telling: Callable[[Function], bool], *, is_branch: bool) -> list[Share]:
+    """Wrappers pass nearly all their time on, which makes plateaus in a chain.
+
+    A plateau's first function is where that part of the work begins, and its last is where the work divides. Of the
+    plateau that holds the server's own layers, only the last says anything.
+    """
     plateaus: list[list[Share]] = []
     for step in chain:
         if not plateaus or step.time < _PLATEAU * plateaus[-1][0].time:
             plateaus.append([])
         plateaus[-1].append(step)
-    ranked: list[tuple[int, Share]] = []
-    for number, plateau in enumerate(plateaus):
-        steps = [step for step in plateau if is_telling(step.function)]
-        for distance, step in enumerate(reversed(steps)):
-            opens_branch = number > 0 and step is steps[0]
-            ranked.append((min(distance, 1) if opens_branch else distance, step))
-    best = sorted(ranked, key=lambda pair: pair[0])[:_LONGEST_CHAIN]
-    kept = {step for _, step in best}
-    return [step for step in chain if step in kept]
+    telling = [steps for plateau in plateaus if (steps := [step for step in plateau if is_telling(step.function)])]
+    if telling and not is_branch:
+        telling[0] = telling[0][-1:]
+    ends = dict.fromkeys(step for steps in telling for step in (steps[0], steps[-1]))
+    return list(ends)[:_LONGEST_CHAIN]
 
 
-def causes(profile: Profile, clock: Clock, wanted: Callable[[Label], bool], whole: int | None = None) -> Causes:
-    """`whole` is what shares are shares of: by default, the busy time of the wanted labels."""
+def causes(profile: Profile, clock: Clock, wanted: Callable[[Label], bool]) -> Causes:
     labels = set(filter(wanted, {call.label for call in profile.calls}))
     calls: Sequence[Call] = [
         call
@@ -79,10 +97,11 @@ def causes(profile: Profile, clock: Clock, wanted: Callable[[Label], bool], whol
     def is_telling(function: Function) -> bool:
         return not function.name.endswith(">") and not profile.in_standard_library(function)
 
-    chain = _telling_steps(_heaviest_chain(totals, edges, busy * 1.05), is_telling)
+    main, side = _chains(_Graph(busy, totals, edges))
+    chain, branch = _telling_steps(main, is_telling, is_branch=False), _telling_steps(side, is_telling, is_branch=True)
     own = sorted((Share(f, cost.self_time(clock)) for f, cost in costs.items()), key=lambda share: -share.time)
     costliest = [share for share in own[:_COSTLIEST] if share.time and share.time >= _SMALLEST_OWN * busy]
-    return Causes(whole or busy, chain, costliest)
+    return Causes(busy, chain, branch, costliest)
 
 
 def slowest_imports(profile: Profile, clock: Clock, activity: str) -> list[Share]:

@@ -54,6 +54,7 @@ def _explanation(found: Causes) -> list[str]:
         return []
     parts = (
         ("in:  ", _shares(found.chain, found.whole, " > ")),
+        ("and: ", _shares(found.branch, found.whole, " > ")),
         ("own: ", _shares(found.costliest, found.whole, ", ")),
     )
     return [f"      {title}{text}" for title, text in parts if text]

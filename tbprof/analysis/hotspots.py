@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from tbprof.analysis.functions import edge_costs, function_costs
@@ -11,6 +12,7 @@ from tbprof.model import Call, Clock, Function, Label, Profile
 _SMALLEST_STEP = 0.2
 _LEEWAY = 1.05
 _PLATEAU = 0.85
+_DIVIDES = 0.92
 _LONGEST_CHAIN = 5
 _SMALLEST_OWN = 0.03
 _COSTLIEST = 4
@@ -55,6 +57,9 @@ def _chains(graph: _Graph) -> tuple[list[Share], list[Share]]:
     seen: set[Function] = set()
     main = _heaviest_chain(max(inside, key=graph.totals.__getitem__), graph, seen)
     turnings = [share for step in main for share in graph.callees.get(step.function, ()) if share.function not in seen]
+    # A label can be entered in more than one place.
+    reached = seen | {share.function for caller in graph.totals for share in graph.callees.get(caller, ())}
+    turnings += [Share(function, graph.totals[function]) for function in inside if function not in reached]
     turning = max(turnings, key=lambda share: share.time, default=None)
     if turning is None or turning.time < _SMALLEST_STEP * graph.busy:
         return main, []
@@ -64,8 +69,8 @@ def _chains(graph: _Graph) -> tuple[list[Share], list[Share]]:
 def _telling_steps(chain: list[Share], is_telling: Callable[[Function], bool], *, is_branch: bool) -> list[Share]:
     """Wrappers pass nearly all their time on, which makes plateaus in a chain.
 
-    A plateau's first function is where that part of the work begins, and its last is where the work divides. Of the
-    plateau that holds the server's own layers, only the last says anything.
+    A plateau's first function is where that part of the work begins, and its last is where the work divides. The
+    plateau at the top begins with the server's own layers, which say nothing.
     """
     plateaus: list[list[Share]] = []
     for step in chain:
@@ -74,7 +79,9 @@ def _telling_steps(chain: list[Share], is_telling: Callable[[Function], bool], *
         plateaus[-1].append(step)
     telling = [steps for plateau in plateaus if (steps := [step for step in plateau if is_telling(step.function)])]
     if telling and not is_branch:
-        telling[0] = telling[0][-1:]
+        layers = telling[0]
+        dividing = [step for step, inner in pairwise(layers) if inner.time < _DIVIDES * step.time]
+        telling[0] = dividing[-1:] + layers[-1:]
     ends = dict.fromkeys(step for steps in telling for step in (steps[0], steps[-1]))
     return list(ends)[:_LONGEST_CHAIN]
 

@@ -1,0 +1,226 @@
+"""However the program ends, the profile is whole, and the program ends as it would have."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+from support import PYTHON, eventually, is_running, launch, profile_program, write_program
+
+pytestmark = pytest.mark.every_python
+either_engine = pytest.mark.parametrize("mode", ["wall", "both"])
+
+WORK = """
+import os, signal, subprocess, sys, threading, time
+def work():
+    pass
+for _ in range(7):
+    work()
+"""
+SERVE = 'print("pid", os.getpid(), flush=True)\nwhile True: time.sleep(60)\n'
+
+
+def serving(mode, folder, source, *options):
+    write_program(folder, WORK + source)
+    return launch(mode, *options, "--", PYTHON, "app.py", cwd=folder)
+
+
+def pid_of(live):
+    return int(live.expect(r"^pid (\d+)")[1])
+
+
+def assert_whole(run, calls=7):
+    report = run.report()
+    assert report.calls("work") == calls
+    assert all(process["complete"] for process in report["processes"] if process["profiled"])
+    assert "(work)" in (run.folder / "profile.txt").read_text()
+    return report
+
+
+@either_engine
+@pytest.mark.parametrize(
+    "ending, status, calls",
+    [
+        ("pass", 0, 7),
+        ("raise ValueError('mine')", 1, 7),
+        ("sys.exit(3)", 3, 7),
+        ("os._exit(4)", 4, 7),
+        ("threading.Thread(target=os._exit, args=(5,)).start(); time.sleep(60)", 5, 7),
+        ("os.execlp('sh', 'sh', '-c', 'exit 6')", 6, 7),
+        ("sys.argv[1:] or os.execv(sys.executable, [sys.executable, 'app.py', 'again'])", 0, 14),
+        ("import atexit; atexit.register(work)", 0, 8),
+        ("signal.signal(signal.SIGINT, signal.SIG_DFL); signal.raise_signal(signal.SIGINT)", 130, 7),
+    ],
+)
+def test_ways_out(mode, ending, status, calls, tmp_path):
+    run = profile_program(mode, tmp_path, WORK + ending, check=False)
+    assert run.returncode == status
+    assert assert_whole(run, calls).warns("THE RUN FAILED") == bool(status)
+
+
+def send(number, to, live, server):
+    if to == "group":
+        os.killpg(live.process.pid, number)
+    else:
+        os.kill(live.process.pid if to == "tbprof" else server, number)
+
+
+@either_engine
+@pytest.mark.parametrize("to", ["tbprof", "server", "group"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
+def test_fatal_signals(mode, number, to, tmp_path):
+    with serving(mode, tmp_path, SERVE) as live:
+        server = pid_of(live)
+        send(number, to, live, server)
+        run = live.wait()
+    assert assert_whole(run)["exit_code"] == -number
+    assert run.returncode == (0 if number == signal.SIGINT and to != "server" else 128 + number)
+    assert not is_running(server)
+
+
+@pytest.mark.parametrize("to", ["tbprof", "server", "group"])
+def test_the_server_sees_each_signal_once(to, tmp_path):
+    source = """
+for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
+    signal.signal(number, lambda number, _: os.write(1, b"got %d\\n" % number))
+signal.signal(signal.SIGUSR2, lambda *_: sys.exit())
+"""
+    numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTERM]
+    with serving("wall", tmp_path, source + SERVE, "--grace=60") as live:
+        server = pid_of(live)
+        for number in numbers:
+            send(number, to, live, server)
+            live.expect(f"got {number:d}")
+            # tbprof passes signals on in order, so a second copy of the one before would come ahead of this.
+            os.kill(live.process.pid, signal.SIGUSR1)
+            live.expect(f"got {signal.SIGUSR1:d}")
+        os.kill(live.process.pid, signal.SIGUSR2)
+        run = live.wait()
+    seen = [int(line[4:]) for line in run.stdout.splitlines() if line.startswith("got ")]
+    assert seen == [each for number in numbers for each in (number, signal.SIGUSR1)]
+
+
+@either_engine
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
+def test_impatient_signals_lose_nothing(mode, number, tmp_path):
+    # As TensorBoard does: the first SIGTERM restores the default. The imports make saving take a while.
+    source = """
+import asyncio, decimal, email.mime.text, http.server, unittest, xml.dom.minidom
+def leave(*_):
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    sys.exit(0)
+signal.signal(signal.SIGTERM, leave)
+"""
+    with serving(mode, tmp_path, source + SERVE) as live:
+        pid_of(live)
+
+        def saved_despite_another_signal():
+            os.killpg(live.process.pid, number)
+            return (tmp_path / "profile.txt").exists()
+
+        eventually(saved_despite_another_signal)
+        run = live.wait()
+    assert_whole(run)
+
+
+@either_engine
+def test_a_server_that_will_not_stop_is_saved_and_then_killed(mode, tmp_path):
+    source = "signal.signal(signal.SIGTERM, signal.SIG_IGN)\n"
+    with serving(mode, tmp_path, source + SERVE, "--grace=0.3") as live:
+        server = pid_of(live)
+        live.process.terminate()
+        run = live.wait()
+    assert run.returncode == 137
+    assert assert_whole(run).warns("had not stopped within 0.3 s")
+    assert not is_running(server)
+
+
+def test_duration_stops_a_healthy_server_with_status_zero(tmp_path):
+    with serving("wall", tmp_path, SERVE, "--duration=2") as live:
+        run = live.wait()
+    assert run.returncode == 0
+    assert assert_whole(run)["elapsed"] >= 2
+
+
+def test_no_process_is_left_behind(tmp_path):
+    source = """
+stubborn = "trap '' TERM; echo pid $$; exec sleep 600"
+child = subprocess.Popen(["sh", "-c", stubborn], stdout=subprocess.PIPE, start_new_session=True)
+print(child.stdout.readline().decode(), flush=True)
+if os.fork() == 0:
+    os.setsid()
+    if os.fork() == 0:
+        work()
+        print("pid", os.getpid(), flush=True)
+        time.sleep(600)
+    os._exit(0)
+os.wait()
+"""
+    with serving("wall", tmp_path, source, "--grace=0.5") as live:
+        left = [pid_of(live), pid_of(live)]
+        run = live.wait()
+    assert run.returncode == 0
+    assert_whole(run, calls=8)
+    assert not any(map(is_running, left))
+
+
+def test_killing_tbprof_stops_the_server_and_keeps_the_profile(tmp_path):
+    with serving("wall", tmp_path, SERVE) as live:
+        server = pid_of(live)
+        live.process.kill()
+        report = live.wait().report()
+    assert report.calls("work") == 7
+    assert report.warns("could not close this recording")
+    eventually(lambda: not is_running(server))
+
+
+@either_engine
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSEGV], ids=lambda number: number.name)
+def test_after_a_kill_or_a_crash_the_report_says_what_is_missing(mode, number, tmp_path):
+    with serving(mode, tmp_path, "import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n" + SERVE) as live:
+        server = pid_of(live)
+        if mode == "both":
+            eventually(lambda: any(b'"stacks"' in file.read_bytes() for file in tmp_path.glob(".tbprof/*/*.jsonl")))
+            command = [PYTHON, "-m", "tbprof", "report", "--json"]
+            running = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
+            assert running["warnings"] == ["The run is still going. This shows its last checkpoint."]
+            assert [row["ncalls"] for row in running["functions"] if row["name"] == "work"] == [7]
+        os.kill(server, number)
+        run = live.wait()
+    assert run.returncode == 128 + number
+    assert "ended without saving" in run.stdout
+    report = run.report()
+    assert report.calls("work") == (7 if mode == "both" else 0)
+    assert report.warns("after the checkpoint at" if mode == "both" else "function times from there are missing")
+
+
+@either_engine
+def test_a_failed_write_never_hurts_the_program(mode, tmp_path):
+    source = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600)); print('unharmed')"
+    run = profile_program(mode, tmp_path, WORK + source, check=False)
+    assert (run.returncode, run.stdout.splitlines()[0]) == (1, "unharmed")
+    assert "could not be written: File too large" in run.stdout + run.stderr
+    assert "Traceback" not in run.stderr
+    assert run.report()["exit_code"] == 0
+
+
+def test_a_full_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs", disk], capture_output=True).returncode:
+        pytest.skip("mounting a small disk needs root")
+    source = """
+import asyncio
+try:
+    open("disk/filler", "wb", buffering=0).write(bytes(100_000))
+finally:
+    print("unharmed")
+"""
+    try:
+        run = profile_program("wall", tmp_path, WORK + source, "--out=disk", check=False)
+    finally:
+        subprocess.run(["umount", disk], check=True)
+    assert (run.returncode, run.stdout.splitlines()[0]) == (1, "unharmed")
+    assert "No space left on device" in run.stderr
+    assert "Traceback" not in run.stderr

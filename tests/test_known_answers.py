@@ -1,0 +1,245 @@
+"""Each program in cases/ states its right answer. Counts are exact; a sleep sets only a floor under its time."""
+
+import pstats
+import sys
+
+import pytest
+from support import CASES, COUNTING_MODES, PYTHON, profile_program, record
+
+pytestmark = [pytest.mark.every_python, pytest.mark.parametrize("mode", COUNTING_MODES)]
+
+YAPPI_LOSES_AWAITS = sys.version_info >= (3, 15)
+
+
+def run_case(name, mode, folder, **options):
+    return record(mode, "--", PYTHON, CASES / f"{name}.py", cwd=folder, **options)
+
+
+def assert_slept(row, mode, seconds):
+    if mode == "cpu":
+        assert row["cumtime"] < seconds / 4
+    else:
+        # The ceiling catches time that is counted twice over, and leaves room for a busy machine.
+        assert seconds * 0.98 <= row["cumtime"] < seconds * 1.9
+    if mode == "both":
+        assert row["cpu_cumtime"] < seconds / 4
+
+
+def callers(report, name):
+    return {caller["name"]: caller["ncalls"] for caller in report.function(name)["callers"]}
+
+
+def test_recursion(mode, tmp_path):
+    run = run_case("recursion", mode, tmp_path)
+    report = run.report("--callers=work")
+    assert (report.function("work")["ncalls"], report.function("work")["primitive_calls"]) == (30, 3)
+    assert callers(report, "work") == {"main": 3, "work": 27}
+    (row,) = (row for key, row in pstats.Stats(str(tmp_path / "profile.pstats")).stats.items() if key[2] == "work")
+    assert row[:2] == (3, 30)
+    assert {key[2]: edge[0] for key, edge in row[4].items()} == {"main": 3, "work": 27}
+    assert any(line.split()[0] == "30/3" for line in (tmp_path / "profile-ncalls.txt").read_text().splitlines())
+
+
+def test_inherited_method(mode, tmp_path):
+    report = run_case("inherited_method", mode, tmp_path).report("--match=inherited_method")
+    assert [(row["name"], row["ncalls"]) for row in report["functions"] if "work" in row["name"]] == [
+        ("Plugin.work", 20)
+    ]
+
+
+def test_calls_that_never_return(mode, tmp_path):
+    run = run_case("never_returns", mode, tmp_path)
+    report = run.report()
+    assert (report.calls("work"), report.function("work")["unfinished"]) == (10, 0)
+    for name in ("reload_loop", "stuck_request"):
+        row = report.function(name)
+        assert (row["ncalls"], row["primitive_calls"], row["unfinished"]) == (1, 1, 1)
+        assert_slept(row, mode, 0.45)
+        assert f"({name}) [unfinished]" in (tmp_path / "profile-cumtime.txt").read_text()
+    assert report.function("reload_loop")["cumtime"] >= report.function("work")["cumtime"]
+    assert report.warns("cannot read the cpu clock of another thread") == (mode == "cpu")
+
+
+def test_prefork(mode, tmp_path):
+    report = run_case("prefork", mode, tmp_path).report()
+    assert (report.calls("warm_up"), report.calls("work"), report.calls("spawn")) == (1, 40, 2)
+    assert report.function("warm_up")["cumtime"] >= 0.09
+    assert_slept(report.function("work"), mode, 0.2)
+    assert min(min(row["tottime"], row["cumtime"]) for row in report["functions"]) >= 0
+    assert [process["complete"] for process in report["processes"]] == [True] * 3
+
+
+def test_sigterm(mode, tmp_path):
+    run = run_case("sigterm", mode, tmp_path, check=False)
+    report = run.report()
+    assert (run.returncode, report["exit_code"], report.calls("work")) == (143, -15, 40)
+    assert_slept(report.function("work"), mode, 0.2)
+
+
+def test_generator(mode, tmp_path):
+    run = run_case("streamed_body", mode, tmp_path)
+    report = run.report()
+    body = report.function("body")
+    assert (body["ncalls"], body["counts_resumptions"]) == ((1, False) if mode == "both" else (11, True))
+    assert ("(body) [resumptions]" in run.text("--match=body")) == (mode != "both")
+    assert report.calls("work") == 10
+    assert_slept(body, mode, 0.2)
+
+
+def test_coroutines(mode, tmp_path):
+    report = run_case("async_wall", mode, tmp_path).report()
+    work = report.function("work")
+    if mode != "both" and YAPPI_LOSES_AWAITS:
+        assert report.warns("yappi cannot follow a coroutine")
+        assert (work["ncalls"], work["counts_resumptions"]) == (15, True)
+        return
+    assert (work["ncalls"], work["unfinished"]) == (3, 0)
+    assert_slept(work, mode, 0.6)
+
+
+def test_blocked_loop(mode, tmp_path):
+    report = run_case("blocked_loop", mode, tmp_path).report()
+    stalls, yields = report.function("stalls"), report.function("yields")
+    assert stalls["ncalls"] == 1
+    assert_slept(stalls, mode, 0.2)
+    if mode == "both" or not YAPPI_LOSES_AWAITS:
+        assert yields["ncalls"] == 1
+        assert_slept(yields, mode, 0.2)
+    if mode == "both":
+        assert stalls["awaiting"] == 0
+        assert yields["cumtime"] - yields["awaiting"] < 0.05
+
+
+def test_concurrent_requests(mode, tmp_path):
+    work = run_case("concurrent_requests", mode, tmp_path).report().function("work")
+    assert work["ncalls"] == 8
+    assert_slept(work, mode, 0.8)
+
+
+def test_thread_churn(mode, tmp_path):
+    run = run_case("thread_churn", mode, tmp_path)
+    report = run.report()
+    assert report.calls("work") == 900
+    assert {row["role"]: row["count"] for row in report["threads"]} == {"main": 1, "accept": 3, "work": 900}
+    assert [line for line in run.stderr.splitlines() if not line.startswith("tbprof:")] == []
+    assert report["warnings"] == []
+
+
+def test_tiny_calls(mode, tmp_path):
+    report = run_case("tiny_calls", mode, tmp_path).report()
+    assert (report.calls("step"), report.calls("heavy")) == (200_000, 1)
+    if mode == "both":
+        assert report.function("checksum")["cpu_cumtime"] < report.function("heavy")["cpu_cumtime"]
+    else:
+        assert report.warns("Tiny functions (tiny_calls.step")
+
+
+def test_greenlets(mode, tmp_path):
+    source = """
+        from gevent import monkey; monkey.patch_all()
+        import gevent, time
+
+        def spin():
+            end = time.thread_time() + 0.02
+            while time.thread_time() < end:
+                sum(range(20000))
+
+        def work():
+            for _ in range(4):
+                time.sleep(0.1)
+
+        def stuck():
+            time.sleep(60)
+
+        gevent.spawn(stuck)
+        for _ in range(2):
+            gevent.joinall([gevent.spawn(job) for job in (work, work, work, spin, spin, spin)])
+    """
+    report = profile_program(mode, tmp_path, source).report()
+    work = report.function("work")
+    assert (work["ncalls"], work["primitive_calls"], work["unfinished"]) == (6, 6, 0)
+    assert_slept(work, mode, 2.4)
+    assert work.get("cpu_cumtime", work["cumtime"] if mode == "cpu" else 0) < 0.06
+    assert report.function("spin")["cumtime"] >= 0.11
+    assert (report.calls("stuck"), report.function("stuck")["unfinished"]) == (1, 1)
+
+
+def test_coroutines_still_waiting_at_exit(mode, tmp_path):
+    source = """
+        import asyncio, os
+
+        async def waits():
+            await asyncio.sleep(60)
+
+        async def main():
+            tasks = [asyncio.create_task(waits()) for _ in range(3)]
+            await asyncio.sleep(0.2)
+            os._exit(0)
+
+        asyncio.run(main())
+    """
+    report = profile_program(mode, tmp_path, source).report()
+    row = report.function("waits")
+    assert (row["ncalls"], row["unfinished"]) == (3, 3)
+    if mode == "both":
+        assert_slept(row, mode, 0.57)
+    elif mode == "wall":
+        assert report.warns("still waiting at exit")
+
+
+def test_threads_made_by_the_low_level_module(mode, tmp_path):
+    source = """
+        import _thread
+
+        def work(done):
+            done.release()
+
+        for _ in range(5):
+            done = _thread.allocate_lock()
+            done.acquire()
+            _thread.start_new_thread(work, (done,))
+            done.acquire()
+    """
+    assert profile_program(mode, tmp_path, source).report().calls("work") == 5
+
+
+def test_a_function_that_runs_under_two_labels_is_timed_once(mode, tmp_path):
+    (tmp_path / "slow.py").write_text("import __main__\n__main__.load(None)\n")
+    source = """
+        import time
+
+        def load(name):
+            if name:
+                __import__(name)
+            else:
+                time.sleep(0.2)
+
+        load("slow")
+    """
+    run = profile_program(mode, tmp_path, source)
+    row = run.report().function("load")
+    assert (row["ncalls"], row["primitive_calls"]) == (2, 1)
+    assert_slept(row, mode, 0.2)
+    assert_slept(run.report("--activity=imports").function("load"), mode, 0.2)
+
+
+def test_another_profiler_taking_the_hook(mode, tmp_path):
+    source = """
+        import sys, threading
+
+        def work():
+            pass
+
+        def rival():
+            sys.setprofile(lambda *event: None)
+            work()
+
+        thread = threading.Thread(target=rival)
+        thread.start()
+        thread.join()
+    """
+    report = profile_program(mode, tmp_path, source).report()
+    if mode == "both" and sys.version_info >= (3, 12):
+        assert (report.calls("work"), report["warnings"]) == (1, [])
+    else:
+        assert report.warns("Another profiler took the profile hook")

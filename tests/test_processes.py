@@ -1,0 +1,167 @@
+"""Every process is profiled, and nothing is counted twice."""
+
+import os
+import sys
+
+import pytest
+from support import PYTHON, launch, profile_program, write_program
+
+from tbprof.supervise import process_table
+
+pytestmark = pytest.mark.every_python
+either_engine = pytest.mark.parametrize("mode", ["wall", "both"])
+
+POOL = """
+    import multiprocessing, sys
+
+    def work(_):
+        pass
+
+    def before():
+        pass
+
+    if __name__ == "__main__":
+        before()
+        context = multiprocessing.get_context({method!r})
+        child = context.Process(target=work, args=(0,))
+        child.start()
+        child.join()
+        # Leaving the block terminates the workers.
+        with context.Pool(2) as pool:
+            pool.map(work, range(20))
+"""
+SUBPROCESSES = """
+    import subprocess, sys
+
+    def work():
+        pass
+
+    work()
+    if sys.argv[1:] != ["child"]:
+        subprocess.run([sys.executable, "app.py", "child"], check=True)
+        subprocess.run([sys.executable, "app.py", "child"], check=True, preexec_fn=lambda: None)
+        subprocess.run(["sleep", "0.7"])
+"""
+
+
+@either_engine
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_multiprocessing(mode, method, tmp_path):
+    report = profile_program(mode, tmp_path, POOL.format(method=method)).report()
+    assert (report.calls("before"), report.calls("work")) == (1, 21)
+    assert not report.warns("without saving")
+
+
+@either_engine
+def test_subprocesses_are_merged_listed_and_can_be_picked(mode, tmp_path):
+    run = profile_program(mode, tmp_path, SUBPROCESSES)
+    report = run.report()
+    assert (report.calls("work"), report["warnings"]) == (3, [])
+    pythons = [process for process in report["processes"] if process["profiled"]]
+    assert len(pythons) == 3
+    assert all(process["cpu"] > 0 and process["peak_memory"] > 10**6 for process in pythons)
+    (sleep,) = (process for process in report["processes"] if process["command"] == "sleep 0.7")
+    assert not sleep["profiled"] and sleep["peak_memory"] > 0
+    assert "sleep 0.7" in run.stdout
+    assert run.report(f"--process={sleep['parent']}").calls("work") == 1
+    assert run.report("--process=child").calls("work") == 2
+
+
+@either_engine
+@pytest.mark.parametrize("source", [SUBPROCESSES, POOL.format(method="fork")], ids=["subprocess", "fork"])
+def test_no_children(mode, source, tmp_path):
+    report = profile_program(mode, tmp_path, source, "--no-children").report()
+    assert report.calls("work") + report.calls("before") == 1
+    assert sum(process["profiled"] for process in report["processes"]) == 1
+    assert report["warnings"] == []
+
+
+@either_engine
+def test_a_child_that_its_parent_kills_outright_is_saved_first(mode, tmp_path):
+    source = """
+        import subprocess, sys, time
+
+        def work():
+            print(flush=True)
+
+        if sys.argv[1:]:
+            work()
+            time.sleep(600)
+        child = subprocess.Popen([sys.executable, "app.py", "child"], stdout=subprocess.PIPE)
+        child.stdout.readline()
+        child.kill()
+        assert child.wait() == -9
+    """
+    report = profile_program(mode, tmp_path, source).report()
+    assert (report.calls("work"), report["warnings"]) == (1, [])
+
+
+def test_a_child_terminated_as_it_is_born_still_dies(tmp_path):
+    source = """
+        import os, signal, time
+        for _ in range(20):
+            pid = os.fork()
+            if pid == 0:
+                while True:
+                    time.sleep(0.05)
+            os.kill(pid, signal.SIGTERM)
+            assert os.waitpid(pid, 0)[1] == signal.SIGTERM
+    """
+    assert [process["complete"] for process in profile_program("wall", tmp_path, source).report()["processes"]] == [
+        True
+    ] * 21
+
+
+def test_threads_are_grouped_by_role_and_can_be_picked(tmp_path):
+    source = """
+        import threading
+        from concurrent.futures import ThreadPoolExecutor
+
+        def work(*_):
+            pass
+
+        class Poller(threading.Thread):
+            def run(self):
+                work()
+
+        for thread in (Poller(), Poller(), *(threading.Thread(target=work, name=f"loader-{n}") for n in range(3))):
+            thread.start()
+            thread.join()
+        with ThreadPoolExecutor(1) as pool:
+            list(pool.map(work, range(5)))
+    """
+    run = profile_program("wall", tmp_path, source)
+    roles = {row["role"]: row["count"] for row in run.report()["threads"]}
+    assert roles == {"main": 1, "Poller": 2, "loader": 3, "ThreadPoolExecutor": 1}
+    assert [run.report(f"--thread={role}").calls("work") for role in ("main", "Poller", "loader", "pool")] == [
+        0,
+        2,
+        3,
+        5,
+    ]
+
+
+def test_two_runs_in_one_folder_do_not_mix(tmp_path):
+    for name in ("one", "two"):
+        write_program(tmp_path, f"import time\ndef {name}(): print('up')\n{name}()\ntime.sleep(600)", f"{name}.py")
+    with (
+        launch("wall", "--", PYTHON, "one.py", cwd=tmp_path) as one,
+        launch("wall", "--", PYTHON, "two.py", cwd=tmp_path) as two,
+    ):
+        one.expect("up"), two.expect("up")
+        one.press_ctrl_c(), two.press_ctrl_c()
+        first, second = one.wait(), two.wait()
+    assert ("(one)" in first.stdout, "(two)" in first.stdout) == (True, False)
+    assert ("(one)" in second.stdout, "(two)" in second.stdout) == (False, True)
+    tables = [path.read_text() for path in tmp_path.glob("profile*.txt") if "routes" not in path.name]
+    assert len({("(one)" in table, "(two)" in table) for table in tables}) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="compares with /proc")
+def test_ps_and_proc_describe_a_process_alike():
+    by_ps = process_table.from_ps()[os.getpid()]
+    by_proc = process_table.with_details(process_table.from_proc(set())[os.getpid()])
+    assert (by_ps.parent, by_ps.zombie) == (by_proc.parent, by_proc.zombie) == (os.getppid(), False)
+    assert by_ps.command.split()[0] == by_proc.command.split()[0]
+    assert 0 <= by_proc.cpu - by_ps.cpu < 2 * 10**9
+    assert 0 < by_ps.memory <= by_proc.memory * 1.1

@@ -1,0 +1,196 @@
+"""The C tracer, on a scripted clock, so that every time is exact."""
+
+import json
+import subprocess
+import textwrap
+
+import pytest
+from support import PYTHON, profile_program
+
+pytestmark = pytest.mark.every_python
+
+HARNESS = """
+import contextvars, functools, json, sys
+from tbprof.agent import _tracer
+from tbprof.agent.engines.tracer_engine import hooks_for
+
+tag = contextvars.ContextVar("tag")
+relabel = functools.partial(tag.set)
+advance = functools.partial(_tracer.advance_script)
+save = functools.partial(_tracer.checkpoint)
+saved = []
+{source}
+hooks = hooks_for(_tracer, {builtins})
+_tracer.start(tag, 2, lambda: "main", {cap}, _tracer.SOURCE_SCRIPTED)
+hooks.attach()
+main()
+functools.partial(_tracer.stop)()
+saved.append(save(globals().get("suspended", [])))
+
+paths, figures = [], {{}}
+for nodes, costs, running, past_cap in saved:
+    for parent, function, label, _ in nodes:
+        name = getattr(function, "co_name", function) + (f"#{{label}}" if label else "")
+        paths.append(name if parent < 0 else paths[parent] + "/" + name)
+    for node, *growth in costs:
+        figures[paths[node]] = [sum(pair) for pair in zip(figures.get(paths[node], [0] * 5), growth)]
+print(json.dumps([figures, [[paths[node] for node in each[2]] for each in saved], past_cap]))
+"""
+MS = 1_000_000
+
+
+def trace(source, *, builtins=True, cap=100_000):
+    """By stack: calls, entries, wall, waited and awaiting. Then each checkpoint's running stacks, and the overflow."""
+    program = HARNESS.format(source=f"MS = {MS}\n" + textwrap.dedent(source), builtins=builtins, cap=cap)
+    done = subprocess.run([PYTHON, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return json.loads(done.stdout)
+
+
+def test_each_stack_has_its_own_time_on_both_clocks():
+    figures, _, _ = trace("""
+        def leaf(): advance(5 * MS, 2 * MS)
+        def branch(): advance(100, 100); leaf(); advance(200, 200)
+        def main(): leaf(); branch(); branch()
+    """)
+    assert figures == {
+        "main": [1, 1, 0, 0, 0],
+        "main/leaf": [1, 1, 5 * MS, 3 * MS, 0],
+        "main/branch": [2, 2, 600, 0, 0],
+        "main/branch/leaf": [2, 2, 10 * MS, 6 * MS, 0],
+    }
+
+
+def test_a_gap_too_short_for_a_wait_counts_as_cpu():
+    figures, _, _ = trace("def main(): advance(20_000, 0)")
+    assert figures["main"] == [1, 1, 20_000, 0, 0]
+    figures, _, _ = trace("def main(): advance(20_001, 0)")
+    assert figures["main"] == [1, 1, 20_001, 20_001, 0]
+
+
+BUILTINS = """
+    class Items(list):
+        def append(self, item): super().append(item)
+    def key(item): advance(7, 7); raise KeyError
+    def main():
+        try: sorted([1], key=key)
+        except KeyError: advance(3, 3)
+        Items().append(1)
+        dict.fromkeys("a")
+"""
+
+
+def test_builtins_and_exceptions():
+    assert trace(BUILTINS)[0] == {
+        "main": [1, 1, 3, 0, 0],
+        "main/<built-in method builtins.sorted>": [1, 1, 0, 0, 0],
+        "main/<built-in method builtins.sorted>/key": [1, 1, 7, 0, 0],
+        "main/append": [1, 1, 0, 0, 0],
+        "main/append/<method 'append' of 'list' objects>": [1, 1, 0, 0, 0],
+        "main/<built-in method fromkeys>": [1, 1, 0, 0, 0],
+    }
+    assert set(trace(BUILTINS, builtins=False)[0]) == {"main", "main/key", "main/append"}
+
+
+def test_a_generator_is_one_call_and_its_pauses_are_not_its_time():
+    figures, _, _ = trace("""
+        def numbers():
+            for n in range(3):
+                advance(10, 10)
+                yield n
+        def main():
+            for _ in numbers(): advance(1000, 1000)
+    """)
+    assert figures == {"main": [1, 1, 3000, 0, 0], "main/numbers": [1, 4, 30, 0, 0]}
+
+
+def test_awaiting_is_apart_from_holding_the_loop():
+    source = """
+        import types
+        @types.coroutine
+        def pause(): yield
+        async def task():
+            advance(10, 10)
+            await pause()
+            advance(20, 20)
+            await pause()
+        waiting = task()
+        suspended = [waiting.cr_frame]
+        def main():
+            waiting.send(None); advance(500, 500)
+            waiting.send(None); advance(70, 70)
+    """
+    figures, running, _ = trace(source, builtins=False)
+    assert figures["main/task"] == [1, 2, 30, 0, 570]
+    assert figures["main/task/pause"] == [2, 3, 0, 0, 500]
+    assert running == [["main/task"]]
+
+
+def test_a_checkpoint_times_running_calls_and_loses_nothing():
+    figures, running, _ = trace("""
+        def inner():
+            global saved
+            advance(4 * MS, MS)
+            saved += [save([])]
+            advance(2 * MS, MS)
+        def main(): inner()
+    """)
+    assert figures["main/inner"] == [1, 1, 6 * MS, 4 * MS, 0]
+    assert running == [["main/inner", "main"], []]
+
+
+def test_tags_split_stacks_and_own_work_is_left_out():
+    figures, _, _ = trace("""
+        def work(): advance(10, 10)
+        def ours(): advance(999, 999); relabel(5); work()
+        def main(): work(); relabel(2); ours(); relabel(0); work()
+    """)
+    assert figures == {"main": [1, 1, 0, 0, 0], "main/work": [2, 2, 20, 0, 0], "main/work#5": [1, 1, 10, 0, 0]}
+
+
+def test_past_the_cap_calls_are_still_counted_and_no_time_is_lost():
+    figures, _, past_cap = trace(
+        """
+        def d(): advance(1, 1)
+        def c(): advance(10, 10); d()
+        def b(): advance(100, 100); c()
+        def main(): b(); b()
+        """,
+        cap=3,
+    )
+    assert figures == {"main": [1, 1, 0, 0, 0], "main/b": [2, 2, 222, 0, 0], "c": [2, 2, 0, 0, 0], "d": [2, 2, 0, 0, 0]}
+    assert past_cap == 4
+
+
+def test_the_report_discloses_the_cap(tmp_path):
+    source = "def work(n): n and work(n - 1)\nwork(399)"
+    report = profile_program("both", tmp_path, source, "--max-stacks=100").report()
+    assert report.calls("work") == 400
+    assert report.warns("The limit of 100 distinct stacks was reached")
+
+
+def test_deep_recursion_is_exact_and_takes_few_nodes(tmp_path):
+    source = """
+        import sys
+        depth = 200_000 if sys.version_info >= (3, 11) else 5_000
+        print(depth)
+        sys.setrecursionlimit(depth + 100)
+        def ping(n): n and pong(n - 1)
+        def pong(n): n and ping(n - 1)
+        ping(depth - 1)
+    """
+    run = profile_program("both", tmp_path, source)
+    half = int(run.stdout.split()[0]) // 2
+    pong = run.report("--callers=pong").function("pong")
+    assert (pong["ncalls"], pong["primitive_calls"]) == (half, 1)
+    assert [(row["name"], row["ncalls"]) for row in pong["callers"]] == [("ping", half)]
+    assert sum(path.stat().st_size for path in run.recording.glob("*.jsonl")) < 100_000
+
+
+def test_the_clock_option_and_no_builtins(tmp_path):
+    source = "import time\ndef naps(): time.sleep(0.2)\nnaps()"
+    run = profile_program("both", tmp_path, source, "--no-builtins", "--clock=cpu")
+    assert "clock: cpu" in run.stdout and "own waiting" in run.stdout
+    assert run.report().function("naps")["tottime"] >= 0.2
+    assert run.report("--clock=cpu").function("naps")["tottime"] < 0.05
+    assert not [row for row in run.report()["functions"] if row["file"] == "~"]

@@ -18,6 +18,7 @@ from tbprof.render import overview, routes
 from tbprof.render.chrome_trace import to_chrome_trace
 from tbprof.render.functions import function_lines, legend
 from tbprof.render.json_report import json_report
+from tbprof.render.lines import lines_file
 from tbprof.render.pstats_export import to_pstats
 from tbprof.render.style import Style
 from tbprof.render.summary import View, call_graph, summary
@@ -64,6 +65,8 @@ def _files(findings: Findings) -> Iterator[tuple[str, str | bytes]]:
         yield from _function_files(findings)
     table = routes.route_table(findings.routes) if findings.routes else "No requests were served."
     yield "profile-routes.txt", f"Routes by total time ({routes.CAVEAT})\n{table}\n"
+    if findings.profile.listings:
+        yield "profile-lines.txt", lines_file(findings.profile)
     yield "profile-trace.json", to_chrome_trace(findings.profile)
 
 

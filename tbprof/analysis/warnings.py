@@ -32,6 +32,8 @@ def _about_the_run(profile: Profile) -> Iterator[str]:
         when = "" if profile.served or profile.exit_code < 0 else " before it served anything"
         yield f"THE RUN FAILED: the program {ending(profile.exit_code)}{when}. This is the profile up to that point."
     yield from (note.text for note in profile.notes)
+    if uncalled := [listing.function.short_name for listing in profile.listings if not listing.hits]:
+        yield f"Picked, but never called: {_some(uncalled)}."
 
 
 def _about_requests(profile: Profile, routes: Sequence[RouteRow]) -> Iterator[str]:

@@ -16,6 +16,7 @@ COMMANDS = {
     "wall": "record:wall",
     "cpu": "record:cpu",
     "both": "record:both",
+    "lines": "lines:lines",
     "demo": "demo:demo",
     "report": "report:report",
     "compare": "compare:compare",

@@ -121,6 +121,8 @@ def _missing_parts(profile: Profile, saved_at: dict[int, int]) -> list[Note]:
         return [Note("live", f"The run is still going. {held}")]
     if profile.sample_interval:
         missing = "the requests of the last moments are missing"
+    elif profile.listings:
+        missing = "the hits of the last two seconds, and of lines that were still running, are missing"
     elif checkpoint:
         missing = f"what came after the checkpoint at {checkpoint / NANOSECONDS:.1f} s is missing"
     else:

@@ -9,6 +9,7 @@ from tbprof.analysis.functions import NEEDS_CALL_COUNTS, SORT_KEYS, FunctionRow,
 from tbprof.errors import UserError
 from tbprof.render import overview, processes
 from tbprof.render.functions import function_name, function_table, legend
+from tbprof.render.lines import line_sections
 from tbprof.render.markers import marker_sections
 from tbprof.render.style import Style
 from tbprof.render.table import duration, table
@@ -59,6 +60,8 @@ def _coroutines(rows: Sequence[FunctionRow], view: View) -> list[str]:
 
 def _function_tables(findings: Findings, view: View) -> list[list[str]]:
     profile = findings.profile
+    if profile.listings:
+        return line_sections(profile, view.style, view.top, view.match)
     if not profile.calls:
         return [["No function ran under this filter."]] if str(findings.selection) else []
     # Whoever names a function wants to see it, idle or not.

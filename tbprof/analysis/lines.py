@@ -1,0 +1,76 @@
+"""Which functions are worth timing line by line, and which of their lines took the time."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tbprof import model
+from tbprof.analysis import idle
+from tbprof.model import Function, Listing, Profile
+
+_MOST_PICKED = 10
+_SMALLEST_PICKED = 0.01
+_HOT_SHARE = 0.2
+
+
+class HotLine(NamedTuple):
+    listing: Listing
+    line: int
+
+
+def total_time(listing: Listing) -> int:
+    return sum(listing.times.values())
+
+
+def by_time(profile: Profile) -> list[Listing]:
+    """The functions that ran, the costliest first."""
+    return sorted((listing for listing in profile.listings if listing.hits), key=total_time, reverse=True)
+
+
+def never_called(profile: Profile) -> list[Listing]:
+    return [listing for listing in profile.listings if not listing.hits]
+
+
+def hot_lines(listing: Listing) -> list[HotLine]:
+    """The costliest line, and any other with a large share of the function's time."""
+    ranked = sorted(listing.times, key=lambda line: -listing.times[line])
+    floor = _HOT_SHARE * total_time(listing)
+    return [HotLine(listing, line) for line in ranked if line == ranked[0] or listing.times[line] > floor]
+
+
+def _named_owner(function: Function) -> str:
+    """The function that a comprehension or a lambda is written in. Empty for module-level code."""
+    parts = function.name.split(".")
+    while parts and parts[-1].startswith("<"):
+        parts.pop()
+    return ".".join(parts)
+
+
+def _costliest(profile: Profile, is_application: Callable[[Function], bool]) -> list[tuple[Function, str]]:
+    clock = profile.clocks[0]
+    busy = {(call.label, call.function) for call in idle.set_aside(profile, clock).busy.calls}
+    spent: Counter[Function] = Counter()
+    for label, function, cost, _ in profile.calls:
+        if label.activity != model.IMPORTS and (label, function) in busy and is_application(function):
+            spent[function] += cost.self_time(clock)
+    # What a function has libraries do for it is its own doing, and one of its lines will show it.
+    for label, caller, callee, cost in profile.edges:
+        counts = label.activity != model.IMPORTS and (label, caller) in busy and (label, callee) in busy
+        if counts and is_application(caller) and not is_application(callee):
+            spent[caller] += cost.total_time(clock)
+    ranked = [(function, time) for function, time in spent.most_common() if time and _named_owner(function)]
+    return [(function, _named_owner(function)) for function, time in ranked if time >= _SMALLEST_PICKED * ranked[0][1]]
+
+
+def hottest_application_functions(profile: Profile) -> list[tuple[Function, str]]:
+    """Each with the name to pick it by. Installed packages count only where the program has no code of its own."""
+
+    def is_own_code(function: Function) -> bool:
+        is_tensorboard = profile.expects_requests and function.file.startswith("tensorboard/")
+        return is_tensorboard or not (profile.in_standard_library(function) or "-packages/" in function.path)
+
+    found = _costliest(profile, is_own_code) or _costliest(profile, lambda f: not profile.in_standard_library(f))
+    distinct: dict[tuple[str, str], Function] = {}
+    for function, name in found:
+        distinct.setdefault((function.path, name), function)
+    return [(function, name) for (_, name), function in distinct.items()][:_MOST_PICKED]

@@ -1,5 +1,11 @@
+import signal
+
 import pytest
 from support import record
+
+# A shell's `&` and nohup make a process ignore these, and every program that the tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")

@@ -76,6 +76,7 @@ class Session:
             servers.install()
             frameworks.install()
             tensorboard.install_routes()
+        if self._settings["engine"] != "off":
             greenlets.install(collector.switch_greenlet)
             labels.on_default_change = collector.set_default_tag
             threads.on_start(collector.begin_thread)

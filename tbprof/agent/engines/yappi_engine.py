@@ -31,7 +31,8 @@ def _time_calls() -> int:
 
 
 class YappiCollector(Collector):
-    def __init__(self, yappi: Any, clock: str) -> None:
+    def __init__(self, yappi: Any, clock: str, labelled: bool) -> None:
+        self._labelled = labelled
         self._contexts = Contexts(yappi, clock)
         self._clock = clock
         self._probes = 0
@@ -51,7 +52,8 @@ class YappiCollector(Collector):
         self._contexts.restart()
 
     def set_default_tag(self, tag: int) -> None:
-        self._contexts.set_default_tag(tag)
+        if self._labelled:
+            self._contexts.set_default_tag(tag)
 
     def begin_thread(self) -> None:
         self._contexts.adopt_thread()
@@ -96,4 +98,4 @@ def create(settings: Settings) -> Collector:
             f"{this_python()} has no yappi 1.7, and tbprof's own is built for another Python. "
             f"Run: {shlex.quote(sys.executable)} -m pip install 'yappi>=1.7.6,<1.8'"
         )
-    return YappiCollector(yappi, settings["clock"])
+    return YappiCollector(yappi, settings["clock"], settings["labels"])

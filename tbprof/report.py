@@ -17,6 +17,7 @@ from tbprof.recording.load import load
 from tbprof.render import overview, routes
 from tbprof.render.chrome_trace import to_chrome_trace
 from tbprof.render.functions import function_lines, legend
+from tbprof.render.html.report import to_html
 from tbprof.render.json_report import json_report
 from tbprof.render.lines import lines_file
 from tbprof.render.pstats_export import to_pstats
@@ -68,6 +69,7 @@ def _files(findings: Findings) -> Iterator[tuple[str, str | bytes]]:
     if findings.profile.listings:
         yield "profile-lines.txt", lines_file(findings.profile)
     yield "profile-trace.json", to_chrome_trace(findings.profile)
+    yield "profile.html", to_html(findings)
 
 
 def write_files(findings: Findings, out: Path) -> None:

@@ -19,6 +19,8 @@ COMMANDS = {
     "lines": "lines:lines",
     "demo": "demo:demo",
     "report": "report:report",
+    "view": "view:view",
+    "export": "export:export",
     "compare": "compare:compare",
     "ops": "ops:ops",
     "shell": "shell:shell",

@@ -1,0 +1,46 @@
+"""Folded stacks, as flamegraph.pl, inferno and speedscope read them: a line for each stack, with its own time."""
+
+from functools import cache
+
+from tbprof.analysis.call_tree import TOP, CallTree, Frame, Heading, time_tree
+from tbprof.analysis.stacks import Stacks
+from tbprof.model import Clock, Profile
+from tbprof.terminal import printable
+
+# Every line spells out its whole stack, so a deep tree can run to gigabytes.
+MOST_BYTES = 64 * 2**20
+_ESTIMATED = Heading("note", "(estimated stacks)")
+
+
+@cache
+def _name(frame: Frame) -> str:
+    text = frame.name if isinstance(frame, Heading) or frame.is_builtin else f"{frame.name} ({frame.file}:{frame.line})"
+    # The format has no escapes, and a semicolon would begin another frame.
+    return printable(text).replace(";", "\\x3b")
+
+
+def _within(tree: CallTree, most_bytes: int) -> tuple[CallTree, int]:
+    totals = tree.totals("time")
+    lengths: list[int] = []
+    for parent, frame in zip(tree.parents, tree.frames, strict=True):
+        lengths.append(len(_name(frame)) + 1 + (lengths[parent] if parent != TOP else 0))
+    fitting = 0
+    for node in sorted(range(len(totals)), key=totals.__getitem__, reverse=True):
+        most_bytes -= lengths[node]
+        if most_bytes < 0:
+            break
+        fitting += 1
+    return tree.pruned(totals, fitting)
+
+
+def to_folded(profile: Profile, clock: Clock, stacks: Stacks, most_bytes: int = MOST_BYTES) -> tuple[str, int]:
+    """The text, and how many stacks had to be folded into their callers. Weights are samples, or else nanoseconds."""
+    # The format has no comments either, so an estimate says what it is in its root frame.
+    tree = time_tree(stacks.nodes, clock, lambda _: _ESTIMATED if stacks.estimated else None)
+    tree, pruned = _within(tree, most_bytes)
+    unit = profile.sample_interval or 1
+    paths: list[str] = []
+    for parent, frame in zip(tree.parents, tree.frames, strict=True):
+        paths.append(_name(frame) if parent == TOP else f"{paths[parent]};{_name(frame)}")
+    lines = [f"{path} {time // unit}\n" for path, time in zip(paths, tree.own["time"], strict=True) if time]
+    return "".join(sorted(lines)), pruned

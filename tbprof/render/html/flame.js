@@ -1,0 +1,158 @@
+// The flame graph of the report and of a diff: layout, zoom, search and keys. Callers give the colours and figures.
+
+import { byId, fill, make, prose } from "./dom.js";
+import { duration, percent } from "./format.js";
+import { bindSearch, change, setting } from "./state.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
+
+const ROW_HEIGHT = 20;
+const NARROWEST_FRAME = 2;
+const NARROWEST_LABEL = 28;
+const CALLERS_IN_SIGHT = 3;
+
+let cursorId = null;
+let scrolledFor = null;
+
+function zoomedNode({ tree, totals, root }) {
+  const node = tree.ids.indexOf(Number.parseInt(setting("zoom"), 36));
+  let above = node;
+  while (above > root) above = tree.parents[above];
+  return above === root && totals[node] > 0 ? node : root;
+}
+
+/** The boxes to draw, by node: the callers of `zoomed` at full width, and below it what is wide enough to see. */
+function layOut({ tree, totals, root }, zoomed, pixels) {
+  const callers = [];
+  for (let node = zoomed; node !== root; node = tree.parents[node]) callers.push(tree.parents[node]);
+  const boxes = new Map(
+    callers.reverse().map((node, depth) => [node, { node, depth, left: 0, width: 1, caller: true }]),
+  );
+  const pending = [{ node: zoomed, depth: callers.length, left: 0, width: 1 }];
+  while (pending.length) {
+    const box = pending.pop();
+    boxes.set(box.node, box);
+    let { left } = box;
+    for (const node of [...tree.children[box.node]].sort((a, b) => totals[b] - totals[a])) {
+      const width = totals[node] / totals[zoomed];
+      if (!(width * pixels >= NARROWEST_FRAME)) break;
+      pending.push({ node, depth: box.depth + 1, left, width });
+      left += width;
+    }
+  }
+  return boxes;
+}
+
+/** A match below another match is already counted in it. */
+function matchedTime({ tree, totals }, zoomed, query) {
+  let time = 0;
+  const pending = [zoomed];
+  while (pending.length) {
+    const node = pending.pop();
+    if (tree.frames[node].text.includes(query)) time += totals[node];
+    else for (const child of tree.children[node]) pending.push(child);
+  }
+  return time;
+}
+
+function frameElement(graph, box, pixels, query) {
+  const frame = graph.tree.frames[box.node];
+  const element = document.createElement("div");
+  element.className = `frame ${frame.origin}`;
+  element.classList.toggle("caller", Boolean(box.caller));
+  if (query) element.classList.add(frame.text.includes(query) ? "match" : "miss");
+  element.dataset.node = box.node;
+  Object.assign(element.style, {
+    top: `${box.depth * ROW_HEIGHT}px`,
+    left: `${box.left * 100}%`,
+    width: `calc(${box.width * 100}% - 1px)`,
+  });
+  if (box.width * pixels >= NARROWEST_LABEL) element.textContent = frame.title;
+  graph.paint(box.node, element);
+  return element;
+}
+
+function neighbour(boxes, from, key) {
+  const row = (depth) => [...boxes.values()].filter((box) => box.depth === depth).sort((a, b) => a.left - b.left);
+  const middle = (box) => box.left + box.width / 2;
+  const within = (inner, outer) => middle(inner) > outer.left && middle(inner) < outer.left + outer.width;
+  if (key === "ArrowUp") return row(from.depth - 1).find((box) => within(from, box));
+  if (key === "ArrowDown") return row(from.depth + 1).find((box) => within(box, from));
+  const beside = row(from.depth);
+  return beside[beside.indexOf(from) + (key === "ArrowLeft" ? -1 : 1)];
+}
+
+function listen(graph, boxes, zoomed) {
+  const { tree, root } = graph;
+  const scroller = byId("flame-scroller");
+  const zoomTo = (node) => {
+    cursorId = tree.ids[node];
+    if (node !== zoomed) change({ zoom: node === root ? null : tree.ids[node].toString(36) });
+  };
+  let cursor;
+  const pointAt = (box) => {
+    cursor?.element.classList.remove("cursor");
+    cursor = box;
+    cursorId = tree.ids[box.node];
+    box.element.classList.add("cursor");
+    const { title, place } = tree.frames[box.node];
+    const facts = graph.facts(box.node).map(([name, value]) => make("span.fact", `${name} `, make("b", value)));
+    fill(byId("flame-status"), make("strong", title), " ", facts, make("code.muted", place));
+    fill(byId("flame-actions"), graph.actions?.(box.node) ?? null);
+  };
+  pointAt(boxes.get(tree.ids.indexOf(cursorId)) ?? boxes.get(zoomed));
+
+  const boxAt = (event) => boxes.get(Number(event.target.dataset.node));
+  scroller.onclick = (event) => boxAt(event) && zoomTo(boxAt(event).node);
+  scroller.onpointerleave = hideTooltip;
+  scroller.onpointermove = (event) => {
+    const node = boxAt(event)?.node;
+    if (node === undefined) hideTooltip();
+    else showTooltip(event, tree.frames[node].title, tree.frames[node].place, graph.facts(node));
+  };
+  scroller.onkeydown = (event) => {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.key.startsWith("Arrow")) {
+      pointAt(neighbour(boxes, cursor, event.key) ?? cursor);
+      cursor.element.scrollIntoView({ block: "nearest" });
+    } else if (event.key === "Enter" || event.key === " ") zoomTo(cursor.node);
+    else if (event.key === "Escape") zoomTo(root);
+    else return;
+    event.preventDefault();
+  };
+  byId("flame-reset").disabled = zoomed === root;
+  byId("flame-reset").onclick = () => zoomTo(root);
+}
+
+/**
+ * `graph` has the `tree`, each node's `totals` for its width, the `root` to start from, an `estimate` notice or null,
+ * and for a node: `paint(node, element)`, `facts(node)` as pairs of text, and optionally `actions(node)`.
+ */
+export function drawFlame(graph) {
+  const scroller = byId("flame-scroller");
+  const canvas = byId("flame-frames");
+  byId("flame-estimate").hidden = !graph.estimate;
+  fill(byId("flame-estimate"), prose(graph.estimate ?? ""));
+
+  const zoomed = zoomedNode(graph);
+  const query = bindSearch(byId("flame-search"), "search");
+  const pixels = canvas.clientWidth;
+  const boxes = layOut(graph, zoomed, pixels);
+  const elements = document.createDocumentFragment();
+  let deepest = 0;
+  for (const box of boxes.values()) {
+    box.element = elements.appendChild(frameElement(graph, box, pixels, query));
+    deepest = Math.max(deepest, box.depth);
+  }
+  canvas.replaceChildren(elements);
+  canvas.style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
+
+  const matched = query ? matchedTime(graph, zoomed, query) : 0;
+  const found = `${duration(matched)} in matching frames, ${percent(matched / graph.totals[zoomed])} of this view`;
+  byId("flame-matched").textContent = query && (matched ? found : "No frame matches");
+  if (scrolledFor !== graph.tree.ids[zoomed]) {
+    scrolledFor = graph.tree.ids[zoomed];
+    cursorId = scrolledFor;
+    scroller.scrollTop = (boxes.get(zoomed).depth - CALLERS_IN_SIGHT) * ROW_HEIGHT;
+  }
+  listen(graph, boxes, zoomed);
+}

@@ -1,0 +1,57 @@
+"""The page's one table of functions, which everything else refers to by number."""
+
+from typing import Any
+
+from tbprof.analysis.call_tree import SMALLER, CallTree, Heading
+from tbprof.analysis.overview import TITLES
+from tbprof.model import Function, Profile
+from tbprof.terminal import printable
+
+_LONGEST_TEXT = 400
+# As in frames.js.
+_PROGRAM, _PACKAGE, _STANDARD, _BUILTIN, _PRUNED = range(5)
+
+
+def text(name: str) -> str:
+    return printable(name if len(name) <= _LONGEST_TEXT else name[:_LONGEST_TEXT] + "…")
+
+
+class FunctionTable(dict[Function, int]):
+    def __init__(self, profile: Profile) -> None:
+        super().__init__()
+        self._profile = profile
+
+    def __missing__(self, function: Function) -> int:
+        self[function] = len(self)
+        return self[function]
+
+    def _origin(self, function: Function) -> int:
+        if function.is_builtin:
+            return _PRUNED if function is SMALLER else _BUILTIN
+        if self._profile.in_standard_library(function):
+            return _STANDARD
+        return _PACKAGE if "-packages/" in function.path and not function.file.startswith("tensorboard/") else _PROGRAM
+
+    def data(self) -> dict[str, Any]:
+        """Ask for it last."""
+        files: dict[str, int] = {}
+        rows = []
+        for function in self:
+            name = function.short_name if function.is_builtin else function.name
+            file = files.setdefault("" if function.is_builtin else function.file, len(files))
+            rows.append((text(name), file, function.line, self._origin(function)))
+        return {"files": list(map(text, files)), "rows": rows}
+
+
+def tree_data(tree: CallTree, functions: FunctionTable) -> dict[str, Any]:
+    """A frame is the number of a function, or the complement of the number of a heading."""
+    headings: list[dict[str, str]] = []
+    frames = []
+    for frame in tree.frames:
+        if isinstance(frame, Heading):
+            frames.append(~len(headings))
+            title = TITLES[frame.name] if frame.kind == "activity" else text(frame.name)
+            headings.append({"kind": frame.kind, "name": text(frame.name), "title": title})
+        else:
+            frames.append(functions[frame])
+    return {"parents": tree.parents, "frames": frames, "headings": headings, "own": tree.own}

@@ -1,0 +1,183 @@
+// The function table, and the callers and callees of the chosen function.
+
+import { action, barCell, byId, fill, make, numberCell, table } from "./dom.js";
+import { count, counted, duration } from "./format.js";
+import { listingTable } from "./source.js";
+import { bindCheckbox, bindSearch, change, linkTo, setting } from "./state.js";
+
+const ROWS_AT_ONCE = 100;
+const MOST_NEIGHBOURS = 200;
+const MARKS = [
+  [1, "unfinished", "At least one call was still running at the end, and is timed up to then."],
+  [2, "resumptions", "yappi counts each resumption of this function as a call."],
+];
+
+let rowsShown = ROWS_AT_ONCE;
+
+/** Rows of functions and of edges both end in the counts, and then two times for each clock. */
+function figuresOf({ data, clock }, row) {
+  const at = 4 + 2 * data.clocks.indexOf(clock);
+  return { calls: row[2], primitive: row[3], own: row[at], total: row[at + 1], ownWall: row[4], ownCpu: row[6] };
+}
+
+const callCount = ({ calls, primitive }) =>
+  calls === primitive ? count(calls) : `${count(calls)} / ${count(primitive)}`;
+
+function columnsOf({ data }) {
+  const samples = (time) => Math.round(time / data.sampleInterval);
+  const own = { id: "tottime", title: "own time", value: (row) => row.own, bar: true };
+  const total = { id: "cumtime", title: "total time", value: (row) => row.total, bar: true };
+  if (data.sampleInterval) {
+    const sampled = (id, title, time) => ({ id, title, value: time, text: (row) => count(samples(time(row))) });
+    return [
+      sampled("samples", "own samples", own.value),
+      own,
+      sampled("cumsamples", "total samples", total.value),
+      total,
+    ];
+  }
+  return [
+    { id: "ncalls", title: "calls", value: (row) => row.calls, text: callCount },
+    own,
+    { id: "tottime-percall", title: "per call", value: (row) => (row.calls ? row.own / row.calls : null) },
+    total,
+    { id: "cumtime-percall", title: "per call", value: (row) => (row.primitive ? row.total / row.primitive : null) },
+    data.clocks.length > 1 && { id: "waiting", title: "own waiting", value: (row) => row.ownWall - row.ownCpu },
+  ].filter(Boolean);
+}
+
+const cellText = (column, row) => column.text?.(row) ?? duration(column.value(row));
+
+function functionCell(about, list, marks = 0) {
+  const badges = MARKS.filter(([bit]) => marks & bit).map(([, name, title]) => make("span.badge", { title }, name));
+  const name = action(`${list} ${about.key}`, null, about.name);
+  return make(
+    "td.name",
+    { title: about.key },
+    make(`i.swatch.${about.origin}`),
+    name,
+    badges,
+    make("span.place", about.place),
+  );
+}
+
+function sortedTable(page, rows) {
+  const columns = columnsOf(page);
+  const byName = { id: "name", title: "function" };
+  const sort = [byName, ...columns].find(({ id }) => id === setting("sort")) ?? columns[1];
+  const reversed = setting("reverse") === "1";
+  rows.sort(
+    sort === byName ? (a, b) => a.about.name.localeCompare(b.about.name) : (a, b) => sort.value(b) - sort.value(a),
+  );
+  if (reversed) rows.reverse();
+
+  const headings = [byName, ...columns].map((column) => {
+    const order = (column === byName) === reversed ? "descending" : "ascending";
+    const resort = () => change({ sort: column.id, reverse: column === sort && !reversed ? "1" : null });
+    const properties = { "aria-sort": column === sort ? order : null, title: column.id };
+    return make(column === byName ? "th" : "th.number", properties, action(`sort ${column.id}`, resort, column.title));
+  });
+  const largest = columns.map((column) => rows.reduce((most, row) => Math.max(most, column.value(row)), 0));
+  const chosen = setting("function");
+  const lines = rows.slice(0, rowsShown).map((row) =>
+    make(
+      row.about.key === chosen ? "tr.pickable.chosen" : "tr.pickable",
+      { onclick: () => change({ function: row.about.key === chosen ? null : row.about.key }) },
+      functionCell(row.about, "function", row.marks),
+      columns.map((column, index) =>
+        column.bar
+          ? barCell(cellText(column, row), column.value(row) / largest[index])
+          : numberCell(cellText(column, row)),
+      ),
+    ),
+  );
+  const showMore = () => {
+    rowsShown *= 3;
+    change({}, { replace: true });
+  };
+  const more = action("more", showMore, make("span.link", `Show more of the other ${count(rows.length - rowsShown)}`));
+  return [table(headings, lines), rows.length > rowsShown && make("p.more", more)];
+}
+
+/** `end` is 0 to list callers and 1 to list callees. */
+function neighbours(page, number, end) {
+  const title = end ? "Callees" : "Callers";
+  const [amount] = columnsOf(page);
+  const rows = page.scope.edges
+    .filter((edge) => edge[1 - end] === number)
+    .map((edge) => ({ about: page.functions[edge[end]], ...figuresOf(page, edge) }))
+    .sort((a, b) => b.total - a.total);
+  const lines = rows
+    .slice(0, MOST_NEIGHBOURS)
+    .map((row) =>
+      make(
+        "tr.pickable",
+        { onclick: () => change({ function: row.about.key }) },
+        functionCell(row.about, title),
+        numberCell(cellText(amount, row)),
+        barCell(duration(row.total), row.total / rows[0].total),
+      ),
+    );
+  const list = rows.length
+    ? table([make("th", title), amount.title, "total time"], lines)
+    : make("p.muted", `No ${title.toLowerCase()}.`);
+  const rest = rows.length > MOST_NEIGHBOURS && make("p.muted", `And ${count(rows.length - MOST_NEIGHBOURS)} more.`);
+  return make("div", { id: title.toLowerCase() }, list, rest);
+}
+
+function drawDetail(page) {
+  const panel = byId("function-detail");
+  const key = setting("function");
+  const number = page.functions.findIndex((about) => about.key === key);
+  panel.hidden = number < 0;
+  if (panel.hidden) return;
+  const about = page.functions[number];
+  const row = page.scope.functions.find((candidate) => candidate[0] === number);
+  const listing = page.data.listings.find((entry) => entry.function === number);
+  const figure = (column) => make("div", make("dt", column.title), make("dd", cellText(column, figuresOf(page, row))));
+  const absence = page.scope.functionsLeftOut
+    ? "It did not run under this filter, or was pruned."
+    : "It did not run under this filter.";
+  const close = action("close", () => change({ function: null }), make("span.link", "Close"));
+  const search = make("a", { href: linkTo({ view: "flame", search: about.key, zoom: null }) }, "Find in flame graph");
+  fill(
+    panel,
+    make("h2", make("span.subject", about.name), make("span.links", search, close)),
+    make("code.muted", about.place || "built-in"),
+    row ? make("dl.figures", columnsOf(page).map(figure)) : make("p.muted", absence),
+    neighbours(page, number, 0),
+    neighbours(page, number, 1),
+    make(
+      "p.muted",
+      "Each row has the calls between the two",
+      page.scope.edgesLeftOut ? ". The smallest are pruned." : ".",
+    ),
+    listing ? listingTable(page, listing) : null,
+  );
+}
+
+export function whyNoFunctions({ data, scope }) {
+  if (scope.functions.length) return null;
+  if (data.scopes[0].functions.length) return "No function was measured under this filter.";
+  if (data.live) return "No function times yet. `tbprof both` saves them as it goes, and the other modes at the end.";
+  return "This recording has no function times. `tbprof wall`, `cpu`, `both` and `sample` record them.";
+}
+
+export function drawFunctions(page) {
+  const { scope } = page;
+  const query = bindSearch(byId("function-search"), "match");
+  // Whoever names a function wants to see it, idle or not.
+  const hasIdle = page.clock === "wall" && scope.idlers.length > 0 && !query;
+  byId("function-idle-field").hidden = !hasIdle;
+  const idlers = new Set(scope.idlers);
+  const hideIdle = !bindCheckbox(byId("function-idle"), "idle") && hasIdle;
+  const all = hideIdle ? [...scope.functions.filter((row) => !idlers.has(row[0])), ...scope.busy] : scope.functions;
+  const rows = all
+    .filter((row) => page.functions[row[0]].text.includes(query))
+    .map((row) => ({ about: page.functions[row[0]], marks: row[1], ...figuresOf(page, row) }));
+  const pruned = scope.functionsLeftOut ? `, and ${count(scope.functionsLeftOut)} small ones pruned` : "";
+  byId("function-count").textContent =
+    (query ? `${count(rows.length)} of ` : "") + counted(all.length, "function") + pruned;
+  fill(byId("function-table"), sortedTable(page, rows));
+  drawDetail(page);
+}

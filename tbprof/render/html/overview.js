@@ -1,0 +1,147 @@
+// What ran, what to beware of, and where the time went.
+
+import { action, byId, fill, heading, make, numberCell, prose, table } from "./dom.js";
+import { UNKNOWN, byteSize, count, duration, percent } from "./format.js";
+import { distribution, latencyAxis, routeName, routeTable } from "./routes.js";
+import { change, linkTo } from "./state.js";
+
+function headline({ data, clock }) {
+  const timeOf = (parts) => parts.reduce((sum, part) => sum + part[clock], 0);
+  const busy = data.activities.filter((part) => part.name !== "idle");
+  const figures = [
+    data.elapsed !== null && ["elapsed", duration(data.elapsed)],
+    busy.length && [clock === "wall" ? "busy, wall time" : "cpu time", duration(timeOf(busy))],
+    data.processes.length && ["requests", count(data.requests)],
+    data.requests && ["failed", count(data.errors), data.errors > 0],
+    data.calls !== null && ["calls", count(data.calls)],
+    data.sampleInterval && ["samples", count(Math.round(timeOf(data.activities) / data.sampleInterval))],
+    data.listings.length && ["functions timed by line", count(data.listings.length)],
+  ];
+  const tile = ([name, value, bad]) => make("div.card", make("dt", name), make(bad ? "dd.bad" : "dd", value));
+  return make("dl.headline", figures.filter(Boolean).map(tile));
+}
+
+function activityCard({ data, clock, scope, pick }) {
+  const busy = data.activities.filter((part) => part.name !== "idle");
+  const whole = busy.reduce((sum, part) => sum + part[clock], 0);
+  const rows = data.activities.map((part) => {
+    const idle = part.name === "idle";
+    const chosen = scope.kind === "activity" && scope.name === part.name;
+    const pickable = data.scopes.some((other) => other.kind === "activity" && other.name === part.name);
+    return make(
+      `tr${pickable ? ".pickable" : ".muted"}${chosen ? ".chosen" : ""}`,
+      { onclick: () => pickable && pick(chosen ? null : { kind: "activity", name: part.name }) },
+      make(
+        "td.wide",
+        make(`i.swatch.${part.name}`),
+        pickable ? action(`activity ${part.name}`, null, part.title) : part.title,
+      ),
+      data.clocks.map((name) => numberCell(duration(part[name]))),
+      numberCell(idle ? UNKNOWN : percent(part[clock] / whole)),
+    );
+  });
+  const slices = busy.map((part) =>
+    make(`i.${part.name}`, { title: part.title, style: { flex: part[clock] / whole } }),
+  );
+  return make(
+    "div.card.flush",
+    { id: "activities" },
+    heading("Where the time went", "Summed over threads. Pick a row to filter every view."),
+    make("div.stacked", slices),
+    table([make("th", "activity"), ...data.clocks, "share"], rows),
+  );
+}
+
+function shareList(page, scope, title, shares) {
+  const row = ([number, name, share]) => {
+    const open = () => change({ ...page.settingsFor(scope), view: "functions", function: page.functions[number].key });
+    const style = { "--share": `${share * 100}%` };
+    return make(
+      "li",
+      { style, title: page.functions[number].key },
+      action(`${title} ${number}`, open, name),
+      make("span", percent(share)),
+    );
+  };
+  return shares.length > 0 && make("div", make("h3", title), make("ol.shares", shares.map(row)));
+}
+
+/** About the chosen route or activity, or else the one that most wants explaining. */
+function explanation(page) {
+  const { data, clock } = page;
+  const explained = data.scopes.filter((scope) => scope.causes[clock]);
+  const timeIn = (scope) => data.activities.find((part) => part.name === scope.name)[clock];
+  const usual = explained.find((scope) => scope.kind === "route") ?? explained.sort((a, b) => timeIn(b) - timeIn(a))[0];
+  const scope = page.scope.kind === "all" ? usual : page.scope;
+  if (!scope) return null;
+  const route = scope.kind === "route" && data.routes.find(({ name }) => name === scope.name);
+  const causes = scope.causes[clock];
+  const link = (view, text) => make("a", { href: linkTo({ ...page.settingsFor(scope), view }) }, text);
+  const lead =
+    scope === page.scope ? `Chosen ${scope.kind}` : route ? "The route with the most time" : "The longest activity";
+  return make(
+    "div.card",
+    { id: "explanation" },
+    make("h2", lead, make("span.links", link("flame", "Flame graph"), link("functions", "Functions"))),
+    make("p.subject", routeName(scope.title)),
+    route && make("div.large", distribution(route, data.latencyEdges), latencyAxis(data.latencyEdges, 8)),
+    causes
+      ? make(
+          "div.pair",
+          shareList(page, scope, causes.chained ? "Costliest chain of calls" : "Slowest imports", causes.chain),
+          shareList(page, scope, "Most own time", causes.own),
+        )
+      : null,
+  );
+}
+
+function processCard({ data }) {
+  const rows = data.processes.map((process) =>
+    make(
+      "tr",
+      make(
+        "td.name",
+        { title: process.command },
+        !process.profiled && make("span.badge", "not profiled"),
+        process.command,
+      ),
+      [String(process.pid), duration(process.cpu), byteSize(process.memory)].map(numberCell),
+    ),
+  );
+  const headings = [make("th", "command"), "pid", "cpu", "peak memory"];
+  return make("div.card.flush", heading("Processes", "With the profiler's own share."), table(headings, rows));
+}
+
+function threadCard({ data }) {
+  const clocks = data.activities.length ? data.clocks : [];
+  const rows = data.threads.map((row) =>
+    make(
+      "tr",
+      make("td.name", row.role),
+      [count(row.threads || null), ...clocks.map((name) => duration(row[name]))].map(numberCell),
+    ),
+  );
+  return make("div.card.flush", heading("Threads by role"), table([make("th", "role"), "threads", ...clocks], rows));
+}
+
+function nextStep({ data }) {
+  const [view, text] = data.listings.length ? ["source", "time of each line"] : ["functions", "function table"];
+  return make("p.notice", "Most of this profile is in the ", make("a", { href: linkTo({ view }) }, text), ".");
+}
+
+export function drawOverview(page) {
+  const { data } = page;
+  const warnings = data.warnings.map((warning) => make("li", prose(warning)));
+  const whole = page.scope.kind === "all";
+  fill(
+    byId("overview"),
+    headline(page),
+    data.only !== "" && make("p.notice", `This report was made with a filter: ${data.only}.`),
+    warnings.length > 0 && make("ul.warnings", { "aria-label": "Warnings" }, warnings),
+    (data.listings.length > 0 || !data.processes.length) && nextStep(page),
+    make("div.pair", data.activities.length > 0 && activityCard(page), explanation(page)),
+    data.routes.length > 0 && routeTable(page),
+    whole &&
+      make("div.pair", data.processes.length > 0 && processCard(page), data.threads.length > 0 && threadCard(page)),
+  );
+}

@@ -1,0 +1,123 @@
+// The report's frame: which view, filter and clock are chosen, and following a run that is still going.
+
+import { byId, fill, make, prose, switchButtons } from "./dom.js";
+import { drawFlameView, whyNoFlame } from "./flame-view.js";
+import { readFunctions, readTree } from "./frames.js";
+import { drawFunctions, whyNoFunctions } from "./functions.js";
+import { drawOverview } from "./overview.js";
+import { drawSource, whyNoSource } from "./source.js";
+import { change, linkTo, setting, start } from "./state.js";
+import { drawTimeline, whyNoTimeline } from "./timeline.js";
+
+const VIEWS = [
+  { id: "overview", title: "Overview", draw: drawOverview, whyNot: () => null },
+  { id: "flame", title: "Flame graph", draw: drawFlameView, whyNot: whyNoFlame },
+  { id: "functions", title: "Functions", draw: drawFunctions, whyNot: whyNoFunctions },
+  { id: "source", title: "Source", draw: drawSource, whyNot: whyNoSource },
+  { id: "timeline", title: "Timeline", draw: drawTimeline, whyNot: whyNoTimeline },
+];
+const ASK_EVERY = 1000;
+
+let loaded;
+
+function settingsFor(scope) {
+  return {
+    route: null,
+    activity: null,
+    zoom: null,
+    ...(scope && scope.kind !== "all" && { [scope.kind]: scope.name }),
+  };
+}
+
+const pick = (scope) => change(settingsFor(scope));
+
+function listScopes(scopes) {
+  const options = (kind) =>
+    scopes.filter((scope) => scope.kind === kind).map(({ name, title }) => new Option(title, `${kind} ${name}`));
+  const group = (label, kind) => options(kind).length > 0 && make("optgroup", { label }, options(kind));
+  fill(byId("scope"), options("all"), group("Activities", "activity"), group("Routes", "route"));
+  byId("scope-field").hidden = scopes.length === 1;
+}
+
+function load(data) {
+  const functions = readFunctions(data.functions);
+  const names = ({ scopes }) => JSON.stringify(scopes.map((scope) => scope.name).sort());
+  // Listing them again would close the menu under the reader's hand.
+  if (!loaded || names(loaded.data) !== names(data)) listScopes(data.scopes);
+  loaded = { data, functions, tree: readTree(data.flame, functions) };
+  document.title = `tbprof ${data.mode}: ${data.target}`;
+  byId("mode").textContent = data.mode;
+  byId("target").textContent = byId("target").title = data.target;
+  byId("recording").textContent = data.recording;
+  byId("live").hidden = !data.live;
+  byId("live").textContent = data.version ? "live" : "taken while running";
+}
+
+function drawControls({ data, scope, clock }, view) {
+  const tab = ({ id, title }) =>
+    make(
+      "a",
+      { href: linkTo({ view: id }), "data-key": `view ${id}`, "aria-current": id === view.id ? "page" : null },
+      title,
+    );
+  fill(byId("views"), VIEWS.map(tab));
+  byId("scope").value = `${scope.kind} ${scope.name}`;
+  byId("scope").onchange = ({ target }) =>
+    pick(data.scopes.find(({ kind, name }) => `${kind} ${name}` === target.value));
+  byId("clear-scope").hidden = scope.kind === "all";
+  byId("clear-scope").onclick = () => pick(null);
+  // A pstats file does not say which clock it was measured on.
+  byId("clocks").hidden = data.mode === "pstats";
+  switchButtons(byId("clocks"), ["wall", "cpu"], clock, (name) => change({ clock: name }));
+  for (const button of byId("clocks").children) {
+    button.disabled = !data.clocks.includes(button.textContent);
+    if (button.disabled) button.title = "This run has one clock. tbprof both records the two.";
+  }
+}
+
+function drawReport() {
+  const { data } = loaded;
+  const scope = data.scopes.findLast(({ kind, name }) => setting(kind) === name) ?? data.scopes[0];
+  const clock = data.clocks.includes(setting("clock")) ? setting("clock") : data.clock;
+  const page = { ...loaded, scope, clock, pick, settingsFor };
+  const view = VIEWS.find(({ id }) => id === setting("view")) ?? VIEWS[0];
+  drawControls(page, view);
+
+  const reason = view.whyNot(page);
+  byId("nothing").hidden = !reason;
+  fill(byId("nothing"), prose(reason ?? ""));
+  for (const { id } of VIEWS) byId(id).hidden = id !== view.id || Boolean(reason);
+  const remarks = data.pruned.filter(([about]) => view.id === "overview" || about === view.id);
+  fill(
+    byId("pruned"),
+    remarks.map(([, text]) => make("p", prose(text))),
+  );
+  if (!reason) view.draw(page);
+}
+
+async function follow(redraw) {
+  while (loaded.data.live && loaded.data.version) {
+    await new Promise((resolve) => {
+      setTimeout(resolve, ASK_EVERY);
+    });
+    if (document.hidden) continue;
+    const response = await fetch(`data.json?after=${loaded.data.version}`).catch(() => null);
+    if (!response?.ok) {
+      byId("live").textContent = "no longer following";
+      return;
+    }
+    if (response.status === 200) {
+      load(await response.json());
+      redraw();
+    }
+  }
+}
+
+load(JSON.parse(byId("data").textContent));
+follow(
+  start(drawReport, {
+    ...Object.fromEntries(VIEWS.map(({ id }, index) => [index + 1, () => change({ view: id })])),
+    f: () => byId("scope").focus(),
+    c: () => byId("clocks").querySelector("[aria-pressed=false]").click(),
+  }),
+);

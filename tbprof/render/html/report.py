@@ -1,0 +1,153 @@
+"""profile.html: what the page is given to draw, and what it is told was left out."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tbprof.analysis import latencies, overview
+from tbprof.analysis.findings import Findings
+from tbprof.analysis.flame import flame
+from tbprof.analysis.routes import RouteRow
+from tbprof.analysis.stacks import ESTIMATE
+from tbprof.analysis.timeline import Timeline, timeline
+from tbprof.model import Listing, Profile, Request
+from tbprof.render.html.frames import FunctionTable, text, tree_data
+from tbprof.render.html.page import assemble
+from tbprof.render.html.scopes import scope_data
+from tbprof.terminal import printable
+
+MOST_ROUTES = 200
+MOST_SOURCE_LINES = 12_000
+_MOST_PROCESSES = 50
+_STYLES = ("base.css", "views.css", "flame.css")
+
+
+def _route(row: RouteRow, edges: Sequence[int]) -> dict[str, Any]:
+    return {
+        "name": text(row.name),
+        "count": row.requests,
+        "errors": row.errors,
+        "bytes": row.size,
+        "total": row.total,
+        "first": row.first,
+        **{name: row.percentile(rank) for name, rank in (("p50", 50), ("p95", 95), ("p99", 99), ("max", 100))},
+        "histogram": latencies.histogram(row, edges),
+    }
+
+
+def _listings(listings: Sequence[Listing], functions: FunctionTable) -> list[dict[str, Any]]:
+    """A line is its text, its hits and its time. One that cannot run has only its text."""
+    entries, room = [], MOST_SOURCE_LINES
+    for listing in sorted(listings, key=lambda listing: -sum(listing.times.values())):
+        first = listing.function.line
+        # The source may have been unreadable, and the figures are still worth having.
+        source = listing.source + [""] * min(max(listing.hits, default=0) + 1 - first - len(listing.source), room)
+        if len(source) > room:
+            continue
+        room -= len(source)
+        lines = []
+        for number, line in enumerate(source, first):
+            timed = number in listing.executable or number in listing.hits
+            figures = (listing.hits.get(number, 0), listing.times.get(number, 0)) if timed else ()
+            lines.append((text(line.rstrip().expandtabs()), *figures))
+        entries.append({"function": functions[listing.function], "time": sum(listing.times.values()), "lines": lines})
+    return entries
+
+
+def _timeline(laid_out: Timeline) -> dict[str, Any]:
+    """An item is its start, duration, lane and name, and then a request's status, size and failure or else a value."""
+    names: dict[str, int] = {}
+    tracks = []
+    for kind, name, process, items, lanes in laid_out.tracks:
+        rows = [
+            (i.start, i.duration, lane, names.setdefault(i.route, len(names)), i.status, i.size, int(i.failed))
+            if isinstance(i, Request)
+            else (i.start, i.duration, lane, names.setdefault(i.name, len(names)), i.value)
+            for i, lane in zip(items, lanes, strict=True)
+        ]
+        if rows:
+            tracks.append(
+                {"kind": kind, "name": text(name), "process": process, "lanes": max(lanes) + 1, "items": rows}
+            )
+    start, end, _, rate, *_ = laid_out
+    return {"start": start, "end": end, "names": list(map(text, names)), "tracks": tracks, "rate": rate}
+
+
+def _processes(profile: Profile) -> list[dict[str, Any]]:
+    ranked = sorted(profile.processes, key=lambda process: -(process.cpu or 0))[:_MOST_PROCESSES]
+    return [
+        {"pid": p.pid, "command": text(p.command), "cpu": p.cpu, "memory": p.peak_memory, "profiled": p.profiled}
+        for p in ranked
+    ]
+
+
+def _pruned(findings: Findings, data: dict[str, Any], laid_out: Timeline, stacks: int) -> Iterator[tuple[str, str]]:
+    """Each remark with the view that it is about."""
+    profile = findings.profile
+    if count := len(findings.routes) - len(data["routes"]):
+        yield "overview", f"{count:,} routes with the least total time are not listed. profile-routes.txt has them."
+    if count := len(profile.processes) - len(data["processes"]):
+        yield "overview", f"{count:,} processes with the least cpu time are not listed."
+    if stacks:
+        yield "flame", f"The {stacks:,} smallest stacks are pruned into (smaller calls). Their time still counts."
+    if any(scope["functionsLeftOut"] or scope["edgesLeftOut"] for scope in data["scopes"]):
+        yield "functions", "The smallest functions, callers and callees are pruned. `tbprof report` has them all."
+    if count := len(profile.listings) - len(data["listings"]):
+        yield "source", f"The source of {count:,} functions is pruned. profile-lines.txt has it."
+    if count := laid_out.requests_left_out:
+        yield (
+            "timeline",
+            f"{count:,} of {len(profile.requests):,} requests are pruned from the timeline, which keeps each route's "
+            "failed and slowest and an even spread of the rest. The request rate and the route table count them all.",
+        )
+    if count := laid_out.events_left_out:
+        yield "timeline", f"{count:,} of {len(profile.events):,} events are pruned. profile-trace.json has them all."
+
+
+def report_data(findings: Findings) -> dict[str, Any]:
+    profile = findings.profile
+    functions = FunctionTable(profile)
+    routes = findings.routes[:MOST_ROUTES]
+    names = [row.name for row in routes]
+    edges = latencies.bin_edges(routes)
+    graph = flame(profile, findings.clock, set(names))
+    laid_out = timeline(profile)
+    data = {
+        "mode": text(profile.mode),
+        "target": text(profile.target),
+        "recording": text(os.path.basename(profile.source)),
+        "only": text(str(findings.selection)),
+        "live": profile.live,
+        "clocks": profile.clocks,
+        "clock": findings.clock,
+        "sampleInterval": profile.sample_interval,
+        "elapsed": profile.elapsed,
+        "calls": findings.total_calls,
+        "requests": len(profile.requests),
+        "errors": sum(row.errors for row in findings.routes),
+        "warnings": list(map(printable, findings.warnings)),
+        "activities": [
+            {**part._asdict(), "title": overview.TITLES[part.name]}
+            for part in (overview.by_activity(profile) if profile.processes else ())
+        ],
+        "routes": [_route(row, edges) for row in routes],
+        "latencyEdges": edges,
+        "processes": _processes(profile),
+        "threads": [
+            {**row._asdict(), "role": text(row.role)} for row in overview.by_thread_role(profile)[:_MOST_PROCESSES]
+        ],
+        "scopes": scope_data(findings, names, functions),
+        "flame": {**tree_data(graph.tree, functions), "estimate": ESTIMATE if graph.estimated else None},
+        "listings": _listings(profile.listings, functions),
+        "timeline": _timeline(laid_out),
+    }
+    return {**data, "pruned": list(_pruned(findings, data, laid_out, graph.pruned)), "functions": functions.data()}
+
+
+def report_page(data: dict[str, Any], version: str | None = None) -> str:
+    """A page with a `version` asks the server that it came from for later ones, for as long as the run is live."""
+    return assemble("report", _STYLES, {**data, "version": version}, calls_home=version is not None)
+
+
+def to_html(findings: Findings) -> str:
+    return report_page(report_data(findings))

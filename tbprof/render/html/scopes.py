@@ -1,0 +1,144 @@
+"""The function tables for each thing that the page can filter by: everything, an activity or a route."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from tbprof import model
+from tbprof.analysis import idle
+from tbprof.analysis.findings import Findings
+from tbprof.analysis.functions import edge_costs, function_costs
+from tbprof.analysis.hotspots import Causes, causes, slowest_imports
+from tbprof.analysis.overview import TITLES
+from tbprof.analysis.thinning import fair_shares
+from tbprof.model import Call, Clock, Cost, Edge, Function, Profile
+from tbprof.render.html.frames import FunctionTable, text
+
+Key = TypeVar("Key")
+
+# Rows for the whole run, and rows shared among all the filters.
+MOST_FUNCTIONS = (6_000, 11_000)
+MOST_EDGES = (11_000, 16_000)
+_MOST_EXPLAINED = 30
+_UNFINISHED, _RESUMPTIONS = 1, 2  # as in functions.js
+
+
+@dataclass
+class _Scope:
+    kind: str
+    name: str
+    title: str
+    calls: list[Call] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
+
+
+def _scopes(profile: Profile, routes: Sequence[str]) -> list[_Scope]:
+    activities = {name: _Scope("activity", name, TITLES[name]) for name in TITLES if name in model.ACTIVITIES}
+    by_route = {name: _Scope("route", name, text(name)) for name in routes}
+    calls: dict[model.Label, list[Call]] = defaultdict(list)
+    edges: dict[model.Label, list[Edge]] = defaultdict(list)
+    for call in profile.calls:
+        calls[call.label].append(call)
+    for edge in profile.edges:
+        edges[edge.label].append(edge)
+    for label in calls:
+        for scope in filter(None, (activities[label.activity], by_route.get(label.route))):
+            scope.calls += calls[label]
+            scope.edges += edges[label]
+    present = [scope for scope in activities.values() if scope.calls] if profile.processes else []
+    return [_Scope("all", "all", "everything", profile.calls, profile.edges), *present, *by_route.values()]
+
+
+def _weightiest(costs: dict[Key, Cost], count: int) -> dict[Key, Cost]:
+    """Those that would come near the top in some order of the table."""
+    if len(costs) <= count:
+        return costs
+    wall = sum(cost.self_wall for cost in costs.values()) or 1
+    cpu = sum(cost.self_cpu for cost in costs.values()) or 1
+    calls = sum(cost.calls for cost in costs.values()) or 1
+    items = list(costs.items())
+    items.sort(key=lambda item: -max(item[1].total_wall / wall, item[1].total_cpu / cpu, item[1].calls / calls))
+    return dict(items[:count])
+
+
+def _allowances(tables: Sequence[dict[Key, Cost]], limits: tuple[int, int]) -> list[int]:
+    return [limits[0], *fair_shares([len(table) for table in tables[1:]], limits[1])]
+
+
+class _Rows:
+    """Each row ends in the own and the total time on each of the profile's clocks."""
+
+    def __init__(self, profile: Profile, table: FunctionTable) -> None:
+        self._profile, self._table = profile, table
+
+    def _times(self, cost: Cost) -> tuple[int, ...]:
+        if len(self._profile.clocks) > 1:
+            return cost.self_wall, cost.total_wall, cost.self_cpu, cost.total_cpu
+        return (cost.self_wall, cost.total_wall) if "wall" in self._profile.clocks else (cost.self_cpu, cost.total_cpu)
+
+    def functions(self, costs: dict[Function, Cost]) -> list[tuple[int, ...]]:
+        rows = []
+        for function, cost in costs.items():
+            marks = _UNFINISHED * bool(cost.unfinished) | _RESUMPTIONS * (function in self._profile.resumable)
+            rows.append((self._table[function], marks, cost.calls, cost.primitive, *self._times(cost)))
+        return rows
+
+    def edges(self, costs: dict[tuple[Function, Function], Cost]) -> list[tuple[int, ...]]:
+        table = self._table
+        return [(table[a], table[b], cost.calls, cost.primitive, *self._times(cost)) for (a, b), cost in costs.items()]
+
+
+def _causes(profile: Profile, scope: _Scope, clock: Clock, table: FunctionTable) -> dict[str, Any]:
+    part = replace(profile, calls=scope.calls, edges=scope.edges)
+    if (scope.kind, scope.name) == ("activity", model.IMPORTS):
+        whole = sum(call.cost.self_time(clock) for call in scope.calls)
+        found, chained = Causes(whole, slowest_imports(part, clock, scope.name), [], []), False
+    else:
+        wanted = {call.label for call in scope.calls}
+        found, chained = causes(part, clock, wanted.__contains__), True
+
+    def shares(items: Sequence[tuple[Function, int]]) -> list[tuple[int, str, float]]:
+        return [
+            (table[f], text(f.short_name), round(min(time / found.whole, 1), 4)) for f, time in items if found.whole
+        ]
+
+    return {"chained": chained, "chain": shares(found.chain), "own": shares(found.costliest)}
+
+
+def scope_data(findings: Findings, routes: Sequence[str], table: FunctionTable) -> list[dict[str, Any]]:
+    profile = findings.profile
+    scopes = _scopes(profile, routes)
+    rows = _Rows(profile, table)
+    costs = [{row.function: row.cost for row in findings.functions}, *(function_costs(s.calls) for s in scopes[1:])]
+    edges = [edge_costs(scope.edges) for scope in scopes]
+    set_aside = findings.idle if findings.clock == "wall" else idle.set_aside(profile, profile.clocks[0])
+    waiting = set(map(id, profile.calls)).difference(map(id, set_aside.busy.calls))
+
+    entries: list[dict[str, Any]] = []
+    limits = zip(_allowances(costs, MOST_FUNCTIONS), _allowances(edges, MOST_EDGES), strict=True)
+    for scope, all_costs, all_edges, (most_functions, most_edges) in zip(scopes, costs, edges, limits, strict=True):
+        kept = _weightiest(all_costs, most_functions)
+        links = all_edges
+        if dropped := all_costs.keys() - kept.keys():
+            links = {pair: cost for pair, cost in all_edges.items() if dropped.isdisjoint(pair)}
+        links = _weightiest(links, most_edges)
+        # With idle waits hidden, these functions have the rows of their busy calls, or none.
+        idlers = {call.function for call in scope.calls if id(call) in waiting} & kept.keys()
+        busy = [call for call in scope.calls if call.function in idlers and id(call) not in waiting] if idlers else []
+        explained = 0 < len(entries) <= _MOST_EXPLAINED and scope.name not in (model.REQUESTS, model.BACKGROUND)
+        entries.append(
+            {
+                "kind": scope.kind,
+                "name": text(scope.name),
+                "title": scope.title,
+                "functions": rows.functions(kept),
+                "idlers": sorted(table[function] for function in idlers),
+                "busy": rows.functions(function_costs(busy)),
+                "edges": rows.edges(links),
+                "functionsLeftOut": len(all_costs) - len(kept),
+                "edgesLeftOut": len(all_edges) - len(links),
+                "causes": {clock: _causes(profile, scope, clock, table) for clock in profile.clocks if explained},
+            }
+        )
+    return entries

@@ -1,0 +1,183 @@
+// The timeline: its tracks, zooming and panning, and a list of what is in view.
+
+import { action, byId, fill, heading, make, numberCell, table } from "./dom.js";
+import { UNKNOWN, duration, moment } from "./format.js";
+import { routeName } from "./routes.js";
+import { change, setting } from "./state.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
+import { DURATION, NAME, START, itemAt, itemFacts, paintTrack, palette, ticks, trackHeight } from "./tracks.js";
+
+const TRACK_TITLES = {
+  rate: "Request rate",
+  phase: "Phases",
+  request: "Requests",
+  span: "Spans",
+  marker: "Markers",
+  counter: "Counter",
+  gc: "Garbage collection",
+};
+const SHORTEST_RANGE = 1000;
+const SHORTEST_DRAG = 4;
+const MOST_LISTED = 15;
+// Browsers limit how often a page may rewrite its URL, and a wheel turns far more often.
+const WHEEL_SETTLES = 150;
+
+function tracksUnder({ data, scope }) {
+  const { tracks, names, rate, start, end } = data.timeline;
+  const everyRequest = scope.kind === "all" || (scope.kind === "activity" && scope.name === "requests");
+  const wanted = (item) => everyRequest || (scope.kind === "route" && names[item[NAME]] === scope.name);
+  const kept = tracks.map((track) =>
+    track.kind === "request" ? { ...track, items: track.items.filter(wanted) } : track,
+  );
+  const step = (end - start) / rate.length;
+  const items = rate.map((requests, index) => [start + index * step, 0, 0, -1, (requests * 1e9) / step]);
+  const rateTrack = { kind: "rate", name: "", process: null, items: everyRequest && data.requests ? items : [] };
+  return [rateTrack, ...kept].filter((track) => track.items.length);
+}
+
+function within({ start, end }, from, to) {
+  const length = Math.min(Math.max(to - from, SHORTEST_RANGE), end - start);
+  const left = Math.round(Math.max(start, Math.min(from, end - length)));
+  return { from: left, to: left + Math.round(length) };
+}
+
+function rangeFromUrl(timeline) {
+  const [from, to] = ["from", "to"].map((name) => Number.parseInt(setting(name), 10));
+  return Number.isFinite(from) && from < to ? within(timeline, from, to) : { from: timeline.start, to: timeline.end };
+}
+
+function longestInView(tracks, view, showRange) {
+  const found = tracks
+    .filter((track) => !["rate", "counter"].includes(track.kind))
+    .flatMap((track) =>
+      track.items
+        .filter((item) => item[START] <= view.to && item[START] + item[DURATION] >= view.from)
+        .map((item) => ({ track, item })),
+    )
+    .sort((a, b) => b.item[DURATION] - a.item[DURATION]);
+  const rows = found.slice(0, MOST_LISTED).map(({ track, item }) => {
+    const margin = item[DURATION] / 4 || (view.to - view.from) / 20;
+    const details = itemFacts(track, item)
+      .slice(2)
+      .map((fact) => fact.join(" "));
+    return make(
+      "tr.pickable",
+      { onclick: () => showRange(item[START] - margin, item[START] + item[DURATION] + margin) },
+      make("td.name", action(`item ${item[START]}`, null, routeName(view.names[item[NAME]]))),
+      make("td.muted", TRACK_TITLES[track.kind]),
+      make("td.muted", details.join(", ")),
+      numberCell(moment(item[START], 1e6)),
+      numberCell(track.kind === "marker" ? UNKNOWN : duration(item[DURATION])),
+    );
+  });
+  const headings = [make("th", "name"), make("th", "track"), make("th", "details"), "at", "took"];
+  return [heading("Longest in view", "Pick one to zoom to it."), table(headings, rows)];
+}
+
+function trackRow(track, view) {
+  const canvas = make("canvas", { style: { height: `${trackHeight(track)}px` } });
+  canvas.onpointerleave = hideTooltip;
+  canvas.onpointermove = (event) => {
+    const item = itemAt(track, view, event.offsetX, event.offsetY);
+    if (item) showTooltip(event, view.names[item[NAME]] ?? TRACK_TITLES[track.kind], "", itemFacts(track, item));
+    else hideTooltip();
+  };
+  const detail = [track.name, track.process !== null && `pid ${track.process}`].filter(Boolean).join(", ");
+  const label = make("div.label", { title: detail }, TRACK_TITLES[track.kind], " ", make("small", detail));
+  return { track, canvas, element: make(`div.track.${track.kind}`, label, canvas) };
+}
+
+function listenForDrags(area, ruler, view, showRange) {
+  const offset = (event) => Math.max(0, Math.min(event.clientX - ruler.getBoundingClientRect().left, view.pixels));
+  const timeAt = (x) => view.from + (x / view.pixels) * (view.to - view.from);
+  area.onpointerdown = (down) => {
+    if (down.button !== 0) return;
+    const band = area.appendChild(make("div.band"));
+    const ends = (event) => [offset(down), offset(event)].sort((a, b) => a - b);
+    area.setPointerCapture(down.pointerId);
+    area.onpointermove = (event) => {
+      const [left, right] = ends(event);
+      Object.assign(band.style, { left: `${ruler.offsetLeft + left}px`, width: `${right - left}px` });
+    };
+    area.onpointerup = area.onpointercancel = (event) => {
+      area.onpointermove = area.onpointerup = area.onpointercancel = null;
+      band.remove();
+      const [left, right] = ends(event);
+      if (event.type === "pointerup" && right - left >= SHORTEST_DRAG) showRange(timeAt(left), timeAt(right));
+    };
+  };
+  return (event) => timeAt(offset(event));
+}
+
+export function whyNoTimeline(page) {
+  if (tracksUnder(page).length) return null;
+  if (page.data.timeline.tracks.length) return "There are no requests or events under this filter.";
+  return "This profile has no requests or events. `tbprof wall`, `tbprof cpu` and `tbprof both` record them.";
+}
+
+export function drawTimeline(page) {
+  const { timeline, routes } = page.data;
+  const area = byId("tracks");
+  const routeRanks = new Map(routes.map((route, rank) => [route.name, rank]));
+  const view = { ...rangeFromUrl(timeline), names: timeline.names, routeRanks, colours: palette() };
+  const tracks = tracksUnder(page);
+  const rows = tracks.map((track) => trackRow(track, view));
+  const ruler = make("div.ruler");
+  fill(
+    area,
+    make("div.track", make("div.label"), ruler),
+    rows.map((row) => row.element),
+  );
+
+  const showRange = (from, to, options) => {
+    const range = within(timeline, from, to);
+    change(range.to - range.from < timeline.end - timeline.start ? range : { from: null, to: null }, options);
+  };
+  fill(byId("timeline-list"), longestInView(tracks, view, showRange));
+
+  function paint() {
+    view.pixels = Math.max(ruler.clientWidth, 1);
+    const length = view.to - view.from;
+    const { step, times } = ticks(view, view.pixels);
+    const label = (time) =>
+      make("span", { style: { left: `${((time - view.from) / length) * 100}%` } }, moment(time, step));
+    fill(ruler, times.map(label));
+    for (const { canvas, track } of rows) paintTrack(canvas, track, view);
+    byId("timeline-range").textContent =
+      `${moment(view.from, step / 10)} to ${moment(view.to, step / 10)} (${duration(length)})`;
+  }
+  paint();
+
+  const scaledAbout = (time, factor) => [time - (time - view.from) * factor, time + (view.to - time) * factor];
+  const shifted = (fraction) => [view.from, view.to].map((time) => time + (view.to - view.from) * fraction);
+  const timeUnder = listenForDrags(area, ruler, view, showRange);
+  let settling;
+  area.onwheel = (event) => {
+    const zooms = event.ctrlKey || event.metaKey;
+    if (!zooms && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
+    event.preventDefault();
+    const range = zooms
+      ? scaledAbout(timeUnder(event), Math.exp(event.deltaY / 200))
+      : shifted(event.deltaX / view.pixels);
+    Object.assign(view, within(timeline, ...range));
+    paint();
+    clearTimeout(settling);
+    settling = setTimeout(() => showRange(view.from, view.to, { replace: true }), WHEEL_SETTLES);
+  };
+  area.onkeydown = (event) => {
+    const middle = (view.from + view.to) / 2;
+    const range = {
+      "+": scaledAbout(middle, 0.5),
+      "=": scaledAbout(middle, 0.5),
+      "-": scaledAbout(middle, 2),
+      ArrowLeft: shifted(-0.25),
+      ArrowRight: shifted(0.25),
+      Escape: [timeline.start, timeline.end],
+    }[event.key];
+    if (!range || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    showRange(...range, { replace: true });
+  };
+  byId("timeline-reset").disabled = setting("from") === null;
+  byId("timeline-reset").onclick = () => showRange(timeline.start, timeline.end);
+}

@@ -1,0 +1,147 @@
+// Painting the tracks of the timeline, and finding what lies under the pointer.
+
+import { byteSize, count, duration, hashOf, moment } from "./format.js";
+
+const LANE_HEIGHT = 20;
+const TALLEST_TRACK = 200;
+const CHART_HEIGHT = 44;
+const TRACK_PADDING = 4;
+const REACH = 3;
+
+export const [START, DURATION, LANE, NAME] = [0, 1, 2, 3];
+const [VALUE, STATUS, SIZE, FAILED] = [4, 4, 5, 6];
+
+const isChart = (track) => track.kind === "counter" || track.kind === "rate";
+const laneHeight = (track) => Math.min(LANE_HEIGHT, TALLEST_TRACK / track.lanes);
+
+export const trackHeight = (track) =>
+  2 * TRACK_PADDING + (isChart(track) ? CHART_HEIGHT : laneHeight(track) * track.lanes);
+
+export function palette() {
+  const style = getComputedStyle(document.documentElement);
+  const read = (name) => style.getPropertyValue(`--${name}`).trim();
+  const series = [0, 1, 2, 3, 4, 5, 6, 7].map((number) => read(`series-${number}`));
+  return {
+    series,
+    text: read("frame-text"),
+    line: read("line"),
+    accent: read("accent"),
+    bad: read("bad"),
+    font: read("sans"),
+  };
+}
+
+/** Round moments in the range, about a hundred pixels apart. */
+export function ticks({ from, to }, pixels) {
+  const rough = ((to - from) * 100) / Math.max(pixels, 100);
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
+  const times = [];
+  for (let time = Math.ceil(from / step) * step; time <= to; time += step) times.push(time);
+  return { step, times };
+}
+
+function paintSlices(context, track, xOf, view) {
+  const lane = laneHeight(track);
+  const paintedTo = [];
+  for (const item of track.items) {
+    if (item[START] > view.to) break;
+    if (item[START] + item[DURATION] < view.from) continue;
+    const left = Math.max(xOf(item[START]), 0);
+    const width = Math.max(Math.min(xOf(item[START] + item[DURATION]), view.pixels) - left, 1.5);
+    // Thousands of slices can share a pixel. A failure is painted even so.
+    if (!item[FAILED] && left + width < paintedTo[item[LANE]] + 0.5) continue;
+    paintedTo[item[LANE]] = left + width;
+    const top = TRACK_PADDING + item[LANE] * lane;
+    const name = view.names[item[NAME]];
+    const { series, bad, text } = view.colours;
+    context.fillStyle = item[FAILED] ? bad : series[(view.routeRanks.get(name) ?? hashOf(name)) % series.length];
+    context.fillRect(left, top, width > 4 ? width - 1 : width, lane > 4 ? lane - 1 : lane);
+    if (width > 40 && lane >= 14) {
+      context.save();
+      context.beginPath();
+      context.rect(left, top, width - 5, lane);
+      context.clip();
+      context.fillStyle = text;
+      context.fillText(name, left + 5, top + lane / 2);
+      context.restore();
+    }
+  }
+}
+
+function paintMarkers(context, track, xOf, view) {
+  const middle = TRACK_PADDING + LANE_HEIGHT / 2;
+  let last = -Infinity;
+  context.fillStyle = view.colours.accent;
+  for (const item of track.items) {
+    const x = xOf(item[START]);
+    if (x < -5 || x > view.pixels + 5 || x - last < 1) continue;
+    last = x;
+    context.fill(new Path2D(`M${x} ${middle - 6}l5 6l-5 6l-5 -6z`));
+  }
+}
+
+function paintChart(context, track, xOf, view) {
+  const [low, high] = track.items.reduce(
+    ([a, b], item) => [Math.min(a, item[VALUE]), Math.max(b, item[VALUE])],
+    [0, 0],
+  );
+  const yOf = (value) => TRACK_PADDING + CHART_HEIGHT * (1 - (value - low) / (high - low || 1));
+  const clamped = (time) => Math.max(-2, Math.min(xOf(time), view.pixels + 2));
+  let y = yOf(0);
+  context.beginPath();
+  context.moveTo(clamped(track.items[0][START]), y);
+  for (const item of track.items) {
+    context.lineTo(clamped(item[START]), y);
+    y = yOf(item[VALUE]);
+    context.lineTo(clamped(item[START]), y);
+  }
+  context.lineTo(view.pixels + 2, y);
+  context.strokeStyle = context.fillStyle = view.colours.accent;
+  context.stroke();
+  context.lineTo(view.pixels + 2, yOf(0));
+  context.globalAlpha = 0.2;
+  context.fill();
+}
+
+/** `view` has the range `from` and `to`, its width in `pixels`, the `colours`, and the items' `names`. */
+export function paintTrack(canvas, track, view) {
+  const height = trackHeight(track);
+  canvas.width = view.pixels * devicePixelRatio;
+  canvas.height = height * devicePixelRatio;
+  const context = canvas.getContext("2d");
+  context.scale(devicePixelRatio, devicePixelRatio);
+  context.font = `12px ${view.colours.font}`;
+  context.textBaseline = "middle";
+  const xOf = (time) => ((time - view.from) / (view.to - view.from)) * view.pixels;
+  context.fillStyle = view.colours.line;
+  for (const time of ticks(view, view.pixels).times) context.fillRect(Math.round(xOf(time)), 0, 1, height);
+  const paint = isChart(track) ? paintChart : track.kind === "marker" ? paintMarkers : paintSlices;
+  paint(context, track, xOf, view);
+}
+
+export function itemAt(track, view, x, y) {
+  const scale = (view.to - view.from) / view.pixels;
+  const time = view.from + x * scale;
+  if (isChart(track)) return track.items.findLast((item) => item[START] <= time);
+  const lane = Math.floor((y - TRACK_PADDING) / laneHeight(track));
+  const gap = (item) => Math.max(item[START] - time, time - item[START] - item[DURATION]);
+  const near = track.items.filter((item) => item[LANE] === lane && gap(item) <= REACH * scale);
+  return near.sort((a, b) => gap(a) - gap(b))[0];
+}
+
+export function itemFacts(track, item) {
+  const at = ["at", moment(item[START], 1e6)];
+  if (track.kind === "rate") return [at, ["requests a second", item[VALUE].toFixed(1)]];
+  if (track.kind === "counter") return [at, ["value", count(item[VALUE])]];
+  if (track.kind === "marker") return [at];
+  const facts = [at, ["took", duration(item[DURATION])]];
+  if (track.kind === "gc") facts.push(["objects freed", count(item[VALUE])]);
+  if (track.kind === "request") {
+    facts.push(
+      ["status", `${item[STATUS] || "none"}${item[FAILED] ? ", failed" : ""}`],
+      ["size", byteSize(item[SIZE])],
+    );
+  }
+  return facts;
+}

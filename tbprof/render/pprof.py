@@ -1,0 +1,100 @@
+"""pprof's profile.proto, gzipped. It takes only two of the protocol buffer wire types, so they are written here."""
+
+import gzip
+from collections.abc import Iterable
+from functools import cache
+
+from tbprof.analysis.stacks import ESTIMATE, Stacks
+from tbprof.model import NANOSECONDS, Clock, Function, Label, Profile
+from tbprof.terminal import printable
+
+_MAPPING = 1
+
+
+def _varint(value: int) -> bytes:
+    encoded = bytearray()
+    while value > 0x7F:
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    encoded.append(value)
+    return bytes(encoded)
+
+
+def _number(field: int, value: int) -> bytes:
+    return _varint(field << 3) + _varint(max(value, 0))
+
+
+def _nested(field: int, *parts: bytes) -> bytes:
+    body = b"".join(parts)
+    return _varint(field << 3 | 2) + _varint(len(body)) + body
+
+
+class _Strings(dict[str, int]):
+    def __init__(self) -> None:
+        super().__init__({"": 0})
+
+    def field(self, field: int, text: str) -> bytes:
+        # pprof prints its strings as they are, and they must be valid UTF-8.
+        return _number(field, self.setdefault(printable(text), len(self)))
+
+    def pair(self, field: int, first: str, second: str) -> bytes:
+        """A ValueType (type, unit) or a Label (key, text)."""
+        return _nested(field, self.field(1, first), self.field(2, second))
+
+
+def _columns(profile: Profile, clock: Clock, stacks: Stacks) -> dict[tuple[str, str], list[int]]:
+    """By type and unit. Readers that ignore default_sample_type show the last."""
+    times = {"wall": [node.wall for node in stacks.nodes], "cpu": [node.cpu for node in stacks.nodes]}
+    columns = {}
+    if profile.sample_interval:
+        columns["samples", "count"] = [time // profile.sample_interval for time in times[clock]]
+    elif not stacks.estimated:
+        columns["calls", "count"] = [node.calls for node in stacks.nodes]
+    for other in profile.clocks:
+        if other != clock and not stacks.estimated:
+            columns[other, "nanoseconds"] = times[other]
+    columns["time" if profile.mode == "pstats" else clock, "nanoseconds"] = times[clock]
+    return columns
+
+
+def _definitions(numbers: dict[Function, int], strings: _Strings) -> Iterable[bytes]:
+    # has_functions, has_filenames and has_line_numbers keep pprof from looking for a binary.
+    yield _nested(3, _number(1, _MAPPING), strings.field(5, "python"), _number(7, 1), _number(8, 1), _number(9, 1))
+    for function, number in numbers.items():
+        line = _nested(4, _number(1, number), _number(2, function.line))
+        yield _nested(4, _number(1, number), _number(2, _MAPPING), line)
+        # pprof adds up functions of one name, and every module's body has the same.
+        name = f"<module {function.short_name}>" if function.name == "<module>" else function.name
+        file = "" if function.is_builtin else function.file
+        # With a system_name, pprof would take <lambda> for a C++ template and cut it out.
+        yield _nested(5, _number(1, number), strings.field(2, name), strings.field(4, file), _number(5, function.line))
+
+
+def to_pprof(profile: Profile, clock: Clock, stacks: Stacks) -> bytes:
+    strings = _Strings()
+    columns = _columns(profile, clock, stacks)
+    parts = [strings.pair(1, *kind) for kind in columns]
+
+    @cache
+    def labels(label: Label) -> bytes:
+        if not label.process:
+            return b""
+        texts = {"route": label.route, "thread": label.thread, "process": label.process, "activity": label.activity}
+        return b"".join(strings.pair(3, key, str(text)) for key, text in texts.items() if text)
+
+    numbers: dict[Function, int] = {}
+    paths: list[bytes] = []  # packed location ids, the leaf first
+    for node, values in zip(stacks.nodes, zip(*columns.values(), strict=True), strict=True):
+        number = numbers.setdefault(node.function, len(numbers) + 1)
+        paths.append(_varint(number) + (paths[node.parent] if node.parent >= 0 else b""))
+        if any(values):
+            parts.append(_nested(2, _nested(1, paths[-1]), _nested(2, *map(_varint, values)), labels(node.label)))
+    parts += _definitions(numbers, strings)
+
+    shown = list(columns)[-1]
+    parts += [_number(9, round(profile.started * NANOSECONDS)), _number(10, profile.elapsed or 0)]
+    parts += [strings.pair(11, *shown), _number(12, profile.sample_interval or 1), strings.field(14, shown[0])]
+    comments = [f"tbprof {profile.mode}: {profile.target}", *[ESTIMATE] * stacks.estimated]
+    parts += [strings.field(13, comment) for comment in comments]
+    parts += [_nested(6, text.encode()) for text in strings]
+    return gzip.compress(b"".join(parts), compresslevel=6, mtime=0)

@@ -53,6 +53,10 @@ def abandon() -> None:
         queue.clear()
 
 
+def path() -> str:
+    return _writer.path
+
+
 def add(kind: str, /, **fields: object) -> None:
     _writer.add(kind, **fields)
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from itertools import count
 from types import CodeType, FrameType, FunctionType
 from typing import Any, TypeVar
 
 from tbprof.agent import journal, quiet
+from tbprof.recording.sampler_link import ACTIVITY_FRAME, THREAD_FRAME
 from tbprof.recording.writer import BASE_TAG, OWN_TAG, STARTUP_TAG
 
 T = TypeVar("T")
@@ -18,7 +19,6 @@ T = TypeVar("T")
 BASE = BASE_TAG  # whatever the thread is for: its role says the rest
 STARTUP = STARTUP_TAG  # takes the place of BASE until the server is ready
 OWN = OWN_TAG  # tbprof's own work, which no report shows
-FRAME_PREFIX = "tbprof-activity-"
 
 variable: ContextVar[int] = ContextVar("tbprof.tag", default=BASE)
 enter = partial(variable.set)
@@ -37,6 +37,17 @@ _tags = count(OWN + 1)
 
 def _call(function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
     return function(*args, **keywords)
+
+
+def _renamed(function: Callable[..., T], name: str) -> Callable[..., T]:
+    names: dict[str, Any] = {key: name for key in ("co_name", "co_qualname") if hasattr(CodeType, key)}
+    return FunctionType(function.__code__.replace(**names), function.__globals__)
+
+
+@cache
+def showing_role(function: Callable[..., Any], role: str) -> Callable[..., Any]:
+    """`function`, the first frame of a thread, named after the thread's role if a sampler is looking."""
+    return _renamed(function, THREAD_FRAME + role.encode(errors="replace").hex()) if name_frames else function
 
 
 def running_code(frame: FrameType | None) -> tuple[CodeType, ...]:
@@ -58,13 +69,11 @@ class Activity:
         # yappi tracks recursion per tag, so it takes a second call of one of these for an outermost call.
         self.enclosing = running_code(sys._getframe(1))
         self.served_routes: set[str] = set()
-        self._named_call = None
-        if name_frames:
-            name = f"{FRAME_PREFIX}{self.tag}"
-            names: dict[str, Any] = {key: name for key in ("co_name", "co_qualname") if hasattr(CodeType, key)}
-            self._named_call = FunctionType(_call.__code__.replace(**names), {})
+        self._named_call = _renamed(_call, f"{ACTIVITY_FRAME}{self.tag}") if name_frames else None
         activities.append(self)
         self.describe()
+        if name_frames and kind != "imports":
+            journal.flush()  # the sampler may meet the frame before the next heartbeat
 
     def describe(self) -> None:
         journal.add("activity", tag=self.tag, kind=self.kind, route=self.route)

@@ -87,7 +87,10 @@ def _run(role: str, function: Callable[..., object], /, *args: object, **keyword
 def _with_role(function: Any) -> Any:
     token = labels.enter(labels.OWN)
     try:
-        return partial(_run, _role_of(function), function) if callable(function) else function
+        if not callable(function):
+            return function
+        role = _role_of(function)
+        return partial(labels.showing_role(_run, role), role, function)
     finally:
         labels.leave(token)
 

@@ -37,7 +37,8 @@ def _about_the_run(profile: Profile) -> Iterator[str]:
 
 
 def _about_requests(profile: Profile, routes: Sequence[RouteRow]) -> Iterator[str]:
-    if not routes and (profile.served or profile.expects_requests):
+    saw_requests = not any(note.topic == "attached" for note in profile.notes)
+    if not routes and saw_requests and (profile.served or profile.expects_requests):
         remedy = "Open the dashboards while it runs, or pass --tour."
         if not profile.expects_requests:
             remedy = "Send some, or pass --replay FILE. On a server that tbprof does not hook, add tbprof.middleware."

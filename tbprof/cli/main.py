@@ -16,6 +16,7 @@ COMMANDS = {
     "wall": "record:wall",
     "cpu": "record:cpu",
     "both": "record:both",
+    "sample": "sample:sample",
     "lines": "lines:lines",
     "demo": "demo:demo",
     "report": "report:report",

@@ -11,6 +11,7 @@ from tbprof.recording import writer
 from tbprof.recording.call_graph import add_call_graph
 from tbprof.recording.paths import Shortener
 from tbprof.recording.records import DamagedError, Record, read_records
+from tbprof.recording.sampler_link import SAMPLES_SUFFIX
 from tbprof.recording.stack_tree import RecordedTree
 
 _LOADER_ROLE = "Reloader"  # TensorBoard's name for the threads that read logs
@@ -25,6 +26,12 @@ class ProcessFile:
         self.path = path
         self.tree = RecordedTree()
         self._records: dict[str, list[Record]] = defaultdict(list)
+        self._read(path)
+        if self._records and path.with_suffix(SAMPLES_SUFFIX).exists():
+            self._read(path.with_suffix(SAMPLES_SUFFIX))
+        self.marks = {mark["name"]: mark for mark in reversed(self._records["mark"])}
+
+    def _read(self, path: Path) -> None:
         for number, record in read_records(path):
             if not self._records and record["type"] != "process":
                 raise DamagedError(path, number, "the file does not begin with a process record")
@@ -35,7 +42,6 @@ class ProcessFile:
                 self.tree.add_checkpoint(record)
             except IndexError:
                 raise DamagedError(path, number, "it refers to a stack that the file does not define") from None
-        self.marks = {mark["name"]: mark for mark in reversed(self._records["mark"])}
 
     @property
     def header(self) -> Record | None:

@@ -1,0 +1,25 @@
+"""`tbprof sample`."""
+
+import click
+
+from tbprof.cli.recording import Order, recording_command
+from tbprof.sampling.attach import sample_running
+from tbprof.sampling.mode import DEFAULT_RATE, sample_mode
+
+
+@recording_command
+@click.option(
+    "--pid", type=click.IntRange(min=1), metavar="PID", help="Sample a server that is running, and leave it running."
+)
+@click.option(
+    "--rate",
+    type=click.IntRange(1, 1000),
+    default=DEFAULT_RATE,
+    metavar="N",
+    help=f"Take N samples a second (default {DEFAULT_RATE}).",
+)
+@click.option("--blocking", is_flag=True, help="Pause the server for each sample: slower, but no stack is misread.")
+def sample(order: Order, pid: int | None, rate: int, blocking: bool) -> int:
+    """Sample stacks from outside, with almost no distortion (py-spy)."""
+    mode, sampler = sample_mode(rate, blocking=blocking)
+    return order.run(mode) if pid is None else order.show(*sample_running(order.job, pid, mode, sampler))

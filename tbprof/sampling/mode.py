@@ -1,0 +1,71 @@
+"""The runner's half of `tbprof sample`: finds py-spy, and starts and stops the keeper."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from tbprof.errors import UserError
+from tbprof.model import NANOSECONDS
+from tbprof.modes import Mode
+from tbprof.recording import sampler_link
+from tbprof.recording.writer import RUN_FILE, Writer
+from tbprof.sampling.py_spy import Options
+from tbprof.supervise import family
+
+DEFAULT_RATE = 100
+
+
+class Sampler:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._keeper: subprocess.Popen[bytes] | None = None
+
+    def start(self, recording: Path, running_pid: int | None = None, *, children: bool = True) -> None:
+        self._recording = os.path.abspath(recording)
+        order = {"recording": self._recording, "options": self._options, "pid": running_pid, "children": children}
+        self._keeper = subprocess.Popen(
+            [sys.executable, "-m", "tbprof.sampling.keeper", json.dumps(order)],
+            # -m imports from the working folder, and the user's may have modules named like the standard ones.
+            cwd=Path(__file__).parents[2],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        family.own_children.add(self._keeper.pid)
+
+    @property
+    def is_sampling(self) -> bool:
+        return self._keeper is not None and self._keeper.poll() is None
+
+    def attach(self, pid: int, recording: Path) -> None:
+        self.start(recording)
+
+    def detach(self) -> None:
+        if self._keeper is None:
+            return
+        self._keeper.communicate()
+        family.own_children.discard(self._keeper.pid)
+        shutil.rmtree(os.path.join(self._recording, sampler_link.FOLDER), ignore_errors=True)
+        if self._keeper.returncode:
+            log = Writer(os.path.join(self._recording, RUN_FILE))
+            log.add("note", topic="sampling", text="The process that runs py-spy ended early, so samples are missing.")
+            log.flush()
+
+
+def _find_py_spy() -> str:
+    # tbprof's environment need not be activated.
+    folders = [sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)]
+    found = shutil.which("py-spy", path=os.pathsep.join(folders))
+    if found is None:
+        raise UserError("`tbprof sample` needs py-spy. Run `pip install py-spy`.")
+    return os.path.abspath(found)
+
+
+def sample_mode(rate: int, *, blocking: bool) -> tuple[Mode, Sampler]:
+    sampler = Sampler(Options(_find_py_spy(), rate, blocking))
+    settings = {"tbprof_pid": os.getpid()}
+    return Mode("sample", ("wall",), "sample_engine", settings, NANOSECONDS // rate, sampler), sampler

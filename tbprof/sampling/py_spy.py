@@ -1,0 +1,123 @@
+"""One run of py-spy on one process: its command line, and the meaning of what it prints."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+_STOP_SECONDS = 10.0
+_YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
+_NOT_PERMITTED = re.compile(r"Permission [Dd]enied|Operation not permitted|requires root")
+_FRAME = re.compile(r"(.*?) \((.*?)(?::(-?\d+))?\)(?:;|$)")
+
+
+class Options(NamedTuple):
+    program: str
+    rate: int
+    blocking: bool
+
+
+class Frame(NamedTuple):
+    name: str
+    path: str
+    line: int  # the one that was running
+
+
+class Haul(NamedTuple):
+    stacks: list[tuple[list[Frame], int]]  # outermost frame first, and how often it was seen
+    attempts: int
+    failures: int
+    fell_behind: bool
+
+
+def _permission_remedy() -> str:
+    as_root = 'Run tbprof as root: sudo env "PATH=$PATH" tbprof sample ...'
+    if sys.platform == "darwin":
+        return as_root
+    with contextlib.suppress(OSError):
+        if (scope := _YAMA.read_text().strip()) == "3":
+            return "kernel.yama.ptrace_scope is 3, which forbids it until a reboot. Use `tbprof both`."
+        if scope != "0":
+            as_root += " Or allow it with `sudo sysctl kernel.yama.ptrace_scope=0`."
+    return f"{as_root} A container needs --cap-add SYS_PTRACE. `tbprof both` needs no permission."
+
+
+def parse(raw: str) -> list[tuple[list[Frame], int]]:
+    stacks = []
+    for line in raw.split("\n"):
+        stack, _, count = line.rpartition(" ")
+        frames = [Frame(name, path, int(number or 0)) for name, path, number in _FRAME.findall(stack)]
+        if frames and count.isdecimal():
+            stacks.append((frames, int(count)))
+    return stacks
+
+
+class PySpy:
+    def __init__(self, options: Options, pid: int, scratch: Path, longest: int) -> None:
+        """It stops by itself after `longest` seconds, so that it cannot stay on a server if tbprof is killed."""
+        self._options, self._pid = options, pid
+        self._output, self._log = scratch.with_suffix(".raw"), scratch.with_suffix(".log")
+        command = [options.program, "record", f"--pid={pid}", f"--rate={options.rate}", f"--duration={longest}"]
+        command += ["--format=raw", f"--output={self._output}", "--idle", "--full-filenames"]
+        command += [] if options.blocking else ["--nonblocking"]
+        with self._log.open("wb") as log:
+            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        self._began = self._ended = 0.0
+
+    def _printed(self) -> str:
+        try:
+            return self._log.read_text(errors="replace")
+        except OSError:
+            return ""
+
+    @property
+    def has_exited(self) -> bool:
+        return self._process.poll() is not None
+
+    def has_attached(self) -> bool:
+        if not self._began and "Sampling process" in self._printed():
+            self._began = time.monotonic()
+        return bool(self._began)
+
+    @property
+    def age(self) -> float:
+        return (self._ended or time.monotonic()) - self._began
+
+    def refusal(self) -> str:
+        """Why it exited without attaching."""
+        printed = self._printed()
+        if _NOT_PERMITTED.search(printed):
+            return f"py-spy is not permitted to read process {self._pid} (ptrace). {_permission_remedy()}"
+        cause = printed.strip().partition("\n")[0].removeprefix("Error: ") or f"status {self._process.returncode}"
+        return (
+            f"py-spy cannot read process {self._pid} ({cause}). It reads only the versions of CPython that it knows: "
+            "run `pip install --upgrade py-spy`, or use `tbprof both`."
+        )
+
+    def stop(self) -> None:
+        self._ended = self._ended or time.monotonic()
+        self._process.send_signal(signal.SIGINT)
+
+    def collect(self) -> Haul | None:
+        """Call after `stop`. None if py-spy did not live to write its samples."""
+        try:
+            self._process.wait(_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+        printed = self._printed()
+        summary = re.search(r"Samples: \d+ Errors: (\d+)", printed)
+        haul = None
+        if summary is not None:
+            stacks = parse(os.fsdecode(self._output.read_bytes()))
+            haul = Haul(stacks, round(self.age * self._options.rate), int(summary[1]), "behind in sampling" in printed)
+        elif self._process.returncode == -signal.SIGINT:  # stopped as it started, before it had a handler or a sample
+            haul = Haul([], 0, 0, False)
+        self._output.unlink(missing_ok=True)
+        self._log.unlink(missing_ok=True)
+        return haul

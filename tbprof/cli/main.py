@@ -22,6 +22,7 @@ COMMANDS = {
     "report": "report:report",
     "view": "view:view",
     "export": "export:export",
+    "diff": "diff:diff",
     "compare": "compare:compare",
     "ops": "ops:ops",
     "shell": "shell:shell",

@@ -36,8 +36,9 @@ PATH = click.Path(path_type=Path, readable=False)
 out = click.option("--out", type=PATH, default=".", metavar="DIR", help="The folder of reports and recordings.")
 clock = click.option("--clock", type=click.Choice(["wall", "cpu"]), help="The clock to show, where there are two.")
 no_pager = click.option("--no-pager", is_flag=True, help="Print, even on a terminal.")
+top = click.option("--top", type=click.IntRange(min=1), default=DEFAULT_TOP, metavar="N", help="Rows in each table.")
 display = combined(
-    click.option("--top", type=click.IntRange(min=1), default=DEFAULT_TOP, metavar="N", help="Rows in each table."),
+    top,
     click.option("--idle", is_flag=True, help="Keep idle waits in the summary's tables."),
     no_pager,
 )

@@ -39,10 +39,14 @@ def header(findings: Findings, style: Style) -> list[str]:
     return lines + ([printable(f"only: {findings.selection}")] if str(findings.selection) else [])
 
 
-def warnings(findings: Findings, style: Style) -> list[str]:
+def warning_lines(texts: Sequence[str], style: Style) -> list[str]:
     wrapper = textwrap.TextWrapper(_WIDTH, "! ", "  ", break_long_words=False, break_on_hyphens=False)
-    lines = [style.warning(line) for warning in findings.warnings for line in wrapper.wrap(printable(warning))]
+    lines = [style.warning(line) for warning in texts for line in wrapper.wrap(printable(warning))]
     return [style.heading("Warnings"), *lines] if lines else []
+
+
+def warnings(findings: Findings, style: Style) -> list[str]:
+    return warning_lines(findings.warnings, style)
 
 
 def _shares(shares: Sequence[Share], whole: int, joint: str) -> str:

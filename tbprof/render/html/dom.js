@@ -43,6 +43,11 @@ export function keepingFocus(draw) {
 /** A sentence whose `commands` are set as code. */
 export const prose = (sentence) => sentence.split("`").map((part, index) => (index % 2 ? make("code", part) : part));
 
+export function warningList(warnings) {
+  const items = warnings.map((warning) => make("li", prose(warning)));
+  return items.length > 0 && make("ul.warnings", { "aria-label": "Warnings" }, items);
+}
+
 export const heading = (title, aside = "") => make("h2", title, aside !== "" && make("small", aside));
 
 /** Headings that are strings make columns of numbers. */

@@ -1,12 +1,12 @@
-// The flame graph of the report and of a diff: layout, zoom, search and keys. Callers give the colours and figures.
+// The flame graph of the report and of a diff: zoom, search and keys. Callers give the colours and figures.
 
 import { byId, fill, make, prose } from "./dom.js";
+import { layOut } from "./flame-layout.js";
 import { duration, percent } from "./format.js";
-import { bindSearch, change, setting } from "./state.js";
+import { bindCheckbox, bindSearch, change, setting } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const ROW_HEIGHT = 20;
-const NARROWEST_FRAME = 2;
 const NARROWEST_LABEL = 28;
 const CALLERS_IN_SIGHT = 3;
 
@@ -18,28 +18,6 @@ function zoomedNode({ tree, totals, root }) {
   let above = node;
   while (above > root) above = tree.parents[above];
   return above === root && totals[node] > 0 ? node : root;
-}
-
-/** The boxes to draw, by node: the callers of `zoomed` at full width, and below it what is wide enough to see. */
-function layOut({ tree, totals, root }, zoomed, pixels) {
-  const callers = [];
-  for (let node = zoomed; node !== root; node = tree.parents[node]) callers.push(tree.parents[node]);
-  const boxes = new Map(
-    callers.reverse().map((node, depth) => [node, { node, depth, left: 0, width: 1, caller: true }]),
-  );
-  const pending = [{ node: zoomed, depth: callers.length, left: 0, width: 1 }];
-  while (pending.length) {
-    const box = pending.pop();
-    boxes.set(box.node, box);
-    let { left } = box;
-    for (const node of [...tree.children[box.node]].sort((a, b) => totals[b] - totals[a])) {
-      const width = totals[node] / totals[zoomed];
-      if (!(width * pixels >= NARROWEST_FRAME)) break;
-      pending.push({ node, depth: box.depth + 1, left, width });
-      left += width;
-    }
-  }
-  return boxes;
 }
 
 /** A match below another match is already counted in it. */
@@ -54,10 +32,16 @@ function matchedTime({ tree, totals }, zoomed, query) {
   return time;
 }
 
+function caption({ frames }, { node, folded }) {
+  if (!folded) return frames[node];
+  const place = `${frames[node].title} to ${frames[folded.at(-1)].title}`;
+  return { title: `⋯ ${folded.length} frames`, place: `${place}. Zoom in to unfold them.` };
+}
+
 function frameElement(graph, box, pixels, query) {
   const frame = graph.tree.frames[box.node];
   const element = document.createElement("div");
-  element.className = `frame ${frame.origin}`;
+  element.className = `frame ${box.folded ? "folded" : frame.origin}`;
   element.classList.toggle("caller", Boolean(box.caller));
   if (query) element.classList.add(frame.text.includes(query) ? "match" : "miss");
   element.dataset.node = box.node;
@@ -66,8 +50,8 @@ function frameElement(graph, box, pixels, query) {
     left: `${box.left * 100}%`,
     width: `calc(${box.width * 100}% - 1px)`,
   });
-  if (box.width * pixels >= NARROWEST_LABEL) element.textContent = frame.title;
-  graph.paint(box.node, element);
+  if (box.width * pixels >= NARROWEST_LABEL) element.textContent = caption(graph.tree, box).title;
+  if (!box.folded) graph.paint(box.node, element);
   return element;
 }
 
@@ -88,16 +72,18 @@ function listen(graph, boxes, zoomed) {
     cursorId = tree.ids[node];
     if (node !== zoomed) change({ zoom: node === root ? null : tree.ids[node].toString(36) });
   };
+  // Of a fold's figures, only the total is that of all its frames.
+  const factsOf = (box) => graph.facts(box.node).slice(0, box.folded ? 1 : Infinity);
   let cursor;
   const pointAt = (box) => {
     cursor?.element.classList.remove("cursor");
     cursor = box;
     cursorId = tree.ids[box.node];
     box.element.classList.add("cursor");
-    const { title, place } = tree.frames[box.node];
-    const facts = graph.facts(box.node).map(([name, value]) => make("span.fact", `${name} `, make("b", value)));
+    const { title, place } = caption(tree, box);
+    const facts = factsOf(box).map(([name, value]) => make("span.fact", `${name} `, make("b", value)));
     fill(byId("flame-status"), make("strong", title), " ", facts, make("code.muted", place));
-    fill(byId("flame-actions"), graph.actions?.(box.node) ?? null);
+    fill(byId("flame-actions"), !box.folded && (graph.actions?.(box.node) ?? null));
   };
   pointAt(boxes.get(tree.ids.indexOf(cursorId)) ?? boxes.get(zoomed));
 
@@ -105,9 +91,9 @@ function listen(graph, boxes, zoomed) {
   scroller.onclick = (event) => boxAt(event) && zoomTo(boxAt(event).node);
   scroller.onpointerleave = hideTooltip;
   scroller.onpointermove = (event) => {
-    const node = boxAt(event)?.node;
-    if (node === undefined) hideTooltip();
-    else showTooltip(event, tree.frames[node].title, tree.frames[node].place, graph.facts(node));
+    const box = boxAt(event);
+    if (box) showTooltip(event, caption(tree, box).title, caption(tree, box).place, factsOf(box));
+    else hideTooltip();
   };
   scroller.onkeydown = (event) => {
     if (event.altKey || event.ctrlKey || event.metaKey) return;
@@ -136,7 +122,9 @@ export function drawFlame(graph) {
   const zoomed = zoomedNode(graph);
   const query = bindSearch(byId("flame-search"), "search");
   const pixels = canvas.clientWidth;
-  const boxes = layOut(graph, zoomed, pixels);
+  const everyFrame = bindCheckbox(byId("flame-every"), "unfold");
+  const mayFold = ({ origin, text }) => !everyFrame && origin !== "heading" && !(query && text.includes(query));
+  const boxes = layOut(graph, zoomed, pixels, mayFold);
   const elements = document.createDocumentFragment();
   let deepest = 0;
   for (const box of boxes.values()) {

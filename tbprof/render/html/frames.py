@@ -16,6 +16,10 @@ def text(name: str) -> str:
     return printable(name if len(name) <= _LONGEST_TEXT else name[:_LONGEST_TEXT] + "…")
 
 
+def pruned_stacks(count: int) -> str:
+    return f"The {count:,} smallest stacks are pruned into {SMALLER.name}. Their time still counts."
+
+
 class FunctionTable(dict[Function, int]):
     def __init__(self, profile: Profile) -> None:
         super().__init__()

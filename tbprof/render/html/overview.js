@@ -1,6 +1,6 @@
 // What ran, what to beware of, and where the time went.
 
-import { action, byId, fill, heading, make, numberCell, prose, table } from "./dom.js";
+import { action, byId, fill, heading, make, numberCell, table, warningList } from "./dom.js";
 import { UNKNOWN, byteSize, count, duration, percent } from "./format.js";
 import { distribution, latencyAxis, routeName, routeTable } from "./routes.js";
 import { change, linkTo } from "./state.js";
@@ -131,13 +131,12 @@ function nextStep({ data }) {
 
 export function drawOverview(page) {
   const { data } = page;
-  const warnings = data.warnings.map((warning) => make("li", prose(warning)));
   const whole = page.scope.kind === "all";
   fill(
     byId("overview"),
     headline(page),
     data.only !== "" && make("p.notice", `This report was made with a filter: ${data.only}.`),
-    warnings.length > 0 && make("ul.warnings", { "aria-label": "Warnings" }, warnings),
+    warningList(data.warnings),
     (data.listings.length > 0 || !data.processes.length) && nextStep(page),
     make("div.pair", data.activities.length > 0 && activityCard(page), explanation(page)),
     data.routes.length > 0 && routeTable(page),

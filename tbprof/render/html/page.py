@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 _FOLDER = Path(__file__).parent
+_STYLES = ("base.css", "views.css", "flame.css")
 # The scripts are modules so that each can be linted alone. Browsers load no modules from a file: URL, so they are
 # joined into one, which is why their top-level names must all differ.
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.MULTILINE)
@@ -37,10 +38,10 @@ def as_json(data: dict[str, Any]) -> str:
     return json.dumps(data, separators=(",", ":"), allow_nan=False, check_circular=False).replace("<", "\\u003c")
 
 
-def assemble(name: str, styles: tuple[str, ...], data: dict[str, Any], *, calls_home: bool = False) -> str:
+def assemble(name: str, data: dict[str, Any], *, calls_home: bool = False) -> str:
     """`name`.html with `name`.js. Only a page that `calls_home` may make requests, and then only to its own server."""
     script = _joined(f"{name}.js", set())
-    style = "".join(map(_read, styles))
+    style = "".join(map(_read, _STYLES))
     policy = f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; img-src data:"
     slots = {
         "policy": policy + "; connect-src 'self'" * calls_home,

@@ -11,7 +11,7 @@ from tbprof.analysis.routes import RouteRow
 from tbprof.analysis.stacks import ESTIMATE
 from tbprof.analysis.timeline import Timeline, timeline
 from tbprof.model import Listing, Profile, Request
-from tbprof.render.html.frames import FunctionTable, text, tree_data
+from tbprof.render.html.frames import FunctionTable, pruned_stacks, text, tree_data
 from tbprof.render.html.page import assemble
 from tbprof.render.html.scopes import scope_data
 from tbprof.terminal import printable
@@ -19,7 +19,6 @@ from tbprof.terminal import printable
 MOST_ROUTES = 200
 MOST_SOURCE_LINES = 12_000
 _MOST_PROCESSES = 50
-_STYLES = ("base.css", "views.css", "flame.css")
 
 
 def _route(row: RouteRow, edges: Sequence[int]) -> dict[str, Any]:
@@ -89,7 +88,7 @@ def _pruned(findings: Findings, data: dict[str, Any], laid_out: Timeline, stacks
     if count := len(profile.processes) - len(data["processes"]):
         yield "overview", f"{count:,} processes with the least cpu time are not listed."
     if stacks:
-        yield "flame", f"The {stacks:,} smallest stacks are pruned into (smaller calls). Their time still counts."
+        yield "flame", pruned_stacks(stacks)
     if any(scope["functionsLeftOut"] or scope["edgesLeftOut"] for scope in data["scopes"]):
         yield "functions", "The smallest functions, callers and callees are pruned. `tbprof report` has them all."
     if count := len(profile.listings) - len(data["listings"]):
@@ -146,7 +145,7 @@ def report_data(findings: Findings) -> dict[str, Any]:
 
 def report_page(data: dict[str, Any], version: str | None = None) -> str:
     """A page with a `version` asks the server that it came from for later ones, for as long as the run is live."""
-    return assemble("report", _STYLES, {**data, "version": version}, calls_home=version is not None)
+    return assemble("report", {**data, "version": version}, calls_home=version is not None)
 
 
 def to_html(findings: Findings) -> str:

@@ -4,9 +4,10 @@ import { action, barCell, heading, make, numberCell, table } from "./dom.js";
 import { byteSize, count, counted, duration } from "./format.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
+/** Routes differ most at their ends, so it is the middle that gives way in a narrow column. */
 export function routeName(name) {
-  const [, method, path] = /^([A-Z]+) (.*)$/.exec(name) ?? [];
-  return method ? [make("span.method", method), " ", path] : name;
+  const [, method, folders, end] = /^([A-Z]+ )(.*?)(\/[^/]*)?$/.exec(name) ?? [];
+  return method ? make("span.route", make("span.method", method), make("span.folders", folders), end ?? "") : name;
 }
 
 function positionOn(edges, latency) {
@@ -48,7 +49,7 @@ export function routeTable({ data, scope, pick }) {
     return make(
       chosen ? "tr.pickable.chosen" : "tr.pickable",
       { onclick: () => pick(chosen ? null : { kind: "route", name: route.name }) },
-      make("td.name", name),
+      make("td.name", { title: route.name }, name),
       barCell(duration(route.total), route.total / data.routes[0].total),
       numberCell(count(route.count)),
       make(route.errors ? "td.number.bad" : "td.number.muted", count(route.errors)),

@@ -1,7 +1,7 @@
 // The timeline: its tracks, zooming and panning, and a list of what is in view.
 
 import { action, byId, fill, heading, make, numberCell, table } from "./dom.js";
-import { UNKNOWN, duration, moment } from "./format.js";
+import { UNKNOWN, count, duration, moment } from "./format.js";
 import { routeName } from "./routes.js";
 import { change, setting } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
@@ -31,7 +31,13 @@ function tracksUnder({ data, scope }) {
   );
   const step = (end - start) / rate.length;
   const items = rate.map((requests, index) => [start + index * step, 0, 0, -1, (requests * 1e9) / step]);
-  const rateTrack = { kind: "rate", name: "", process: null, items: everyRequest && data.requests ? items : [] };
+  const peak = (Math.max(...rate) * 1e9) / step;
+  const rateTrack = {
+    kind: "rate",
+    name: `up to ${count(Math.round(peak))} a second`,
+    process: null,
+    items: everyRequest && data.requests ? items : [],
+  };
   return [rateTrack, ...kept].filter((track) => track.items.length);
 }
 

@@ -1,0 +1,210 @@
+"""What changed between two profiles."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from tbprof.analysis.findings import Findings
+from tbprof.analysis.functions import function_costs
+from tbprof.analysis.idle import is_idle
+from tbprof.analysis.matching import match_functions
+from tbprof.analysis.routes import RouteRow
+from tbprof.model import REQUESTS, Call, Function, Label
+
+# The notes that say that a recording lacks some of its run's work.
+_GAPS = ("missing", "live", "disk")
+# Weights are fractions, so equal figures can differ in their last bits.
+_DIGITS = 6
+
+
+class Change(NamedTuple):
+    old: float
+    new: float
+
+    @property
+    def difference(self) -> float:
+        return round(self.new - self.old, _DIGITS)
+
+
+class FunctionChange(NamedTuple):
+    old: Function | None  # None if it ran only in the new profile
+    new: Function | None
+    calls: Change | None  # None unless both profiles count calls
+    tottime: Change
+    cumtime: Change
+
+    @property
+    def function(self) -> Function:
+        return next(filter(None, (self.new, self.old)))
+
+
+class RouteChange(NamedTuple):
+    old: RouteRow | None
+    new: RouteRow | None
+    latency: Change | None  # None unless both served it
+    first_only: bool  # the latencies are first requests, as a side has no others. Otherwise they are medians
+    calls: Change | None  # function calls per request
+
+    @property
+    def route(self) -> RouteRow:
+        return next(filter(None, (self.new, self.old)))
+
+    @property
+    def requests(self) -> Change:
+        return Change(self.old.requests if self.old else 0, self.new.requests if self.new else 0)
+
+
+class Side:
+    """One of the two profiles, and how much each part of its work counts."""
+
+    def __init__(self, findings: Findings, mix: dict[str, float] | None, *, keep_idle: bool) -> None:
+        """`mix` has each route's share of an average request. Without it, all work counts as it is."""
+        self.findings = findings
+        self.profile = findings.profile
+        self._keep_idle = keep_idle or findings.clock != "wall"
+        self._weights = None
+        if mix is not None:
+            self._weights = {row.name: mix.get(row.name, 0) / row.requests for row in findings.routes}
+
+    def weight(self, label: Label, function: Function) -> float:
+        if self._weights is not None:
+            # What a server does for a request before it knows the route is shared among them all.
+            return self._weights.get(label.route, 1 / len(self.profile.requests)) if label.activity == REQUESTS else 0
+        # Idle time says only how long the server was left running.
+        return 1 if self._keep_idle or not is_idle(self.profile, label, function) else 0
+
+    @cached_property
+    def figures(self) -> dict[Function, tuple[float, float, float]]:
+        """Calls, own time and total time."""
+        by_weight: dict[float, list[Call]] = defaultdict(list)
+        for call in self.profile.calls:
+            if weight := self.weight(call.label, call.function):
+                by_weight[weight].append(call)
+        clock = self.findings.clock
+        sums: dict[Function, tuple[float, float, float]] = {}
+        for weight, calls in by_weight.items():
+            for function, cost in function_costs(calls).items():
+                count, own, total = sums.get(function, (0, 0, 0))
+                sums[function] = (
+                    count + weight * cost.calls,
+                    own + weight * cost.self_time(clock),
+                    total + weight * cost.total_time(clock),
+                )
+        return sums
+
+    @cached_property
+    def calls_by_route(self) -> Counter[str]:
+        calls: Counter[str] = Counter()
+        for call in self.profile.calls:
+            calls[call.label.route] += call.cost.calls
+        return calls
+
+
+def _knows_routes(findings: Findings) -> bool:
+    return any(call.label.route for call in findings.profile.calls)
+
+
+class Diff:
+    """Where the traffic differs, figures are for one average request to the routes that both served.
+
+    Both sides are given the old run's mix of routes, or more requests to a slow route would pass for a slowdown.
+    """
+
+    def __init__(self, old: Findings, new: Findings) -> None:
+        before, after = ({row.name: row.requests for row in side.routes} for side in (old, new))
+        shared = {name: requests for name, requests in before.items() if name in after}
+        whole = sum(shared.values())
+        self.same_traffic = before == after
+        self.per_request = not self.same_traffic and bool(shared) and _knows_routes(old) and _knows_routes(new)
+        mix = {name: requests / whole for name, requests in shared.items()} if self.per_request else None
+        # A pstats file knows no activities, routes or idle time, so those of a recording have no counterpart.
+        self.labelled = "pstats" not in (old.profile.mode, new.profile.mode)
+        self.old, self.new = self.sides = [Side(side, mix, keep_idle=not self.labelled) for side in (old, new)]
+        self.has_functions = all(side.profile.calls for side in self.sides)
+        self.counts_calls = self.has_functions and all(side.profile.counts_calls for side in self.sides)
+        # A pstats file does not say which clock it was measured on.
+        self.clock = next((side.clock for side in (old, new) if side.profile.mode != "pstats"), None)
+
+    @cached_property
+    def renamed(self) -> dict[Function, Function]:
+        """The new profile's name for each old function that it has."""
+        old, new = ({call.function for call in side.profile.calls} for side in self.sides)
+        return match_functions(old, new, bare_names=not self.labelled)
+
+    @cached_property
+    def functions(self) -> list[FunctionChange]:
+        """By the change in own time, the largest first."""
+        if not self.has_functions:
+            return []
+        before, unmatched = self.old.figures, dict(self.new.figures)
+        nothing = (0.0, 0.0, 0.0)
+
+        def row(old: Function | None, new: Function | None) -> FunctionChange:
+            calls, own, total = map(Change, before[old] if old else nothing, unmatched.pop(new) if new else nothing)
+            return FunctionChange(old, new, calls if self.counts_calls else None, own, total)
+
+        rows = [row(old, new if (new := self.renamed.get(old)) in unmatched else None) for old in before]
+        rows += [row(None, new) for new in list(unmatched)]
+        return sorted(rows, key=lambda row: (-abs(row.tottime.difference), row.function))
+
+    def functions_matching(self, text: str) -> list[FunctionChange]:
+        return [row for row in self.functions if text in str(row.function)]
+
+    @cached_property
+    def time(self) -> Change | None:
+        return Change(*(sum(row[1] for row in s.figures.values()) for s in self.sides)) if self.has_functions else None
+
+    @cached_property
+    def calls(self) -> Change | None:
+        return Change(*(sum(row[0] for row in s.figures.values()) for s in self.sides)) if self.counts_calls else None
+
+    def _route(self, old: RouteRow | None, new: RouteRow | None) -> RouteChange:
+        if old is None or new is None:
+            return RouteChange(old, new, None, False, None)
+        before, after = old.percentile(50), new.percentile(50)
+        latency = Change(old.first, new.first) if before is None or after is None else Change(before, after)
+        calls = Change(
+            self.old.calls_by_route[old.name] / old.requests, self.new.calls_by_route[new.name] / new.requests
+        )
+        return RouteChange(
+            old, new, latency, None in (before, after), calls if self.counts_calls and all(calls) else None
+        )
+
+    @cached_property
+    def routes(self) -> list[RouteChange]:
+        """By what the change would add up to over the old run's requests. Those of one side only come last."""
+        old, new = ({row.name: row for row in side.findings.routes} for side in self.sides)
+        rows = [self._route(old.get(name), new.get(name)) for name in old | new if self.labelled]
+        return sorted(rows, key=lambda row: -abs(row.latency.difference) * row.requests.old if row.latency else 1)
+
+    def _warnings(self) -> Iterator[str]:
+        old, new = self.old.profile, self.new.profile
+        if old.mode != new.mode:
+            yield (
+                f"The modes differ ({old.mode} and {new.mode}). Each slows the program and counts calls in its own "
+                "way, which shows here as change. Record both runs with one command."
+            )
+        if self.clock and not self.labelled:
+            yield f"A pstats file does not state its clock. This takes it to be {self.clock} time."
+        if not (self.same_traffic or self.per_request) and self.has_functions and self.labelled:
+            yield (
+                "The traffic differs, and the runs have no route's work in common, so the function figures are "
+                "totals of different work. Send both the same --tour or --replay."
+            )
+        for name, profile in (("old", old), ("new", new)):
+            if not profile.calls:
+                yield f"The {name} run has no function times, so only routes are compared."
+            if profile.failed:
+                yield f"The {name} run failed, and may have done only part of its work."
+            yield from (f"In the {name} run: {note.text}" for note in profile.notes if note.topic in _GAPS)
+        for row in self.routes:
+            if row.old and row.new and row.old.errors * row.new.requests != row.new.errors * row.old.requests:
+                yield (
+                    f"{row.old.name} failed {row.old.errors:,} of {row.old.requests:,} times in the old run and "
+                    f"{row.new.errors:,} of {row.new.requests:,} in the new, so it did different work."
+                )
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return list(self._warnings())

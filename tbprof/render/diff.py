@@ -1,0 +1,137 @@
+"""`tbprof diff` as text."""
+
+import os
+from collections.abc import Callable, Sequence
+
+from tbprof.analysis.diff import Change, Diff, FunctionChange, RouteChange, Side
+from tbprof.render.overview import warning_lines
+from tbprof.render.style import Style
+from tbprof.render.table import duration, table
+from tbprof.terminal import printable
+
+PER_REQUEST = (
+    "The traffic differs, so figures are per request, for the routes that both runs served, in the old run's mix."
+)
+NOISE = "Times vary from run to run, so one pair proves little. `tbprof compare` gives a verdict."
+_LEGEND = "[first]: a run had only one request to this route, so these are both runs' first requests."
+
+
+def run_name(side: Side) -> str:
+    return side.profile.source if side.profile.mode == "pstats" else os.path.basename(side.profile.source)
+
+
+def time_title(diff: Diff) -> str:
+    return "time per request" if diff.per_request else "busy time" if diff.labelled else "time"
+
+
+def _count(number: float) -> str:
+    """Calls per request need not be whole."""
+    if abs(number) >= 100:
+        return f"{number:,.0f}"
+    return f"{number:.3g}" if abs(number) >= 0.001 else f"{number:.6f}".rstrip("0").rstrip(".")
+
+
+def _signed(change: Change, spell: Callable[[float], str]) -> str:
+    if not change.difference:
+        return "0"
+    return ("+" if change.difference > 0 else "-") + spell(abs(change.difference))
+
+
+def _relative(change: Change) -> str:
+    if not (change.old and change.difference):
+        return ""
+    share = change.difference / change.old
+    # Only what has gone altogether may say -100%.
+    return f"{max(share, -0.99 if change.new else -1):+,.0%}" if abs(share) >= 0.005 else ""
+
+
+def _cells(change: Change | None, spell: Callable[[float], str]) -> tuple[str | None, ...]:
+    if change is None:
+        return None, None, None, ""
+    return spell(change.old), spell(change.new), _signed(change, spell), _relative(change)
+
+
+def _arrow(change: Change | None, spell: Callable[[float], str]) -> str | None:
+    if change is None:
+        return None
+    return f"{spell(change.old)} -> {spell(change.new)}" if change.difference else spell(change.new)
+
+
+def _marked(name: object, row: FunctionChange | RouteChange) -> str:
+    return f"{name} [only in {'new' if row.new else 'old'}]" if not (row.old and row.new) else str(name)
+
+
+def _header(diff: Diff, style: Style) -> list[str]:
+    lines = [style.heading("tbprof diff", f"{diff.clock} time" if diff.clock else "clock not stated in pstats files")]
+    for name, side in zip(("old", "new"), diff.sides, strict=True):
+        profile = side.profile
+        facts = [] if profile.mode == "pstats" else [f"requests: {len(profile.requests):,}", profile.target]
+        lines.append(printable("   ".join([f"{name}: {run_name(side)}", *facts])))
+    if selection := str(diff.new.findings.selection):
+        lines.append(printable(f"only: {selection}"))
+    return lines
+
+
+def _totals(diff: Diff) -> list[str]:
+    each = " per request" * diff.per_request
+    figures = ((time_title(diff), diff.time, duration), (f"calls{each}", diff.calls, _count))
+    rows = [(name, *_cells(change, spell)) for name, change, spell in figures if change]
+    return [*[PER_REQUEST] * diff.per_request, table(("", "old", "new", "change", ""), rows, "lrrrr")] if rows else []
+
+
+def _section(title: str, headings: Sequence[str], rows: Sequence[Sequence[object]], changed: int) -> list[str]:
+    if not rows:
+        return [title, "No change."]
+    more = [f"... and {changed - len(rows):,} more (--top)"] if changed > len(rows) else []
+    return [title, table(headings, rows, "r" * (len(headings) - 1) + "l"), *more]
+
+
+def _routes(diff: Diff, style: Style, top: int) -> list[str]:
+    shown = diff.routes[:top]
+    rows = [
+        (
+            *_cells(row.latency, duration),
+            _arrow(row.requests, _count),
+            *[_arrow(row.calls, _count)] * diff.counts_calls,
+            _marked(row.route.name, row) + " [first]" * row.first_only,
+        )
+        for row in shown
+    ]
+    headings = ("old", "new", "change", "", "requests", *["calls per request"] * diff.counts_calls, "route")
+    title = style.heading("Routes by change in time", "median latency, with the profiler's overhead")
+    return _section(title, headings, rows, len(diff.routes)) + [_LEGEND] * any(row.first_only for row in shown)
+
+
+def _by_time(diff: Diff, functions: Sequence[FunctionChange], style: Style, top: int) -> list[str]:
+    changed = [row for row in functions if row.tottime.difference]
+    rows = [
+        (
+            *_cells(row.tottime, duration),
+            _signed(row.cumtime, duration),
+            *[_arrow(row.calls, _count)] * diff.counts_calls,
+            _marked(row.function, row),
+        )
+        for row in changed[:top]
+    ]
+    headings = ("old", "new", "change", "", "with callees", *["calls"] * diff.counts_calls, "function")
+    title = style.heading("Functions by change in own time", "per request" * diff.per_request)
+    return _section(title, headings, rows, len(changed))
+
+
+def _by_calls(diff: Diff, functions: Sequence[FunctionChange], style: Style, top: int) -> list[str]:
+    changed = [(row.calls, row) for row in functions if row.calls and row.calls.difference]
+    changed.sort(key=lambda pair: -abs(pair[0].difference))
+    rows = [(*_cells(calls, _count), _marked(row.function, row)) for calls, row in changed[:top]]
+    title = style.heading("Functions by change in calls", "per request" * diff.per_request)
+    return _section(title, ("old", "new", "change", "", "function"), rows, len(changed))
+
+
+def diff_text(diff: Diff, functions: Sequence[FunctionChange], style: Style, top: int) -> str:
+    sections = [_header(diff, style), warning_lines(diff.warnings, style), _totals(diff)]
+    if diff.routes:
+        sections.append(_routes(diff, style, top))
+    if diff.has_functions:
+        sections.append(_by_time(diff, functions, style, top))
+    if diff.counts_calls:
+        sections.append(_by_calls(diff, functions, style, top))
+    return "\n\n".join("\n".join(section) for section in [*sections, [NOISE]] if section) + "\n"

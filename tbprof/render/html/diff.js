@@ -1,0 +1,144 @@
+// The page of a diff: a flame graph coloured by change, and the largest changes. A change is a pair, old and new.
+
+import { action, byId, fill, heading, make, numberCell, prose, switchButtons, table, warningList } from "./dom.js";
+import { drawFlame } from "./flame.js";
+import { UNKNOWN, count, duration, percent } from "./format.js";
+import { readFunctions, readTree, sumUp } from "./frames.js";
+import { routeName } from "./routes.js";
+import { change, setting, start } from "./state.js";
+
+const SIDES = ["old", "new"];
+// The same code often takes this much more or less time in another run, so it gets no colour.
+const FAINTEST_CHANGE = 0.05;
+
+const data = JSON.parse(byId("data").textContent);
+const functions = readFunctions(data.functions);
+const tree = readTree(data.flame, functions);
+const totalsOf = SIDES.map((side) => sumUp(tree, data.flame.own[side]));
+
+const arrow = ([before, after], spell) => (before === after ? spell(after) : `${spell(before)} → ${spell(after)}`);
+const signed = ([before, after], text) => (after > before ? "+" : after < before ? "−" : "") + text;
+const direction = ([before, after]) => (after > before ? ".up" : after < before ? ".down" : "");
+
+function relative([before, after]) {
+  if (before === after) return "same";
+  if (!before || !after) return before ? "gone" : "new";
+  // Only what has gone may say 100% less.
+  return signed([before, after], percent(Math.abs(Math.max(after / before - 1, -0.99))));
+}
+
+function changeCells(pair) {
+  if (!pair) return [UNKNOWN, UNKNOWN, UNKNOWN, ""].map(numberCell);
+  const difference = signed(pair, duration(Math.abs(pair[1] - pair[0])));
+  const cell = (text) => make(`td.number${direction(pair)}`, text);
+  return [pair.map(duration).map(numberCell), cell(difference), cell(relative(pair))];
+}
+
+function drawSummary() {
+  const each = data.perRequest ? " per request" : "";
+  const tile = (name, pair, spell, judged = true) =>
+    make(
+      "div.card",
+      make("dt", name),
+      make("dd", arrow(pair, spell), judged && make(`small${direction(pair)}`, relative(pair))),
+    );
+  document.title = `tbprof diff: ${data.runs.join(" → ")}`;
+  byId("target").textContent = data.runs.join(" → ");
+  fill(
+    byId("summary"),
+    make(
+      "dl.headline",
+      tile(data.timeTitle + (data.clock ? `, ${data.clock} clock` : ""), data.time, duration),
+      data.calls && tile(`calls${each}`, data.calls.map(Math.round), count),
+      data.requests.some(Boolean) && tile("requests", data.requests, count, false),
+    ),
+    data.only !== "" && make("p.notice", `This diff was made with a filter: ${data.only}.`),
+    data.perRequest && make("p.notice", data.perRequest),
+    warningList(data.warnings),
+  );
+  fill(
+    byId("pruned"),
+    data.remarks.map((remark) => make("p", prose(remark))),
+  );
+  const keys = { faster: "less time", heading: "about the same", slower: "more time" };
+  fill(
+    byId("flame-legend"),
+    Object.entries(keys).map(([kind, title]) => make("span", make(`i.${kind}`), title)),
+  );
+}
+
+function drawTables() {
+  const find = (text) => () => {
+    change({ search: text, zoom: null });
+    byId("flame").scrollIntoView({ block: "center" });
+  };
+  const routes = data.routes.map(([name, latency, requests, firstOnly]) =>
+    make(
+      "tr.pickable",
+      { onclick: find(name) },
+      make("td.name", { title: name }, action(`route ${name}`, null, routeName(name))),
+      make("td", firstOnly && make("span.badge", "first request")),
+      changeCells(latency),
+      numberCell(arrow(requests, count)),
+    ),
+  );
+  const changes = data.changes.map(([number, time, calls]) => {
+    const { key, name, place } = functions[number];
+    return make(
+      "tr.pickable",
+      { onclick: find(key) },
+      make("td.name", { title: key }, action(`function ${key}`, null, name), make("span.place", place)),
+      changeCells(time),
+      numberCell(calls ? arrow(calls, count) : UNKNOWN),
+    );
+  });
+  const card = (title, aside, headings, rows) =>
+    rows.length > 0 && make("div.card.flush", heading(title, aside), table(headings, rows));
+  const figures = [...SIDES, "change", ""];
+  fill(
+    byId("changes"),
+    card(
+      "Functions by change in own time",
+      "Pick one to find it in the graph.",
+      [make("th", "function"), ...figures, "calls"],
+      changes,
+    ),
+    card(
+      "Routes by change in time",
+      "Median latency, with the profiler's overhead.",
+      [make("th", "route"), "", ...figures, "requests"],
+      routes,
+    ),
+  );
+}
+
+function frameFacts(node) {
+  const about = data.flame.estimate && tree.frames[node].origin !== "heading" ? "≈ " : "";
+  const fact = (name, pair) => [name, `${about}${arrow(pair, duration)} (${relative(pair)})`];
+  const own = SIDES.map((side) => data.flame.own[side][node]);
+  return [
+    fact(
+      "total",
+      totalsOf.map((totals) => totals[node]),
+    ),
+    ...(own.some(Boolean) ? [fact("own", own)] : []),
+  ];
+}
+
+function paintChange(node, element) {
+  const [before, after] = totalsOf.map((totals) => totals[node]);
+  const share = Math.abs(after - before) / Math.max(before, after);
+  element.classList.add(after > before ? "slower" : "faster");
+  element.style.setProperty("--change", share < FAINTEST_CHANGE ? 0 : share);
+}
+
+function drawDiff() {
+  const side = setting("widths") === "old" ? "old" : "new";
+  switchButtons(byId("widths"), SIDES, side, (name) => change({ widths: name }));
+  const totals = totalsOf[SIDES.indexOf(side)];
+  drawFlame({ tree, totals, root: 0, estimate: data.flame.estimate, paint: paintChange, facts: frameFacts });
+}
+
+drawSummary();
+drawTables();
+start(drawDiff, { w: () => byId("widths").querySelector("[aria-pressed=false]").click() });

@@ -175,7 +175,7 @@ class Diff:
     def routes(self) -> list[RouteChange]:
         """By what the change would add up to over the old run's requests. Those of one side only come last."""
         old, new = ({row.name: row for row in side.findings.routes} for side in self.sides)
-        rows = [self._route(old.get(name), new.get(name)) for name in old | new if self.labelled]
+        rows = [self._route(old.get(name), new.get(name)) for name in sorted(old | new) if self.labelled]
         return sorted(rows, key=lambda row: -abs(row.latency.difference) * row.requests.old if row.latency else 1)
 
     def _warnings(self) -> Iterator[str]:

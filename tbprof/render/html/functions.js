@@ -62,7 +62,10 @@ function functionCell(about, list, marks = 0) {
 }
 
 function sortedTable(page, rows) {
-  const columns = columnsOf(page);
+  const isKept = (column, index) => index === 0 || column.bar || column.id === setting("sort");
+  const sorts = columnsOf(page);
+  // The chosen function's panel has its other figures, and names need the room.
+  const columns = byId("function-detail").hidden ? sorts : sorts.filter(isKept);
   const byName = { id: "name", title: "function" };
   const sort = [byName, ...columns].find(({ id }) => id === setting("sort")) ?? columns[1];
   const reversed = setting("reverse") === "1";
@@ -178,6 +181,6 @@ export function drawFunctions(page) {
   const pruned = scope.functionsLeftOut ? `, and ${count(scope.functionsLeftOut)} small ones pruned` : "";
   byId("function-count").textContent =
     (query ? `${count(rows.length)} of ` : "") + counted(all.length, "function") + pruned;
-  fill(byId("function-table"), sortedTable(page, rows));
   drawDetail(page);
+  fill(byId("function-table"), sortedTable(page, rows));
 }

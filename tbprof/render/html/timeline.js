@@ -30,11 +30,10 @@ function tracksUnder({ data, scope }) {
     track.kind === "request" ? { ...track, items: track.items.filter(wanted) } : track,
   );
   const step = (end - start) / rate.length;
-  const items = rate.map((requests, index) => [start + index * step, 0, 0, -1, (requests * 1e9) / step]);
-  const peak = (Math.max(...rate) * 1e9) / step;
+  const items = rate.map((requests, index) => [start + index * step, 0, 0, -1, requests]);
   const rateTrack = {
     kind: "rate",
-    name: `up to ${count(Math.round(peak))} a second`,
+    name: `peak ${count(Math.max(...rate))} in ${duration(step)}`,
     process: null,
     items: everyRequest && data.requests ? items : [],
   };

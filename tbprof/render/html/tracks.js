@@ -132,7 +132,7 @@ export function itemAt(track, view, x, y) {
 
 export function itemFacts(track, item) {
   const at = ["at", moment(item[START], 1e6)];
-  if (track.kind === "rate") return [at, ["requests a second", item[VALUE].toFixed(1)]];
+  if (track.kind === "rate") return [at, ["requests begun", count(item[VALUE])]];
   if (track.kind === "counter") return [at, ["value", count(item[VALUE])]];
   if (track.kind === "marker") return [at];
   const facts = [at, ["took", duration(item[DURATION])]];

@@ -1,0 +1,81 @@
+"""Profiles whose every figure is known, and a real program whose every name is hostile."""
+
+from tbprof.model import MAIN, REQUESTS, Function, Label, Process, Profile, Request
+from tbprof.recording.stack_tree import RecordedTree
+
+MS = 1_000_000
+HOSTILE = "</script><img src=x onerror=alert(1)>{{script}};\x1b[2J"
+SHOWN = HOSTILE.replace("\x1b", "\\x1b")
+
+# Serves one request, and gives the name to a route, a function, a file and each kind of marker.
+HOSTILE_PROGRAM = f"""
+    import sys
+    from tbprof import profiler
+    from tbprof.middleware import WSGIMiddleware
+
+    NAME = {HOSTILE!r}
+
+    def work():
+        return sum(range(300_000))
+    names = {{"co_qualname": NAME}} if sys.version_info >= (3, 11) else {{}}
+    work.__code__ = work.__code__.replace(co_name=NAME, co_filename=NAME + ".py", **names)
+
+    def app(environ, start_response):
+        domain = profiler.Domain(NAME)
+        with domain.new_task(NAME):
+            work()
+        domain.new_counter(NAME, 3)
+        domain.new_marker(NAME).mark()
+        start_response("200 OK", [])
+        return [b"ok"]
+
+    body = WSGIMiddleware(app)({{"REQUEST_METHOD": "GET", "PATH_INFO": "/" + NAME}}, lambda *_: None)
+    list(body)
+    body.close()
+"""
+
+
+def function(name, line=1, file="app.py"):
+    return Function(name, file, line, f"/srv/{file}")
+
+
+def traced(stacks, requests=None):
+    """A `both` profile.
+
+    `stacks` has rows of a route or "", the stack as "outer;inner" or a list of functions, calls, and own milliseconds
+    of cpu and of waiting. `requests` has each route's latencies in milliseconds.
+    """
+    numbers, places, costs = {}, {}, []
+    for route, stack, calls, cpu, waiting in stacks:
+        place = -1
+        for frame in map(function, stack.split(";")) if isinstance(stack, str) else stack:
+            place = places.setdefault((place, numbers.setdefault(frame, len(numbers)), route, "main"), len(places))
+        costs.append([place, calls, calls, round((cpu + waiting) * MS), round(waiting * MS), 0])
+    tree = RecordedTree()
+    tree.add_checkpoint({"nodes": list(places), "costs": costs, "running": [], "time": 0})
+    process = Process(7, 1, "python app.py", profiled=True, complete=True, served=bool(requests))
+    profile = Profile("both", ("wall", "cpu"), target="python app.py", source="run", processes=[process], exit_code=0)
+    tree.add_to(profile, list(numbers), lambda role, route: Label(7, role, REQUESTS if route else MAIN, route))
+    now = 0
+    for route, latencies in (requests or {}).items():
+        for latency in latencies:
+            profile.requests.append(Request(7, 1, "main", route, now, round(latency * MS), 200, 10))
+            now += round(latency * MS)
+    profile.elapsed = now or MS
+    return profile
+
+
+def shop():
+    """180 ms of wall time, of which 140 are cpu."""
+    return traced(
+        [
+            ("", "setup", 1, 10, 0),
+            ("GET /cart", "handle", 2, 5, 0),
+            ("GET /cart", "handle;price", 2, 15, 0),
+            ("GET /cart", "handle;price;query", 6, 20, 40),
+            ("GET /list", "handle", 3, 10, 0),
+            ("GET /list", "handle;query", 3, 30, 0),
+            ("GET /list", "handle;render", 3, 50, 0),
+        ],
+        {"GET /cart": [50, 30], "GET /list": [40, 20, 30]},
+    )

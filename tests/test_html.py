@@ -1,0 +1,297 @@
+"""profile.html, and the pages of `view` and `diff`, in a real browser."""
+
+import random
+import re
+
+import pytest
+from browser import chromium, visit
+from profiles import HOSTILE_PROGRAM, MS, SHOWN, function, shop, traced
+from support import PYTHON, launch, profile_program, tbprof, write_program
+
+from tbprof.analysis.diff import Diff
+from tbprof.analysis.findings import Findings
+from tbprof.model import Event, Listing
+from tbprof.recording.load import load
+from tbprof.render.html.diff import diff_page
+from tbprof.render.html.report import report_data, to_html
+
+expect = pytest.importorskip("playwright.sync_api").expect
+SCALARS = "POST /data/plugin/scalars/scalars_multirun"
+VIEWS = ("Overview", "Flame graph", "Functions", "Source", "Timeline")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """`with show(page's text or a Profile) as page`."""
+
+    def opened(content, fragment="", **options):
+        path = tmp_path / "page.html"
+        path.write_text(content if isinstance(content, str) else to_html(Findings(content)), encoding="utf-8")
+        return visit(browser, path.as_uri() + fragment, **options)
+
+    return opened
+
+
+def rows(page, selector):
+    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+    return page.eval_on_selector_all(f"{selector} tbody tr", cells)
+
+
+def frames(page):
+    return sorted(page.locator(".frame").all_text_contents())
+
+
+def frame(page, title):
+    return page.locator(".frame").get_by_text(title, exact=True)
+
+
+def open_view(page, title):
+    tab = page.locator("#views").get_by_text(title)
+    tab.click()
+    expect(tab).to_have_attribute("aria-current", "page")
+
+
+@pytest.mark.parametrize("mode", ["wall", "both"])
+def test_clicking_through_a_tensorboard_report(browser, toured, mode):
+    run = toured(mode)
+    path = run.folder / "profile.html"
+    assert path.stat().st_size < 3_000_000
+    report = run.report(f"--route={SCALARS}")
+    calls = f"{report.calls('make_ndarray'):,}"
+    with visit(browser, path.as_uri()) as page:
+        (row,) = [row for row in rows(page, "#routes") if row[0] == SCALARS]
+        assert row[2] == str(report.route_counts()[SCALARS])
+        page.locator("#routes").get_by_title(SCALARS).click()
+        expect(page.locator("#explanation")).to_contain_text("Chosen route")
+
+        open_view(page, "Flame graph")
+        assert page.locator("#flame-estimate").is_visible() == (mode == "wall")
+        assert page.locator(".frame.heading").all_text_contents() == [SCALARS]
+        page.fill("#flame-search", "(make_ndarray)")
+        page.locator(".frame.match").first.click()
+        page.get_by_text("Callers and callees").click()
+        assert rows(page, "#function-detail")[0][:2] == [
+            "_convert_scalar_event" + "{file}:{line}".format(**report.function("_convert_scalar_event")),
+            calls,
+        ]
+        page.fill("#function-search", "(make_ndarray)")
+        assert [row[1] for row in rows(page, "#function-table")] == [calls]
+
+        open_view(page, "Source")
+        expect(page.locator("#nothing")).to_contain_text("tbprof lines")
+        open_view(page, "Timeline")
+        assert {row[0] for row in rows(page, "#timeline-list") if row[1] == "Requests"} == {SCALARS}
+        page.click("#clear-scope")
+        page.click("#theme")
+        for title in VIEWS:
+            open_view(page, title)
+
+
+def test_the_overview_has_the_figures(show):
+    with show(shop()) as page:
+        assert page.locator(".headline dd").all_text_contents() == ["170 ms", "180 ms", "5", "0", "20"]
+        assert rows(page, "#activities") == [
+            ["requests", "170 ms", "130 ms", "94%"],
+            ["main program", "10.0 ms", "10.0 ms", "5.6%"],
+        ]
+        assert [row[:7] for row in rows(page, "#routes")] == [
+            ["GET /list", "90.0 ms", "3", "0", "30 B", "40.0 ms", "20.0 ms"],
+            ["GET /cart", "80.0 ms", "2", "0", "20 B", "50.0 ms", "30.0 ms"],
+        ]
+
+
+def test_the_flame_graph_by_keyboard_and_from_its_url(show):
+    with show(shop()) as page:
+        status = page.locator("#flame-status")
+        for key in ["2", "/", *"query", "Enter"]:
+            page.keyboard.press(key)
+        expect(page.locator("#flame-matched")).to_have_text("90.0 ms in matching frames, 50% of this view")
+        for key in ("ArrowDown", "ArrowDown", "ArrowRight", "Enter"):
+            page.keyboard.press(key)
+        expect(status).to_contain_text("GET /cart total 80.0 ms (44%)")
+        page.keyboard.press("c")
+        page.reload()
+        expect(status).to_contain_text("GET /cart total 40.0 ms (29%)")
+        assert frames(page) == ["GET /cart", "all", "handle", "price", "query", "requests"]
+        assert frame(page, "query").bounding_box()["width"] == pytest.approx(
+            frame(page, "handle").bounding_box()["width"] / 2, abs=1
+        )
+        page.go_back()
+        expect(status).to_contain_text("total 80.0 ms")
+
+
+def test_wrappers_fold_until_they_are_wanted(show):
+    with show(traced([("", "a;b;c;d;e;f;g", 1, 10, 0)]), "#view=flame") as page:
+        assert frames(page) == ["all", "f", "g", "main program", "⋯ 5 frames"]
+        frame(page, "⋯ 5 frames").click()
+        assert frames(page) == sorted([*"abcdefg", "all", "main program"])
+        page.click("#flame-reset")
+        page.fill("#flame-search", "(c)")
+        assert page.locator(".frame.match").all_text_contents() == ["c"]
+
+
+def test_the_function_table_sorts_filters_and_follows_calls(show):
+    with show(shop(), "#view=functions") as page:
+        first = ["queryapp.py:1", "9", "90.0 ms", "10.0 ms", "90.0 ms", "10.0 ms", "40.0 ms"]
+        assert rows(page, "#function-table")[0] == first
+        page.get_by_role("button", name="total time").click()
+        assert [row[4] for row in rows(page, "#function-table")] == [
+            "170 ms",
+            "90.0 ms",
+            "75.0 ms",
+            "50.0 ms",
+            "10.0 ms",
+        ]
+        page.locator("#function-table").get_by_role("button", name="query").click()
+        assert rows(page, "#function-detail") == [["priceapp.py:1", "6", "60.0 ms"], ["handleapp.py:1", "3", "30.0 ms"]]
+        page.select_option("#scope", label="GET /list")
+        assert rows(page, "#function-detail") == [["handleapp.py:1", "3", "30.0 ms"]]
+
+
+def test_source_and_timeline(show):
+    profile = shop()
+    source = ["def price():", "    a = 1", "    return a"]
+    profile.listings = [Listing(function("price"), source, {2, 3}, {2: 4}, {2: 8 * MS})]
+    profile.events = [Event("gc", "generation 2", 7, 1, 100 * MS, 60 * MS, value=12)]
+    with show(profile, "#view=source") as page:
+        assert rows(page, "#source .listing")[1:] == [
+            ["2", "4", "8.00 ms", "2.00 ms", "100%", "    a = 1"],
+            ["3", "0", "", "", "", "    return a"],
+        ]
+        open_view(page, "Timeline")
+        assert rows(page, "#timeline-list")[0] == [
+            "generation 2",
+            "Garbage collection",
+            "objects freed 12",
+            "0.100 s",
+            "60.0 ms",
+        ]
+        box = page.locator(".track.request canvas").bounding_box()
+        page.mouse.move(box["x"] + box["width"] * 0.1, box["y"] + 10)
+        expect(page.locator("#tooltip")).to_contain_text("GET /cartat0.000 stook50.0 ms")
+        page.mouse.down()
+        page.mouse.move(box["x"] + box["width"] * 0.4, box["y"] + 10)
+        page.mouse.up()
+        assert [row[4] for row in rows(page, "#timeline-list")] == ["50.0 ms", "30.0 ms"]
+
+
+def test_the_theme_follows_the_system_until_it_is_chosen(show):
+    with show(shop(), color_scheme="dark") as page:
+        expect(page.locator("html")).to_have_css("background-color", "rgb(15, 18, 24)")
+        page.keyboard.press("t")
+        page.reload()
+        expect(page.locator("html")).to_have_css("background-color", "rgb(245, 246, 248)")
+
+
+def test_a_mangled_url_falls_back_to_the_defaults(show):
+    with show(shop(), "#view=flame&route=gone&zoom=zz&clock=tea&function=%&from=9&to=x&sort=constructor") as page:
+        expect(page.locator("#flame-status")).to_contain_text("all total 180 ms")
+        for title in VIEWS:
+            open_view(page, title)
+
+
+def test_hostile_names_stay_text(browser, tmp_path):
+    profile_program("both", tmp_path, HOSTILE_PROGRAM)
+    with visit(browser, (tmp_path / "profile.html").as_uri()) as page:
+        assert rows(page, "#routes")[0][0] == f"GET /{SHOWN}"
+        page.locator("#routes tbody tr").click()
+        open_view(page, "Flame graph")
+        page.check("#flame-every")
+        frame(page, SHOWN).click()
+        page.get_by_text("Callers and callees").click()
+        page.reload()
+        expect(page.locator("#function-detail .subject")).to_have_text(SHOWN)
+        open_view(page, "Timeline")
+        assert {f"Spans {SHOWN}", f"Markers {SHOWN}"} <= set(page.locator(".label").all_text_contents())
+        assert page.locator("img").count() == 0
+    tbprof("diff", ".", ".", "--html=diff.html", cwd=tmp_path)
+    with visit(browser, (tmp_path / "diff.html").as_uri()) as page:
+        assert rows(page, "#changes")[0][0] == f"GET /{SHOWN}"
+        assert page.locator("img").count() == 0
+
+
+def test_100_000_requests_fit_and_the_page_says_what_it_pruned(show, toured):
+    profile = load(toured("wall").recording)
+    chance = random.Random(0)
+    profile.requests = [
+        chance.choice(profile.requests)._replace(start=number * 3 * MS, duration=chance.randrange(10 * MS))
+        for number in range(100_000)
+    ]
+    profile.requests[54_321] = profile.requests[54_321]._replace(route=SCALARS, duration=99_000 * MS)
+    profile.events = [Event("gc", "generation 0", 7, 1, number * 3 * MS, MS) for number in range(100_000)]
+    html = to_html(Findings(profile))
+    assert len(html.encode()) < 10_000_000
+    with show(html, "#view=timeline") as page:
+        expect(page.locator("#pruned")).to_contain_text("80,000 of 100,000 requests are pruned")
+        slowest = rows(page, "#timeline-list")[0]
+        assert (slowest[0], *slowest[3:]) == (SCALARS, "162.963 s", "99.0 s")
+        open_view(page, "Overview")
+        assert sum(int(row[2].replace(",", "")) for row in rows(page, "#routes")) == 100_000
+
+
+def test_pruning_many_functions_keeps_the_costliest_and_every_total():
+    count = 12_000
+    profile = traced([("", f"main;f{number}", 1, number + 1, 0) for number in range(count)])
+    data = report_data(Findings(profile))
+    assert sum(data["flame"]["own"]["wall"]) == count * (count + 1) // 2 * MS
+    everything = data["scopes"][0]
+    names = {data["functions"]["rows"][row[0]][0] for row in everything["functions"]}
+    assert {"main", "f11999"} <= names
+    assert (len(names), everything["functionsLeftOut"]) == (6_000, 6_001)
+    assert [view for view, _ in data["pruned"]] == ["flame", "functions"]
+
+
+def test_a_differential_flame_graph(show):
+    old = traced([("", "main;same", 1, 10, 0), ("", "main;grew", 1, 10, 0), ("", "main;went", 1, 30, 0)])
+    moved = [[function("main", 5), function(name, 9)] for name in ("same", "grew")]
+    new = traced([("", moved[0], 1, 10, 0), ("", moved[1], 4, 25, 0)])
+    diff = Diff(Findings(old), Findings(new))
+    with show(diff_page(diff, diff.functions)) as page:
+        assert frames(page) == ["all", "grew", "main", "main program", "same"]
+        expect(frame(page, "grew")).to_have_class(re.compile("slower"))
+        expect(frame(page, "main")).to_have_class(re.compile("faster"))
+        frame(page, "grew").hover()
+        expect(page.locator("#tooltip")).to_contain_text("10.0 ms → 25.0 ms (+150%)")
+        assert rows(page, "#changes") == [
+            ["wentapp.py:1", "30.0 ms", "0", "\N{MINUS SIGN}30.0 ms", "gone", "1 → 0"],
+            ["grewapp.py:9", "10.0 ms", "25.0 ms", "+15.0 ms", "+150%", "1 → 4"],
+        ]
+        page.keyboard.press("w")
+        assert frames(page) == ["all", "grew", "main", "main program", "same", "went"]
+
+
+STEPWISE = """
+    import os, time
+
+    def first_step(): pass
+    def second_step(): pass
+
+    first_step()
+    print("began", flush=True)
+    while not os.path.exists("go on"):
+        time.sleep(0.01)
+    second_step()
+    time.sleep(300)
+"""
+
+
+def test_view_follows_a_live_run(browser, tmp_path):
+    write_program(tmp_path, STEPWISE)
+    with launch("both", "--", PYTHON, "app.py", cwd=tmp_path) as run:
+        run.expect("began")
+        with launch("view", "--no-browser", cwd=tmp_path) as viewer:
+            url = viewer.url() + "/"
+            with visit(browser, url + "#view=functions&match=_step&sort=name", may_load=url) as page:
+                expect(page.locator("#live")).to_have_text("live")
+                names = page.locator("#function-table td.name button")
+                expect(names).to_have_text(["first_step"], timeout=60_000)
+                (tmp_path / "go on").touch()
+                expect(names).to_have_text(["first_step", "second_step"], timeout=60_000)
+                run.stop()
+                expect(page.locator("#live")).to_be_hidden(timeout=60_000)

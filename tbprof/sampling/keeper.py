@@ -11,10 +11,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tbprof.recording.writer import RUN_FILE, Writer
 from tbprof.sampling.launched import Launched
 from tbprof.sampling.py_spy import Options
 from tbprof.sampling.running import Running
+from tbprof.sampling.samples_file import note_in_run
 from tbprof.sampling.subject import Subject
 
 _POLL_SECONDS = 0.025
@@ -48,9 +48,7 @@ def keep(recording: Path, options: Options, pid: int | None, children: bool) -> 
     for subject in choice.subjects:
         subject.file.close()
     if reason := _why_no_samples(choice.subjects):
-        log = Writer(str(recording / RUN_FILE))
-        log.add("note", topic="sampling", text=reason)
-        log.flush()
+        note_in_run(recording, reason)
 
 
 if __name__ == "__main__":

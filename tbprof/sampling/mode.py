@@ -11,9 +11,8 @@ from pathlib import Path
 from tbprof.errors import UserError
 from tbprof.model import NANOSECONDS
 from tbprof.modes import Mode
-from tbprof.recording import sampler_link
-from tbprof.recording.writer import RUN_FILE, Writer
 from tbprof.sampling.py_spy import Options
+from tbprof.sampling.samples_file import note_in_run
 from tbprof.supervise import family
 
 DEFAULT_RATE = 100
@@ -25,8 +24,8 @@ class Sampler:
         self._keeper: subprocess.Popen[bytes] | None = None
 
     def start(self, recording: Path, running_pid: int | None = None, *, children: bool = True) -> None:
-        self._recording = os.path.abspath(recording)
-        order = {"recording": self._recording, "options": self._options, "pid": running_pid, "children": children}
+        self._recording = recording.absolute()
+        order = {"recording": str(self._recording), "options": self._options, "pid": running_pid, "children": children}
         self._keeper = subprocess.Popen(
             [sys.executable, "-m", "tbprof.sampling.keeper", json.dumps(order)],
             # -m imports from the working folder, and the user's may have modules named like the standard ones.
@@ -49,11 +48,8 @@ class Sampler:
             return
         self._keeper.communicate()
         family.own_children.discard(self._keeper.pid)
-        shutil.rmtree(os.path.join(self._recording, sampler_link.FOLDER), ignore_errors=True)
         if self._keeper.returncode:
-            log = Writer(os.path.join(self._recording, RUN_FILE))
-            log.add("note", topic="sampling", text="The process that runs py-spy ended early, so samples are missing.")
-            log.flush()
+            note_in_run(self._recording, "The process that runs py-spy ended early, so samples are missing.")
 
 
 def _find_py_spy() -> str:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 _STOP_SECONDS = 10.0
 _YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 _NOT_PERMITTED = re.compile(r"Permission [Dd]enied|Operation not permitted|requires root")
-_FRAME = re.compile(r"(.*?) \((.*?)(?::(-?\d+))?\)(?:;|$)")
+# Nothing is escaped, so a frame ends only where something that could be a function's name comes next.
+_FRAME = re.compile(r"(.*?) \((.*?)(?::(-?\d+))?\)(?:;(?=[^/:;]+? \()|$)")
 
 
 class Options(NamedTuple):

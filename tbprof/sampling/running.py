@@ -1,6 +1,7 @@
 """Chooses what to sample in a server that was already running, and writes what its agents would have."""
 
 import contextlib
+import glob
 import os
 import time
 from concurrent.futures import Executor
@@ -8,11 +9,20 @@ from pathlib import Path
 
 from tbprof.recording.writer import BASE_TAG, FORMAT_VERSION, Writer
 from tbprof.sampling.py_spy import Options
+from tbprof.sampling.samples_file import note_in_run
 from tbprof.sampling.subject import Subject
 from tbprof.supervise.family import Family
 from tbprof.supervise.process_table import Entry
 
 _LOOK_SECONDS = 0.5
+
+
+def _stdlib_of(pid: int) -> str:
+    with contextlib.suppress(OSError):
+        python = Path(os.readlink(f"/proc/{pid}/exe"))
+        for landmark in python.parent.parent.glob(f"lib*/{glob.escape(python.name)}/os.py"):
+            return str(landmark.parent)
+    return "(unknown)"
 
 
 class Running:
@@ -60,8 +70,7 @@ class Running:
     def _describe(self, subject: Subject) -> None:
         entry, now, log = self._first_seen[subject], time.monotonic_ns(), Writer(str(subject.journal))
         fields = {"pid": entry.pid, "parent": entry.parent, "argv": entry.command.split(), "forked": False}
-        # Its own standard library is unknown. Ours is the same on most machines.
-        log.add("process", version=FORMAT_VERSION, time=now, stdlib=os.path.dirname(os.__file__), **fields)
+        log.add("process", version=FORMAT_VERSION, time=now, stdlib=_stdlib_of(entry.pid), **fields)
         with contextlib.suppress(OSError):
             log.add("search_path", folders=[os.readlink(f"/proc/{entry.pid}/cwd")])
         log.add("mark", name="ready", time=now, inherited=True)
@@ -78,7 +87,12 @@ class Running:
         self.active = [subject for subject in self.active if subject.is_attaching or subject.is_sampled]
 
     def close(self) -> None:
-        self._family.look()
+        alive = self._family.look()
+        for subject in self.subjects:
+            # Children that are not Python are refused too, and nobody misses them.
+            missed = subject.pid in alive and "python" in self._first_seen[subject].command.partition(" ")[0].lower()
+            if self._described and missed and subject.refusal and not subject.was_attached:
+                note_in_run(self._recording, subject.refusal)
         for subject in self._described:
             entry, log = self._family.seen[subject.pid], Writer(str(subject.journal))
             cpu = max(entry.cpu - self._first_seen[subject].cpu, 0)

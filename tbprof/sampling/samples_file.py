@@ -10,20 +10,23 @@ from pathlib import Path
 from tbprof import model
 from tbprof.recording import handshake
 from tbprof.recording.sampler_link import ACTIVITY_FRAME, SAMPLES_SUFFIX, THREAD_FRAME
-from tbprof.recording.writer import STARTUP_TAG, Writer
+from tbprof.recording.writer import RUN_FILE, STARTUP_TAG, Writer
 from tbprof.sampling import source
 from tbprof.sampling.py_spy import Frame, Haul
 
 _PACKAGE = str(Path(__file__).parent.parent) + os.sep
 # Whatever these call is tbprof's own work. Its other frames only pass the program's calls on.
-_OWN_WORK = tuple(
-    _PACKAGE + part
-    for part in ("agent/boot/", "agent/engines/", "agent/journal.py", "agent/route_names.py", "agent/session.py")
-)
+_OWN_WORK = re.compile(re.escape(_PACKAGE) + r"(agent/(boot|engines|journal|route_names|session)|markers/recorder)\b")
 _ACTIVITY_RECORD = re.compile(rb'{"type":"activity","tag":(\d+),.*\n')
 _IMPORTS_TAG = 2**40  # beyond any that an agent gives out
 _FAILURES_WORTH_TELLING = 0.05
 _FEWEST_FAILURES_TOLD = 10
+
+
+def note_in_run(recording: Path, text: str) -> None:
+    log = Writer(str(recording / RUN_FILE))
+    log.add("note", topic="sampling", text=text)
+    log.flush()
 
 
 def _role(frames: list[Frame]) -> str:
@@ -88,7 +91,7 @@ class SamplesFile:
         functions_before, nodes_before = len(self._functions), len(self._nodes)
         counts: Counter[int] = Counter()
         for frames, count in haul.stacks:
-            if not (frames[-1].path.startswith(_PACKAGE) or any(f.path.startswith(_OWN_WORK) for f in frames)):
+            if not (frames[-1].path.startswith(_PACKAGE) or any(_OWN_WORK.match(frame.path) for frame in frames)):
                 counts[self._leaf(frames, tag)] += count
         self._writer.add("functions", rows=[(*key, 0) for key in list(self._functions)[functions_before:]])
         costs = [(node, 0, 0, count * self._interval, 0, 0) for node, count in counts.items()]

@@ -19,7 +19,7 @@ from tbprof.errors import UserError
 from tbprof.export import FORMATS
 from tbprof.files import write_atomically
 from tbprof.recording.load import load
-from tbprof.render.folded import to_folded
+from tbprof.render.folded import MOST_BYTES, to_folded
 
 SPEEDSCOPE = ROOT / "node_modules" / "speedscope" / "dist" / "release"
 needs_speedscope = pytest.mark.skipif(not SPEEDSCOPE.is_dir(), reason="speedscope is missing: run `npm ci`")
@@ -101,7 +101,9 @@ def test_callgrind_annotate(export):
 def test_a_tour_adds_up_in_pstats_and_folded(export, tensorboard):
     profile, whole = tensorboard
     assert pstats.Stats(str(export("pstats", profile))).total_tt == pytest.approx(whole / 1e9)
-    with export("folded", profile).open() as lines:
+    folded = export("folded", profile)
+    assert folded.stat().st_size <= MOST_BYTES
+    with folded.open() as lines:
         assert sum(int(line.rpartition(" ")[2]) for line in lines) == whole
 
 
@@ -117,7 +119,7 @@ def test_folded(export):
 
 
 def test_folded_gives_up_its_smallest_stacks_to_fit_and_keeps_their_time():
-    text, pruned = to_folded(shop(), "wall", stacks_of(shop(), "wall"), most_bytes=110)
+    text, pruned = to_folded(shop(), "wall", stacks_of(shop(), "wall"), most_bytes=500)
     assert pruned == 3
     assert text.splitlines() == [
         "(smaller calls) 10000000",

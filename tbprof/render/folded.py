@@ -9,6 +9,7 @@ from tbprof.terminal import printable
 
 # Every line spells out its whole stack, so a deep tree can run to gigabytes.
 MOST_BYTES = 64 * 2**20
+_LINE_END = 40  # bytes enough for "(smaller calls)" and a weight
 _ESTIMATED = Heading("note", "(estimated stacks)")
 
 
@@ -23,10 +24,11 @@ def _within(tree: CallTree, most_bytes: int) -> tuple[CallTree, int]:
     totals = tree.totals("time")
     lengths: list[int] = []
     for parent, frame in zip(tree.parents, tree.frames, strict=True):
-        lengths.append(len(_name(frame)) + 1 + (lengths[parent] if parent != TOP else 0))
+        lengths.append(len(_name(frame).encode()) + 1 + (lengths[parent] if parent != TOP else 0))
     fitting = 0
     for node in sorted(range(len(totals)), key=totals.__getitem__, reverse=True):
-        most_bytes -= lengths[node]
+        # A stack that stays can make two lines: its own, and that of its smaller calls.
+        most_bytes -= 2 * (lengths[node] + _LINE_END)
         if most_bytes < 0:
             break
         fitting += 1

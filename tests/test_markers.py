@@ -130,6 +130,30 @@ def test_when_off_it_leaves_no_file_and_imports_nothing_heavy(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["app.py"]
 
 
+def test_a_span_begun_while_off_is_not_mistaken_for_one_begun_since(tmp_path):
+    source = """
+        task = domain.new_task("task")
+        def count():
+            return [spans["task"]["Count"] for spans in json.loads(profiler.dumps(format="json"))["Time"].values()]
+        def on_another_thread(step):
+            thread = threading.Thread(target=step)
+            thread.start(), thread.join()
+        with task:
+            profiler.set_state("run")
+            on_another_thread(task.start)
+        print(count())
+        task.stop()
+        print(count())
+        profiler.set_state("stop")
+        task.start(), task.stop()
+        try:
+            task.stop()
+        except RuntimeError:
+            print("refused")
+    """
+    assert alone(tmp_path, source, start=False).split() == ["[]", "[1]", "refused"]
+
+
 def test_decorators_and_spans_that_cross(tmp_path):
     alone(
         tmp_path,

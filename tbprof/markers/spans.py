@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 from tbprof.markers.recorder import recorder
-from tbprof.markers.run import F, unseen
+from tbprof.markers.run import F, add_event, unseen
 
 S = TypeVar("S", bound="Span")
 
@@ -53,21 +53,38 @@ class Span(Named):
         super().__init__(name)
         self._domain = domain
         self._starts: list[_Start] = []
+        # One item for each start made while off, and before any of the above. A list needs no lock, as a count would.
+        self._unrecorded: list[None] = []
+
+    # Each of these four has the case of a profiler that is off spelled out, as a call would double its cost.
 
     @unseen
     def start(self) -> None:
-        self._begin(None)
+        if recorder.on or self._starts:
+            self._begin(None)
+        else:
+            self._unrecorded.append(None)
 
     @unseen
     def stop(self) -> None:
-        self._end(None)
+        if self._starts or not self._unrecorded:
+            self._end(None)
+        else:
+            self._unrecorded.pop()
 
     def __enter__(self: S) -> S:
-        self._begin(_caller())
+        # In a run, the profile would show the call of append.
+        if recorder.on or self._starts or add_event:
+            self._begin(_caller())
+        else:
+            self._unrecorded.append(None)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._end(_caller())
+        if self._starts or not self._unrecorded or add_event:
+            self._end(_caller())
+        else:
+            self._unrecorded.pop()
 
     @unseen
     def _begin(self, frame: object) -> None:
@@ -80,22 +97,30 @@ class Span(Named):
             start.moment = monotonic_ns()
         self._starts.append(start)
 
-    def _matching_start(self, block: int) -> _Start:
-        """That of the same `with` statement, or else this thread's latest, or else the earliest of any thread."""
+    def _matching_start(self, block: int) -> _Start | None:
+        """That of the same `with` statement, or else this thread's latest, or else the earliest of any thread.
+
+        None stands for an unrecorded one.
+        """
         starts, ident = self._starts[::-1], get_ident()
+        for start in starts:
+            if start.block == block and (block or start.ident == ident):
+                return start
+        if self._unrecorded:
+            return None
         if not starts:
             raise RuntimeError(
                 f"{type(self).__name__} {self.name!r} was stopped, but is not running: call start() first"
             )
-        for start in starts:
-            if start.block == block and (block or start.ident == ident):
-                return start
         return next((start for start in starts if start.ident == ident), starts[-1])
 
     @unseen
     def _end(self, frame: object) -> None:
         with recorder.lock:
             start = self._matching_start(id(frame) if frame else 0)
+            if start is None:
+                self._unrecorded.pop()
+                return
             self._starts.remove(start)
             if not start.moment:
                 return

@@ -53,6 +53,7 @@ def app(environ, start_response):
     start_response("200 OK", [])
     return [b"done"]
 
+signal.signal(signal.SIGINT, signal.SIG_DFL)  # wsgiref swallows a KeyboardInterrupt that comes during a request
 import slow_module
 prepare()
 server = make_server("127.0.0.1", 0, app)

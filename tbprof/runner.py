@@ -27,6 +27,8 @@ NO_AGENT = (
     "that passes PYTHONPATH on. Put the Python command itself after --."
 )
 _AGENT_PATIENCE = 5 * 10**9
+# A client has the last byte a moment before the server is done with the request.
+_WIND_DOWN_SECONDS = 0.2
 
 # Sends requests until it is done or the event is set, and returns warnings for the report.
 Traffic = Callable[[Address, threading.Event], list[str]]
@@ -88,6 +90,7 @@ class _Visitor(threading.Thread):
                 self._server.wait_until_loaded(self.cancelled)
             if not self.cancelled.is_set():
                 self.warnings = self._traffic(self._server.address(), self.cancelled)
+                self.cancelled.wait(_WIND_DOWN_SECONDS)
         except UserError as fault:
             self.fault = fault
         finally:

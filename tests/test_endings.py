@@ -18,7 +18,8 @@ def work():
 for _ in range(7):
     work()
 """
-SERVE = 'print("pid", os.getpid(), flush=True)\nwhile True: time.sleep(60)\n'
+# Short naps, as CPython does not see a signal that comes just before a sleep until that sleep is over.
+SERVE = 'print("pid", os.getpid(), flush=True)\nwhile True: time.sleep(0.1)\n'
 
 
 def serving(mode, folder, source, *options):

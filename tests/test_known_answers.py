@@ -184,7 +184,7 @@ def test_coroutines_still_waiting_at_exit(mode, tmp_path):
     if mode == "both":
         assert_slept(row, mode, 0.57)
     elif mode == "wall":
-        assert report.warns("still waiting at exit")
+        assert report.warns("still waiting at exit" if sys.version_info < (3, 15) else "3.15")
 
 
 def test_threads_made_by_the_low_level_module(mode, tmp_path):

@@ -143,7 +143,9 @@ def test_threads_are_grouped_by_role_and_can_be_picked(tmp_path):
 
 def test_two_runs_in_one_folder_do_not_mix(tmp_path):
     for name in ("one", "two"):
-        write_program(tmp_path, f"import time\ndef {name}(): print('up')\n{name}()\ntime.sleep(600)", f"{name}.py")
+        write_program(
+            tmp_path, f"import time\ndef {name}():\n print('up')\n while 1: time.sleep(0.1)\n{name}()", f"{name}.py"
+        )
     with (
         launch("wall", "--", PYTHON, "one.py", cwd=tmp_path) as one,
         launch("wall", "--", PYTHON, "two.py", cwd=tmp_path) as two,

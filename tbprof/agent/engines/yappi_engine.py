@@ -10,7 +10,7 @@ from tbprof.agent import journal, labels, quiet
 from tbprof.agent.engines.collector import HOOK_TAKEN, Collector, Settings, Unavailable, load_extension, this_python
 from tbprof.agent.engines.functions import CO_ASYNC
 from tbprof.agent.engines.yappi_contexts import Contexts
-from tbprof.agent.engines.yappi_rows import Rows
+from tbprof.agent.engines.yappi_rows import FOLLOWS_COROUTINES, Rows
 
 _CALIBRATION_CALLS = 300
 
@@ -71,7 +71,7 @@ class YappiCollector(Collector):
         rows = Rows(raw, self._contexts.roles)
         if self._clock == "cpu":
             rows.credit_unfinished_calls()
-        if rows.count_suspended_coroutines() and self._clock == "wall":
+        if rows.count_suspended_coroutines() and self._clock == "wall" and FOLLOWS_COROUTINES:
             journal.note(
                 "suspended",
                 "yappi times a coroutine when it ends, so those still waiting at exit are counted but have no time. "
@@ -87,7 +87,7 @@ class YappiCollector(Collector):
         if probed < self._probes or rivals:
             journal.note("hook", HOOK_TAKEN)
         coroutines = any(getattr(row[-1], "co_flags", 0) & CO_ASYNC for row in raw if not row[5])
-        if coroutines and sys.version_info >= (3, 15):
+        if coroutines and not FOLLOWS_COROUTINES:
             journal.add("coroutines_untimed")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -13,6 +14,8 @@ from tbprof.agent import journal, labels
 from tbprof.agent.engines import functions
 from tbprof.agent.engines.yappi_contexts import unfinished_marker
 
+# From Python 3.15 on, yappi takes each resumption of a coroutine for a call of its own.
+FOLLOWS_COROUTINES = sys.version_info < (3, 15)
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _OVERRIDE = re.compile(r"<function (?:.*\.)?(\w+)\.(\w+)>")
 
@@ -95,7 +98,7 @@ class Rows:
                 sums[3] += total
 
     def count_suspended_coroutines(self) -> int:
-        """yappi counts a coroutine when it ends, so add those that are still waiting. Their time is unknown."""
+        """Mark those that are still waiting. yappi counts and times a coroutine only when it ends."""
         coroutines = [
             row
             for row in self._rows.values()
@@ -107,8 +110,9 @@ class Rows:
         found = 0
         for row in sorted(coroutines, key=lambda row: row.calls):
             count = waiting.pop(id(row.key), 0)
-            row.calls += count
-            row.primitive += count
+            if FOLLOWS_COROUTINES:
+                row.calls += count
+                row.primitive += count
             row.unfinished += count
             found += count
         return found

@@ -1,8 +1,9 @@
 /* The calls that are running on each thread or greenlet. The inline functions here are the tracer's hot path. */
 #pragma once
 
+#include "tree.h" /* first, as it brings Python.h */
+
 #include "clock.h"
-#include "tree.h"
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)

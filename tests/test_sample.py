@@ -24,6 +24,7 @@ from support import (
     write_program,
 )
 
+from tbprof.agent.requests import PROBE_HEADER
 from tbprof.sampling.py_spy import Frame, parse
 from tbprof.sampling.source import definition, waits
 
@@ -47,9 +48,10 @@ def prepare(): spin()
 def left(): spin()
 def right(): time.sleep(0.15)
 def chore(): spin()
+def probed(): spin()
 
 def app(environ, start_response):
-    {{"/left": left, "/right": right}}[environ["PATH_INFO"]]()
+    {{"/left": left, "/right": right, "/probed": probed}}[environ["PATH_INFO"]]()
     start_response("200 OK", [])
     return [b"done"]
 
@@ -105,6 +107,7 @@ def served(tmp_path_factory):
     with launch("sample", FAST, "--", PYTHON, "app.py", cwd=folder) as live:
         url = live.url()
         assert [fetch(f"{url}/{path}") for path in ("left", "right")] == [(200, b"done")] * 2
+        assert fetch(f"{url}/probed", headers={PROBE_HEADER: "1"})[0] == 200
         return live.stop()
 
 
@@ -120,7 +123,7 @@ def served(tmp_path_factory):
     ],
 )
 def test_work_keeps_its_label(served, only, expected):
-    assert names(served, only) & {"left", "right", "set_up", "prepare", "chore"} == expected
+    assert names(served, only) & {"left", "right", "set_up", "prepare", "chore", "probed"} == expected
 
 
 def test_samples_and_no_invented_counts(served):
@@ -293,6 +296,7 @@ def test_a_frame_is_traced_to_its_definition(tmp_path):
         def x(self, value):
             def inner():
                 self.lock.acquire()
+                self.jobs.get(timeout=1)
     """
     path = str(write_program(tmp_path, source))
     assert definition(Frame("x", path, 4), "") == ("A.x", 2)
@@ -300,4 +304,4 @@ def test_a_frame_is_traced_to_its_definition(tmp_path):
     assert definition(Frame("inner", path, 8), "") == ("A.x.<locals>.inner", 7)
     assert definition(Frame("<genexpr>", path, 4), "") == ("A.x.<locals>.<genexpr>", 4)
     assert definition(Frame("f", "<string>", 9), "") == ("f", 0)
-    assert [line for line in range(1, 9) if waits(Frame("x", path, line), "")] == [8]
+    assert [line for line in range(1, 10) if waits(Frame("x", path, line), "")] == [8, 9]

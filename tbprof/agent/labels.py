@@ -45,6 +45,11 @@ def _renamed(function: Callable[..., T], name: str) -> Callable[..., T]:
 
 
 @cache
+def _named_call(tag: int) -> Callable[..., Any]:
+    return _renamed(_call, f"{ACTIVITY_FRAME}{tag}")
+
+
+@cache
 def showing_role(function: Callable[..., Any], role: str) -> Callable[..., Any]:
     """`function`, the first frame of a thread, named after the thread's role if a sampler is looking."""
     return _renamed(function, THREAD_FRAME + role.encode(errors="replace").hex()) if name_frames else function
@@ -69,7 +74,6 @@ class Activity:
         # yappi tracks recursion per tag, so it takes a second call of one of these for an outermost call.
         self.enclosing = running_code(sys._getframe(1))
         self.served_routes: set[str] = set()
-        self._named_call = _renamed(_call, f"{ACTIVITY_FRAME}{self.tag}") if name_frames else None
         activities.append(self)
         self.describe()
         if name_frames and kind != "imports":
@@ -80,7 +84,7 @@ class Activity:
 
     def visibly(self, function: Callable[..., T]) -> Callable[..., T]:
         """`function`, behind a frame that bears this activity's tag if a sampler is looking."""
-        return function if self._named_call is None else partial(self._named_call, function)
+        return partial(_named_call(self.tag), function) if name_frames else function
 
 
 def describe_all() -> None:

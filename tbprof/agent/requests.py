@@ -36,7 +36,6 @@ class _Unrecorded(Activity):
     def __init__(self) -> None:
         self.tag = labels.OWN
         self.route = ""
-        self._named_call = None
 
 
 _PROBE = _Unrecorded()

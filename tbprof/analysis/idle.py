@@ -109,4 +109,4 @@ def set_aside(profile: Profile, clock: Clock) -> Idle:
         return not works and not call.enclosed and within.get(place, 0) > _MOSTLY * totals[place]
 
     busy = replace(profile, calls=[call for call in profile.calls if not mostly_idle(call)])
-    return Idle(busy, dict(by_label), dict(by_function.most_common()))
+    return Idle(busy, dict(by_label), dict((+by_function).most_common()))

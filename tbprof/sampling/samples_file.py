@@ -10,13 +10,14 @@ from pathlib import Path
 from tbprof import model
 from tbprof.recording import handshake
 from tbprof.recording.sampler_link import ACTIVITY_FRAME, SAMPLES_SUFFIX, THREAD_FRAME
-from tbprof.recording.writer import RUN_FILE, STARTUP_TAG, Writer
+from tbprof.recording.writer import OWN_TAG, RUN_FILE, STARTUP_TAG, Writer
 from tbprof.sampling import source
 from tbprof.sampling.py_spy import Frame, Haul
 
 _PACKAGE = str(Path(__file__).parent.parent) + os.sep
 # Whatever these call is tbprof's own work. Its other frames only pass the program's calls on.
 _OWN_WORK = re.compile(re.escape(_PACKAGE) + r"(agent/(boot|engines|journal|route_names|session)|markers/recorder)\b")
+_PROBE_FRAME = f"{ACTIVITY_FRAME}{OWN_TAG}"  # a request that tbprof sent to see whether the server is ready
 _ACTIVITY_RECORD = re.compile(rb'{"type":"activity","tag":(\d+),.*\n')
 _IMPORTS_TAG = 2**40  # beyond any that an agent gives out
 _FAILURES_WORTH_TELLING = 0.05
@@ -27,6 +28,11 @@ def note_in_run(recording: Path, text: str) -> None:
     log = Writer(str(recording / RUN_FILE))
     log.add("note", topic="sampling", text=text)
     log.flush()
+
+
+def _is_own_work(frames: list[Frame]) -> bool:
+    in_own_code = frames[-1].path.startswith(_PACKAGE)
+    return in_own_code or any(frame.name == _PROBE_FRAME or _OWN_WORK.match(frame.path) for frame in frames)
 
 
 def _role(frames: list[Frame]) -> str:
@@ -56,7 +62,7 @@ class SamplesFile:
 
     def _learn_tags(self, names: set[str]) -> None:
         """Only a tag that the agent's file explains may be used, or the recording would not load."""
-        if any(name.startswith(ACTIVITY_FRAME) for name in names - self._tags.keys()):
+        if any(name.startswith(ACTIVITY_FRAME) for name in names - self._tags.keys() - {_PROBE_FRAME}):
             with contextlib.suppress(OSError), self._journal.open("rb") as journal:
                 found = filter(None, map(_ACTIVITY_RECORD.match, journal))
                 self._tags = {f"{ACTIVITY_FRAME}{int(record[1])}": int(record[1]) for record in found}
@@ -91,7 +97,7 @@ class SamplesFile:
         functions_before, nodes_before = len(self._functions), len(self._nodes)
         counts: Counter[int] = Counter()
         for frames, count in haul.stacks:
-            if not (frames[-1].path.startswith(_PACKAGE) or any(_OWN_WORK.match(frame.path) for frame in frames)):
+            if not _is_own_work(frames):
                 counts[self._leaf(frames, tag)] += count
         self._writer.add("functions", rows=[(*key, 0) for key in list(self._functions)[functions_before:]])
         costs = [(node, 0, 0, count * self._interval, 0, 0) for node, count in counts.items()]

@@ -21,7 +21,7 @@ _ANONYMOUS = {
 _WAITING_CALL = re.compile(
     r"(.*\.)?_?(sleep|poll|accept|recv(_into|from|msg)?|acquire|wait(pid|id|[34])?|pause|sig\w*wait\w*)"
     r"|(.*(select|selector)\.)?_?select|.*selector\.control|(os\.)?read|input|.*stdin\.read\w*"
-    r"|.*(handle\.join|_semlock\.__enter__|_sslobj\.read|queue\.get|loop\.run)"
+    r"|.*(handle\.join|_semlock\.__enter__|_sslobj\.read|(?i:queue)\.get|loop\.run)"
 )
 
 
@@ -35,6 +35,12 @@ def _dotted_name(node: ast.expr) -> str:
     if isinstance(node, ast.Attribute):
         return f"{_dotted_name(node.value)}.{node.attr}"
     return node.id if isinstance(node, ast.Name) else ""
+
+
+def _waits(call: ast.Call) -> bool:
+    name = _dotted_name(call.func)
+    may_block = any(keyword.arg in ("block", "timeout") for keyword in call.keywords)
+    return (may_block and name.endswith(".get")) or _WAITING_CALL.fullmatch(name) is not None
 
 
 class _File:
@@ -60,7 +66,7 @@ class _File:
             elif isinstance(node, ast.expr) and (name := _ANONYMOUS.get(type(node))):
                 self.scopes[name].append(_Scope(prefix + name, node.lineno, node.end_lineno or node.lineno))
                 inside = f"{prefix}{name}." + ("<locals>." if isinstance(node, ast.Lambda) else "")
-            elif isinstance(node, ast.Call) and _WAITING_CALL.fullmatch(_dotted_name(node.func)):
+            elif isinstance(node, ast.Call) and _waits(node):
                 self.waiting_lines.update((node.lineno, node.func.end_lineno or node.lineno))
             self._read(node, inside)
 

@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from support import PYTHON, eventually, is_running, launch, profile_program, write_program
+from support import PYTHON, eventually, is_running, launch, profile_program, tbprof, write_program
 
 pytestmark = pytest.mark.every_python
 either_engine = pytest.mark.parametrize("mode", ["wall", "both"])
@@ -166,6 +166,13 @@ os.wait()
     assert not any(map(is_running, left))
 
 
+def test_a_live_run_has_lasted_until_now(tmp_path):
+    with serving("wall", tmp_path, SERVE) as live:
+        pid_of(live)
+        first, second = (json.loads(tbprof("report", "--json", cwd=tmp_path).stdout)["elapsed"] for _ in range(2))
+        assert 0 < first < second < live.stop().report()["elapsed"]
+
+
 def test_killing_tbprof_stops_the_server_and_keeps_the_profile(tmp_path):
     with serving("wall", tmp_path, SERVE) as live:
         server = pid_of(live)
@@ -183,8 +190,7 @@ def test_after_a_kill_or_a_crash_the_report_says_what_is_missing(mode, number, t
         server = pid_of(live)
         if mode == "both":
             eventually(lambda: any(b'"stacks"' in file.read_bytes() for file in tmp_path.glob(".tbprof/*/*.jsonl")))
-            command = [PYTHON, "-m", "tbprof", "report", "--json"]
-            running = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
+            running = json.loads(tbprof("report", "--json", cwd=tmp_path).stdout)
             assert running["warnings"] == ["The run is still going. This shows its last checkpoint."]
             assert [row["ncalls"] for row in running["functions"] if row["name"] == "work"] == [7]
         os.kill(server, number)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from pathlib import Path
 
 from tbprof.errors import UserError
@@ -67,7 +68,9 @@ def _load_recording(folder: Path) -> Profile:
         file.add_to(profile, process, run["time"], shortener)
         saved_at[pid] = file.tree.saved_at and file.tree.saved_at - run["time"]
     profile.processes = list(processes.values())
-    if profile.elapsed is None:
+    if profile.live:
+        profile.elapsed = max(time.monotonic_ns() - run["time"], 0)
+    elif profile.elapsed is None:
         ends = [request.start + request.duration for request in profile.requests]
         profile.elapsed = max([*saved_at.values(), *ends], default=0) or None
 

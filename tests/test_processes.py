@@ -147,8 +147,8 @@ def test_two_runs_in_one_folder_do_not_mix(tmp_path):
             tmp_path, f"import time\ndef {name}():\n print('up')\n while 1: time.sleep(0.1)\n{name}()", f"{name}.py"
         )
     with (
-        launch("wall", "--", PYTHON, "one.py", cwd=tmp_path) as one,
-        launch("wall", "--", PYTHON, "two.py", cwd=tmp_path) as two,
+        launch("wall", "--top=9999", "--", PYTHON, "one.py", cwd=tmp_path) as one,
+        launch("wall", "--top=9999", "--", PYTHON, "two.py", cwd=tmp_path) as two,
     ):
         one.expect("up"), two.expect("up")
         one.press_ctrl_c(), two.press_ctrl_c()

@@ -174,7 +174,7 @@ os.execv(sys.executable, [sys.executable, "app.py", "after_exec"])
     [("os._exit(3)", 3), ("os.kill(os.getpid(), signal.SIGTERM)", 143), ("signal.raise_signal(signal.SIGKILL)", 137)],
 )
 def test_every_ending_leaves_samples(tmp_path, ending, exit_code):
-    run = profile_program("sample", tmp_path, f"{SPIN}\nspin()\n{ending}", FAST, "--blocking", check=False)
+    run = profile_program("sample", tmp_path, f"{SPIN}\nspin()\n{ending}", FAST, check=False)
     assert run.returncode == exit_code
     assert "spin" in names(run)
 

@@ -18,8 +18,7 @@ from tbprof.sampling.mode import DEFAULT_RATE, sample_mode
     metavar="N",
     help=f"Take N samples a second (default {DEFAULT_RATE}).",
 )
-@click.option("--blocking", is_flag=True, help="Pause the server for each sample: slower, but no stack is misread.")
-def sample(order: Order, pid: int | None, rate: int, blocking: bool) -> int:
+def sample(order: Order, pid: int | None, rate: int) -> int:
     """Sample stacks from outside, with almost no distortion (py-spy)."""
-    mode, sampler = sample_mode(rate, blocking=blocking)
+    mode, sampler = sample_mode(rate)
     return order.run(mode) if pid is None else order.show(*sample_running(order.job, pid, mode, sampler))

@@ -61,7 +61,7 @@ def _find_py_spy() -> str:
     return os.path.abspath(found)
 
 
-def sample_mode(rate: int, *, blocking: bool) -> tuple[Mode, Sampler]:
-    sampler = Sampler(Options(_find_py_spy(), rate, blocking))
+def sample_mode(rate: int) -> tuple[Mode, Sampler]:
+    sampler = Sampler(Options(_find_py_spy(), rate))
     settings = {"tbprof_pid": os.getpid()}
     return Mode("sample", ("wall",), "sample_engine", settings, NANOSECONDS // rate, sampler), sampler

@@ -20,7 +20,6 @@ _FRAME = re.compile(r"(.*?) \((.*?)(?::(-?\d+))?\)(?:;(?=[^/:;]+? \()|$)")
 class Options(NamedTuple):
     program: str
     rate: int
-    blocking: bool
 
 
 class Frame(NamedTuple):
@@ -65,7 +64,8 @@ class PySpy:
         self._output, self._log = scratch.with_suffix(".raw"), scratch.with_suffix(".log")
         command = [options.program, "record", f"--pid={pid}", f"--rate={options.rate}", f"--duration={longest}"]
         command += ["--format=raw", f"--output={self._output}", "--idle", "--full-filenames"]
-        command += [] if options.blocking else ["--nonblocking"]
+        # Pausing the server costs a tenth of its speed, and py-spy can deadlock with a process that dies while paused.
+        command += ["--nonblocking"]
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         self._began = self._ended = 0.0

@@ -118,7 +118,7 @@ class SamplesFile:
         if self._failures >= max(_FAILURES_WORTH_TELLING * self._attempts, _FEWEST_FAILURES_TOLD):
             self.note(
                 f"py-spy failed to read process {self._pid} in {self._failures:,} of about {self._attempts:,} tries, "
-                "so its times are too low, most of all in code that makes many short calls. --blocking avoids that."
+                "so its times are too low, most of all in code that makes many short calls. `tbprof both` misses none."
             )
 
     def _flush(self) -> None:

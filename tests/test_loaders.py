@@ -1,0 +1,207 @@
+"""Recordings of every released format open whole, and damaged input gets one clear message."""
+
+import json
+import marshal
+import random
+import shutil
+import subprocess
+
+import pytest
+from support import CASES, PYTHON, ROOT, Report, refusal, tbprof
+
+from tbprof import report
+from tbprof.analysis.findings import Findings
+from tbprof.errors import UserError
+from tbprof.recording.load import load
+from tbprof.recording.paths import Shortener
+from tbprof.render.summary import View
+
+VERSION_1 = ROOT / "tests" / "data" / "format-1"
+
+
+def reported(*runs, cwd):
+    return Report(json.loads(tbprof("report", "--json", *runs, cwd=cwd).stdout))
+
+
+@pytest.mark.parametrize("mode", ["wall", "cpu", "both", "sample", "lines"])
+def test_format_1_opens_whole(mode, tmp_path):
+    def within(expected, actual):
+        """Later releases may add keys."""
+        if isinstance(expected, dict):
+            return all(within(value, actual[key]) for key, value in expected.items())
+        if isinstance(expected, list):
+            return len(expected) == len(actual) and all(map(within, expected, actual))
+        return expected == actual
+
+    expected = json.loads((VERSION_1 / f"{mode}.json").read_text())
+    assert expected["routes"][0]["count"] == 3
+    assert within(expected, reported(VERSION_1 / mode, cwd=tmp_path))
+
+
+def test_runs_are_merged_unless_they_were_measured_differently(tmp_path):
+    twice = reported(VERSION_1 / "wall", VERSION_1 / "wall", cwd=tmp_path)
+    assert (twice.calls("work"), twice.route_counts()) == (18, {"GET /item/<id>": 6})
+    assert "cannot merge" in refusal("report", VERSION_1 / "wall", VERSION_1 / "cpu", cwd=tmp_path)
+
+
+def test_the_files_can_be_made_again(tmp_path):
+    tbprof("report", VERSION_1 / "both", "--write", cwd=tmp_path)
+    assert {path.name for path in tmp_path.glob("profile*")} == set(report.FILES) - {"profile-lines.txt"}
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(VERSION_1 / "both", tmp_path / "run")
+
+
+def process_file(folder):
+    return min(folder.glob("[0-9]*.jsonl"))
+
+
+def test_a_torn_last_line_is_ignored(copy):
+    process_file(copy).write_bytes(process_file(copy).read_bytes()[:-9])
+    torn = reported(copy, cwd=copy)
+    assert torn.calls("work") == 9
+    assert torn.warns("ended without saving")
+
+
+def test_a_recording_saved_again_on_windows_is_the_same(copy):
+    before = reported(copy, cwd=copy)
+    for path in copy.glob("*.jsonl"):
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
+    assert reported(copy, cwd=copy) == before
+
+
+@pytest.mark.parametrize(
+    "damage, message",
+    [
+        (lambda run: (run / "run.jsonl").write_text(""), "run.jsonl: it is empty"),
+        (lambda run: (run / "run.jsonl").unlink(), "is not a recording"),
+        (lambda run: (run / "run.jsonl").write_text('{"type":"run","version":2}\n'), "format version 2"),
+        (lambda run: process_file(run).write_text("[" * 100_000 + "\n"), "line 1: this is not JSON"),
+        (lambda run: process_file(run).write_text('{"type":"process"}\n'), "line 1: its process record has no valid"),
+    ],
+)
+def test_a_damaged_recording_is_named(damage, message, copy):
+    damage(copy)
+    assert message in refusal("report", copy, cwd=copy)
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        (b"", "it is empty"),
+        (marshal.dumps({}), "it lists no functions"),
+        (marshal.dumps({("a", 1, "f"): (1, 1, 0.0, 0.0, {})})[:-5], "it is cut short"),
+        (marshal.dumps({("a", 1, "f"): (1, 1, float("nan"), 0.0, {})}), "other than counts and times"),
+        (b"(\xff\xff\xff\x7f", "it is cut short"),
+        (b")\x01" * 10_000, "nested too deeply"),
+        (b"   ncalls  tottime", "other than profile data"),
+    ],
+)
+def test_a_damaged_pstats_file_is_named(content, message, tmp_path):
+    (tmp_path / "bad.pstats").write_bytes(content)
+    assert message in refusal("report", "bad.pstats", cwd=tmp_path)
+
+
+def test_nothing_to_report(tmp_path):
+    assert "no recording in" in refusal("report", cwd=tmp_path)
+    assert "does not exist" in refusal("report", "nowhere", cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    "recorder",
+    [
+        "import cProfile; cProfile.run('main()', 'out.pstats')",
+        "import yappi; yappi.start(); main(); yappi.get_func_stats().save('out.pstats', 'pstat')",
+    ],
+    ids=["cProfile", "yappi"],
+)
+def test_other_profilers_pstats_files(recorder, tmp_path):
+    subprocess.run(
+        [PYTHON, "-c", f"from recursion import main; {recorder}"],
+        cwd=tmp_path,
+        env={"PYTHONPATH": CASES, "PYTHONDONTWRITEBYTECODE": "1"},
+    )
+    work = reported("out.pstats", cwd=tmp_path).function("work")
+    assert (work["ncalls"], work["primitive_calls"]) == (30, 3)
+    assert "30/3" in tbprof("report", "out.pstats", cwd=tmp_path).stdout
+
+
+ODD_VALUES = [None, True, -1, 0, 7, 2**62, 10**400, 0.5, float("inf"), "", "\ud800\n", "main", [], [[]], {}]
+
+
+def with_one_value_changed(value, choose):
+    if isinstance(value, dict | list) and value and choose.random() < 0.93:
+        key = choose.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        value[key] = with_one_value_changed(value[key], choose)
+        return value
+    return choose.choice(ODD_VALUES)
+
+
+def with_bytes_changed(data, choose):
+    start = choose.randrange(len(data))
+    return data[:start] + choose.randbytes(choose.choice([0, 1, 1, 4])) + data[start + choose.choice([1, 1, 4, 99]) :]
+
+
+def mutate(data, choose):
+    lines = data.splitlines()
+    index = choose.randrange(len(lines))
+    kind = choose.random()
+    if kind < 0.15:
+        return with_bytes_changed(data, choose)
+    if kind < 0.3:
+        lines[index] = choose.choice([b"", *lines])
+    else:
+        lines[index] = json.dumps(with_one_value_changed(json.loads(lines[index]), choose)).encode()
+    return b"\n".join(lines) + b"\n"
+
+
+def opens(path, out):
+    """Anything but a report or a UserError fails the test."""
+    try:
+        findings = Findings(load(path))
+        report.write_files(findings, out)
+        report.describe(findings, View())
+        report.describe(findings, View(), as_json=True)
+    except UserError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize("mode", ["wall", "both", "sample", "lines"])
+def test_fuzzed_recordings(mode, tmp_path):
+    choose, folder, outcomes = random.Random(mode), shutil.copytree(VERSION_1 / mode, tmp_path / "run"), set()
+    for _ in range(150):
+        path = choose.choice(sorted(folder.glob("*.jsonl")))
+        original = path.read_bytes()
+        path.write_bytes(mutate(original, choose))
+        outcomes.add(opens(folder, tmp_path))
+        path.write_bytes(original)
+    assert outcomes == {True, False}
+
+
+def test_fuzzed_pstats_files(tmp_path):
+    tbprof("report", VERSION_1 / "wall", "--write", "--activity=requests", cwd=tmp_path)
+    choose, original, outcomes = random.Random(0), (tmp_path / "profile.pstats").read_bytes(), set()
+    for _ in range(500):
+        (tmp_path / "fuzzed").write_bytes(with_bytes_changed(original, choose))
+        outcomes.add(opens(tmp_path / "fuzzed", tmp_path))
+    assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize(
+    "path, shown",
+    [
+        ("/env/lib/python3.12/site-packages/flask/app.py", "flask/app.py"),
+        ("/usr/lib/python3/dist-packages/yaml/a.py", "yaml/a.py"),
+        ("/opt/lib/python3.13t/json/decoder.py", "json/decoder.py"),
+        ("/b/tensorboard.runfiles/org_tensorflow_tensorboard/tensorboard/main.py", "tensorboard/main.py"),
+        ("/b/x.runfiles/rules_python~~pip~w/site-packages/werkzeug/a.py", "werkzeug/a.py"),
+        ("/project/src/pkg/a.py", "pkg/a.py"),
+        ("/project-two/a.py", "/project-two/a.py"),
+        ("<frozen os>", "<frozen os>"),
+    ],
+)
+def test_prefixes_are_cut(path, shown):
+    assert Shortener(["/project", "/project/src", "", "/"]).function("f", path, 1).file == shown

@@ -63,5 +63,12 @@ def load_extension(name: str, folders: list[str]) -> Any:
     return None
 
 
+def load_tracer() -> Any:
+    """tbprof's own C module, or None. Another interpreter may have a build in its own copy of tbprof."""
+    own_folder = os.path.dirname(os.path.dirname(__file__))
+    folders = [own_folder, *(os.path.join(folder, "tbprof", "agent") for folder in sys.path)]
+    return load_extension("tbprof.agent._tracer", folders)
+
+
 def this_python() -> str:
     return f"Python {sys.version_info[0]}.{sys.version_info[1]} ({sys.executable})"

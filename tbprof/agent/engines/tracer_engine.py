@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 import sys
 from _weakref import ref
@@ -11,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from tbprof.agent import journal, labels, quiet, threads
-from tbprof.agent.engines.collector import HOOK_TAKEN, Collector, Settings, Unavailable, load_extension, this_python
+from tbprof.agent.engines.collector import HOOK_TAKEN, Collector, Settings, Unavailable, load_tracer, this_python
 from tbprof.agent.engines.functions import CO_ASYNC, FunctionTable, suspended_frames
 
 CHECKPOINT_NANOSECONDS = 2 * 10**9
@@ -187,9 +186,7 @@ class TracerCollector(Collector):
 def create(settings: Settings) -> Collector:
     if "t" in sys.abiflags:
         raise Unavailable(f"{this_python()} is free-threaded, and the tracer needs the GIL. Use a standard build.")
-    own_folder = os.path.dirname(os.path.dirname(__file__))
-    folders = [own_folder, *(os.path.join(folder, "tbprof", "agent") for folder in sys.path)]
-    tracer = load_extension("tbprof.agent._tracer", folders)
+    tracer = load_tracer()
     if tracer is None:
         raise Unavailable(
             f"tbprof's C tracer is not built for {this_python()}. With a C compiler and Python's headers at hand, run "

@@ -19,6 +19,7 @@ from types import FrameType
 from typing import Any
 
 from tbprof.agent import labels, threads
+from tbprof.agent.engines.collector import load_tracer
 
 _CLOCKS = {"wall": 0, "cpu": 1}
 _GREENLET_BACKEND = 1
@@ -39,6 +40,7 @@ class Contexts:
     def __init__(self, yappi: Any, clock: str) -> None:
         self._yappi = yappi
         self._clock = clock
+        self._compiled = load_tracer()
         self.running = False
         yappi.set_clock_type(_CLOCKS[clock])
         # All this backend does is stop a context's cpu clock while another one has its thread.
@@ -63,7 +65,10 @@ class Contexts:
 
         # Callbacks must be C callables: Python ones are slow, and swallow the KeyboardInterrupt of a Ctrl-C.
         self._thread = Thread()
-        self._yappi.set_context_id_callback(partial(getattr, self._thread, "context"))
+        find = partial(getattr, self._thread, "context")
+        self._yappi.set_context_id_callback(self._compiled.per_thread(find) if self._compiled else find)
+        # The compiled callback takes a thread's context to be fixed, so call this before changing one.
+        self._allow_switching = partial(self._yappi.set_context_id_callback, find)
 
     def _fresh(self, role: str) -> int:
         context = next(self._numbers)
@@ -93,7 +98,8 @@ class Contexts:
 
     def set_default_tag(self, tag: int) -> None:
         read = labels.variable.get
-        self._yappi.set_tag_callback(read if tag == labels.BASE else partial(read, tag))
+        plain = read if tag == labels.BASE else partial(read, tag)
+        self._yappi.set_tag_callback(self._compiled.variable_reader(labels.variable, tag) if self._compiled else plain)
 
     def start(self) -> None:
         self.running = True
@@ -121,6 +127,7 @@ class Contexts:
             sys.setprofile(None)
 
     def switch_greenlet(self, origin: Any, target: Any) -> None:
+        self._allow_switching()
         thread = self._thread
         if origin.dead:
             thread.spare.append(thread.context)
@@ -149,7 +156,7 @@ class Contexts:
             return [select, partial(sys.setprofile, None), *end_one_call * depth]
 
         mine = self._thread.context
-        steps = unwind(mine)
+        steps = [self._allow_switching, *unwind(mine)]
         unit = 1e9
         if self._clock == "cpu":
             # This thread cannot read another's cpu clock. Scripted timings make those calls end after no time at

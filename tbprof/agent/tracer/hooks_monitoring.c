@@ -3,26 +3,9 @@
 
 #if PY_VERSION_HEX >= 0x030C0000
 
-#include <stddef.h>
-
-/* A bare vectorcall. A builtin function would check its arguments and the recursion limit on every event. */
-typedef struct {
-    PyObject_HEAD
-    vectorcallfunc call;
-} Callback;
-
-static PyTypeObject CallbackType = {
-    PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "tbprof.agent._tracer.Callback",
-    .tp_basicsize = sizeof(Callback),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION,
-    .tp_vectorcall_offset = offsetof(Callback, call),
-    .tp_call = PyVectorcall_Call,
-};
+#include "callback.h"
 
 /* The arguments are the code, an offset, and then a value or else a callable and its first argument. */
-#define CALLBACK(name) \
-    static PyObject *name(PyObject *Py_UNUSED(self), PyObject *const *args, size_t Py_UNUSED(count), PyObject *Py_UNUSED(names))
 #define CODE ((PyCodeObject *)args[0])
 
 CALLBACK(on_start)
@@ -96,13 +79,11 @@ static const struct {
 
 int hooks_add_to(PyObject *module)
 {
-    PyObject *callbacks = PyType_Ready(&CallbackType) < 0 ? NULL : PyDict_New();
+    PyObject *callbacks = PyDict_New();
     int status = PyModule_AddObjectRef(module, "callbacks", callbacks);
     for (size_t index = 0; status == 0 && index < sizeof EVENTS / sizeof *EVENTS; index++) {
-        Callback *callback = PyObject_New(Callback, &CallbackType);
-        if (callback)
-            callback->call = EVENTS[index].call;
-        status = callback ? PyDict_SetItemString(callbacks, EVENTS[index].event, (PyObject *)callback) : -1;
+        PyObject *callback = callback_new(EVENTS[index].call);
+        status = callback ? PyDict_SetItemString(callbacks, EVENTS[index].event, callback) : -1;
         Py_XDECREF(callback);
     }
     Py_XDECREF(callbacks);

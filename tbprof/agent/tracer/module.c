@@ -1,5 +1,6 @@
-/* tbprof.agent._tracer: what engines/tracer_engine.py calls. */
+/* tbprof.agent._tracer: what the engines call. */
 #include "checkpoint.h"
+#include "for_yappi.h"
 #include "hooks.h"
 
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *args)
@@ -81,6 +82,8 @@ static PyMethodDef methods[] = {
     {"checkpoint", checkpoint, METH_VARARGS, "checkpoint(suspended_frames) -> (nodes, costs, running, past_cap)"},
     {"swap_stack", swap_stack, METH_O, "Switch this thread to a greenlet's stack, and return the one it had."},
     {"advance_script", advance_script, METH_VARARGS, "advance_script(wall, cpu): move the scripted clocks on."},
+    {"per_thread", per_thread, METH_O, "per_thread(function): a callback that asks again only on another thread."},
+    {"variable_reader", variable_reader, METH_VARARGS, "variable_reader(variable, default): a callback for its value."},
     {NULL, NULL, 0, NULL},
 };
 

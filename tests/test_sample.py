@@ -25,7 +25,8 @@ from support import (
 )
 
 from tbprof.agent.requests import PROBE_HEADER
-from tbprof.sampling.py_spy import Frame, parse
+from tbprof.sampling.py_spy import Frame, Haul, parse
+from tbprof.sampling.samples_file import SamplesFile
 from tbprof.sampling.source import definition, waits
 
 pytestmark = pytest.mark.every_python
@@ -305,3 +306,14 @@ def test_a_frame_is_traced_to_its_definition(tmp_path):
     assert definition(Frame("<genexpr>", path, 4), "") == ("A.x.<locals>.<genexpr>", 4)
     assert definition(Frame("f", "<string>", 9), "") == ("f", 0)
     assert [line for line in range(1, 10) if waits(Frame("x", path, line), "")] == [8, 9]
+
+
+def test_stacks_cut_off_at_a_generator_are_missed_work_and_not_background(tmp_path):
+    path = str(write_program(tmp_path, "def main():\n    time.sleep(1)\n    list(rows())\ndef rows():\n    yield 1"))
+    idle, main, rows = Frame("main", path, 2), Frame("main", path, 3), Frame("rows", path, 5)
+    stacks = [([idle], 900), ([main, rows], 70), ([rows], 15), ([Frame("<genexpr>", "<string>", 1), main], 5)]
+    file = SamplesFile(tmp_path / "7-0.jsonl", 7, 1)
+    file.add(Haul(stacks, failures=10, fell_behind=False), 0, "")
+    file.close()
+    assert file.samples == 970
+    assert "py-spy missed 30% of the work of process 7" in (tmp_path / "7-0.samples").read_text()

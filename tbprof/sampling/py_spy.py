@@ -30,7 +30,6 @@ class Frame(NamedTuple):
 
 class Haul(NamedTuple):
     stacks: list[tuple[list[Frame], int]]  # outermost frame first, and how often it was seen
-    attempts: int
     failures: int
     fell_behind: bool
 
@@ -116,9 +115,9 @@ class PySpy:
         haul = None
         if summary is not None:
             stacks = parse(os.fsdecode(self._output.read_bytes()))
-            haul = Haul(stacks, round(self.age * self._options.rate), int(summary[1]), "behind in sampling" in printed)
+            haul = Haul(stacks, int(summary[1]), "behind in sampling" in printed)
         elif self._process.returncode == -signal.SIGINT:  # stopped as it started, before it had a handler or a sample
-            haul = Haul([], 0, 0, False)
+            haul = Haul([], 0, False)
         self._output.unlink(missing_ok=True)
         self._log.unlink(missing_ok=True)
         return haul

@@ -35,6 +35,11 @@ def _is_own_work(frames: list[Frame]) -> bool:
     return in_own_code or any(frame.name == _PROBE_FRAME or _OWN_WORK.match(frame.path) for frame in frames)
 
 
+def _is_torn(frames: list[Frame], stdlib: str) -> bool:
+    """A generator that yields while it is being read leads to no caller, which would lose the sample's labels."""
+    return frames[0].name.endswith("<genexpr>") or source.is_resumable(frames[0], stdlib)
+
+
 def _role(frames: list[Frame]) -> str:
     for frame in frames:
         if frame.name.startswith(THREAD_FRAME):
@@ -57,7 +62,7 @@ class SamplesFile:
         self._numbers: dict[Frame, int] = {}
         self._functions: dict[tuple[str, str, int], int] = {}
         self._nodes: dict[tuple[int, int, int, str], int] = {}
-        self._attempts = self._failures = 0
+        self._busy = self._failures = 0
         self.samples = 0
 
     def _learn_tags(self, names: set[str]) -> None:
@@ -97,14 +102,16 @@ class SamplesFile:
         functions_before, nodes_before = len(self._functions), len(self._nodes)
         counts: Counter[int] = Counter()
         for frames, count in haul.stacks:
-            if not _is_own_work(frames):
+            if _is_torn(frames, stdlib):
+                self._failures += count
+            elif not _is_own_work(frames):
                 counts[self._leaf(frames, tag)] += count
+                self._busy += 0 if source.waits(frames[-1], stdlib) else count
         self._writer.add("functions", rows=[(*key, 0) for key in list(self._functions)[functions_before:]])
         costs = [(node, 0, 0, count * self._interval, 0, 0) for node, count in counts.items()]
         nodes = list(self._nodes)[nodes_before:]
         self._writer.add("stacks", nodes=nodes, costs=costs, running=[], time=time.monotonic_ns())
         self.samples += counts.total()
-        self._attempts += haul.attempts
         self._failures += haul.failures
         if haul.fell_behind:
             self.note("py-spy fell more than a second behind, which distorts the shares. Give a lower --rate.")
@@ -115,10 +122,12 @@ class SamplesFile:
         self._flush()
 
     def close(self) -> None:
-        if self._failures >= max(_FAILURES_WORTH_TELLING * self._attempts, _FEWEST_FAILURES_TOLD):
+        # A read fails when a stack changes under it, so every failure comes out of the time spent working.
+        wanted = self._busy + self._failures
+        if self._failures >= max(_FAILURES_WORTH_TELLING * wanted, _FEWEST_FAILURES_TOLD):
             self.note(
-                f"py-spy failed to read process {self._pid} in {self._failures:,} of about {self._attempts:,} tries, "
-                "so its times are too low, most of all in code that makes many short calls. `tbprof both` misses none."
+                f"py-spy missed {self._failures / wanted:.0%} of the work of process {self._pid}, so times are too "
+                "low, most of all in code that makes many short calls. `tbprof both` misses none."
             )
 
     def _flush(self) -> None:

@@ -47,6 +47,7 @@ class _File:
     def __init__(self, path: str) -> None:
         self.scopes: dict[str, list[_Scope]] = defaultdict(list)  # by bare name
         self.waiting_lines: set[int] = set()
+        self.resumable: set[str] = set()  # the qualified names of generators and coroutines
         try:
             # The path is whatever the program compiled its code under, which may be a pipe or a terminal.
             if os.path.isfile(path):
@@ -68,6 +69,8 @@ class _File:
                 inside = f"{prefix}{name}." + ("<locals>." if isinstance(node, ast.Lambda) else "")
             elif isinstance(node, ast.Call) and _waits(node):
                 self.waiting_lines.update((node.lineno, node.func.end_lineno or node.lineno))
+            if isinstance(node, ast.Yield | ast.YieldFrom | ast.Await):
+                self.resumable.add(prefix.removesuffix(".<locals>."))
             self._read(node, inside)
 
 
@@ -92,6 +95,10 @@ def definition(frame: Frame, stdlib: str) -> tuple[str, int]:
         return frame.name, 0
     # Before 3.11, code has only its bare name.
     return frame.name if "." in frame.name else around[-1].qualified_name, around[-1].first
+
+
+def is_resumable(frame: Frame, stdlib: str) -> bool:
+    return definition(frame, stdlib)[0] in _source_of(frame.path, stdlib).resumable
 
 
 def waits(frame: Frame, stdlib: str) -> bool:

@@ -1,6 +1,7 @@
 """Launching servers and reading their figures, for all the benchmarks."""
 
 import contextlib
+import io
 import json
 import os
 import re
@@ -9,9 +10,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import urllib.request
 from pathlib import Path
+
+from tbprof.traffic.address import Address
+from tbprof.traffic.tour import run_tour
 
 HERE = Path(__file__).parent
 TBPROF = [sys.executable, "-m", "tbprof"]
@@ -49,6 +54,10 @@ class Server:
         except urllib.error.HTTPError as error:
             error.close()
             return None
+
+    def tour(self):
+        with contextlib.redirect_stderr(io.StringIO()):
+            run_tour(Address("127.0.0.1", self.port), 1, 1, threading.Event())
 
     def interrupt(self):
         """Press Ctrl-C. Returns the seconds until the command exits, and the peak memory of its largest process."""

@@ -2,23 +2,19 @@
 
 import argparse
 import contextlib
-import io
 import os
 import platform
 import signal
 import subprocess
 import sys
 import sysconfig
-import threading
 from collections import Counter
 from pathlib import Path
 
-from harness import HERE, TBPROF, launcher, paired_ratio
+from harness import HERE, TBPROF, Server, launcher, paired_ratio
 
 from tbprof.sampling import py_spy, source
-from tbprof.traffic.address import Address
 from tbprof.traffic.sample_logs import write_sample_logs
-from tbprof.traffic.tour import run_tour
 
 LINES = "--function=tensorboard.backend.event_processing.data_provider"
 # For each: what tbprof is told, if it is tbprof, and which profiler the server starts by itself.
@@ -67,22 +63,18 @@ class Bench:
         command = [sys.executable, HERE / "tensorboard_under.py", profiler, *flags]
         server = self._launch([*TBPROF, *options, "--", *command] if options else command)
         for _ in range(2):
-            self.load(server), self.tour(server)
+            self.load(server), server.tour()
         return server
 
     def load(self, server):
         assert server.get(f"/load?{self._one_run}") is not None
-
-    def tour(self, server):
-        with contextlib.redirect_stderr(io.StringIO()):
-            run_tour(Address("127.0.0.1", server.port), 1, 1, threading.Event())
 
     def slowdowns(self, variants, pairs):
         plain = self.start("unprofiled")
         print(f"{'times unprofiled':20} loading    tour")
         for variant in variants:
             server = self.start(variant)
-            ratios = [paired_ratio(work, server, plain, pairs) for work in (self.load, self.tour)]
+            ratios = [paired_ratio(work, server, plain, pairs) for work in (self.load, Server.tour)]
             print(f"{variant:20} {ratios[0]:7.2f} {ratios[1]:7.2f}", flush=True)
             server.interrupt() if VARIANTS[variant][0] else server.kill()
 
@@ -92,13 +84,13 @@ class Bench:
         plain = servers["unprofiled"]
         with spied_on(plain) as raw:
             for _ in range(DISTORTION_ROUNDS):
-                self.load(plain), self.tour(plain)
+                self.load(plain), plain.tour()
         cumulative, own = sampled_shares(raw.read_text())
         plain.kill()
         shares = {}
         for variant in ("both", "sample"):
             for _ in range(DISTORTION_ROUNDS):
-                self.load(servers[variant]), self.tour(servers[variant])
+                self.load(servers[variant]), servers[variant].tour()
             servers[variant].interrupt()
             rows = servers[variant].report("--activity=requests")["functions"]
             times = {(os.path.basename(row["file"]), row["line"], row["name"]): row["cumtime"] for row in rows}

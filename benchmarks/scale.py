@@ -1,14 +1,16 @@
-"""`tbprof wall` beside the plain yappi recipe, as the number of requests grows. Takes about five minutes."""
+"""`tbprof wall` beside the plain yappi recipe, as the number of requests grows. Takes about eight minutes."""
 
+import argparse
 import statistics
 import sys
+from collections import defaultdict
 
-from harness import HERE, TBPROF, launcher, paired_ratio
+from harness import HERE, TBPROF, Server, launcher, paired_ratio
 
 from tbprof.traffic.sample_logs import write_sample_logs
 
 PATH = "/data/plugin/scalars/tags"
-PAIRS, BATCH = 41, 20
+ROUNDS, BATCH = 9, 20
 WITHOUT_LABELS = """
 import sys
 from dataclasses import replace
@@ -22,49 +24,67 @@ with runner.record(runner.Plan(mode, installed_target(sys.argv[1:], None), Path(
 """
 
 
+def growth(start):
+    def run(name, count, path=lambda number: PATH):
+        server = start(name)
+        for number in range(count):
+            server.get(path(number))
+        seconds, memory = server.interrupt()
+        if name == "tbprof":
+            assert sum(route["count"] for route in server.report()["routes"]) == count
+        print(f"{name:8} {count:6,} requests: {memory / 1e6:6.0f} MB, {seconds:5.2f} s from Ctrl-C to exit", flush=True)
+        return seconds, memory
+
+    print("Memory is the peak of the largest process, tbprof's own included.")
+    _, plain_memory = run("none", 10_000)
+    recipe_seconds, _ = run("recipe", 1_000)
+    rounds = [(run("tbprof", 1_000), run("tbprof", 10_000)) for _ in range(3)]
+    few, many = (statistics.median(pair[side][0] for pair in rounds) for side in (0, 1))
+    print(f"memory above unprofiled at 10,000: {(max(pair[1][1] for pair in rounds) - plain_memory) / 1e6:.0f} MB")
+    print(f"Ctrl-C to exit: {few:.2f} s at 1,000, {many:.2f} s at 10,000")
+    print(f"the recipe takes {recipe_seconds / few:.0f} times as long at 1,000")
+
+    print("\n10,000 requests over 200, and then 10,000, distinct URLs:")
+    for distinct in (200, 10_000):
+        run("tbprof", 10_000, lambda number, distinct=distinct: f"/page-{number % distinct}")
+
+
+def slowdown(start):
+    def small_requests(server):
+        for _ in range(BATCH):
+            server.get(PATH)
+
+    ratios = defaultdict(list)
+    # Each process has its own luck with memory layout, which is worth a few percent.
+    for _ in range(ROUNDS):
+        servers = {name: start(name) for name in ("tbprof", "none", "yappi", "unlabelled")}
+        for work, pairs in ((small_requests, 9), (Server.tour, 3)):
+            for server in servers.values():
+                work(server)
+            for reference in ("none", "yappi", "unlabelled"):
+                ratios[reference, work.__name__].append(
+                    paired_ratio(work, servers["tbprof"], servers[reference], pairs)
+                )
+        for server in servers.values():
+            server.kill()
+    print(f"\nslowdown in interleaved pairs: the median and range of {ROUNDS} rounds with fresh servers")
+    for (reference, work), found in sorted(ratios.items()):
+        spread = f"{min(found):.2f} to {max(found):.2f}"
+        print(f"tbprof wall / {reference}, {work}: {statistics.median(found):.2f} ({spread})")
+
+
 def main():
+    parts = {"growth": growth, "slowdown": slowdown}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="*", choices=parts, default=parts)
+    arguments = parser.parse_args()
     with launcher() as (scratch, launch):
         write_sample_logs(scratch / "logs", steps=20)
         flags = [f"--logdir={scratch / 'logs'}", "--port=0", "--load_fast=false"]
         commands = {name: [sys.executable, HERE / "tensorboard_under.py", name] for name in ("none", "recipe", "yappi")}
         commands |= {"tbprof": [*TBPROF, "wall"], "unlabelled": [sys.executable, "-c", WITHOUT_LABELS]}
-
-        def run(name, count, path=lambda number: PATH):
-            server = launch([*commands[name], *flags])
-            for number in range(count):
-                server.get(path(number))
-            seconds, memory = server.interrupt()
-            if name == "tbprof":
-                assert sum(route["count"] for route in server.report()["routes"]) == count
-            print(
-                f"{name:8} {count:6,} requests: {memory / 1e6:6.0f} MB, {seconds:5.2f} s from Ctrl-C to exit",
-                flush=True,
-            )
-            return seconds, memory
-
-        print("Memory is the peak of the largest process, tbprof's own included.")
-        _, plain_memory = run("none", 10_000)
-        recipe_seconds, _ = run("recipe", 1_000)
-        rounds = [(run("tbprof", 1_000), run("tbprof", 10_000)) for _ in range(3)]
-        few, many = (statistics.median(pair[side][0] for pair in rounds) for side in (0, 1))
-        print(f"memory above unprofiled at 10,000: {(max(pair[1][1] for pair in rounds) - plain_memory) / 1e6:.0f} MB")
-        print(f"Ctrl-C to exit: {few:.2f} s at 1,000, {many:.2f} s at 10,000")
-        print(f"the recipe takes {recipe_seconds / few:.0f} times as long at 1,000")
-
-        print("\n10,000 requests over 200, and then 10,000, distinct URLs:")
-        for distinct in (200, 10_000):
-            run("tbprof", 10_000, lambda number, distinct=distinct: f"/page-{number % distinct}")
-
-        def batch(server):
-            for _ in range(BATCH):
-                server.get(PATH)
-
-        print(f"\nslowdown, median of {PAIRS} interleaved pairs of {BATCH} requests:")
-        servers = {name: launch([*commands[name], *flags]) for name in ("none", "yappi", "tbprof", "unlabelled")}
-        for server in servers.values():
-            batch(server)
-        for reference in ("none", "yappi", "unlabelled"):
-            print(f"tbprof wall / {reference}: {paired_ratio(batch, servers['tbprof'], servers[reference], PAIRS):.2f}")
+        for part in arguments.only:
+            parts[part](lambda name: launch([*commands[name], *flags]))
 
 
 if __name__ == "__main__":

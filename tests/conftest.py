@@ -1,11 +1,14 @@
+import compileall
 import signal
 
 import pytest
-from support import record
+from support import ROOT, record
 
 # A shell's `&` and nohup make a process ignore these, and every program that the tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+# Under PYTHONDONTWRITEBYTECODE, each of a thousand runs would compile tbprof again.
+compileall.compile_dir(ROOT / "tbprof", quiet=2)
 
 
 @pytest.fixture(scope="session")

@@ -282,3 +282,23 @@ def test_points_at_tensorboards_known_hot_line(tmp_path, logdir):
     assert re.search(r"\(_convert_scalar_event\) +value=tensor_util.make_ndarray", run.stdout)
     assert re.search(r"> +value=tensor_util.make_ndarray", (tmp_path / "profile-lines.txt").read_text())
     assert run.report()["routes"]
+
+
+def test_a_recursive_function_gets_no_total(tmp_path):
+    source = """
+        class Tree:
+            def walk(self, depth):
+                return [self.walk(depth - 1) for _ in range(depth)]
+            def count(self):
+                return count(2) + "".count("a")
+        def count(depth):
+            return depth and count(depth - 1)
+        def shallow(again):
+            if again:
+                shallow(False)
+        Tree().walk(2), Tree().count(), shallow(False)
+    """
+    run = profile_program("lines", tmp_path, source, "--function=__main__")
+    headings = dict(re.findall(r"^app\.py:\d+\(([\w.]+)\) \((\w+)", run.stdout, re.MULTILINE))
+    marked = {name: remark == "recursive" for name, remark in headings.items()}
+    assert marked == {"Tree.walk": True, "Tree.count": False, "count": True, "shallow": False}

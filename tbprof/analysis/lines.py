@@ -1,5 +1,6 @@
 """Which functions are worth timing line by line, and which of their lines took the time."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
@@ -20,6 +21,16 @@ class HotLine(NamedTuple):
 
 def total_time(listing: Listing) -> int:
     return sum(listing.times.values())
+
+
+def calls_itself(listing: Listing) -> bool:
+    """line_profiler knows no stacks, so this goes by the source of the lines that ran."""
+    owner, _, name = listing.function.name.rpartition(".")
+    receiver = r"(self|cls)\." if owner and not owner.endswith("<locals>") else ""
+    call = re.compile(rf"(?<![\w.])(?<!def ){receiver}{re.escape(name)}\(")
+    return any(
+        line in listing.hits and call.search(text) for line, text in enumerate(listing.source, listing.function.line)
+    )
 
 
 def by_time(profile: Profile) -> list[Listing]:

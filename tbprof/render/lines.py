@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tbprof.analysis.lines import by_time, hot_lines, never_called, total_time
+from tbprof.analysis.lines import by_time, calls_itself, hot_lines, never_called, total_time
 from tbprof.model import Listing, Profile
 from tbprof.render.style import Style
 from tbprof.render.table import duration, table
@@ -10,6 +10,7 @@ from tbprof.terminal import printable
 
 _CAVEAT = "wall time, with what each line calls"
 _LEGEND = "> marks a function's costliest lines, and ! a line that never ran."
+_RECURSIVE = "recursive, so it has no total: a line that calls it counts the time of the inner call's lines again"
 _NO_SOURCE = "(source not available)"
 _HEADINGS = ("line", "hits", "time", "per hit", "share")
 _MOST_LINES_IN_SUMMARY = 120
@@ -46,7 +47,10 @@ def _listing(listing: Listing, style: Style) -> list[str]:
         ending = "  # never ran" if marks.get(line) == "!" else ""
         texts.append(f"{marks.get(line, ' ')} {printable(_text(listing, line).removeprefix(margin))}{ending}")
     rows = ["  ".join([*map(str.rjust, row, widths), text]).rstrip() for row, text in zip(cells, texts, strict=True)]
-    return [style.heading(printable(str(listing.function)), duration(total)), *rows]
+    return [
+        style.heading(printable(str(listing.function)), _RECURSIVE if calls_itself(listing) else duration(total)),
+        *rows,
+    ]
 
 
 def _hottest(listings: Sequence[Listing], style: Style, top: int) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 from tbprof.analysis import latencies, overview
 from tbprof.analysis.findings import Findings
 from tbprof.analysis.flame import flame
+from tbprof.analysis.lines import calls_itself, total_time
 from tbprof.analysis.routes import RouteRow
 from tbprof.analysis.stacks import ESTIMATE
 from tbprof.analysis.timeline import Timeline, timeline
@@ -37,7 +38,7 @@ def _route(row: RouteRow, edges: Sequence[int]) -> dict[str, Any]:
 def _listings(listings: Sequence[Listing], functions: FunctionTable) -> list[dict[str, Any]]:
     """A line is its text, its hits and its time. One that cannot run has only its text."""
     entries, room = [], MOST_SOURCE_LINES
-    for listing in sorted(listings, key=lambda listing: -sum(listing.times.values())):
+    for listing in sorted(listings, key=total_time, reverse=True):
         first = listing.function.line
         # The source may have been unreadable, and the figures are still worth having.
         source = listing.source + [""] * min(max(listing.hits, default=0) + 1 - first - len(listing.source), room)
@@ -49,7 +50,8 @@ def _listings(listings: Sequence[Listing], functions: FunctionTable) -> list[dic
             timed = number in listing.executable or number in listing.hits
             figures = (listing.hits.get(number, 0), listing.times.get(number, 0)) if timed else ()
             lines.append((text(line.rstrip().expandtabs()), *figures))
-        entries.append({"function": functions[listing.function], "time": sum(listing.times.values()), "lines": lines})
+        summary = {"time": total_time(listing), "recursive": calls_itself(listing)}
+        entries.append({"function": functions[listing.function], **summary, "lines": lines})
     return entries
 
 

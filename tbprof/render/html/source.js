@@ -36,7 +36,7 @@ export function drawSource(page) {
       listing === chosen ? "tr.pickable.chosen" : "tr.pickable",
       { onclick: () => change({ function: key }) },
       make("td.name", { title: key }, action(`listing ${key}`, null, name)),
-      barCell(duration(listing.time), listing.time / data.listings[0].time),
+      barCell(listing.recursive ? "recursive" : duration(listing.time), listing.time / data.listings[0].time),
     );
   });
   const { name, place } = functions[chosen.function];

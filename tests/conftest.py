@@ -1,8 +1,13 @@
 import compileall
+import fcntl
+import json
+import os
 import signal
+from dataclasses import astuple
+from pathlib import Path
 
 import pytest
-from support import ROOT, record
+from support import ROOT, Run, record
 
 # A shell's `&` and nohup make a process ignore these, and every program that the tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -23,13 +28,20 @@ def logdir(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def toured(tmp_path_factory, logdir):
-    """`toured(mode)`: a finished Run of two tours of real TensorBoard, made once. Do not record into its folder."""
-    runs = {}
+    """`toured(mode)`: a Run of two tours of real TensorBoard, shared by all workers. Do not record into its folder."""
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
 
     def run(mode):
-        if mode not in runs:
-            flags = ["--tour", "--repeat=2", f"--logdir={logdir}", "--port=0", "--load_fast=false"]
-            runs[mode] = record(mode, *flags, cwd=tmp_path_factory.mktemp(mode))
-        return runs[mode]
+        saved = shared / f"toured-{mode}.json"
+        with saved.open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if not saved.stat().st_size:
+                flags = ["--tour", "--repeat=2", f"--logdir={logdir}", "--port=0", "--load_fast=false"]
+                json.dump(astuple(record(mode, *flags, cwd=tmp_path_factory.mktemp(mode))), file, default=str)
+                file.flush()
+        folder, *outcome = json.loads(saved.read_text())
+        return Run(Path(folder), *outcome)
 
     return run

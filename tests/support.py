@@ -1,18 +1,22 @@
 """Runs the real `tbprof` command the way a user does, and reads what it leaves."""
 
 import contextlib
+import gc
 import json
 import os
 import re
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 import urllib.error
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
+
+from tbprof.cli.report import report as report_command
 
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "cases"
@@ -76,7 +80,12 @@ class Run:
         return max((self.folder / ".tbprof").glob("*Z-*"))
 
     def report(self, *filters):
-        return Report(json.loads(tbprof("report", "--json", *filters, cwd=self.folder).stdout))
+        """The real command, but in this process: a new Python for each of hundreds of look-ups would take a minute."""
+        with tempfile.TemporaryFile("w+") as output, contextlib.redirect_stdout(output):
+            report_command.main([f"--out={self.folder}", "--json", *map(str, filters)], standalone_mode=False)
+            gc.enable()  # loading turns it off
+            output.seek(0)
+            return Report(json.load(output))
 
     def text(self, *options):
         return tbprof("report", *options, cwd=self.folder).stdout

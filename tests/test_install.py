@@ -46,7 +46,7 @@ def test_make_demo_in_a_fresh_clone(clone):
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_installed_outside_the_checkout(source, clone, tmp_path):
     scripts, elsewhere = new_environment(tmp_path)
-    requirement = f"tbprof[tensorboard] @ git+file://{clone}"
+    requirement = f"tbprof[tensorboard] @ git+file://localhost{clone}"
     if source == "wheel":
         # By way of an sdist, which must hold all that a wheel needs.
         run(scripts / "pip", "install", "build", cwd=clone)

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
+from operator import add
 from typing import Any
 
 from tbprof.model import Call, Cost, Edge, Function, Label, Profile, StackNode
@@ -26,7 +28,7 @@ class RecordedTree:
             self._nodes.append(node)
             self._figures.append([0] * 5)
         for node, *growth in record["costs"]:
-            self._figures[node] = [old + new for old, new in zip(self._figures[node], growth, strict=True)]
+            self._figures[node] = list(map(add, self._figures[node], growth))
         self._running = record["running"]
         self.saved_at = record["time"]
 
@@ -52,14 +54,19 @@ class RecordedTree:
         """`functions` has None for each of tbprof's own, whose callees move up to its caller."""
         tree = _Tree()
         has_cpu = "cpu" in profile.clocks
+        # Two code objects can be one function to the reader, and two tags one label.
+        distinct: dict[Function, int] = {}
+        numbers = [None if f is None else distinct.setdefault(f, len(distinct)) for f in functions]
+        labels: dict[Label, int] = {}
+        label_number = cache(lambda role, tag: labels.setdefault(label_of(role, tag), len(labels)))
         places: list[int] = []
         for (parent, number, tag, role), figures, overhead in zip(
             self._nodes, self._figures, self._overheads(functions), strict=True
         ):
             place = places[parent] if parent >= 0 else -1
-            function = functions[number]
+            function = numbers[number]
             if function is not None:
-                place = tree.node(place, function, label_of(role, tag))
+                place = tree.node(place, function, label_number(role, tag))
                 calls, _, wall, waited, awaiting = figures
                 cpu = max(wall - waited - round(overhead), 0)
                 cost = tree.costs[place]
@@ -72,16 +79,18 @@ class RecordedTree:
             if functions[self._nodes[node][1]] is not None:
                 tree.costs[places[node]].unfinished += 1
         tree.sum_up()
-        tree.add_to(profile)
+        tree.add_to(profile, list(distinct), list(labels))
 
 
 class _Tree:
-    def __init__(self) -> None:
-        self.nodes: list[tuple[int, Function, Label]] = []
-        self.costs: list[Cost] = []
-        self._index: dict[tuple[int, Function, Label], int] = {}
+    """Functions and labels go by number in here: start-up alone can make 100,000 nodes, and tuples are slow to hash."""
 
-    def node(self, parent: int, function: Function, label: Label) -> int:
+    def __init__(self) -> None:
+        self.nodes: list[tuple[int, int, int]] = []  # parent, function, label
+        self.costs: list[Cost] = []
+        self._index: dict[tuple[int, int, int], int] = {}
+
+    def node(self, parent: int, function: int, label: int) -> int:
         key = (parent, function, label)
         index = self._index.setdefault(key, len(self.nodes))
         if index == len(self.nodes):
@@ -119,19 +128,20 @@ class _Tree:
                 pending.extend(children.get(index, ()))
         return order
 
-    def add_to(self, profile: Profile) -> None:
-        offset = len(profile.stacks)
-        for (parent, function, label), cost in zip(self.nodes, self.costs, strict=True):
+    def add_to(self, profile: Profile, functions: Sequence[Function], labels: Sequence[Label]) -> None:
+        offset, nodes = len(profile.stacks), self.nodes
+        for (parent, function, label), cost in zip(nodes, self.costs, strict=True):
+            figures = (cost.calls, cost.self_wall, cost.self_cpu)
             parent = parent + offset if parent >= 0 else -1
-            profile.stacks.append(StackNode(parent, function, label, cost.calls, cost.self_wall, cost.self_cpu))
+            profile.stacks.append(StackNode(parent, functions[function], labels[label], *figures))
 
-        calls: dict[tuple[Label, Function, bool], Cost] = defaultdict(Cost)
-        edges: dict[tuple[Label, Function, Function], Cost] = defaultdict(Cost)
-        running: dict[Function, list[Label]] = defaultdict(list)
-        running_edges: dict[tuple[Function | None, Function], int] = defaultdict(int)
+        calls: dict[tuple[int, int, bool], Cost] = defaultdict(Cost)
+        edges: dict[tuple[int, int, int], Cost] = defaultdict(Cost)
+        running: list[list[int]] = [[] for _ in functions]  # the labels of each function's calls on this stack
+        running_edges: dict[tuple[int, int], int] = defaultdict(int)
         for index in self._depth_first():
-            parent, function, label = self.nodes[index if index >= 0 else ~index]
-            caller = self.nodes[parent][1] if parent >= 0 else None
+            parent, function, label = nodes[index if index >= 0 else ~index]
+            caller = nodes[parent][1] if parent >= 0 else -1
             around = running[function]
             if index < 0:
                 around.pop()
@@ -140,12 +150,14 @@ class _Tree:
             cost = self.costs[index]
             recursive = bool(around) and around[-1] == label
             calls[label, function, bool(around) and not recursive].add(cost, recursive=recursive)
-            if caller is not None:
+            if caller >= 0:
                 edge = edges[label, caller, function]
                 primitive = edge.primitive + (0 if around else cost.calls)
                 edge.add(cost, recursive=running_edges[caller, function] > 0)
                 edge.primitive = primitive
             around.append(label)
             running_edges[caller, function] += 1
-        profile.calls += [Call(label, function, cost, enclosed) for (label, function, enclosed), cost in calls.items()]
-        profile.edges += [Edge(*key, cost) for key, cost in edges.items()]
+        for (label, function, enclosed), cost in calls.items():
+            profile.calls.append(Call(labels[label], functions[function], cost, enclosed))
+        for (label, caller, function), cost in edges.items():
+            profile.edges.append(Edge(labels[label], functions[caller], functions[function], cost))

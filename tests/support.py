@@ -182,5 +182,7 @@ def eventually(condition, seconds=60):
 
 
 def is_running(pid):
-    state = subprocess.run(["ps", "-o", "state=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
+    # ps hangs when the address sanitizer is preloaded into it.
+    bare = {"PATH": os.environ["PATH"]}
+    state = subprocess.run(["ps", "-o", "state=", "-p", str(pid)], env=bare, capture_output=True).stdout.strip()
+    return bool(state) and not state.startswith(b"Z")

@@ -73,7 +73,7 @@ def _about_functions(profile: Profile, clock: Clock, rows: Sequence[FunctionRow]
         names = _some([row.function.short_name for row in tiny])
         yield (
             f"Tiny functions ({names}) are mostly tracing overhead, {overhead / 1000:.2f} µs a call, "
-            "which inflates their callers too. Check with `tbprof sample`."
+            "which inflates their callers too. Check with `tbprof both`."
         )
 
     if profile.clocks == ("cpu",) and any(row.cost.unfinished for row in rows):

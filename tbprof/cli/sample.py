@@ -19,6 +19,6 @@ from tbprof.sampling.mode import DEFAULT_RATE, sample_mode
     help=f"Take N samples a second (default {DEFAULT_RATE}).",
 )
 def sample(order: Order, pid: int | None, rate: int) -> int:
-    """Sample stacks from outside, with almost no distortion (py-spy)."""
+    """Sample stacks from outside, with almost no slowdown (py-spy)."""
     mode, sampler = sample_mode(rate)
     return order.run(mode) if pid is None else order.show(*sample_running(order.job, pid, mode, sampler))

@@ -93,7 +93,8 @@ class Contexts:
             sys.setprofile(None)
         if self.running:  # asked again, as the call above can let another thread finish the profile
             self._yappi._profile_event(frame, "none", None)
-        else:
+        # So can that one, and finishing takes every context over. On the usual path no call follows this check.
+        if not self.running:
             thread.context = self._fresh(role)
 
     def set_default_tag(self, tag: int) -> None:

@@ -11,6 +11,7 @@ import sys
 
 from tbprof.errors import UserError
 from tbprof.render.style import Style
+from tbprof.signals import handling
 
 
 def _pager_command() -> list[str] | None:
@@ -40,12 +41,8 @@ class Screen:
             _print(data)
             return
         # Ctrl-C is the pager's to handle. A handler, unlike SIG_IGN, is not passed on to it.
-        handler = signal.signal(signal.SIGINT, lambda number, frame: None)
-        try:
-            with contextlib.suppress(BrokenPipeError):
-                subprocess.run(self._pager, input=data)
-        finally:
-            signal.signal(signal.SIGINT, handler)
+        with handling([signal.SIGINT], lambda number, frame: None), contextlib.suppress(BrokenPipeError):
+            subprocess.run(self._pager, input=data)
 
 
 def _print(data: bytes) -> None:

@@ -1,9 +1,6 @@
 """The job of `tbprof sample --pid`: sample a server that is already running, and leave it running."""
 
-import contextlib
-import signal
 import time
-from collections.abc import Iterator
 
 from tbprof import runner
 from tbprof.analysis.findings import Findings
@@ -13,6 +10,7 @@ from tbprof.modes import Mode
 from tbprof.recording import store
 from tbprof.recording.load import load
 from tbprof.sampling.mode import Sampler
+from tbprof.signals import handling, not_ignored
 from tbprof.supervise.family import Family
 from tbprof.supervise.watch import STOP_SIGNALS
 from tbprof.targets.choose import USAGE_ERROR, Wish
@@ -39,22 +37,11 @@ def _target(pid: int) -> Target:
     return Target([], f"process {pid} ({family.seen[pid].command})")
 
 
-@contextlib.contextmanager
-def _noting_signals() -> Iterator[list[int]]:
-    received: list[int] = []
-    wanted = [number for number in STOP_SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
-    handlers = {number: signal.signal(number, lambda number, _: received.append(number)) for number in wanted}
-    try:
-        yield received
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-
-
 def sample_running(job: Job, pid: int, mode: Mode, sampler: Sampler) -> tuple[Findings, int]:
     _check(job)
     target = _target(pid)
-    with _noting_signals() as signals:
+    signals: list[int] = []
+    with handling(not_ignored(STOP_SIGNALS), lambda number, _: signals.append(number)):
         recording, log = runner.begin_recording(job.out, mode, target, children=job.children)
         with store.marked_live(recording):
             sampler.start(recording, pid, children=job.children)

@@ -67,7 +67,7 @@ class PySpy:
         command += ["--nonblocking"]
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-        self._began = self._ended = 0.0
+        self._began = 0.0
 
     def _printed(self) -> str:
         try:
@@ -86,7 +86,7 @@ class PySpy:
 
     @property
     def age(self) -> float:
-        return (self._ended or time.monotonic()) - self._began
+        return time.monotonic() - self._began
 
     def refusal(self) -> str:
         """Why it exited without attaching."""
@@ -100,7 +100,6 @@ class PySpy:
         )
 
     def stop(self) -> None:
-        self._ended = self._ended or time.monotonic()
         self._process.send_signal(signal.SIGINT)
 
     def collect(self) -> Haul | None:

@@ -6,6 +6,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 
+from tbprof.signals import handling, not_ignored
 from tbprof.supervise import family
 from tbprof.supervise.server import Server
 from tbprof.supervise.witness import Witness
@@ -89,17 +90,11 @@ class Watch:
 @contextlib.contextmanager
 def watching() -> Iterator[Watch]:
     news: queue.SimpleQueue[int] = queue.SimpleQueue()
-    # A signal that tbprof was told to ignore, as by nohup, stays ignored for the server too.
-    wanted = [number for number in _RELAYED_SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
-    handlers = {
-        number: signal.signal(number, lambda number, _: news.put(number)) for number in [*wanted, signal.SIGCHLD]
-    }
-    witness = Witness(_RELAYED_SIGNALS)
-    family.own_children.add(witness.pid)
-    try:
-        yield Watch(witness, news)
-    finally:
-        witness.dismiss()
-        family.own_children.discard(witness.pid)
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+    with handling([*not_ignored(_RELAYED_SIGNALS), signal.SIGCHLD], lambda number, _: news.put(number)):
+        witness = Witness(_RELAYED_SIGNALS)
+        family.own_children.add(witness.pid)
+        try:
+            yield Watch(witness, news)
+        finally:
+            witness.dismiss()
+            family.own_children.discard(witness.pid)

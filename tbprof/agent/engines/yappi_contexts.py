@@ -24,7 +24,6 @@ from tbprof.agent.engines.collector import load_tracer
 _CLOCKS = {"wall": 0, "cpu": 1}
 _GREENLET_BACKEND = 1
 _FIRST_CONTEXT = 1 << 30  # clear of the numbers that yappi gives out by itself
-_hook_this_thread = partial(sys.setprofile)
 
 
 def unfinished_marker() -> FrameType:
@@ -40,8 +39,15 @@ class Contexts:
     def __init__(self, yappi: Any, clock: str) -> None:
         self._yappi = yappi
         self._clock = clock
-        self._compiled = load_tracer()
+        self._compiled = compiled = load_tracer()
+        self.stand_in_name: str | None = compiled.STAND_IN if compiled else None
         self.running = False
+        guarded: Callable[..., Callable[..., None]] = partial(partial, compiled.call_guarded) if compiled else partial
+        self._send = guarded(yappi._profile_event)
+        self._set = guarded(setattr)
+        # Kept for good. Before Python 3.12 a collection can come between fetching a hook and calling it, and a
+        # finalizer's event would then replace the hook and free it.
+        self._hook_this_thread = partial(sys.setprofile, self._first_event)
         yappi.set_clock_type(_CLOCKS[clock])
         # All this backend does is stop a context's cpu clock while another one has its thread.
         yappi.set_context_backend(_GREENLET_BACKEND)
@@ -67,8 +73,6 @@ class Contexts:
         self._thread = Thread()
         find = partial(getattr, self._thread, "context")
         self._yappi.set_context_id_callback(self._compiled.per_thread(find) if self._compiled else find)
-        # The compiled callback takes a thread's context to be fixed, so call this before changing one.
-        self._allow_switching = partial(self._yappi.set_context_id_callback, find)
 
     def _fresh(self, role: str) -> int:
         context = next(self._numbers)
@@ -92,7 +96,7 @@ class Contexts:
         if self.running:
             sys.setprofile(None)
         if self.running:  # asked again, as the call above can let another thread finish the profile
-            self._yappi._profile_event(frame, "none", None)
+            self._send(frame, "none", None)
         # So can that one, and finishing takes every context over. On the usual path no call follows this check.
         if not self.running:
             thread.context = self._fresh(role)
@@ -104,7 +108,8 @@ class Contexts:
 
     def start(self) -> None:
         self.running = True
-        self._yappi.start(True, True)
+        start = partial(self._yappi.start, True, True)
+        (partial(self._compiled.start_guarded, start) if self._compiled else start)()
 
     def stop(self) -> None:
         self.running = False
@@ -119,16 +124,15 @@ class Contexts:
 
     def adopt_thread(self) -> None:
         if self.running:
-            _hook_this_thread(self._first_event)
+            self._hook_this_thread()
 
     def _first_event(self, frame: FrameType, event: str, argument: object) -> None:
         if self.running:
-            self._yappi._profile_event(frame, event, argument)
+            self._send(frame, event, argument)
         else:
             sys.setprofile(None)
 
     def switch_greenlet(self, origin: Any, target: Any) -> None:
-        self._allow_switching()
         thread = self._thread
         if origin.dead:
             thread.spare.append(thread.context)
@@ -137,7 +141,7 @@ class Contexts:
         context, owner = self._greenlets.pop(id(target), (0, None))
         if owner is None or owner() is not target:
             context = thread.spare.pop() if thread.spare else self._fresh(self.roles[thread.context])
-        thread.context = context
+        self._set(thread, "context", context)
 
     def _deepest_stack(self) -> int:
         frames: list[FrameType | None] = [*sys._current_frames().values()]
@@ -153,11 +157,12 @@ class Contexts:
         depth = self._deepest_stack()
 
         def unwind(context: int) -> list[Callable[[], object]]:
-            select = partial(setattr, self._thread, "context", context)
+            select = partial(self._set, self._thread, "context", context)
             return [select, partial(sys.setprofile, None), *end_one_call * depth]
 
         mine = self._thread.context
-        steps = [self._allow_switching, *unwind(mine)]
+        steps: list[Callable[[], object]] = [self._compiled.end_guard] if self._compiled else []
+        steps += unwind(mine)
         unit = 1e9
         if self._clock == "cpu":
             # This thread cannot read another's cpu clock. Scripted timings make those calls end after no time at

@@ -68,7 +68,7 @@ class YappiCollector(Collector):
 
     def finish(self) -> None:
         raw, unit = self._contexts.read()
-        rows = Rows(raw, self._contexts.roles)
+        rows = Rows(raw, self._contexts.roles, self._contexts.stand_in_name)
         if self._clock == "cpu":
             rows.credit_unfinished_calls()
         if rows.count_suspended_coroutines() and self._clock == "wall" and FOLLOWS_COROUTINES:

@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
-from types import CodeType
+from types import BuiltinFunctionType, CodeType
 from typing import Any
 
 from tbprof.agent import journal, labels
@@ -54,7 +54,7 @@ class Row:
 
 
 class Rows:
-    def __init__(self, raw: Sequence[tuple[Any, ...]], roles: dict[int, str]) -> None:
+    def __init__(self, raw: Sequence[tuple[Any, ...]], roles: dict[int, str], stand_in_name: str | None) -> None:
         self._table = functions.FunctionTable()
         self._rows: dict[tuple[str, int, int], Row] = {}
         by_index: dict[int, Row] = {}
@@ -64,7 +64,9 @@ class Rows:
             if key is unfinished_marker.__code__:
                 markers.add(index)
             elif tag != labels.OWN:
-                if builtin:
+                if builtin and type(key) is BuiltinFunctionType and key.__name__ == stand_in_name:
+                    key = key.__module__ or name
+                elif builtin:
                     if (name, module) not in builtin_names:
                         builtin_names[name, module] = _builtin_name(name, key)
                     key = builtin_names[name, module]

@@ -3,7 +3,7 @@
 #include "callback.h"
 
 static PyObject *ask, *answer;
-static uint64_t answered_thread;
+uint64_t answered_thread;
 
 CALLBACK(answer_for_thread)
 {

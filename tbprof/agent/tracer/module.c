@@ -2,6 +2,7 @@
 #include "checkpoint.h"
 #include "for_yappi.h"
 #include "hooks.h"
+#include "yappi_guard.h"
 
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *args)
 {
@@ -84,6 +85,10 @@ static PyMethodDef methods[] = {
     {"advance_script", advance_script, METH_VARARGS, "advance_script(wall, cpu): move the scripted clocks on."},
     {"per_thread", per_thread, METH_O, "per_thread(function): a callback that asks again only on another thread."},
     {"variable_reader", variable_reader, METH_VARARGS, "variable_reader(variable, default): a callback for its value."},
+    {"start_guarded", start_guarded, METH_O, "start_guarded(start): start yappi, and put the guard before its hook."},
+    {"call_guarded", (PyCFunction)(void (*)(void))call_guarded, METH_FASTCALL,
+     "call_guarded(function, *args): for a call that changes a thread's context or hook."},
+    {"end_guard", end_guard, METH_NOARGS, "Keep all further events from yappi."},
     {NULL, NULL, 0, NULL},
 };
 
@@ -94,7 +99,8 @@ static struct PyModuleDef definition = {
 PyMODINIT_FUNC PyInit__tracer(void)
 {
     PyObject *module = PyModule_Create(&definition);
-    if (module && (hooks_add_to(module) < 0 || PyModule_AddIntMacro(module, SOURCE_MONOTONIC) < 0 ||
+    if (module && (hooks_add_to(module) < 0 || PyModule_AddStringMacro(module, STAND_IN) < 0 ||
+                   PyModule_AddIntMacro(module, SOURCE_MONOTONIC) < 0 ||
                    PyModule_AddIntMacro(module, SOURCE_TSC) < 0 || PyModule_AddIntMacro(module, SOURCE_SCRIPTED) < 0))
         Py_CLEAR(module);
     return module;

@@ -1,0 +1,150 @@
+"""Finalizers and other threads can get in at almost any moment. These programs make the rare moments common."""
+
+import subprocess
+
+import pytest
+from support import COUNTING_MODES, PYTHON, profile_program
+
+pytestmark = [pytest.mark.every_python, pytest.mark.parametrize("mode", COUNTING_MODES)]
+
+# Freed memory is overwritten, so that using it crashes every time and not once in a while.
+CHECKED_MEMORY = {"PYTHONMALLOC": "malloc_debug"}
+
+# Each collection runs a finalizer that lets other threads in, and leaves garbage for the next collection.
+LITTER = """
+        import gc, sys, threading, time
+
+        class Litter:
+            def __init__(self):
+                self.cycle = self
+
+            def __del__(self):
+                if littering:
+                    Litter()
+                time.sleep(0)
+
+        littering = True
+        gc.freeze()
+        Litter()
+        gc.set_threshold(1, 1, 1)
+"""
+
+
+def printed_by_others(run):
+    return [line for line in run.stderr.splitlines() if not line.startswith("tbprof:")]
+
+
+def test_collections_while_threads_start(mode, tmp_path):
+    source = """
+        def work():
+            pass
+
+        def accept():
+            for _ in range(40):
+                thread = threading.Thread(target=work)
+                thread.start()
+                thread.join()
+
+        pool = [threading.Thread(target=accept) for _ in range(3)]
+        for thread in pool:
+            thread.start()
+        for thread in pool:
+            thread.join()
+        littering = False
+    """
+    run = profile_program(mode, tmp_path, LITTER + source, env=CHECKED_MEMORY)
+    assert (printed_by_others(run), run.report().calls("work")) == ([], 120)
+
+
+def test_collections_while_functions_are_seen_for_the_first_time(mode, tmp_path):
+    source = """
+        import math
+
+        def spin():
+            while littering:
+                time.sleep(0)
+
+        def visit(number):
+            names = {}
+            exec(compile("def step(self): pass", f"made{number}.py", "exec"), names)
+            kept.append([[] for _ in range(number % 3)])
+            names["step"](None)
+
+        def visit_builtin(function, number):
+            kept.append([[] for _ in range(number % 3)])
+            function(0.5)
+
+        kept = []
+        thread = threading.Thread(target=spin)
+        thread.start()
+        for number in range(60):
+            visit(number)
+        for number, name in enumerate("acos asin atan ceil cos cosh erf exp fabs floor log sin sinh sqrt tan".split()):
+            visit_builtin(getattr(math, name), number)
+        littering = False
+        thread.join()
+    """
+    run = profile_program(mode, tmp_path, LITTER + source)
+    report = run.report("--callees=visit")
+    (visit,) = report.functions_named("visit")
+    assert [callee["ncalls"] for callee in visit["callees"] if callee["name"] == "step"] == [1] * 60
+    assert printed_by_others(run) == []
+
+
+@pytest.mark.parametrize("where", ["main", "thread", "greenlet"])
+def test_a_lazy_proxy_is_left_alone_and_arguments_are_freed_on_time(mode, where, tmp_path):
+    source = f"""
+        import greenlet, threading
+
+        class Lazy:
+            @property
+            def __class__(self):
+                print("loaded")
+
+            def work(self, argument):
+                del argument
+                print("worked")
+
+        class Argument:
+            def __del__(self):
+                print("freed")
+
+        def main():
+            Lazy().work(Argument())
+
+        def thread():
+            worker = threading.Thread(target=main)
+            worker.start()
+            worker.join()
+
+        dict(main=main, thread=thread, greenlet=greenlet.greenlet(main).switch)["{where}"]()
+    """
+    run = profile_program(mode, tmp_path, source)
+    plain = subprocess.run([PYTHON, "app.py"], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert run.stdout.splitlines()[:2] == plain.stdout.splitlines()
+    assert "loaded" not in run.stdout
+    assert run.report().calls("Lazy.work") == 1
+
+
+def test_ctrl_c_as_a_builtin_is_seen_for_the_first_time(mode, tmp_path):
+    source = """
+        import _thread, functools
+
+        class Key:
+            # All C, so that Python gets no chance to handle the signal before the next call begins.
+            pressed = property(functools.partial(next, iter(_thread.interrupt_main, "never")))
+
+        def work(key):
+            bytearray().strip(key.pressed)
+            while True:
+                pass
+
+        try:
+            work(Key())
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    run = profile_program(mode, tmp_path, source)
+    report = run.report()
+    assert (run.stdout.splitlines()[0], printed_by_others(run)) == ("interrupted", [])
+    assert (report.calls("work"), report.calls("<method 'strip' of 'bytearray' objects>")) == (1, 1)

@@ -1,5 +1,6 @@
 """However the program ends, the profile is whole, and the program ends as it would have."""
 
+import contextlib
 import json
 import os
 import signal
@@ -7,6 +8,8 @@ import subprocess
 
 import pytest
 from support import PYTHON, eventually, is_running, launch, profile_program, tbprof, write_program
+
+from tbprof.supervise.inbox import Inbox
 
 pytestmark = pytest.mark.every_python
 either_engine = pytest.mark.parametrize("mode", ["wall", "both"])
@@ -231,3 +234,12 @@ finally:
     assert (run.returncode, run.stdout.splitlines()[0]) == (1, "unharmed")
     assert "No space left on device" in run.stderr
     assert "Traceback" not in run.stderr
+
+
+@pytest.mark.parametrize("timeout", [0, 1e-6])
+def test_the_wait_for_signals_ends_though_its_time_is_up_as_it_begins(timeout):
+    with contextlib.closing(Inbox()) as inbox:
+        for _ in range(200):
+            inbox.put(signal.SIGCHLD)
+            inbox.put(0)
+            assert (inbox.take(timeout), inbox.take(timeout)) == ([signal.SIGCHLD, 0], [])

@@ -1,13 +1,13 @@
 """Waits for the server to end, passing signals on and stopping it when its time is up."""
 
 import contextlib
-import queue
 import signal
 import time
 from collections.abc import Callable, Iterator
 
 from tbprof.signals import handling, not_ignored
 from tbprof.supervise import family
+from tbprof.supervise.inbox import Inbox
 from tbprof.supervise.server import Server
 from tbprof.supervise.witness import Witness
 from tbprof.terminal import say
@@ -23,7 +23,7 @@ _SETTLE_SECONDS = 0.05
 class Watch:
     """While this is open no signal ends tbprof, so that an impatient user cannot lose the report either."""
 
-    def __init__(self, witness: Witness, news: queue.SimpleQueue[int]) -> None:
+    def __init__(self, witness: Witness, news: Inbox) -> None:
         self._witness = witness
         self._news = news
         self.stop_signal: int | None = None
@@ -36,14 +36,10 @@ class Watch:
         self._news.put(_STOP_WANTED)
 
     def _take_news(self, timeout: float) -> list[int]:
-        try:
-            news = [self._news.get(timeout=timeout)]
-        except queue.Empty:
-            return []
-        if news[0] in _RELAYED_SIGNALS:
+        news = self._news.take(timeout)
+        if any(number in _RELAYED_SIGNALS for number in news):
             time.sleep(_SETTLE_SECONDS)
-        while not self._news.empty():
-            news.append(self._news.get())
+            news += self._news.take(0)
         return list(dict.fromkeys(news))
 
     def _act_on(self, number: int, server: Server) -> None:
@@ -89,8 +85,8 @@ class Watch:
 
 @contextlib.contextmanager
 def watching() -> Iterator[Watch]:
-    news: queue.SimpleQueue[int] = queue.SimpleQueue()
-    with handling([*not_ignored(_RELAYED_SIGNALS), signal.SIGCHLD], lambda number, _: news.put(number)):
+    heard = [*not_ignored(_RELAYED_SIGNALS), signal.SIGCHLD]
+    with contextlib.closing(Inbox()) as news, handling(heard, lambda number, _: news.put(number)):
         witness = Witness(_RELAYED_SIGNALS)
         family.own_children.add(witness.pid)
         try:

@@ -23,7 +23,7 @@ def send_all(
 
     A dropped connection is an outcome, as one broken route should not end the run. A refused one raises NoAnswer.
     """
-    outcomes: queue.SimpleQueue[tuple[int, Response | Exception]] = queue.SimpleQueue()
+    outcomes: queue.Queue[tuple[int, Response | Exception]] = queue.Queue()
 
     def fetch(position: int, request: Request) -> None:
         try:

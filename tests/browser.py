@@ -2,18 +2,16 @@
 
 import contextlib
 import os
-import shutil
 
 import pytest
+from support import need
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome")
 
 
 @contextlib.contextmanager
 def chromium():
-    path = os.environ.get("TBPROF_TEST_CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), None)
-    if path is None:
-        pytest.skip("no chromium on PATH, and TBPROF_TEST_CHROMIUM names none")
+    path = os.environ.get("TBPROF_TEST_CHROMIUM") or need(*_NAMES)
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 

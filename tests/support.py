@@ -5,6 +5,7 @@ import gc
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,15 +17,27 @@ import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from tbprof.cli.report import report as report_command
 
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "cases"
 PYTHON = sys.executable
+BIN = str(Path(PYTHON).parent)
 TBPROF = [PYTHON, "-m", "tbprof"]
 COUNTING_MODES = ["wall", "cpu", "both"]
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def need(*names):
+    """The first of these programs that is installed. Without one, skip the test, or in CI fail it."""
+    found = next(filter(None, map(shutil.which, names)), None)
+    if found is None:
+        assert not os.environ.get("CI"), f"CI must install {names[0]}"
+        pytest.skip(f"needs {' or '.join(names)}")
+    return found
 
 
 def tbprof(*arguments, cwd, env=None, check=True, input=""):

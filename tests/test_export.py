@@ -1,16 +1,16 @@
 """Each export, read by a reader that people use."""
 
 import json
+import os
 import pstats
 import re
-import shutil
 import subprocess
 from dataclasses import replace
 
 import pytest
 from browser import chromium, visit
 from profiles import HOSTILE, HOSTILE_PROGRAM, MS, SHOWN, shop, traced
-from support import PYTHON, ROOT, profile_program, refusal, tbprof
+from support import PYTHON, ROOT, need, profile_program, refusal, tbprof
 
 from tbprof.analysis.findings import Findings
 from tbprof.analysis.select import Selection
@@ -22,7 +22,9 @@ from tbprof.recording.load import load
 from tbprof.render.folded import MOST_BYTES, to_folded
 
 SPEEDSCOPE = ROOT / "node_modules" / "speedscope" / "dist" / "release"
-needs_speedscope = pytest.mark.skipif(not SPEEDSCOPE.is_dir(), reason="speedscope is missing: run `npm ci`")
+needs_speedscope = pytest.mark.skipif(
+    not SPEEDSCOPE.is_dir() and not os.environ.get("CI"), reason="speedscope is missing: run `npm ci`"
+)
 SHOP_FOLDED = """\
 handle (app.py:1) 15000000
 handle (app.py:1);price (app.py:1) 15000000
@@ -51,9 +53,7 @@ def tensorboard(request, toured):
 
 
 def run_reader(program, *arguments):
-    if not shutil.which(program):
-        pytest.skip(f"{program} is not on PATH")
-    done = subprocess.run([program, *arguments], capture_output=True, text=True, check=True)
+    done = subprocess.run([need(program), *arguments], capture_output=True, text=True, check=True)
     assert done.stderr == ""
     return done.stdout
 

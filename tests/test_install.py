@@ -7,7 +7,7 @@ import subprocess
 import venv
 
 import pytest
-from support import ROOT, record, tbprof
+from support import ROOT, need, record, tbprof
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
 
@@ -78,9 +78,7 @@ def test_without_a_compiler_the_rest_works(clone, tmp_path):
 
 @pytest.fixture
 def workspace(tmp_path):
-    if shutil.which("bazel") is None:
-        assert not os.environ.get("CI"), "CI must install Bazel"
-        pytest.skip("needs Bazel 7")
+    need("bazel")
     run("bash", ROOT / "tests" / "data" / "make-bazel-workspace.sh", tmp_path, cwd=tmp_path)
     with (tmp_path / "ws" / ".bazelrc").open("a") as settings:
         settings.write(f"startup --output_user_root={tmp_path}/cache\n")

@@ -92,3 +92,8 @@ def test_bad_input_is_named_before_anything_starts(arguments, status, message, t
     assert message in done.stderr
     assert "Traceback" not in done.stderr and "tbprof: profiling" not in done.stderr
     assert set(os.listdir(tmp_path)) <= {"file", ".tbprof"}
+
+
+def test_a_command_beside_tbprof_is_found_though_the_environment_is_not_activated(tmp_path):
+    run = record("wall", "--", "flask", "--version", cwd=tmp_path, env={"PATH": str(tmp_path)})
+    assert run.report().calls("get_version") == 1

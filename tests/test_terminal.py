@@ -1,28 +1,18 @@
 """In a real terminal, and in real shells."""
 
 import os
-import shutil
 import subprocess
-from pathlib import Path
 
 import pexpect
 import pyte
 import pytest
-from support import CASES, PYTHON, ROOT, write_program
-
-BIN = str(Path(PYTHON).parent)
-
-
-def need(program):
-    if shutil.which(program) is None:
-        assert not os.environ.get("CI"), f"CI must install {program}"
-        pytest.skip(f"needs {program}")
+from support import BIN, CASES, PYTHON, ROOT, need, write_program
 
 
 class Terminal:
     def __init__(self, command, cwd, **env):
         inherited = {name: value for name, value in os.environ.items() if name not in ("PAGER", "LESS", "NO_COLOR")}
-        inherited |= {"TERM": "xterm", "PATH": f"{BIN}:{os.environ['PATH']}", "LESSHISTFILE": "-", **env}
+        inherited |= {"TERM": "xterm", "LESSHISTFILE": "-", **env}
         self.child = pexpect.spawn(command[0], command[1:], cwd=cwd, env=inherited, dimensions=(100, 100), timeout=90)
         self.screen = pyte.Screen(100, 100)
         self._stream = pyte.ByteStream(self.screen)
@@ -99,7 +89,7 @@ def test_shell_functions_pass_arguments_and_status_through(shell, source, tmp_pa
         tb-profile-wall-time -- python app.py 'a b' '' '$x*'; echo "status $?"
         tb-profile-cpu-time -- python app.py; echo "status $?"
     """
-    env = {**os.environ, "PATH": f"{BIN}:{os.environ['PATH']}", "HOME": str(tmp_path)}
+    env = {**os.environ, "HOME": str(tmp_path)}
     done = subprocess.run([shell, "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.stdout.startswith("['a b', '', '$x*']\ntbprof wall:")
     assert done.stdout.splitlines().count("status 7") == 2 and "tbprof cpu:" in done.stdout

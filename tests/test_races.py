@@ -5,7 +5,8 @@ import subprocess
 import pytest
 from support import COUNTING_MODES, PYTHON, profile_program
 
-pytestmark = [pytest.mark.every_python, pytest.mark.parametrize("mode", COUNTING_MODES)]
+pytestmark = pytest.mark.every_python
+counting = pytest.mark.parametrize("mode", COUNTING_MODES)
 
 # Freed memory is overwritten, so that using it crashes every time and not once in a while.
 CHECKED_MEMORY = {"PYTHONMALLOC": "malloc_debug"}
@@ -29,18 +30,12 @@ LITTER = """
         gc.set_threshold(1, 1, 1)
 """
 
-
-def printed_by_others(run):
-    return [line for line in run.stderr.splitlines() if not line.startswith("tbprof:")]
-
-
-def test_collections_while_threads_start(mode, tmp_path):
-    source = """
+CHURN = """
         def work():
             pass
 
         def accept():
-            for _ in range(40):
+            for _ in range(20):
                 thread = threading.Thread(target=work)
                 thread.start()
                 thread.join()
@@ -50,12 +45,54 @@ def test_collections_while_threads_start(mode, tmp_path):
             thread.start()
         for thread in pool:
             thread.join()
-        littering = False
+"""
+
+
+def printed_by_others(run):
+    return [line for line in run.stderr.splitlines() if not line.startswith("tbprof:")]
+
+
+@counting
+def test_collections_while_threads_start(mode, tmp_path):
+    run = profile_program(mode, tmp_path, LITTER + CHURN + "        littering = False", env=CHECKED_MEMORY)
+    assert (printed_by_others(run), run.report().calls("work")) == ([], 60)
+
+
+@counting
+def test_an_audit_hook_that_lets_other_threads_in(mode, tmp_path):
+    source = """
+        import select
+
+        def audit(event, arguments):
+            if event in ("sys.setprofile", "sys.settrace", "app.done"):
+                print(event)
+            select.select([], [], [], 0)
+
+        sys.addaudithook(audit)
     """
-    run = profile_program(mode, tmp_path, LITTER + source, env=CHECKED_MEMORY)
-    assert (printed_by_others(run), run.report().calls("work")) == ([], 120)
+    ending = """
+        littering = False
+        sys.audit("app.done")
+        sys.settrace(None)
+    """
+    run = profile_program(mode, tmp_path, LITTER + source + CHURN + ending, env=CHECKED_MEMORY)
+    assert (printed_by_others(run), run.report().calls("work")) == ([], 60)
+    assert [line for line in run.stdout.splitlines() if line.startswith(("sys.", "app."))] == [
+        "app.done",
+        "sys.settrace",
+    ]
 
 
+def test_timing_lines_while_threads_start(tmp_path):
+    source = """
+        import sys, threading
+        sys.setswitchinterval(1e-6)
+    """
+    run = profile_program("lines", tmp_path, source + CHURN.replace("20", "400"), "--function=__main__:work")
+    assert (printed_by_others(run), [line["hits"] for line in run.report()["lines"] if line["hits"]]) == ([], [1200])
+
+
+@counting
 def test_collections_while_functions_are_seen_for_the_first_time(mode, tmp_path):
     source = """
         import math
@@ -92,6 +129,7 @@ def test_collections_while_functions_are_seen_for_the_first_time(mode, tmp_path)
 
 
 @pytest.mark.parametrize("where", ["main", "thread", "greenlet"])
+@counting
 def test_a_lazy_proxy_is_left_alone_and_arguments_are_freed_on_time(mode, where, tmp_path):
     source = f"""
         import greenlet, threading
@@ -126,6 +164,7 @@ def test_a_lazy_proxy_is_left_alone_and_arguments_are_freed_on_time(mode, where,
     assert run.report().calls("Lazy.work") == 1
 
 
+@counting
 def test_ctrl_c_as_a_builtin_is_seen_for_the_first_time(mode, tmp_path):
     source = """
         import _thread, functools
@@ -148,3 +187,17 @@ def test_ctrl_c_as_a_builtin_is_seen_for_the_first_time(mode, tmp_path):
     report = run.report()
     assert (run.stdout.splitlines()[0], printed_by_others(run)) == ("interrupted", [])
     assert (report.calls("work"), report.calls("<method 'strip' of 'bytearray' objects>")) == (1, 1)
+
+
+@counting
+def test_the_collector_stays_as_the_program_set_it(mode, tmp_path):
+    source = """
+        import gc, threading
+
+        for switch in gc.disable, gc.enable:
+            switch()
+            thread = threading.Thread(target=lambda: print(gc.isenabled()))
+            thread.start()
+            thread.join()
+    """
+    assert profile_program(mode, tmp_path, source).stdout.splitlines()[:2] == ["False", "True"]

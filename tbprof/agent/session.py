@@ -11,7 +11,7 @@ from _thread import RLock, allocate_lock, get_ident, start_new_thread
 from collections.abc import Callable
 from functools import partial
 
-from tbprof.agent import asgi, endings, forks, garbage, imports, journal, labels, quiet, requests, threads, wsgi
+from tbprof.agent import asgi, audits, endings, forks, garbage, imports, journal, labels, quiet, requests, threads, wsgi
 from tbprof.agent.engines.collector import Collector, Settings, Unavailable
 from tbprof.agent.engines.functions import OWN_FOLDER
 from tbprof.agent.hooks import frameworks, greenlets, readiness, servers, tensorboard
@@ -83,6 +83,7 @@ class Session:
             threads.on_end(collector.end_thread)
             threads.watch()
             garbage.watch()
+            audits.watch()
         endings.watch(self.finish)
         forks.watch(self._in_child)
         imports.offer_own_package(OWN_FOLDER)

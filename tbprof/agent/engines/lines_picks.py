@@ -10,7 +10,7 @@ from functools import partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
-from tbprof.agent import journal
+from tbprof.agent import audits, journal
 from tbprof.agent.engines import lines_names, lines_source
 from tbprof.agent.engines.lines_listings import Listings
 from tbprof.agent.imports import when_imported
@@ -51,7 +51,7 @@ class Picker:
             if pick.module != lines_names.MAIN:
                 when_imported(pick.module, partial(self._after_import, pick))
         if self._picks:
-            sys.addaudithook(self._on_audit)
+            audits.on_event("exec", self._on_exec)
         self._tell("started")
 
     def stop(self) -> None:
@@ -85,9 +85,9 @@ class Picker:
             self._listings.time_function(function)
         return subject
 
-    def _on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _on_exec(self, _: object, arguments: tuple[Any, ...]) -> None:
         # Scripts, -m and imports all pass here, with their code compiled and not yet run.
-        if event == "exec" and type(arguments[0]) is CodeType and arguments[0].co_name == "<module>":
+        if type(arguments[0]) is CodeType and arguments[0].co_name == "<module>":
             try:
                 self._before_module(arguments[0], lines_names.globals_to_run_in(sys._getframe().f_back))
             except Exception as error:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import shlex
 import sys
+from functools import partial
 from time import CLOCK_MONOTONIC, clock_gettime_ns
 from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any
 
+from tbprof.agent.atomic import in_one_go
 from tbprof.agent.engines.collector import Unavailable, load_extension, this_python
 
 Key = tuple[str, int, str]  # file, first line, name: how line_profiler knows a function
@@ -71,7 +73,8 @@ class LineTracer:
 
     def begin_thread(self) -> None:
         if _monitoring is None:
-            sys.settrace(self._hook)
+            # At its first event, line_profiler sets the hook again. This one is of a kind that it otherwise ignores.
+            in_one_go(partial(sys.settrace, self._hook), partial(self._hook, sys._getframe(), "opcode", None))
 
     @property
     def hears_this_thread(self) -> bool:

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from tbprof.agent import journal, labels, quiet, threads
+from tbprof.agent.atomic import in_one_go
 from tbprof.agent.engines.collector import HOOK_TAKEN, Collector, Settings, Unavailable, load_tracer, this_python
 from tbprof.agent.engines.functions import CO_ASYNC, FunctionTable, suspended_frames
 
@@ -80,12 +81,12 @@ class MonitoringHooks:
 
 class ProfileHooks:
     def __init__(self, tracer: Any, builtins: bool) -> None:
-        self.attach = self.attach_thread = partial(tracer.hook_thread, builtins)
+        self.attach = self.attach_thread = partial(in_one_go, partial(tracer.hook_thread, builtins))
         self.thread_is_hooked = partial(tracer.thread_is_hooked)
 
     def detach(self) -> None:
         if self.thread_is_hooked():
-            sys.setprofile(None)
+            in_one_go(partial(sys.setprofile, None))
 
 
 def hooks_for(tracer: Any, builtins: bool) -> MonitoringHooks | ProfileHooks:

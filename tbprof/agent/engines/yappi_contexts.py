@@ -6,24 +6,23 @@ thread borrows a context from the pool of its role, so memory follows the number
 
 from __future__ import annotations
 
-import gc
 import sys
 from _thread import _local
 from _weakref import ref
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from itertools import count
-from operator import methodcaller
 from types import FrameType
 from typing import Any
 
 from tbprof.agent import labels, threads
+from tbprof.agent.atomic import in_one_go
 from tbprof.agent.engines.collector import load_tracer
 
 _CLOCKS = {"wall": 0, "cpu": 1}
 _GREENLET_BACKEND = 1
 _FIRST_CONTEXT = 1 << 30  # clear of the numbers that yappi gives out by itself
+_unhook = partial(sys.setprofile, None)
 
 
 def unfinished_marker() -> FrameType:
@@ -92,12 +91,10 @@ class Contexts:
         # Returned by a C callable too: Python code in the dying thread would borrow a context again.
         self._leases[ref(thread.lease, ended.append)] = thread.context
         # A context remembers its thread, and yappi prints "Internal Error. [15]" at each event from another.
-        frame = sys._getframe()
         if self.running:
-            sys.setprofile(None)
-        if self.running:  # asked again, as the call above can let another thread finish the profile
-            self._send(frame, "none", None)
-        # So can that one, and finishing takes every context over. On the usual path no call follows this check.
+            in_one_go(_unhook, partial(self._send, sys._getframe(), "none", None))
+        # Another thread may have finished the profile meanwhile, which takes every context over. On the usual path no
+        # call follows this check.
         if not self.running:
             thread.context = self._fresh(role)
 
@@ -124,13 +121,11 @@ class Contexts:
 
     def adopt_thread(self) -> None:
         if self.running:
-            self._hook_this_thread()
+            in_one_go(self._hook_this_thread)
 
     def _first_event(self, frame: FrameType, event: str, argument: object) -> None:
-        if self.running:
-            self._send(frame, event, argument)
-        else:
-            sys.setprofile(None)
+        _ = self._thread.context  # borrowing runs Python, so it cannot be part of the step below
+        in_one_go(partial(self._send, frame, event, argument) if self.running else _unhook)
 
     def switch_greenlet(self, origin: Any, target: Any) -> None:
         thread = self._thread
@@ -158,7 +153,7 @@ class Contexts:
 
         def unwind(context: int) -> list[Callable[[], object]]:
             select = partial(self._set, self._thread, "context", context)
-            return [select, partial(sys.setprofile, None), *end_one_call * depth]
+            return [select, _unhook, *end_one_call * depth]
 
         mine = self._thread.context
         steps: list[Callable[[], object]] = [self._compiled.end_guard] if self._compiled else []
@@ -177,12 +172,5 @@ class Contexts:
         steps.append(partial(yappi.set_context_id_callback, None))
 
         self.running = False
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            # One C loop over C callables never lets go of the GIL, so no other thread's events come in between.
-            deque(map(methodcaller("__call__"), steps), maxlen=0)
-        finally:
-            if collecting:
-                gc.enable()
+        in_one_go(*steps)
         return rows, unit

@@ -1,4 +1,5 @@
 /* tbprof.agent._tracer: what the engines call. */
+#include "audit.h"
 #include "checkpoint.h"
 #include "for_yappi.h"
 #include "hooks.h"
@@ -89,6 +90,7 @@ static PyMethodDef methods[] = {
     {"call_guarded", (PyCFunction)(void (*)(void))call_guarded, METH_FASTCALL,
      "call_guarded(function, *args): for a call that changes a thread's context or hook."},
     {"end_guard", end_guard, METH_NOARGS, "Keep all further events from yappi."},
+    {"relay_audit", relay_audit, METH_VARARGS, "relay_audit(hook, traced, event, arguments): call the audit hook."},
     {NULL, NULL, 0, NULL},
 };
 

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import os
 import platform
 import signal
 import subprocess
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from harness import HERE, TBPROF, Server, launcher, paired_ratio
 
+from tbprof.recording.paths import Shortener
 from tbprof.sampling import py_spy, source
 from tbprof.traffic.sample_logs import write_sample_logs
 
@@ -93,7 +93,7 @@ class Bench:
                 self.load(servers[variant]), servers[variant].tour()
             servers[variant].interrupt()
             rows = servers[variant].report("--activity=requests")["functions"]
-            times = {(os.path.basename(row["file"]), row["line"], row["name"]): row["cumtime"] for row in rows}
+            times = {(row["file"], row["line"], row["name"]): row["cumtime"] for row in rows}
             whole = max(row["cumtime"] for row in rows if row["name"] == APPLICATION)
             shares[variant] = {place: 100 * seconds / whole for place, seconds in times.items()}
         print("\nshare of cumulative time, for the ten functions with the most own time\npy-spy    both  sample")
@@ -122,10 +122,10 @@ def spied_on(server):
 
 def sampled_shares(raw):
     """Each function's share of the samples inside the application, and its own samples."""
-    cumulative, own = Counter(), Counter()
+    cumulative, own, shortener = Counter(), Counter(), Shortener()
     for frames, count in py_spy.parse(raw):
         found = [(frame, *source.definition(frame, sysconfig.get_path("stdlib"))) for frame in frames]
-        functions = [(os.path.basename(frame.path), line, name) for frame, name, line in found]
+        functions = [(shortener.function(name, frame.path, line).file, line, name) for frame, name, line in found]
         if any(name == APPLICATION for _, _, name in functions):
             cumulative.update(dict.fromkeys(functions, count))
             own[functions[-1]] += count

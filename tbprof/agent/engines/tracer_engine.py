@@ -5,7 +5,6 @@ from __future__ import annotations
 import shlex
 import sys
 from _weakref import ref
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,31 +12,10 @@ from tbprof.agent import journal, labels, quiet, threads
 from tbprof.agent.atomic import in_one_go
 from tbprof.agent.engines.collector import HOOK_TAKEN, Collector, Settings, Unavailable, load_tracer, this_python
 from tbprof.agent.engines.functions import CO_ASYNC, FunctionTable, suspended_frames
+from tbprof.agent.engines.tracer_cost import TracerCost
 
 CHECKPOINT_NANOSECONDS = 2 * 10**9
 _TOOL_IDS = (4, 3)  # those that no kind of tool has a claim to, so the program's own cProfile or debugger still works
-_CALIBRATION_CALLS = range(500)
-_CALIBRATION_ROUNDS = 7
-
-
-def _nothing() -> None:
-    pass
-
-
-def _call_python() -> None:
-    for _ in _CALIBRATION_CALLS:
-        _nothing()
-
-
-def _call_builtin() -> None:
-    for _ in _CALIBRATION_CALLS:
-        callable(_)
-
-
-def _untraced_time(loop: Callable[[], None]) -> int:
-    began = quiet.now()
-    loop()
-    return quiet.now() - began
 
 
 def _clock_source(tracer: Any) -> int:
@@ -98,31 +76,16 @@ class TracerCollector(Collector):
         self._tracer = tracer
         self._max_stacks = max_stacks
         self._hooks = hooks_for(tracer, builtins)
-        self._calibration: dict[str, tuple[float, float]] = {}
         self._greenlets: dict[int, tuple[ref[Any], object]] = {}
 
     def start(self) -> None:
-        loops = {"python": _call_python, "builtin": _call_builtin}
-        plain = {kind: min(_untraced_time(loop) for _ in range(_CALIBRATION_ROUNDS)) for kind, loop in loops.items()}
         source = _clock_source(self._tracer)
         self._tracer.start(labels.variable, labels.OWN, threads.current_role, self._max_stacks, source)
+        self._cost = TracerCost(self._tracer)
         self._hooks.attach()
-        self._calibration = {kind: self._cost_per_call(loop, plain[kind]) for kind, loop in loops.items()}
+        self._cost.measure()
         self.set_default_tag(labels.default_tag())
         self.restart_in_child()
-
-    def _cost_per_call(self, loop: Callable[[], None], plain: int) -> tuple[float, float]:
-        """What tracing adds to a callee's own time, and to its caller's."""
-        rounds = []
-        for _ in range(_CALIBRATION_ROUNDS):
-            token = labels.enter(labels.BASE)
-            loop()
-            labels.leave(token)
-            outer, *inner = (wall for _, _, _, wall, _, _ in self._tracer.checkpoint([])[1])
-            rounds.append((sum(inner), outer))
-        inside, outside = min(rounds, key=sum)
-        share = max(1 - plain / (inside + outside or 1), 0) / len(_CALIBRATION_CALLS)
-        return inside * share, outside * share
 
     def stop(self) -> None:
         self._tracer.stop()
@@ -133,8 +96,8 @@ class TracerCollector(Collector):
         self._functions = FunctionTable()
         self._roles: list[str] = []
         self._saved_at = quiet.now()
+        self._saved_cost: dict[str, tuple[float, float]] = {}
         self._saw_coroutine = self._hook_taken = self._said_full = False
-        journal.add("calibration", **self._calibration)
 
     def set_default_tag(self, tag: int) -> None:
         self._tracer.set_default_tag(tag)
@@ -174,6 +137,9 @@ class TracerCollector(Collector):
             nodes.append((parent, self._functions.number(function), tag, self._roles[-1]))
             self._saw_coroutine = self._saw_coroutine or bool(getattr(function, "co_flags", 0) & CO_ASYNC)
         self._functions.describe_new()
+        if (cost := self._cost.per_call()) != self._saved_cost:
+            self._saved_cost = cost
+            journal.add("calibration", **cost)
         journal.add("stacks", nodes=nodes, costs=costs, running=running, time=self._saved_at)
         if past_cap and not self._said_full:
             self._said_full = True

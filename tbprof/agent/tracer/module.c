@@ -3,6 +3,7 @@
 #include "checkpoint.h"
 #include "for_yappi.h"
 #include "hooks.h"
+#include "pace.h"
 #include "yappi_guard.h"
 
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *args)
@@ -84,6 +85,8 @@ static PyMethodDef methods[] = {
     {"checkpoint", checkpoint, METH_VARARGS, "checkpoint(suspended_frames) -> (nodes, costs, running, past_cap)"},
     {"swap_stack", swap_stack, METH_O, "Switch this thread to a greenlet's stack, and return the one it had."},
     {"advance_script", advance_script, METH_VARARGS, "advance_script(wall, cpu): move the scripted clocks on."},
+    {"pace_now", pace_now, METH_NOARGS, "The ticks that a fixed small job takes just now."},
+    {"pace_samples", pace_samples, METH_NOARGS, "pace_samples() -> (total, count) of those taken while tracing."},
     {"per_thread", per_thread, METH_O, "per_thread(function): a callback that asks again only on another thread."},
     {"variable_reader", variable_reader, METH_VARARGS, "variable_reader(variable, default): a callback for its value."},
     {"start_guarded", start_guarded, METH_O, "start_guarded(start): start yappi, and put the guard before its hook."},

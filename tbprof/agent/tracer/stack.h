@@ -4,6 +4,7 @@
 #include "tree.h" /* first, as it brings Python.h */
 
 #include "clock.h"
+#include "pace.h"
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
@@ -31,6 +32,7 @@ typedef struct {
     PyObject *tag_variable;
     PyObject *find_role;
     int32_t default_tag, own_tag;
+    uint32_t entries;
     Stack *all_stacks;
     int64_t stopped_at;
 } Tracer;
@@ -83,6 +85,10 @@ static inline int32_t current_tag(void)
 static inline void enter(Stack *stack, Key key, PyObject *callable, bool resumed)
 {
     charge(stack);
+    if (unlikely(++tracer.entries % ENTRIES_PER_PACE_SAMPLE == 0)) {
+        pace_sample();
+        stack->last_event = clock_ticks();
+    }
     if (unlikely(stack->top + 1 == stack->end) && !stack_grow(stack))
         return;
     int32_t tag = current_tag();

@@ -169,6 +169,20 @@ def test_the_report_discloses_the_cap(tmp_path):
     assert report.warns("The limit of 100 distinct stacks was reached")
 
 
+@pytest.mark.parametrize("step", ["threading.Thread().start()", "socket.create_server(('127.0.0.1', 0))"])
+def test_a_heavy_start_up_is_saved_before_other_work_would_wait_for_that(step, tmp_path):
+    source = f"""
+        import os, socket, threading
+        def left(n): n and (left(n - 1), right(n - 1))
+        def right(n): n and (left(n - 1), right(n - 1))
+        left(14)
+        {step}
+        os.kill(os.getpid(), 9)
+    """
+    report = profile_program("both", tmp_path, source, check=False).report()
+    assert (report.calls("left"), report.calls("right")) == (2**14, 2**14 - 1)
+
+
 def test_deep_recursion_is_exact_and_takes_few_nodes(tmp_path):
     source = """
         import sys

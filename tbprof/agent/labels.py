@@ -32,6 +32,7 @@ ready = False
 running_at_ready: tuple[CodeType, ...] = ()
 name_frames = False  # for a sampler, which sees frames and no context variables
 on_default_change: Callable[[int], None] = lambda tag: None  # noqa: E731
+before_other_work: Callable[[], None] = lambda: None  # noqa: E731
 _tags = count(OWN + 1)
 
 
@@ -103,7 +104,9 @@ def default_tag() -> int:
 def end_startup() -> None:
     """Call under OWN."""
     global ready, running_at_ready
-    if ready:
+    if not ready:
+        before_other_work()
+    if ready:  # perhaps by another thread, meanwhile
         return
     ready = True
     stack = running_code(sys._getframe(1))

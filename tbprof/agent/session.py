@@ -79,6 +79,7 @@ class Session:
         if self._settings["engine"] != "off":
             greenlets.install(collector.switch_greenlet)
             labels.on_default_change = collector.set_default_tag
+            labels.before_other_work = collector.catch_up
             threads.on_start(collector.begin_thread)
             threads.on_end(collector.end_thread)
             threads.watch()

@@ -37,6 +37,9 @@ class Collector:
     def tick(self) -> None:
         """Called a few times a second on the heartbeat thread."""
 
+    def catch_up(self) -> None:
+        """Start-up is about to let other threads work. Get heavy saving over with, as they would wait for it."""
+
     def finish(self) -> None:
         """Stop measuring and add the results to the journal. Any thread may be the one to call this."""
 

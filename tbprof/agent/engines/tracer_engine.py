@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 import sys
+from _thread import LockType, allocate_lock
 from _weakref import ref
 from functools import partial
 from typing import Any
@@ -15,6 +16,8 @@ from tbprof.agent.engines.functions import CO_ASYNC, FunctionTable, suspended_fr
 from tbprof.agent.engines.tracer_cost import TracerCost
 
 CHECKPOINT_NANOSECONDS = 2 * 10**9
+_HEAVY_BACKLOG = 10_000  # new stacks, which hold the GIL for some 40 ms as they are saved
+_CATCH_UP_SECONDS = 5  # bounded, as a finalizer on the heartbeat thread could need a lock that the main thread holds
 _TOOL_IDS = (4, 3)  # those that no kind of tool has a claim to, so the program's own cProfile or debugger still works
 
 
@@ -96,6 +99,8 @@ class TracerCollector(Collector):
         self._functions = FunctionTable()
         self._roles: list[str] = []
         self._saved_at = quiet.now()
+        self._saved_stacks = self._tracer.count_stacks()
+        self._catching_up: LockType | None = None
         self._saved_cost: dict[str, tuple[float, float]] = {}
         self._saw_coroutine = self._hook_taken = self._said_full = False
 
@@ -116,8 +121,24 @@ class TracerCollector(Collector):
             self._greenlets[id(origin)] = (ref(origin), left)
 
     def tick(self) -> None:
-        if quiet.now() - self._saved_at >= CHECKPOINT_NANOSECONDS:
+        waiter, self._catching_up = self._catching_up, None
+        if waiter:
+            try:
+                self._save([])
+                journal.flush()
+            finally:
+                waiter.release()
+        elif quiet.now() - self._saved_at >= CHECKPOINT_NANOSECONDS:
             self._save([])
+
+    def catch_up(self) -> None:
+        if not threads.on_main_thread() or self._tracer.count_stacks() - self._saved_stacks < _HEAVY_BACKLOG:
+            return
+        # The heartbeat does the saving. On this thread, a Ctrl-C could cut it off halfway.
+        waiter = allocate_lock()
+        waiter.acquire()
+        self._catching_up = waiter
+        waiter.acquire(timeout=_CATCH_UP_SECONDS)
 
     def finish(self) -> None:
         taken = self._hook_taken
@@ -129,6 +150,7 @@ class TracerCollector(Collector):
             journal.note("hook", HOOK_TAKEN)
 
     def _save(self, suspended: list[Any]) -> None:
+        stacks = self._tracer.count_stacks()
         fresh, costs, running, past_cap = self._tracer.checkpoint(suspended)
         self._saved_at = quiet.now()
         nodes = []
@@ -141,6 +163,7 @@ class TracerCollector(Collector):
             self._saved_cost = cost
             journal.add("calibration", **cost)
         journal.add("stacks", nodes=nodes, costs=costs, running=running, time=self._saved_at)
+        self._saved_stacks = stacks
         if past_cap and not self._said_full:
             self._said_full = True
             journal.note(

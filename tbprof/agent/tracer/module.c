@@ -63,6 +63,11 @@ static PyObject *checkpoint(PyObject *Py_UNUSED(module), PyObject *args)
     return PyArg_ParseTuple(args, "O!", &PyList_Type, &suspended) ? take_checkpoint(suspended) : NULL;
 }
 
+static PyObject *count_stacks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    return PyLong_FromSize_t(tracer.running ? node_count : 0);
+}
+
 static PyObject *swap_stack(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
     return stack_swap(capsule);
@@ -83,6 +88,7 @@ static PyMethodDef methods[] = {
     {"reset", reset, METH_NOARGS, "Forget all figures, but not the running stacks. For a process with one thread."},
     {"set_default_tag", set_default_tag, METH_VARARGS, "The tag to use while the variable is not set."},
     {"checkpoint", checkpoint, METH_VARARGS, "checkpoint(suspended_frames) -> (nodes, costs, running, past_cap)"},
+    {"count_stacks", count_stacks, METH_NOARGS, "The number of distinct stacks so far, or 0 once stopped."},
     {"swap_stack", swap_stack, METH_O, "Switch this thread to a greenlet's stack, and return the one it had."},
     {"advance_script", advance_script, METH_VARARGS, "advance_script(wall, cpu): move the scripted clocks on."},
     {"pace_now", pace_now, METH_NOARGS, "The ticks that a fixed small job takes just now."},

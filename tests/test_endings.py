@@ -243,3 +243,43 @@ def test_the_wait_for_signals_ends_though_its_time_is_up_as_it_begins(timeout):
             inbox.put(signal.SIGCHLD)
             inbox.put(0)
             assert (inbox.take(timeout), inbox.take(timeout)) == ([signal.SIGCHLD, 0], [])
+
+
+MISSED_SIGNAL = """
+def signal_self():
+    # With so long a switch interval, this thread runs on only once the main one has let go to block.
+    go.acquire()
+    signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+    time.sleep(600)
+
+def block():
+    sys.setswitchinterval(1000)
+    threading.Thread(target=signal_self, daemon=True).start()
+    go.release()
+    never.acquire()
+
+go, never = threading.Lock(), threading.Lock()
+go.acquire(), never.acquire()
+"""
+
+
+@either_engine
+@pytest.mark.parametrize("setup", ["", "signal.signal(signal.SIGTERM, signal.SIG_DFL)"], ids=["inherited", "set"])
+def test_a_signal_that_does_not_wake_the_main_thread_still_ends_the_process(mode, setup, tmp_path):
+    # The alarm ends a process that sleeps through the signal, with another status.
+    source = f"{WORK}{MISSED_SIGNAL}{setup}\nsignal.alarm(20)\nblock()"
+    run = profile_program(mode, tmp_path, source, check=False)
+    assert run.returncode == 128 + signal.SIGTERM
+    assert run.report().calls("work") == 7
+
+
+@either_engine
+def test_an_unprofiled_fork_gets_default_actions_back(mode, tmp_path):
+    ending = """
+if not os.fork():
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.alarm(20)
+    block()
+print("status", os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    assert "status -15\n" in profile_program(mode, tmp_path, WORK + MISSED_SIGNAL + ending, "--no-children").stdout

@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 from tbprof.agent import journal, labels, patching, threads
+from tbprof.agent.engines.collector import load_tracer
 from tbprof.recording import handshake
 
 FATAL_SIGNALS = (_signal.SIGHUP, _signal.SIGINT, _signal.SIGTERM)
@@ -19,6 +20,8 @@ _set_handler = _signal.signal
 _get_handler = _signal.getsignal
 _kill = os.kill
 _save: Callable[[str], None]
+_tracer: Any = None
+_standing_in = True
 
 
 def _save_undisturbed(how: str) -> None:
@@ -51,13 +54,39 @@ def _die(number: int, frame: FrameType | None) -> None:
         _kill(os.getpid(), number)
 
 
+def _stand_in(number: int) -> object:
+    before = _set_handler(number, _die)
+    if _tracer is not None:
+        partial(_tracer.note_arrivals)(number)  # behind partial, to stay out of the profile
+    return before
+
+
+def repeat_missed_signal() -> None:
+    """For the heartbeat.
+
+    A signal that reaches another thread, or the main one just before it blocks, does not wake it to run `_die`.
+    """
+    number = _tracer.arrived_signal() if _tracer is not None else 0
+    if number and _get_handler(number) is _die:
+        _signal.pthread_kill(threads.main_ident, number)
+
+
+def restore_default_actions() -> None:
+    """For a forked child that has nothing to save, and no heartbeat."""
+    global _standing_in
+    _standing_in = False
+    for number in FATAL_SIGNALS:
+        if _get_handler(number) is _die:
+            _set_handler(number, _signal.SIG_DFL)
+
+
 def _as_the_program_set_it(handler: object) -> object:
     return _signal.SIG_DFL if handler is _die else handler
 
 
 def _signal_signal(number: int, handler: Any, /) -> object:
-    if number in FATAL_SIGNALS and handler is _signal.SIG_DFL:
-        handler = _die
+    if _standing_in and number in FATAL_SIGNALS and handler is _signal.SIG_DFL:
+        return _as_the_program_set_it(_stand_in(number))
     return _as_the_program_set_it(_set_handler(number, handler))
 
 
@@ -103,15 +132,15 @@ def _os_exec(original: Callable[..., None], /, path: Any, *args: Any, **keywords
 
 
 def watch(save: Callable[[str], None]) -> None:
-    global _save
-    _save = save
+    global _save, _tracer
+    _save, _tracer = save, load_tracer()
     # Registered before the program's own functions, so it runs after them. Twice, because a second Ctrl-C can abort
     # the first call before that has held signals back.
     atexit.register(_save_undisturbed, "exit")
     atexit.register(_save_undisturbed, "exit")
     for number in FATAL_SIGNALS:
         if _get_handler(number) is _signal.SIG_DFL:
-            _set_handler(number, _die)
+            _stand_in(number)
     patching.replace_builtin(_signal, "signal", _signal_signal)
     patching.replace_builtin(_signal, "getsignal", _signal_getsignal)
     patching.replace_builtin(os, "kill", _os_kill)

@@ -109,6 +109,7 @@ class Session:
             self._finished = True
             self._collector.stop()
             journal.abandon()
+            endings.restore_default_actions()
             return
         journal.begin(self._recording, forked=True)
         labels.describe_all()
@@ -127,6 +128,7 @@ class Session:
                     self._guarded(self._collector.tick)
                     self._flush()
             forks.remove_warning_filter()
+            self._guarded(endings.repeat_missed_signal)
 
     def _flush(self) -> None:
         if self._search_path != sys.path:

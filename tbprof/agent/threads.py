@@ -22,19 +22,19 @@ _SERIAL = re.compile(r"[-_ #:]*(?:[0-9a-f]{8}[-0-9a-f]*|0x[0-9a-f]+|\d+)")
 _roles: set[str] = set()
 _local = _thread._local()
 _local.role = MAIN
-_main_ident = _thread.get_ident()
+main_ident = _thread.get_ident()
 _on_start: list[Callable[[], None]] = []
 _on_end: list[Callable[[], None]] = []
 
 
 def on_main_thread() -> bool:
-    return quiet.thread_ident() == _main_ident
+    return quiet.thread_ident() == main_ident
 
 
 def become_main() -> None:
     """In a forked child, whose only thread is its main one."""
-    global _main_ident
-    _main_ident = quiet.thread_ident()
+    global main_ident
+    main_ident = quiet.thread_ident()
     _local.role = MAIN
 
 

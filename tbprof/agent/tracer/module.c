@@ -1,4 +1,5 @@
 /* tbprof.agent._tracer: what the engines call. */
+#include "arrivals.h"
 #include "audit.h"
 #include "checkpoint.h"
 #include "for_yappi.h"
@@ -99,6 +100,8 @@ static PyMethodDef methods[] = {
     {"call_guarded", (PyCFunction)(void (*)(void))call_guarded, METH_FASTCALL,
      "call_guarded(function, *args): for a call that changes a thread's context or hook."},
     {"end_guard", end_guard, METH_NOARGS, "Keep all further events from yappi."},
+    {"note_arrivals", note_arrivals, METH_VARARGS, "note_arrivals(number): call once Python handles this signal."},
+    {"arrived_signal", arrived_signal, METH_NOARGS, "The last noted signal to reach this process, or 0."},
     {"relay_audit", relay_audit, METH_VARARGS, "relay_audit(hook, traced, event, arguments): call the audit hook."},
     {NULL, NULL, 0, NULL},
 };

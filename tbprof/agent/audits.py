@@ -16,6 +16,7 @@ from tbprof.agent import labels, patching
 from tbprof.agent.engines.collector import load_tracer
 
 _add_hook = sys.addaudithook
+_tracer = load_tracer()  # now, as a later load would show in sys.modules
 
 
 def on_event(event: str, listener: Callable[[object, tuple[Any, ...]], None]) -> None:
@@ -29,10 +30,9 @@ def on_event(event: str, listener: Callable[[object, tuple[Any, ...]], None]) ->
 def _add_relayed(hook: Any) -> None:
     token = labels.enter(labels.OWN)
     try:
-        tracer = load_tracer()
-        if tracer is not None and callable(hook):
+        if _tracer is not None and callable(hook):
             traced = bool(getattr(hook, "__cantrace__", False))
-            hook = partial(tracer.relay_audit, hook, traced)
+            hook = partial(_tracer.relay_audit, hook, traced)
             hook.__cantrace__ = traced
         _add_hook(hook)
     finally:

@@ -20,7 +20,7 @@ _set_handler = _signal.signal
 _get_handler = _signal.getsignal
 _kill = os.kill
 _save: Callable[[str], None]
-_tracer: Any = None
+_tracer = load_tracer()  # now, as a later load would show in sys.modules
 _standing_in = True
 
 
@@ -132,8 +132,8 @@ def _os_exec(original: Callable[..., None], /, path: Any, *args: Any, **keywords
 
 
 def watch(save: Callable[[str], None]) -> None:
-    global _save, _tracer
-    _save, _tracer = save, load_tracer()
+    global _save
+    _save = save
     # Registered before the program's own functions, so it runs after them. Twice, because a second Ctrl-C can abort
     # the first call before that has held signals back.
     atexit.register(_save_undisturbed, "exit")

@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-SOURCES := pyproject.toml setup.py $(wildcard tbprof/agent/tracer/*)
+SOURCES := pyproject.toml setup.py $(wildcard tbprof/agent/engines/tracer/c/*)
 
 .PHONY: demo test lint bench clean
 

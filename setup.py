@@ -7,8 +7,8 @@ from setuptools import Extension, setup
 
 tracer = Extension(
     "tbprof.agent._tracer",
-    sources=sorted(glob("tbprof/agent/tracer/*.c")),
-    depends=sorted(glob("tbprof/agent/tracer/*.h")),
+    sources=sorted(glob("tbprof/agent/engines/tracer/c/*.c")),
+    depends=sorted(glob("tbprof/agent/engines/tracer/c/*.h")),
     extra_compile_args=["-O2", "-std=gnu11", "-fvisibility=hidden"],
     optional=True,
 )

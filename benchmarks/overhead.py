@@ -12,8 +12,8 @@ from pathlib import Path
 
 from harness import HERE, TBPROF, Server, launcher, paired_ratio
 
+from tbprof.modes.sample import py_spy, source
 from tbprof.recording.paths import Shortener
-from tbprof.sampling import py_spy, source
 from tbprof.traffic.sample_logs import write_sample_logs
 
 LINES = "--function=tensorboard.backend.event_processing.data_provider"

@@ -15,9 +15,10 @@ WITHOUT_LABELS = """
 import sys
 from dataclasses import replace
 from pathlib import Path
-from tbprof import modes, runner
+from tbprof.modes.mode import yappi_mode
+from tbprof import runner
 from tbprof.targets.installed import installed_target
-mode = modes.yappi_mode("wall")
+mode = yappi_mode("wall")
 mode = replace(mode, settings={**mode.settings, "labels": False})
 with runner.record(runner.Plan(mode, installed_target(sys.argv[1:], None), Path("."))):
     pass

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tbprof.analysis import functions
-from tbprof.analysis.findings import Findings
 from tbprof.analysis.functions import NEEDS_CALL_COUNTS, SORT_KEYS, sort_rows
 from tbprof.analysis.merge import merge
+from tbprof.analysis.profile_analysis import Findings
 from tbprof.errors import UserError
 from tbprof.files import write_atomically
 from tbprof.model import Profile

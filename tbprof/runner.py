@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tbprof.errors import UserError
-from tbprof.modes import Mode
+from tbprof.modes.mode import Mode
 from tbprof.recording import handshake, store
 from tbprof.recording.milestones import Milestones
 from tbprof.recording.writer import FORMAT_VERSION, RUN_FILE, Writer

@@ -10,8 +10,8 @@ from support import PYTHON, profile_program, refusal, tbprof, write_program
 
 from tbprof.analysis.diff import Diff
 from tbprof.analysis.diff_flame import diff_flame
-from tbprof.analysis.findings import Findings
 from tbprof.analysis.matching import match_functions
+from tbprof.analysis.profile_analysis import Findings
 from tbprof.model import Function
 from tbprof.render.diff import diff_text
 from tbprof.render.style import Style

@@ -12,11 +12,11 @@ from browser import chromium, visit
 from profiles import HOSTILE, HOSTILE_PROGRAM, MS, SHOWN, shop, traced
 from support import PYTHON, ROOT, need, profile_program, refusal, tbprof
 
-from tbprof.analysis.findings import Findings
+from tbprof.analysis.profile_analysis import Findings
 from tbprof.analysis.select import Selection
 from tbprof.analysis.stacks import ESTIMATE, estimate_stacks, stacks_of
+from tbprof.commands.export import FORMATS
 from tbprof.errors import UserError
-from tbprof.export import FORMATS
 from tbprof.files import write_atomically
 from tbprof.recording.load import load
 from tbprof.render.folded import MOST_BYTES, to_folded

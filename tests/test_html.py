@@ -9,7 +9,7 @@ from profiles import HOSTILE_PROGRAM, MS, SHOWN, function, shop, traced
 from support import PYTHON, launch, profile_program, tbprof, write_program
 
 from tbprof.analysis.diff import Diff
-from tbprof.analysis.findings import Findings
+from tbprof.analysis.profile_analysis import Findings
 from tbprof.model import Event, Listing
 from tbprof.recording.load import load
 from tbprof.render.html.diff import diff_page

@@ -10,7 +10,7 @@ import pytest
 from support import CASES, PYTHON, ROOT, Report, refusal, tbprof
 
 from tbprof import report
-from tbprof.analysis.findings import Findings
+from tbprof.analysis.profile_analysis import Findings
 from tbprof.errors import UserError
 from tbprof.recording.load import load
 from tbprof.recording.paths import Shortener

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 from support import PYTHON, fetch, launch, profile_program, write_program
 
-from tbprof.agent.route_names import fold_path, with_prefix
+from tbprof.agent.work.route_names import fold_path, with_prefix
 
 pytestmark = pytest.mark.every_python
 
@@ -97,7 +97,8 @@ def test_a_request_lasts_until_its_body_is_sent_and_is_counted_once(tmp_path):
 
 NO_SERVER = """
     import asyncio
-    from tbprof.middleware import ASGIMiddleware, WSGIMiddleware
+    from tbprof.middleware import ASGIMiddleware
+    from tbprof.middleware import WSGIMiddleware
 
     def work():
         pass

@@ -24,10 +24,10 @@ from support import (
     write_program,
 )
 
-from tbprof.agent.requests import PROBE_HEADER
-from tbprof.sampling.py_spy import Frame, Haul, parse
-from tbprof.sampling.samples_file import SamplesFile
-from tbprof.sampling.source import definition, waits
+from tbprof.agent.work.unit import PROBE_HEADER
+from tbprof.modes.sample.py_spy import Frame, Haul, parse
+from tbprof.modes.sample.samples_file import SamplesFile
+from tbprof.modes.sample.source import definition, waits
 
 pytestmark = pytest.mark.every_python
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses prctl or /proc")

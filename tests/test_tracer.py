@@ -12,7 +12,7 @@ pytestmark = pytest.mark.every_python
 HARNESS = """
 import contextvars, functools, json, sys
 from tbprof.agent import _tracer
-from tbprof.agent.engines.tracer_engine import hooks_for
+from tbprof.agent.engines.tracer.engine import hooks_for
 
 tag = contextvars.ContextVar("tag")
 relabel = functools.partial(tag.set)

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from support import profile_program
 
-from tbprof.agent.engines.tracer_cost import TracerCost
+from tbprof.agent.engines.tracer.cost import TracerCost
 
 pytestmark = pytest.mark.every_python
 

@@ -6,7 +6,7 @@ import socket
 import pytest
 from support import eventually, fetch, launch, profile_program, refusal
 
-from tbprof.view import listen
+from tbprof.commands.view import listen
 
 
 @pytest.fixture(scope="module")

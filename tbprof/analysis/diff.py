@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from tbprof.analysis.findings import Findings
 from tbprof.analysis.functions import function_costs
 from tbprof.analysis.idle import is_idle
 from tbprof.analysis.matching import match_functions
+from tbprof.analysis.profile_analysis import Findings
 from tbprof.analysis.routes import RouteRow
 from tbprof.model import REQUESTS, Call, Function, Label
 

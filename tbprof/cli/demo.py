@@ -5,7 +5,7 @@ from dataclasses import replace
 import click
 
 from tbprof.cli.recording import Order, recording_command
-from tbprof.modes import yappi_mode
+from tbprof.modes.mode import yappi_mode
 from tbprof.recording import store
 from tbprof.terminal import say
 from tbprof.traffic.sample_logs import write_sample_logs

@@ -7,7 +7,7 @@ import click
 from tbprof.analysis.select import Selection
 from tbprof.cli import options
 from tbprof.cli.pager import Screen
-from tbprof.diff import diff_runs
+from tbprof.commands.diff import diff_runs
 from tbprof.files import write_atomically
 from tbprof.model import Clock
 from tbprof.render.diff import diff_text

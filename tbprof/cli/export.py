@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from tbprof.analysis.findings import Findings
+from tbprof.analysis.profile_analysis import Findings
 from tbprof.analysis.select import Selection
 from tbprof.cli import options
+from tbprof.commands.export import FORMATS
 from tbprof.errors import UserError
-from tbprof.export import FORMATS
 from tbprof.files import write_atomically
 from tbprof.model import Clock
 from tbprof.report import load_runs

@@ -2,9 +2,9 @@
 
 import click
 
-from tbprof import job
 from tbprof.cli.recording import Order, recording_command
-from tbprof.lines import lines_mode
+from tbprof.commands import record
+from tbprof.modes.lines import lines_mode
 
 
 @recording_command
@@ -19,6 +19,6 @@ from tbprof.lines import lines_mode
 def lines(order: Order, functions: tuple[str, ...]) -> int:
     """Time each source line of a few functions (line_profiler)."""
     mode, picks = lines_mode(functions, order.job.out, other_python=order.job.wish.python is not None)
-    findings, exit_code = job.run(order.job, mode)
+    findings, exit_code = record.run(order.job, mode)
     came_to_nothing = picks.has_wrong_name or not findings.profile.listings
     return order.show(findings, exit_code or int(came_to_nothing))

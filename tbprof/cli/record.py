@@ -4,7 +4,7 @@ import click
 
 from tbprof.cli import options
 from tbprof.cli.recording import Order, recording_command
-from tbprof.modes import MAX_STACKS, tracer_mode, yappi_mode
+from tbprof.modes.mode import MAX_STACKS, tracer_mode, yappi_mode
 
 
 @recording_command

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from tbprof import job
-from tbprof.analysis.findings import Findings
+from tbprof.analysis.profile_analysis import Findings
 from tbprof.cli import options
 from tbprof.cli.pager import Screen
-from tbprof.modes import Mode
+from tbprof.commands import record
+from tbprof.modes.mode import Mode
 from tbprof.render.summary import View, summary
 from tbprof.runner import GRACE_SECONDS
 from tbprof.targets.choose import Wish
@@ -50,13 +50,13 @@ _shared_options = options.combined(
 class Order:
     """A recording command's shared options, gathered."""
 
-    job: job.Job
+    job: record.Job
     top: int
     idle: bool
     no_pager: bool
 
     def run(self, mode: Mode) -> int:
-        return self.show(*job.run(self.job, mode))
+        return self.show(*record.run(self.job, mode))
 
     def show(self, findings: Findings, exit_code: int) -> int:
         screen = Screen(no_pager=self.no_pager)
@@ -99,7 +99,7 @@ def recording_command(function: Callable[..., int]) -> click.Command:
     ) -> int:
         wish = Wish(arguments, click.get_current_context().meta[_AFTER_DASHES], python, bazel, no_bazel, runfiles)
         clock = own.pop("clock", None)
-        wanted = job.Job(wish, out, duration, tour, replay, repeat, concurrency, grace, not no_children, clock)
+        wanted = record.Job(wish, out, duration, tour, replay, repeat, concurrency, grace, not no_children, clock)
         return function(Order(wanted, top, idle, no_pager), **own)
 
     # No short options: click would pick -h out of a flag such as TensorBoard's -host.

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from tbprof.analysis.findings import Findings
 from tbprof.analysis.functions import SORT_KEYS
+from tbprof.analysis.profile_analysis import Findings
 from tbprof.analysis.select import Selection
 from tbprof.cli import options
 from tbprof.cli.pager import Screen

@@ -3,8 +3,8 @@
 import click
 
 from tbprof.cli.recording import Order, recording_command
-from tbprof.sampling.attach import sample_running
-from tbprof.sampling.mode import DEFAULT_RATE, sample_mode
+from tbprof.commands.attach import sample_running
+from tbprof.modes.sample.mode import DEFAULT_RATE, sample_mode
 
 
 @recording_command

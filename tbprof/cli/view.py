@@ -21,7 +21,7 @@ def view(run: Path | None, out: Path, port: int, no_browser: bool) -> None:
     RUN is a recording's folder or any pstats file, and defaults to the newest recording. The page follows a run that
     is still going.
     """
-    from tbprof.view import HOST, listen, open_browser
+    from tbprof.commands.view import HOST, listen, open_browser
 
     server = listen(run or store.newest(out), port)
     url = f"http://{HOST}:{server.port}/"

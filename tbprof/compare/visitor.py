@@ -9,7 +9,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from tbprof.agent.route_names import fold_path
+from tbprof.agent.work.route_names import fold_path
 from tbprof.errors import UserError
 from tbprof.traffic.address import Address
 from tbprof.traffic.client import NoAnswer, Request, Response, send

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from tbprof.analysis import overview
-from tbprof.analysis.findings import Findings
 from tbprof.analysis.functions import FunctionRow, neighbours
+from tbprof.analysis.profile_analysis import Findings
 from tbprof.analysis.routes import RouteRow
 from tbprof.model import NANOSECONDS, Function, Profile
 from tbprof.render.markers import markers_as_json

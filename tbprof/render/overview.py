@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from tbprof import model
 from tbprof.analysis import overview
-from tbprof.analysis.findings import Findings
 from tbprof.analysis.hotspots import Causes, Share, causes, slowest_imports
+from tbprof.analysis.profile_analysis import Findings
 from tbprof.model import Label
 from tbprof.render.routes import CAVEAT, route_table
 from tbprof.render.style import Style

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from tbprof.analysis import functions
-from tbprof.analysis.findings import Findings
 from tbprof.analysis.functions import NEEDS_CALL_COUNTS, SORT_KEYS, FunctionRow, sort_rows
+from tbprof.analysis.profile_analysis import Findings
 from tbprof.errors import UserError
 from tbprof.render import overview, processes
 from tbprof.render.functions import function_name, function_table, legend

@@ -14,7 +14,7 @@ from typing import IO, Any
 from tbprof.errors import UserError
 from tbprof.recording import handshake
 from tbprof.recording.milestones import Milestones
-from tbprof.supervise import family
+from tbprof.supervise import process_tree
 from tbprof.targets.target import Target
 from tbprof.terminal import say
 from tbprof.traffic import tour
@@ -49,7 +49,7 @@ class Server:
         self._recording = os.path.abspath(recording)
         self.milestones = Milestones(recording)
         if output is None:
-            family.adopt_orphans()
+            process_tree.adopt_orphans()
         self.launched = time.monotonic_ns()
         try:
             self.process = subprocess.Popen(
@@ -62,8 +62,8 @@ class Server:
             )
         except OSError as error:
             raise UserError(f"cannot run {target.argv[0]}: {error.strerror}.", 126) from error
-        family.own_children.add(self.process.pid)
-        self.family = family.Family(self.process.pid, takes_orphans=output is None)
+        process_tree.own_children.add(self.process.pid)
+        self.family = process_tree.Family(self.process.pid, takes_orphans=output is None)
         self.family.look()
 
     def wait_for(self, mark: str, stop: Event) -> bool:
@@ -91,7 +91,7 @@ class Server:
         handshake.ask_to_save(self._recording, self.family.look())
         deadline = time.monotonic() + 5
         while (alive := self.family.look()) and time.monotonic() < deadline:
-            family.send(alive, signal.SIGKILL)
+            process_tree.send(alive, signal.SIGKILL)
             time.sleep(_POLL_SECONDS)
 
     def _all_gone_within(self, seconds: float) -> bool:
@@ -109,9 +109,9 @@ class Server:
             signalled = True
         if not self._all_gone_within(grace if signalled else min(_LINGER_SECONDS, grace)):
             if not signalled:
-                family.send(self.family.look(), signal.SIGTERM)
+                process_tree.send(self.family.look(), signal.SIGTERM)
             if signalled or not self._all_gone_within(grace):
                 say(f"saving and killing {len(self.family.look())} process(es) still there after {grace:g} s")
                 self.kill()
         self.process.wait()
-        family.own_children.discard(self.process.pid)
+        process_tree.own_children.discard(self.process.pid)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from tbprof.signals import handling, not_ignored
-from tbprof.supervise import family
+from tbprof.supervise import process_tree
 from tbprof.supervise.inbox import Inbox
 from tbprof.supervise.server import Server
 from tbprof.supervise.witness import Witness
@@ -88,9 +88,9 @@ def watching() -> Iterator[Watch]:
     heard = [*not_ignored(_RELAYED_SIGNALS), signal.SIGCHLD]
     with contextlib.closing(Inbox()) as news, handling(heard, lambda number, _: news.put(number)):
         witness = Witness(_RELAYED_SIGNALS)
-        family.own_children.add(witness.pid)
+        process_tree.own_children.add(witness.pid)
         try:
             yield Watch(witness, news)
         finally:
             witness.dismiss()
-            family.own_children.discard(witness.pid)
+            process_tree.own_children.discard(witness.pid)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tbprof.analysis import latencies, overview
-from tbprof.analysis.findings import Findings
 from tbprof.analysis.flame import flame
 from tbprof.analysis.lines import calls_itself, total_time
+from tbprof.analysis.profile_analysis import Findings
 from tbprof.analysis.routes import RouteRow
 from tbprof.analysis.stacks import ESTIMATE
 from tbprof.analysis.timeline import Timeline, timeline

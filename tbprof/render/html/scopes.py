@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from tbprof import model
 from tbprof.analysis import idle
-from tbprof.analysis.findings import Findings
 from tbprof.analysis.functions import edge_costs, function_costs
 from tbprof.analysis.hotspots import Causes, causes, slowest_imports
 from tbprof.analysis.overview import TITLES
+from tbprof.analysis.profile_analysis import Findings
 from tbprof.analysis.thinning import fair_shares
 from tbprof.model import Call, Clock, Cost, Edge, Function, Profile
 from tbprof.render.html.frames import FunctionTable, text

@@ -1,0 +1,55 @@
+"""What the agent asks of an engine."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+Settings = dict[str, Any]
+
+HOOK_TAKEN = (
+    "Another profiler took the profile hook in at least one thread. Calls made there since are missing, and those "
+    "running then are timed wrongly. Turn the other profiler off."
+)
+
+
+class Unavailable(Exception):
+    """The engine cannot run in this interpreter. The message gives the remedy."""
+
+
+class Collector:
+    """Measures nothing. The session calls these under OWN, except for the three that concern one thread."""
+
+    def start(self) -> None:
+        pass
+
+    def stop(self) -> None:
+        """Stop measuring and keep nothing."""
+
+    def restart_in_child(self) -> None:
+        """Forget what the parent process measured, and go on."""
+
+    def set_default_tag(self, tag: int) -> None:
+        pass
+
+    def tick(self) -> None:
+        """Called a few times a second on the heartbeat thread."""
+
+    def catch_up(self) -> None:
+        """Start-up is about to let other threads work. Get heavy saving over with, as they would wait for it."""
+
+    def finish(self) -> None:
+        """Stop measuring and add the results to the journal. Any thread may be the one to call this."""
+
+    def begin_thread(self) -> None:
+        pass
+
+    def end_thread(self) -> None:
+        pass
+
+    def switch_greenlet(self, origin: Any, target: Any) -> None:
+        pass
+
+
+def this_python() -> str:
+    return f"Python {sys.version_info[0]}.{sys.version_info[1]} ({sys.executable})"

@@ -1,0 +1,1 @@
+"""`tbprof lines`, on line_profiler."""

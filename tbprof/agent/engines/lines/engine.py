@@ -1,0 +1,100 @@
+"""`tbprof lines`: hits and wall time for each line of a few functions."""
+
+from __future__ import annotations
+
+import os
+import sys
+from _thread import get_ident
+from collections.abc import Iterator
+from types import CodeType, FrameType
+
+from tbprof.agent import journal
+from tbprof.agent.engines.engine import Collector, Settings, Unavailable, this_python
+from tbprof.agent.engines.lines.listings import Listings
+from tbprof.agent.engines.lines.picks import Pick, Picker
+from tbprof.agent.engines.lines.tracer import LineTracer
+
+_TICKS_PER_CHECKPOINT = 8
+
+
+def _frames_from(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+class LinesCollector(Collector):
+    def __init__(self, settings: Settings) -> None:
+        self._tracer = LineTracer(settings["line_profiler"])
+        self._listings = Listings(self._tracer)
+        picks = [Pick(*pick) for pick in settings["picks"]]
+        outcomes = os.path.join(settings["recording"], settings["outcomes"])
+        self._picker = Picker(self._listings, picks, settings["guessed"], outcomes)
+        self._ticks = 0
+        self._lost_a_thread = False
+
+    def prepare(self) -> None:
+        """Before the session begins to run import hooks, which may already have functions to time."""
+        self._tracer.start()
+        self._picker.install()
+
+    def stop(self) -> None:
+        self._tracer.stop()
+        self._picker.stop()
+
+    def restart_in_child(self) -> None:
+        self._tracer.forget_lines_under_way()
+        self._listings.start_from_here()
+
+    def begin_thread(self) -> None:
+        self._tracer.begin_thread()
+
+    def end_thread(self) -> None:
+        if not self._tracer.hears_this_thread:
+            self._lost_a_thread = True
+
+    def tick(self) -> None:
+        self._ticks += 1
+        if self._ticks % _TICKS_PER_CHECKPOINT == 0:
+            self._listings.write([])
+
+    def _lines_under_way(self) -> list[tuple[CodeType, int, int]]:
+        """A line that never ends, such as the one that serves, must not pass for one that never ran."""
+        lines, untimed = [], set()
+        for ident, innermost in sys._current_frames().items():
+            timed_here = set()
+            for frame in _frames_from(innermost):
+                code, name = frame.f_code, self._listings.name_of(frame.f_code)
+                if name is None or not self._listings.is_timed(code) or not frame.f_lineno:
+                    continue
+                # line_profiler tells only the asking thread when a line began, and only for a function's latest call.
+                if ident != get_ident() or code in timed_here:
+                    lines.append((code, frame.f_lineno, 0))
+                    untimed.add(f"line {frame.f_lineno} of {name}")
+                elif (time := self._tracer.time_under_way(code)) is not None:
+                    lines.append((code, frame.f_lineno, time))
+                    timed_here.add(code)
+        for place in sorted(untimed):
+            journal.note(
+                "unfinished", f"At the end, {place} was still running. That last hit is counted without its time."
+            )
+        return lines
+
+    def finish(self) -> None:
+        self._tracer.stop()
+        self._listings.write(self._lines_under_way())
+        self._picker.report_modules()
+        if self._lost_a_thread:
+            journal.note(
+                "hook",
+                "In at least one thread the trace hook was not tbprof's, so lines that ran there are missing. "
+                "Turn off any debugger or coverage tool, or use Python 3.12 or later.",
+            )
+
+
+def create(settings: Settings) -> Collector:
+    if not getattr(sys, "_is_gil_enabled", lambda: True)():
+        raise Unavailable(f"{this_python()} runs without the GIL, which line_profiler needs. Set PYTHON_GIL=1.")
+    collector = LinesCollector(settings)
+    collector.prepare()
+    return collector

@@ -1,0 +1,138 @@
+"""Finds the functions that were asked for, before their first call."""
+
+from __future__ import annotations
+
+import builtins
+import gc
+import os
+import sys
+from functools import partial
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple, TypeVar
+
+from tbprof.agent import journal
+from tbprof.agent.engines.lines import definitions, lookup
+from tbprof.agent.engines.lines.listings import Listings
+from tbprof.agent.imports import when_imported
+from tbprof.agent.patching import replace_function
+from tbprof.agent.process import audits
+from tbprof.recording.writer import Writer
+
+T = TypeVar("T")
+
+
+def _plain(name: str) -> str:
+    return name.replace(".<locals>", "")
+
+
+class Pick(NamedTuple):
+    text: str  # as the user gave it
+    module: str  # a module's name, or a file's absolute path
+    name: str  # empty for the whole module
+
+    def takes(self, name: str) -> bool:
+        """A class or a function comes with all that is defined in it."""
+        return not self.name or f"{_plain(name)}.".startswith(f"{_plain(self.name)}.")
+
+
+class Picker:
+    def __init__(self, listings: Listings, picks: list[Pick], guessed: bool, outcomes_path: str) -> None:
+        self._listings = listings
+        self._picks = picks
+        self._guessed = guessed
+        self._outcomes_path = outcomes_path
+        self._seen: set[Pick] = set()
+        self._found: set[Pick] = set()
+
+    def install(self) -> None:
+        builtins.profile = self.profile  # type: ignore[attr-defined]
+        when_imported("line_profiler", lambda module: module.profile._kernprof_overwrite(self.profile))
+        when_imported("functools", self._watch_wrappers)
+        for pick in self._picks:
+            if pick.module != lookup.MAIN:
+                when_imported(pick.module, partial(self._after_import, pick))
+        if self._picks:
+            audits.on_event("exec", self._on_exec)
+        self._tell("started")
+
+    def stop(self) -> None:
+        self._picks = []
+
+    def _tell(self, kind: str, **fields: object) -> None:
+        """Only the runner can judge a pick, as it may be found in any process."""
+        outcomes = Writer(self._outcomes_path)
+        outcomes.add(kind, **fields)
+        outcomes.flush()
+
+    def _report(self, pick: Pick, found: bool, names: list[str], *, final: bool) -> None:
+        self._seen.add(pick)
+        if pick not in self._found:
+            self._tell("pick", text=pick.text, found=found, names=[] if found else names, final=final)
+        if found:
+            self._found.add(pick)
+
+    def report_modules(self) -> None:
+        """For the closest matches to a module that was never imported."""
+        if not self._guessed and not self._seen.issuperset(self._picks):
+            self._tell("modules", names=[name for name in list(sys.modules) if isinstance(name, str)])
+
+    def profile(self, subject: T) -> T:
+        """The bare `@profile`. It adds no wrapper, so it can go anywhere among other decorators."""
+        if self._guessed:
+            self._guessed, self._picks = False, []
+            self._listings.drop_all()
+            self._tell("decorated")
+        for function in lookup.functions_behind(subject):
+            self._listings.time_function(function)
+        return subject
+
+    def _on_exec(self, _: object, arguments: tuple[Any, ...]) -> None:
+        # Scripts, -m and imports all pass here, with their code compiled and not yet run.
+        if type(arguments[0]) is CodeType and arguments[0].co_name == "<module>":
+            try:
+                self._before_module(arguments[0], lookup.globals_to_run_in(sys._getframe().f_back))
+            except Exception as error:
+                journal.note("lines", f"The lines of {arguments[0].co_filename} could not be timed: {error!r}")
+
+    def _before_module(self, code: CodeType, namespace: dict[str, Any]) -> None:
+        path = code.co_filename
+        if path.startswith("<frozen"):
+            path = namespace.get("__file__") or path
+        elif path.startswith("<") and not namespace:
+            return
+        names = lookup.module_names(path, namespace) | {code.co_filename, os.path.abspath(path)}
+        if any(pick.module.startswith("/") for pick in self._picks):
+            names.add(os.path.realpath(path))
+        picks = [pick for pick in self._picks if pick.module in names]
+        if not picks:
+            return
+        defined = list(definitions.function_names(code))
+        self._listings.time_in_module(code, path, lambda name: any(pick.takes(name) for pick in picks))
+        for pick in picks:
+            self._report(pick, any(map(pick.takes, defined)), defined, final=lookup.is_main(namespace))
+
+    def _after_import(self, pick: Pick, module: ModuleType) -> None:
+        """The source does not show inherited methods, imported names, or wrappers that do not use functools.wraps."""
+        if pick not in self._picks:
+            return
+        functions = list(lookup.functions_behind(lookup.look_up(module, pick.name))) if pick.name else []
+        names = [name for name, value in vars(module).items() if callable(value)]
+        if pick not in self._seen:  # it was imported before the agent started
+            own = [f for f in gc.get_objects() if type(f) is FunctionType and f.__globals__ is vars(module)]
+            functions += [function for function in own if pick.takes(function.__qualname__)]
+            names += [function.__qualname__ for function in own]
+        for function in functions:
+            self._listings.time_function(function)
+        self._report(pick, any(self._listings.is_timed(f.__code__) for f in functions), names, final=True)
+
+    def _watch_wrappers(self, functools: Any) -> None:
+        original = functools.update_wrapper
+
+        def update_wrapper(wrapper: Any, wrapped: Any, *args: Any, **keywords: Any) -> Any:
+            updated = original(wrapper, wrapped, *args, **keywords)
+            if any(self._listings.is_timed(function.__code__) for function in lookup.functions_behind(wrapped)):
+                for function in lookup.functions_behind(wrapper):
+                    self._listings.time_function(function)
+            return updated
+
+        replace_function(functools, "update_wrapper", update_wrapper)

@@ -1,7 +1,0 @@
-"""For servers that are timed from outside: the agent only says where they listen and when they are ready."""
-
-from tbprof.agent.engines.collector import Collector, Settings
-
-
-def create(settings: Settings) -> Collector:
-    return Collector()

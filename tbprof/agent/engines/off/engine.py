@@ -1,0 +1,7 @@
+"""For servers that are timed from outside: the agent only says where they listen and when they are ready."""
+
+from tbprof.agent.engines.engine import Collector, Settings
+
+
+def create(settings: Settings) -> Collector:
+    return Collector()

@@ -1,0 +1,57 @@
+"""The agent's part in `tbprof sample`: it measures nothing, but lets py-spy in and shows it the labels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from tbprof.agent import journal, labels
+from tbprof.agent.engines.engine import Collector, Settings, Unavailable
+from tbprof.recording import sampler_link
+
+_PR_SET_PTRACER = 0x59616D61
+
+
+def _admission(tbprof_pid: int) -> Callable[[], object]:
+    """Under Yama's usual setting only an ancestor may read a process, unless the process names another family."""
+    try:
+        with open("/proc/sys/kernel/yama/ptrace_scope", "rb") as scope:
+            if scope.read().strip() == b"1":
+                import ctypes
+
+                return partial(ctypes.CDLL(None).prctl, _PR_SET_PTRACER, *map(ctypes.c_ulong, (tbprof_pid, 0, 0, 0)))
+    except (OSError, ImportError):  # if py-spy is refused, the message has the remedy
+        pass
+    return lambda: None
+
+
+class Sampled(Collector):
+    def __init__(self, admit: Callable[[], object]) -> None:
+        self._admit = admit
+        self._sampled = True
+
+    def restart_in_child(self) -> None:
+        self._admit()
+        # No waiting here: a server that forks for each request would pay for it each time.
+        sampler_link.ask(journal.path(), labels.default_tag(), wait=False)
+
+    def set_default_tag(self, tag: int) -> None:
+        if self._sampled:
+            sampler_link.ask(journal.path(), tag, wait=True)
+
+    def stop(self) -> None:
+        self._sampled = False
+
+    def finish(self) -> None:
+        self._sampled = False
+        sampler_link.ask(journal.path(), sampler_link.STOP, wait=False)
+
+
+def create(settings: Settings) -> Collector:
+    admit = _admission(settings["tbprof_pid"])
+    admit()
+    refusal = sampler_link.ask(journal.path(), labels.STARTUP, wait=True)
+    if refusal is not None:
+        raise Unavailable(refusal)
+    labels.name_frames = True
+    return Sampled(admit)

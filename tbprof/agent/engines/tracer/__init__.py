@@ -1,0 +1,1 @@
+"""`tbprof both`, and the C tracer that hears of every call."""

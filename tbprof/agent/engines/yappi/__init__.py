@@ -1,0 +1,1 @@
+"""`tbprof wall` and `tbprof cpu`, on yappi."""

@@ -1,0 +1,101 @@
+"""`tbprof wall` and `tbprof cpu`: exact counts on one clock, read once at the end."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from typing import Any
+
+from tbprof.agent import journal, labels, native, quiet
+from tbprof.agent.engines.engine import HOOK_TAKEN, Collector, Settings, Unavailable, this_python
+from tbprof.agent.engines.functions import CO_ASYNC
+from tbprof.agent.engines.yappi.contexts import Contexts
+from tbprof.agent.engines.yappi.rows import FOLLOWS_COROUTINES, Rows
+
+_CALIBRATION_CALLS = 300
+
+
+def _probe() -> None:
+    """Called as a thread ends. If yappi counted fewer calls than were made, something took the thread's hook."""
+
+
+def _nothing() -> None:
+    pass
+
+
+def _time_calls() -> int:
+    began = quiet.now()
+    for _ in range(_CALIBRATION_CALLS):
+        _nothing()
+    return quiet.now() - began
+
+
+class YappiCollector(Collector):
+    def __init__(self, yappi: Any, clock: str, labelled: bool) -> None:
+        self._labelled = labelled
+        self._contexts = Contexts(yappi, clock)
+        self._clock = clock
+        self._probes = 0
+        self._call_overhead = 0
+
+    def start(self) -> None:
+        plain = min(_time_calls() for _ in range(3))
+        self.set_default_tag(labels.default_tag())
+        self._contexts.start()
+        self._call_overhead = max(min(_time_calls() for _ in range(3)) - plain, 0) // _CALIBRATION_CALLS
+
+    def stop(self) -> None:
+        self._contexts.stop()
+
+    def restart_in_child(self) -> None:
+        self._probes = 0
+        self._contexts.restart()
+
+    def set_default_tag(self, tag: int) -> None:
+        if self._labelled:
+            self._contexts.set_default_tag(tag)
+
+    def begin_thread(self) -> None:
+        self._contexts.adopt_thread()
+
+    def end_thread(self) -> None:
+        _probe()
+        if self._contexts.running:
+            self._probes += 1
+
+    def switch_greenlet(self, origin: Any, target: Any) -> None:
+        self._contexts.switch_greenlet(origin, target)
+
+    def finish(self) -> None:
+        raw, unit = self._contexts.read()
+        rows = Rows(raw, self._contexts.roles, self._contexts.stand_in_name)
+        if self._clock == "cpu":
+            rows.credit_unfinished_calls()
+        if rows.count_suspended_coroutines() and self._clock == "wall" and FOLLOWS_COROUTINES:
+            journal.note(
+                "suspended",
+                "yappi times a coroutine when it ends, so those still waiting at exit are counted but have no time. "
+                "`tbprof both` times them.",
+            )
+        rows.write(self._clock, unit)
+        journal.add("overhead", per_call=self._call_overhead)
+        self._note_limits(raw)
+
+    def _note_limits(self, raw: list[tuple[Any, ...]]) -> None:
+        probed = sum(row[3] for row in raw if row[-1] is _probe.__code__)
+        rivals = any(row[0] in ("setprofile", "setstatprofile") and row[5] and row[12] != labels.OWN for row in raw)
+        if probed < self._probes or rivals:
+            journal.note("hook", HOOK_TAKEN)
+        coroutines = any(getattr(row[-1], "co_flags", 0) & CO_ASYNC for row in raw if not row[5])
+        if coroutines and not FOLLOWS_COROUTINES:
+            journal.add("coroutines_untimed")
+
+
+def create(settings: Settings) -> Collector:
+    yappi = native.load_extension("_yappi", [settings["yappi"], *sys.path])
+    if yappi is None or not hasattr(yappi, "_wait_for_callbacks"):
+        raise Unavailable(
+            f"{this_python()} has no yappi 1.7, and tbprof's own is built for another Python. "
+            f"Run: {shlex.quote(sys.executable)} -m pip install 'yappi>=1.7.6,<1.8'"
+        )
+    return YappiCollector(yappi, settings["clock"], settings["labels"])

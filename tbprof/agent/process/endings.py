@@ -1,0 +1,147 @@
+"""Saves the profile on each way out of a process that skips atexit, and then lets the process go that way."""
+
+from __future__ import annotations
+
+import _signal
+import atexit
+import os
+from collections.abc import Callable
+from functools import partial
+from types import FrameType
+from typing import Any
+
+from tbprof.agent import journal, labels, native, patching, threads
+from tbprof.recording import handshake
+
+FATAL_SIGNALS = (_signal.SIGHUP, _signal.SIGINT, _signal.SIGTERM)
+
+_set_handler = _signal.signal
+_get_handler = _signal.getsignal
+_kill = os.kill
+_save: Callable[[str], None]
+_standing_in = True
+
+
+def _save_undisturbed(how: str) -> None:
+    """Save, and keep an impatient second signal waiting until that is done."""
+    token = labels.enter(labels.OWN)
+    deferred: dict[int, object] = {}
+    handlers = {}
+    try:
+        if threads.on_main_thread():
+            for number in FATAL_SIGNALS:
+                if _get_handler(number) not in (None, _signal.SIG_IGN):
+                    handlers[number] = _set_handler(number, deferred.__setitem__)
+        _save(how)
+    finally:
+        for number, handler in handlers.items():
+            _set_handler(number, handler)
+        labels.leave(token)
+        # At exit, the first signal has decided how the process ends. Unprofiled, it would be gone by now.
+        if how == "exec":
+            for number in deferred:
+                _signal.raise_signal(number)
+
+
+def _die(number: int, frame: FrameType | None) -> None:
+    """Stands in for a signal's default action."""
+    try:
+        _save_undisturbed("signal")
+    finally:
+        _set_handler(number, _signal.SIG_DFL)
+        _kill(os.getpid(), number)
+
+
+def _stand_in(number: int) -> object:
+    before = _set_handler(number, _die)
+    if native.extension is not None:
+        partial(native.extension.note_arrivals)(number)  # behind partial, to stay out of the profile
+    return before
+
+
+def repeat_missed_signal() -> None:
+    """For the heartbeat.
+
+    A signal that reaches another thread, or the main one just before it blocks, does not wake it to run `_die`.
+    """
+    number = native.extension.arrived_signal() if native.extension is not None else 0
+    if number and _get_handler(number) is _die:
+        _signal.pthread_kill(threads.main_ident, number)
+
+
+def restore_default_actions() -> None:
+    """For a forked child that has nothing to save, and no heartbeat."""
+    global _standing_in
+    _standing_in = False
+    for number in FATAL_SIGNALS:
+        if _get_handler(number) is _die:
+            _set_handler(number, _signal.SIG_DFL)
+
+
+def _as_the_program_set_it(handler: object) -> object:
+    return _signal.SIG_DFL if handler is _die else handler
+
+
+def _signal_signal(number: int, handler: Any, /) -> object:
+    if _standing_in and number in FATAL_SIGNALS and handler is _signal.SIG_DFL:
+        return _as_the_program_set_it(_stand_in(number))
+    return _as_the_program_set_it(_set_handler(number, handler))
+
+
+def _signal_getsignal(number: int, /) -> object:
+    return _as_the_program_set_it(_get_handler(number))
+
+
+def _os_kill(pid: int, number: int, /) -> None:
+    """werkzeug's reloader and gunicorn kill their children outright, so ask the child to save first."""
+    if number == _signal.SIGKILL:
+        token = labels.enter(labels.OWN)
+        try:
+            if pid != os.getpid():
+                handshake.ask_to_save(journal.recording, [pid])
+        finally:
+            labels.leave(token)
+    _kill(pid, number)
+
+
+def _os_exit(original: Callable[[int], None], /, status: int) -> None:
+    try:
+        _save_undisturbed("exit")
+    finally:
+        original(status)
+
+
+def _os_exec(original: Callable[..., None], /, path: Any, *args: Any, **keywords: Any) -> None:
+    token = labels.enter(labels.OWN)
+    try:
+        # execvp tries each folder on PATH in turn, and an engine cannot go on once it has been read.
+        likely = isinstance(path, int) or (os.path.isfile(path) and os.access(path, os.X_OK))
+        if likely:
+            _save_undisturbed("exec")
+    finally:
+        labels.leave(token)
+    try:
+        original(path, *args, **keywords)
+    except Exception:
+        if likely:
+            journal.note("exec", f"Process {os.getpid()} went on after a failed exec; what it did next is missing.")
+            journal.flush()
+        raise
+
+
+def watch(save: Callable[[str], None]) -> None:
+    global _save
+    _save = save
+    # Registered before the program's own functions, so it runs after them. Twice, because a second Ctrl-C can abort
+    # the first call before that has held signals back.
+    atexit.register(_save_undisturbed, "exit")
+    atexit.register(_save_undisturbed, "exit")
+    for number in FATAL_SIGNALS:
+        if _get_handler(number) is _signal.SIG_DFL:
+            _stand_in(number)
+    patching.replace_builtin(_signal, "signal", _signal_signal)
+    patching.replace_builtin(_signal, "getsignal", _signal_getsignal)
+    patching.replace_builtin(os, "kill", _os_kill)
+    patching.replace_builtin(os, "_exit", partial(_os_exit, os._exit))
+    for name in ("execv", "execve"):
+        patching.replace_builtin(os, name, partial(_os_exec, getattr(os, name)))

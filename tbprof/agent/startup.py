@@ -1,0 +1,186 @@
+"""The agent's life in one process: boot, heartbeat, fork and finish."""
+
+from __future__ import annotations
+
+import _signal
+import json
+import os
+import resource
+import sys
+from _thread import RLock, allocate_lock, get_ident, start_new_thread
+from collections.abc import Callable
+from functools import partial
+
+from tbprof.agent import garbage, imports, journal, labels, quiet, threads
+from tbprof.agent.engines.engine import Collector, Settings, Unavailable
+from tbprof.agent.engines.functions import OWN_FOLDER
+from tbprof.agent.integrations import frameworks, greenlets, readiness, servers, tensorboard
+from tbprof.agent.process import audits, endings, forks
+from tbprof.agent.work import asgi, unit, wsgi
+from tbprof.recording import handshake
+
+TICK_SECONDS = 0.25
+
+
+def _peak_memory() -> int:
+    try:
+        # On Linux, ru_maxrss starts from that of the process that launched this one.
+        with open("/proc/self/status", "rb") as status:
+            return next(int(line.split()[1]) * 1024 for line in status if line.startswith(b"VmHWM:"))
+    except (OSError, StopIteration):
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+class Session:
+    """Kept at `sys._tbprof`, where tbprof.middleware and tbprof.profiler find it."""
+
+    serve_wsgi = staticmethod(wsgi.serve_once)
+    serve_asgi = staticmethod(asgi.serve_once)
+    enter_own_work = staticmethod(partial(labels.enter, labels.OWN))
+    leave_own_work = staticmethod(labels.leave)
+
+    def __init__(self, settings: Settings, collector: Collector) -> None:
+        self._settings = settings
+        self._collector = collector
+        self._recording: str = settings["recording"]
+        self._search_path: list[str] = []
+        self.takes_events: bool = settings["labels"]
+        self._reset()
+
+    def add_event(self, row: journal.Row) -> None:
+        # With no heartbeat to write them, they would pile up.
+        if not self._finished:
+            journal.add_event(row)
+
+    def _reset(self) -> None:
+        self._pid = os.getpid()
+        self._finished = False
+        self._lock = RLock()
+        self._until_finished = allocate_lock()
+        self._until_finished.acquire()
+        self._heartbeat = 0
+
+    def begin(self) -> None:
+        token = labels.enter(labels.OWN)
+        try:
+            sys._tbprof = self  # type: ignore[attr-defined]
+            self._install_hooks()
+            self._open()
+            self._collector.start()
+        finally:
+            labels.leave(token)
+
+    def _install_hooks(self) -> None:
+        collector = self._collector
+        readiness.install()
+        tensorboard.install_milestones()
+        if self._settings["labels"]:
+            servers.install()
+            frameworks.install()
+            tensorboard.install_routes()
+        if self._settings["engine"] != "off":
+            greenlets.install(collector.switch_greenlet)
+            labels.on_default_change = collector.set_default_tag
+            labels.before_other_work = collector.catch_up
+            threads.on_start(collector.begin_thread)
+            threads.on_end(collector.end_thread)
+            threads.watch()
+            garbage.watch()
+            audits.watch()
+        endings.watch(self.finish)
+        forks.watch(self._in_child)
+        imports.offer_own_package(OWN_FOLDER)
+        imports.watch()
+
+    def _open(self) -> None:
+        journal.add_thread((quiet.thread_id(), threads.MAIN))
+        handshake.announce(self._recording, self._pid)
+        # A thread starts with its parent's mask, and every signal is meant for one of the program's threads.
+        mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())
+        try:
+            self._heartbeat = start_new_thread(self._beat, ())
+        finally:
+            _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
+
+    def _in_child(self, stays: bool) -> None:
+        stays = stays and self._settings["children"] and not self._finished
+        self._reset()
+        unit.forget()
+        garbage.forget()
+        if not stays:
+            self._finished = True
+            self._collector.stop()
+            journal.abandon()
+            endings.restore_default_actions()
+            return
+        journal.begin(self._recording, forked=True)
+        labels.describe_all()
+        threads.become_main()
+        self._collector.restart_in_child()
+        self._search_path = []
+        self._open()
+
+    def _beat(self) -> None:
+        labels.enter(labels.OWN)
+        while not self._until_finished.acquire(timeout=TICK_SECONDS):
+            if handshake.accept_request(self._recording, self._pid):
+                self.finish("asked")
+            with self._lock:
+                if not self._finished:
+                    self._guarded(self._collector.tick)
+                    self._flush()
+            forks.remove_warning_filter()
+            self._guarded(endings.repeat_missed_signal)
+
+    def _flush(self) -> None:
+        if self._search_path != sys.path:
+            self._search_path = list(sys.path)
+            journal.add("search_path", folders=[folder for folder in self._search_path if isinstance(folder, str)])
+        garbage.drain()
+        journal.flush()
+
+    def _guarded(self, step: Callable[[], None]) -> None:
+        """A fault of ours goes to the report, never to the program."""
+        try:
+            step()
+        except Exception as error:
+            journal.note("fault", f"The profile of process {self._pid} is incomplete, as tbprof failed: {error!r}")
+
+    def finish(self, how: str) -> None:
+        """Call under OWN, on any thread, as often as you like."""
+        if os.getpid() != self._pid:  # forked by C code, without the fork handlers
+            return
+        with self._lock:
+            if self._finished:
+                return
+            self._finished = True
+            self._until_finished.release()
+            ended, usage, peak = quiet.now(), resource.getrusage(resource.RUSAGE_SELF), _peak_memory()
+            unit.cut_short()
+            if get_ident() != self._heartbeat:
+                self._collector.end_thread()
+            self._guarded(self._collector.finish)
+            self._flush()
+            journal.add("end", how=how, time=ended, cpu=round((usage.ru_utime + usage.ru_stime) * 1e9), memory=peak)
+            journal.flush()
+            handshake.withdraw(self._recording, self._pid)
+
+
+def prepare() -> Callable[[], None] | None:
+    """Do all the importing. Returns the function that starts the profile, if this process is to have one."""
+    settings = json.loads(os.environ["TBPROF_AGENT"])
+    recording = settings["recording"]
+    # A process can outlive its run, and pass the environment on.
+    if not os.path.isdir(os.path.join(recording, handshake.FOLDER)):
+        return None
+    if not settings["children"] and not handshake.claim_first(recording, os.getpid()):
+        return None
+    journal.begin(recording)
+    try:
+        name = f"tbprof.agent.engines.{settings['engine']}.engine"
+        __import__(name)
+        collector = sys.modules[name].create(settings)
+    except (Unavailable, ImportError) as error:
+        journal.mark("unavailable", reason=str(error))
+        return None
+    return Session(settings, collector).begin

@@ -1,0 +1,1 @@
+"""Units of work: whatever a person waits for, from its beginning to its end."""

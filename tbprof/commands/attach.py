@@ -1,0 +1,70 @@
+"""The job of `tbprof sample --pid`: sample a server that is already running, and leave it running."""
+
+import time
+
+from tbprof import runner
+from tbprof.analysis.profile_analysis import Findings
+from tbprof.commands.record import Job, conclude
+from tbprof.errors import UserError
+from tbprof.modes.mode import Mode
+from tbprof.modes.sample.mode import Sampler
+from tbprof.recording import store
+from tbprof.recording.load import load
+from tbprof.signals import handling, not_ignored
+from tbprof.supervise.process_tree import Family
+from tbprof.supervise.watch import STOP_SIGNALS
+from tbprof.targets.choose import USAGE_ERROR, Wish
+from tbprof.targets.target import Target
+from tbprof.terminal import say
+
+_POLL_SECONDS = 0.02
+_NO_AGENT = "This server was already running, so its requests are not timed and its work is not split by route."
+
+
+def _check(job: Job) -> None:
+    if job.wish != Wish():
+        raise UserError(
+            "--pid launches nothing, so it takes no command, flags for one, or way to find one.", USAGE_ERROR
+        )
+    if job.tour or job.replay or job.repeat or job.concurrency:
+        raise UserError("--pid cannot tour or replay: only a launched server says where it listens.", USAGE_ERROR)
+
+
+def _target(pid: int) -> Target:
+    family = Family(pid, takes_orphans=False)
+    if pid not in family.look():
+        raise UserError(f"--pid {pid}: there is no such process.", USAGE_ERROR)
+    return Target([], f"process {pid} ({family.seen[pid].command})")
+
+
+def sample_running(job: Job, pid: int, mode: Mode, sampler: Sampler) -> tuple[Findings, int]:
+    _check(job)
+    target = _target(pid)
+    signals: list[int] = []
+    with handling(not_ignored(STOP_SIGNALS), lambda number, _: signals.append(number)):
+        recording, log = runner.begin_recording(job.out, mode, target, children=job.children)
+        with store.marked_live(recording):
+            sampler.start(recording, pid, children=job.children)
+
+            def goes_on() -> bool:
+                time.sleep(_POLL_SECONDS)
+                return sampler.is_sampling and not signals
+
+            # The keeper writes a process's file once py-spy has attached to it.
+            while not (attached := any(recording.glob("[0-9]*.jsonl"))) and goes_on():
+                pass
+            if attached:
+                until = "until Ctrl-C" if job.duration is None else f"for {job.duration:g} s"
+                say(f"sampling {target.description} {until}; it will be left running")
+                log.add("note", topic="attached", text=_NO_AGENT)
+                log.flush()
+            began = time.monotonic()
+            while goes_on() and (job.duration is None or time.monotonic() - began < job.duration):
+                pass
+            ended = time.monotonic_ns()
+            sampler.detach()
+            log.add("ended", time=ended, status=0, stopped=True)
+            log.flush()
+        if not attached and not (profile := load(recording)).calls:
+            raise UserError(" ".join(note.text for note in profile.notes) or "stopped before py-spy had attached.")
+        return conclude(runner.Outcome(recording, 0), job.out)

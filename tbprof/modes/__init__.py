@@ -1,0 +1,1 @@
+"""The outer half of each way of measuring."""

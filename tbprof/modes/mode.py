@@ -1,0 +1,51 @@
+"""The ways of measuring, as the runner sees them."""
+
+import importlib.util
+import os
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from tbprof.errors import UserError
+from tbprof.model import Clock
+from tbprof.targets.choose import Wish
+
+MAX_STACKS = 1_000_000
+
+
+class Observer(Protocol):
+    """The part of an engine that works from outside the server."""
+
+    def attach(self, pid: int, recording: Path) -> None:
+        """Called right after the launch. A UserError stops the server."""
+
+    def detach(self) -> None:
+        """Called once every process is gone, to add what it saw to the recording."""
+
+
+@dataclass(frozen=True)
+class Mode:
+    name: str
+    clocks: tuple[Clock, ...]
+    engine: str  # a package in tbprof.agent.engines
+    settings: dict[str, Any] = field(default_factory=dict)  # for that module
+    sample_interval: int = 0
+    observer: Observer | None = None
+
+
+def yappi_mode(clock: Clock) -> Mode:
+    extension = importlib.util.find_spec("_yappi")
+    if extension is None or extension.origin is None:
+        raise UserError("yappi is missing from tbprof's environment. Run `pip install yappi`.")
+    return Mode(clock, (clock,), "yappi", {"clock": clock, "yappi": os.path.dirname(extension.origin)})
+
+
+def tracer_mode(wish: Wish, *, builtins: bool, max_stacks: int) -> Mode:
+    # Another interpreter may have a build of its own. Only its agent can tell.
+    if wish.runs_tbprofs_python and importlib.util.find_spec("tbprof.agent._tracer") is None:
+        cause = "it was installed without a C compiler or Python's headers. Install them and then tbprof again"
+        if "t" in sys.abiflags:
+            cause = "this Python is free-threaded, and the tracer needs the GIL. Use a standard build"
+        raise UserError(f"`tbprof both` has no C tracer: {cause}, or use `tbprof wall` or `tbprof cpu`.")
+    return Mode("both", ("wall", "cpu"), "tracer", {"builtins": builtins, "max_stacks": max_stacks})

@@ -1,0 +1,59 @@
+"""The process that minds every py-spy of a run, until its standard input closes.
+
+It has a session of its own, out of reach of the terminal's signals. However tbprof ends, even by SIGKILL, the pipe
+closes, and the keeper takes py-spy off the server and saves the samples.
+"""
+
+import json
+import select
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tbprof.modes.sample.launched import Launched
+from tbprof.modes.sample.py_spy import Options
+from tbprof.modes.sample.running import Running
+from tbprof.modes.sample.sampled_process import Subject
+from tbprof.modes.sample.samples_file import note_in_run
+
+_POLL_SECONDS = 0.025
+_ATTACHING_POLL_SECONDS = 0.003  # an agent may be waiting
+
+
+def _why_no_samples(subjects: list[Subject]) -> str | None:
+    if not subjects or any(subject.file.samples for subject in subjects):
+        return None
+    if any(subject.was_attached for subject in subjects):
+        return "py-spy took no sample before the end. Run for longer, give a higher --rate, or use `tbprof both`."
+    return subjects[0].refusal
+
+
+def keep(recording: Path, options: Options, pid: int | None, children: bool) -> None:
+    with ThreadPoolExecutor(1) as converter:
+        choice: Launched | Running = Launched(recording, options, converter)
+        if pid is not None:
+            choice = Running(recording, options, converter, pid, children=children)
+        try:
+            while True:
+                choice.step()
+                attaching = any(subject.is_attaching for subject in choice.active)
+                pause = _ATTACHING_POLL_SECONDS if attaching else _POLL_SECONDS
+                if choice.is_over or select.select([sys.stdin], [], [], pause)[0]:
+                    break
+        finally:
+            for subject in choice.active:
+                subject.stop()
+            choice.close()
+    for subject in choice.subjects:
+        subject.file.close()
+    if reason := _why_no_samples(choice.subjects):
+        note_in_run(recording, reason)
+
+
+if __name__ == "__main__":
+    # py-spy inherits this. It saves nothing on these signals, which a service manager sends to every process.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    order = json.loads(sys.argv[1])
+    keep(Path(order["recording"]), Options(*order["options"]), order["pid"], order["children"])

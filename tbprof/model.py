@@ -127,7 +127,7 @@ class StackNode(NamedTuple):
     cpu: int
 
 
-class Request(NamedTuple):
+class Unit(NamedTuple):
     process: int
     thread_id: int
     thread: str
@@ -211,7 +211,7 @@ class Profile:
     calls: list[Call] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
     stacks: list[StackNode] = field(default_factory=list)
-    requests: list[Request] = field(default_factory=list)
+    units: list[Unit] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)
     processes: list[Process] = field(default_factory=list)

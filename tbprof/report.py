@@ -8,7 +8,7 @@ from pathlib import Path
 from tbprof.analysis import functions
 from tbprof.analysis.functions import NEEDS_CALL_COUNTS, SORT_KEYS, sort_rows
 from tbprof.analysis.merge import merge
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.errors import UserError
 from tbprof.files import write_atomically
 from tbprof.model import Profile
@@ -43,8 +43,8 @@ def load_runs(runs: Sequence[Path], out: Path) -> Profile:
     return merge([load(run) for run in runs or [store.newest(out)]])
 
 
-def _function_files(findings: Findings) -> Iterator[tuple[str, str | bytes]]:
-    profile, rows = findings.profile, findings.functions
+def _function_files(analysis: Analysis) -> Iterator[tuple[str, str | bytes]]:
+    profile, rows = analysis.profile, analysis.functions
     heading, lines = function_lines(profile, rows)
     line_of = {row.function: line for row, line in zip(rows, lines, strict=True)}
 
@@ -52,32 +52,32 @@ def _function_files(findings: Findings) -> Iterator[tuple[str, str | bytes]]:
         return "\n".join([heading, *(line_of[row.function] for row in sort_rows(rows, key))]) + "\n"
 
     full = listing("cumtime")
-    top = [*overview.header(findings, Style()), *overview.warnings(findings, Style()), *legend(full)]
+    top = [*overview.header(analysis, Style()), *overview.warnings(analysis, Style()), *legend(full)]
     yield "profile.txt", "\n".join([*top, "Every function, by cumulative time, in seconds.", "", full])
     for key in SORT_KEYS:
         possible = profile.counts_calls or key not in NEEDS_CALL_COUNTS
         yield f"profile-{key}.txt", listing(key) if possible else NO_CALL_COUNTS + "\n"
     if profile.counts_calls:
-        yield "profile.pstats", to_pstats(profile, findings.clock)
+        yield "profile.pstats", to_pstats(profile, analysis.clock)
 
 
-def _files(findings: Findings) -> Iterator[tuple[str, str | bytes]]:
-    if findings.profile.calls:
-        yield from _function_files(findings)
-    table = routes.route_table(findings.routes) if findings.routes else "No requests were served."
+def _files(analysis: Analysis) -> Iterator[tuple[str, str | bytes]]:
+    if analysis.profile.calls:
+        yield from _function_files(analysis)
+    table = routes.route_table(analysis.routes) if analysis.routes else "No requests were served."
     yield "profile-routes.txt", f"Routes by total time ({routes.CAVEAT})\n{table}\n"
-    if findings.profile.listings:
-        yield "profile-lines.txt", lines_file(findings.profile)
-    yield "profile-trace.json", to_chrome_trace(findings.profile)
-    yield "profile.html", to_html(findings)
+    if analysis.profile.listings:
+        yield "profile-lines.txt", lines_file(analysis.profile)
+    yield "profile-trace.json", to_chrome_trace(analysis.profile)
+    yield "profile.html", to_html(analysis)
 
 
-def write_files(findings: Findings, out: Path) -> None:
+def write_files(analysis: Analysis, out: Path) -> None:
     """Replace the profile* files in `out`, and remove those of an earlier run that this one has no data for."""
     with store.sole_writer(out):
         stale = set(FILES)
         try:
-            for name, content in _files(findings):
+            for name, content in _files(analysis):
                 write_atomically(out / name, content)
                 stale.remove(name)
         finally:
@@ -88,17 +88,17 @@ def write_files(findings: Findings, out: Path) -> None:
 
 
 def describe(
-    findings: Findings, view: View, *, as_json: bool = False, callers: str | None = None, callees: str | None = None
+    analysis: Analysis, view: View, *, as_json: bool = False, callers: str | None = None, callees: str | None = None
 ) -> str:
-    if view.sort in NEEDS_CALL_COUNTS and not findings.profile.counts_calls:
+    if view.sort in NEEDS_CALL_COUNTS and not analysis.profile.counts_calls:
         raise UserError(f"--sort {view.sort}: {NO_CALL_COUNTS}")
     asked = {relation: name for relation, name in (("callers", callers), ("callees", callees)) if name is not None}
     if as_json:
-        rows = functions.matching(findings.functions, view.match)
+        rows = functions.matching(analysis.functions, view.match)
         if asked:
             subjects = {row.function for name in asked.values() for row in functions.named(rows, name)}
             rows = [row for row in rows if row.function in subjects]
-        return json_report(findings, sort_rows(rows, view.sort or "cumtime"), list(asked))
+        return json_report(analysis, sort_rows(rows, view.sort or "cumtime"), list(asked))
     if asked:
-        return "\n".join(call_graph(findings, view, name, callers=key == "callers") for key, name in asked.items())
-    return summary(findings, view)
+        return "\n".join(call_graph(analysis, view, name, callers=key == "callers") for key, name in asked.items())
+    return summary(analysis, view)

@@ -151,7 +151,7 @@ class _Run:
 
     def _close(self, server: Server, status: int, ended: int, *, stopped: bool) -> None:
         log = self._log
-        for entry in server.family.seen.values():
+        for entry in server.tree.seen.values():
             if entry.command:
                 log.add(
                     "observed",
@@ -217,7 +217,7 @@ class Serving:
             if not server.milestones.agent_started and time.monotonic_ns() - server.launched > 6 * _AGENT_PATIENCE:
                 raise UserError(f"cannot tell where `{self._target.description}` listens: {NO_AGENT}")
             time.sleep(0.01)
-        server.family.look()
+        server.tree.look()
 
     def wait_until_loaded(self) -> None:
         if "loading" in self._server.milestones.marks:

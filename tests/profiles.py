@@ -1,6 +1,6 @@
 """Profiles whose every figure is known, and a real program whose every name is hostile."""
 
-from tbprof.model import MAIN, REQUESTS, Function, Label, Process, Profile, Request
+from tbprof.model import MAIN, REQUESTS, Function, Label, Process, Profile, Unit
 from tbprof.recording.stack_tree import RecordedTree
 
 MS = 1_000_000
@@ -59,7 +59,7 @@ def traced(stacks, requests=None):
     now = 0
     for route, latencies in (requests or {}).items():
         for latency in latencies:
-            profile.requests.append(Request(7, 1, "main", route, now, round(latency * MS), 200, 10))
+            profile.units.append(Unit(7, 1, "main", route, now, round(latency * MS), 200, 10))
             now += round(latency * MS)
     profile.elapsed = now or MS
     return profile

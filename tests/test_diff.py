@@ -11,7 +11,7 @@ from support import PYTHON, profile_program, refusal, tbprof, write_program
 from tbprof.analysis.diff import Diff
 from tbprof.analysis.diff_flame import diff_flame
 from tbprof.analysis.matching import match_functions
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.model import Function
 from tbprof.render.diff import diff_text
 from tbprof.render.style import Style
@@ -42,7 +42,7 @@ def checkouts(tmp_path_factory):
 
 
 def diff_of(old, new):
-    return Diff(Findings(old), Findings(new))
+    return Diff(Analysis(old), Analysis(new))
 
 
 def own_times(diff):
@@ -160,7 +160,7 @@ def test_idling_for_longer_is_no_change():
 
 def test_a_route_that_began_to_fail_is_not_simply_faster():
     new = shop()
-    new.requests[0] = new.requests[0]._replace(status=500)
+    new.units[0] = new.units[0]._replace(status=500)
     assert diff_of(shop(), new).warnings == [
         "GET /cart failed 0 of 2 times in the old run and 1 of 2 in the new, so it did different work."
     ]

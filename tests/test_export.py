@@ -12,7 +12,7 @@ from browser import chromium, visit
 from profiles import HOSTILE, HOSTILE_PROGRAM, MS, SHOWN, shop, traced
 from support import PYTHON, ROOT, need, profile_program, refusal, tbprof
 
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.select import Selection
 from tbprof.analysis.stacks import ESTIMATE, estimate_stacks, stacks_of
 from tbprof.commands.export import FORMATS
@@ -39,7 +39,7 @@ setup (app.py:1) 10000000
 def export(tmp_path):
     def write(name, profile, clock=None, **filters):
         path = tmp_path / f"profile.{name}"
-        write_atomically(path, FORMATS[name](Findings(profile, clock, Selection(**filters))).content)
+        write_atomically(path, FORMATS[name](Analysis(profile, clock, Selection(**filters))).content)
         return path
 
     return write
@@ -130,7 +130,7 @@ def test_folded_gives_up_its_smallest_stacks_to_fit_and_keeps_their_time():
 
 
 def test_an_estimate_says_that_it_is_one():
-    content, remarks = FORMATS["folded"](Findings(without_stacks(shop())))
+    content, remarks = FORMATS["folded"](Analysis(without_stacks(shop())))
     assert content.splitlines() == [f"(estimated stacks);{line}" for line in SHOP_FOLDED.splitlines()]
     assert remarks == (ESTIMATE,)
 
@@ -219,7 +219,7 @@ def test_chrome_honours_the_filter(export):
 )
 def test_what_a_recording_lacks_names_the_mode_that_has_it(name, profile, remedy):
     with pytest.raises(UserError, match=remedy):
-        FORMATS[name](Findings(profile))
+        FORMATS[name](Analysis(profile))
 
 
 def test_the_command_with_hostile_names(tmp_path):

@@ -9,7 +9,7 @@ from profiles import HOSTILE_PROGRAM, MS, SHOWN, function, shop, traced
 from support import PYTHON, launch, profile_program, tbprof, write_program
 
 from tbprof.analysis.diff import Diff
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.model import Event, Listing
 from tbprof.recording.load import load
 from tbprof.render.html.diff import diff_page
@@ -32,7 +32,7 @@ def show(browser, tmp_path):
 
     def opened(content, fragment="", **options):
         path = tmp_path / "page.html"
-        path.write_text(content if isinstance(content, str) else to_html(Findings(content)), encoding="utf-8")
+        path.write_text(content if isinstance(content, str) else to_html(Analysis(content)), encoding="utf-8")
         return visit(browser, path.as_uri() + fragment, **options)
 
     return opened
@@ -219,13 +219,13 @@ def test_hostile_names_stay_text(browser, tmp_path):
 def test_100_000_requests_fit_and_the_page_says_what_it_pruned(show, toured):
     profile = load(toured("wall").recording)
     chance = random.Random(0)
-    profile.requests = [
-        chance.choice(profile.requests)._replace(start=number * 3 * MS, duration=chance.randrange(10 * MS))
+    profile.units = [
+        chance.choice(profile.units)._replace(start=number * 3 * MS, duration=chance.randrange(10 * MS))
         for number in range(100_000)
     ]
-    profile.requests[54_321] = profile.requests[54_321]._replace(route=SCALARS, duration=99_000 * MS)
+    profile.units[54_321] = profile.units[54_321]._replace(route=SCALARS, duration=99_000 * MS)
     profile.events = [Event("gc", "generation 0", 7, 1, number * 3 * MS, MS) for number in range(100_000)]
-    html = to_html(Findings(profile))
+    html = to_html(Analysis(profile))
     assert len(html.encode()) < 10_000_000
     with show(html, "#view=timeline") as page:
         expect(page.locator("#pruned")).to_contain_text("80,000 of 100,000 requests are pruned")
@@ -238,7 +238,7 @@ def test_100_000_requests_fit_and_the_page_says_what_it_pruned(show, toured):
 def test_pruning_many_functions_keeps_the_costliest_and_every_total():
     count = 12_000
     profile = traced([("", f"main;f{number}", 1, number + 1, 0) for number in range(count)])
-    data = report_data(Findings(profile))
+    data = report_data(Analysis(profile))
     assert sum(data["flame"]["own"]["wall"]) == count * (count + 1) // 2 * MS
     everything = data["scopes"][0]
     names = {data["functions"]["rows"][row[0]][0] for row in everything["functions"]}
@@ -251,7 +251,7 @@ def test_a_differential_flame_graph(show):
     old = traced([("", "main;same", 1, 10, 0), ("", "main;grew", 1, 10, 0), ("", "main;went", 1, 30, 0)])
     moved = [[function("main", 5), function(name, 9)] for name in ("same", "grew")]
     new = traced([("", moved[0], 1, 10, 0), ("", moved[1], 4, 25, 0)])
-    diff = Diff(Findings(old), Findings(new))
+    diff = Diff(Analysis(old), Analysis(new))
     with show(diff_page(diff, diff.functions)) as page:
         assert frames(page) == ["all", "grew", "main", "main program", "same"]
         expect(frame(page, "grew")).to_have_class(re.compile("slower"))

@@ -10,7 +10,7 @@ import pytest
 from support import CASES, PYTHON, ROOT, Report, refusal, tbprof
 
 from tbprof import report
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.errors import UserError
 from tbprof.recording.load import load
 from tbprof.recording.paths import Shortener
@@ -160,10 +160,10 @@ def mutate(data, choose):
 def opens(path, out):
     """Anything but a report or a UserError fails the test."""
     try:
-        findings = Findings(load(path))
-        report.write_files(findings, out)
-        report.describe(findings, View())
-        report.describe(findings, View(), as_json=True)
+        analysis = Analysis(load(path))
+        report.write_files(analysis, out)
+        report.describe(analysis, View())
+        report.describe(analysis, View(), as_json=True)
     except UserError:
         return False
     return True

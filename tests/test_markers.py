@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 import pytest
 from support import PYTHON, profile_program, write_program
 
-from tbprof.model import Event, Process, Profile, Request
+from tbprof.model import Event, Process, Profile, Unit
 from tbprof.render.chrome_trace import to_chrome_trace
 
 PRELUDE = """
@@ -322,8 +322,8 @@ def test_timeline_of_tensorboard(toured):
 def test_timeline_keeps_overlapping_requests_and_folds_short_threads():
     loop = 2**40
     profile = Profile("wall", ("wall",), processes=[Process(7, 1, "server", thread_roles={loop: "main"})])
-    profile.requests += [Request(7, loop, "main", "GET /a", start, 1000, 200, 0) for start in (0, 400, 800, 1000)]
-    profile.requests += [Request(7, 100 + n, "handler", "GET /b", n * 100, 150, 200, 0) for n in range(1000)]
+    profile.units += [Unit(7, loop, "main", "GET /a", start, 1000, 200, 0) for start in (0, 400, 800, 1000)]
+    profile.units += [Unit(7, 100 + n, "handler", "GET /b", n * 100, 150, 200, 0) for n in range(1000)]
     profile.events.append(Event("task", "crosses", 7, loop, 900, 500, "app"))
     events = json.loads(to_chrome_trace(profile))["traceEvents"]
     assert names(events, "X") == {"GET /a": 4, "GET /b": 1000, "crosses": 1}

@@ -6,7 +6,7 @@ from support import profile_program, refusal
 from tbprof.analysis.functions import function_rows, sort_rows
 from tbprof.analysis.idle import set_aside
 from tbprof.analysis.routes import route_rows
-from tbprof.model import BACKGROUND, REQUESTS, Call, Cost, Edge, Function, Label, Process, Profile, Request
+from tbprof.model import BACKGROUND, REQUESTS, Call, Cost, Edge, Function, Label, Process, Profile, Unit
 
 DECORATED = """
     import functools
@@ -89,8 +89,8 @@ def test_tables_sort_on_the_unrounded_value():
 
 
 def test_the_first_call_is_kept_out_of_the_percentiles():
-    requests = [Request(1, 1, "t", "GET /", 1000 - latency, latency, 200, 2) for latency in range(1, 101)]
-    (row,) = route_rows(Profile("wall", ("wall",), requests=[*requests, Request(1, 1, "t", "GET /", 0, 5000, 500, 0)]))
+    requests = [Unit(1, 1, "t", "GET /", 1000 - latency, latency, 200, 2) for latency in range(1, 101)]
+    (row,) = route_rows(Profile("wall", ("wall",), requests=[*requests, Unit(1, 1, "t", "GET /", 0, 5000, 500, 0)]))
     assert (row.requests, row.errors, row.size, row.total, row.first) == (101, 1, 200, 10050, 5000)
     assert [row.percentile(percent) for percent in (50, 95, 99, 100)] == [50, 95, 99, 100]
 

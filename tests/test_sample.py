@@ -25,7 +25,7 @@ from support import (
 )
 
 from tbprof.agent.work.unit import PROBE_HEADER
-from tbprof.modes.sample.py_spy import Frame, Haul, parse
+from tbprof.modes.sample.py_spy import Frame, SampleBatch, parse
 from tbprof.modes.sample.samples_file import SamplesFile
 from tbprof.modes.sample.source import definition, waits
 
@@ -313,7 +313,7 @@ def test_stacks_cut_off_at_a_generator_are_missed_work_and_not_background(tmp_pa
     idle, main, rows = Frame("main", path, 2), Frame("main", path, 3), Frame("rows", path, 5)
     stacks = [([idle], 900), ([main, rows], 70), ([rows], 15), ([Frame("<genexpr>", "<string>", 1), main], 5)]
     file = SamplesFile(tmp_path / "7-0.jsonl", 7, 1)
-    file.add(Haul(stacks, failures=10, fell_behind=False), 0, "")
+    file.add(SampleBatch(stacks, failures=10, fell_behind=False), 0, "")
     file.close()
     assert file.samples == 970
     assert "py-spy missed 30% of the work of process 7" in (tmp_path / "7-0.samples").read_text()

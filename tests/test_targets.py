@@ -10,7 +10,7 @@ from support import PYTHON, record, refusal, tbprof, write_program
 MAIN = """
     import json, sys, werkzeug, {modules}
     def {entry}():
-        print(json.dumps([sys.argv[1:], werkzeug.OWN]))
+        print(json.dumps([sys.argv[1:], werkzeug.PROFILER]))
 """
 LAYOUTS = {
     "2017": ("org_tensorflow_tensorboard", "main", "org_pocoo_werkzeug", {"protobuf/python": "proto", "six": "six"}),
@@ -25,7 +25,7 @@ def built_tree(folder, layout):
     source = write_program(folder, MAIN.format(entry=entry, modules=", ".join(others.values())), "source/main.py")
     write_program(root, "", f"{workspace}/tensorboard/__init__.py")
     (root / workspace / "tensorboard" / "main.py").symlink_to(source)
-    write_program(root, "OWN = True", f"{werkzeug}/werkzeug/__init__.py")
+    write_program(root, "PROFILER = True", f"{werkzeug}/werkzeug/__init__.py")
     write_program(root, "", "_repo_mapping")
     for repository, module in others.items():
         write_program(root, "", f"{repository}/{module}.py")

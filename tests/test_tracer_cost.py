@@ -38,7 +38,7 @@ def test_the_last_cost_is_subtracted_from_each_callee_and_its_caller(tmp_path):
 def test_the_pace_is_sampled_as_calls_are_made(tmp_path):
     source = """
         import sys
-        samples = sys._tbprof._collector._tracer.pace_samples
+        samples = sys._tbprof._engine._tracer.pace_samples
         def leaf(): pass
         before = samples()[1]
         for _ in range(5 * 16_384 - 1): leaf()

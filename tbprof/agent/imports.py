@@ -33,7 +33,7 @@ def _run_hooks(name: str, module: ModuleType | None) -> None:
 
 
 def _startup_tag() -> int:
-    token = labels.enter(labels.OWN)
+    token = labels.enter(labels.PROFILER)
     try:
         place = labels.running_code(sys._getframe())
         if place not in _activities:
@@ -59,7 +59,7 @@ def _extend(manager: Any) -> type:
                 if self._token is not None:
                     labels.leave(self._token)
                 if self._name in _hooks:
-                    token = labels.enter(labels.OWN)
+                    token = labels.enter(labels.PROFILER)
                     try:
                         _run_hooks(self._name, sys.modules.get(self._name))
                     finally:

@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 
 from tbprof.agent import journal, quiet
 from tbprof.recording.sampler_link import ACTIVITY_FRAME, THREAD_FRAME
-from tbprof.recording.writer import BASE_TAG, OWN_TAG, STARTUP_TAG
+from tbprof.recording.writer import BASE_TAG, PROFILER_TAG, STARTUP_TAG
 
 T = TypeVar("T")
 
 BASE = BASE_TAG  # whatever the thread is for: its role says the rest
 STARTUP = STARTUP_TAG  # takes the place of BASE until the server is ready
-OWN = OWN_TAG  # tbprof's own work, which no report shows
+PROFILER = PROFILER_TAG  # tbprof's own work, which no report shows
 
 variable: ContextVar[int] = ContextVar("tbprof.tag", default=BASE)
 enter = partial(variable.set)
@@ -33,7 +33,7 @@ running_at_ready: tuple[CodeType, ...] = ()
 name_frames = False  # for a sampler, which sees frames and no context variables
 on_default_change: Callable[[int], None] = lambda tag: None  # noqa: E731
 before_other_work: Callable[[], None] = lambda: None  # noqa: E731
-_tags = count(OWN + 1)
+_tags = count(PROFILER + 1)
 
 
 def _call(function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
@@ -66,7 +66,7 @@ def running_code(frame: FrameType | None) -> tuple[CodeType, ...]:
 
 
 class Activity:
-    """A tag and its meaning. Make one under OWN, at the place where it will be entered."""
+    """A tag and its meaning. Make one under PROFILER, at the place where it will be entered."""
 
     def __init__(self, kind: str, route: str = "") -> None:
         self.tag = next(_tags)
@@ -102,7 +102,7 @@ def default_tag() -> int:
 
 
 def end_startup() -> None:
-    """Call under OWN."""
+    """Call under PROFILER."""
     global ready, running_at_ready
     if not ready:
         before_other_work()
@@ -118,7 +118,7 @@ def end_startup() -> None:
 
 
 def resume_startup() -> None:
-    """A worker forked from a listening master still has its application to load. Call under OWN."""
+    """A worker forked from a listening master still has its application to load. Call under PROFILER."""
     global ready
     ready = False
     on_default_change(STARTUP)

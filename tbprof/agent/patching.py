@@ -28,8 +28,8 @@ def replace_function(owner: object, name: str, replacement: Callable[..., Any]) 
 
 
 def notify(listener: Callable[[Any], None], subject: object) -> None:
-    """Call `listener(subject)` under OWN. It may end start-up."""
-    token = labels.enter(labels.OWN)
+    """Call `listener(subject)` under PROFILER. It may end start-up."""
+    token = labels.enter(labels.PROFILER)
     try:
         listener(subject)
     finally:
@@ -51,7 +51,7 @@ class _Announced:
 
 
 def before_method(owner: type, name: str, listener: Callable[[Any], None]) -> None:
-    """Call `listener(instance)`, under OWN, when the method is looked up, so that no frame stays while it runs."""
+    """Call `listener(instance)`, under PROFILER, when the method is looked up, so that no frame stays while it runs."""
     setattr(owner, name, _Announced(getattr(owner, name), listener))
 
 

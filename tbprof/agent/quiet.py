@@ -1,7 +1,7 @@
 """Builtins that leave no trace in the profile.
 
 Profile hooks hear of a C function only when bytecode calls it directly. Behind `partial` it is silent and cheaper, so
-agent code on the program's threads calls these, or else works under `labels.OWN`.
+agent code on the program's threads calls these, or else works under `labels.PROFILER`.
 """
 
 import _thread

@@ -12,8 +12,8 @@ from collections.abc import Callable
 from functools import partial
 
 from tbprof.agent import garbage, imports, journal, labels, quiet, threads
-from tbprof.agent.engines.engine import Collector, Settings, Unavailable
-from tbprof.agent.engines.functions import OWN_FOLDER
+from tbprof.agent.engines.engine import Engine, Settings, Unavailable
+from tbprof.agent.engines.functions import PACKAGE_FOLDER
 from tbprof.agent.integrations import frameworks, greenlets, readiness, servers, tensorboard
 from tbprof.agent.process import audits, endings, forks
 from tbprof.agent.work import asgi, unit, wsgi
@@ -36,12 +36,12 @@ class Session:
 
     serve_wsgi = staticmethod(wsgi.serve_once)
     serve_asgi = staticmethod(asgi.serve_once)
-    enter_own_work = staticmethod(partial(labels.enter, labels.OWN))
-    leave_own_work = staticmethod(labels.leave)
+    enter_profiler_work = staticmethod(partial(labels.enter, labels.PROFILER))
+    leave_profiler_work = staticmethod(labels.leave)
 
-    def __init__(self, settings: Settings, collector: Collector) -> None:
+    def __init__(self, settings: Settings, engine: Engine) -> None:
         self._settings = settings
-        self._collector = collector
+        self._engine = engine
         self._recording: str = settings["recording"]
         self._search_path: list[str] = []
         self.takes_events: bool = settings["labels"]
@@ -61,17 +61,17 @@ class Session:
         self._heartbeat = 0
 
     def begin(self) -> None:
-        token = labels.enter(labels.OWN)
+        token = labels.enter(labels.PROFILER)
         try:
             sys._tbprof = self  # type: ignore[attr-defined]
             self._install_hooks()
             self._open()
-            self._collector.start()
+            self._engine.start()
         finally:
             labels.leave(token)
 
     def _install_hooks(self) -> None:
-        collector = self._collector
+        engine = self._engine
         readiness.install()
         tensorboard.install_milestones()
         if self._settings["labels"]:
@@ -79,17 +79,17 @@ class Session:
             frameworks.install()
             tensorboard.install_routes()
         if self._settings["engine"] != "off":
-            greenlets.install(collector.switch_greenlet)
-            labels.on_default_change = collector.set_default_tag
-            labels.before_other_work = collector.catch_up
-            threads.on_start(collector.begin_thread)
-            threads.on_end(collector.end_thread)
+            greenlets.install(engine.switch_greenlet)
+            labels.on_default_change = engine.set_default_tag
+            labels.before_other_work = engine.catch_up
+            threads.on_start(engine.begin_thread)
+            threads.on_end(engine.end_thread)
             threads.watch()
             garbage.watch()
             audits.watch()
         endings.watch(self.finish)
         forks.watch(self._in_child)
-        imports.offer_own_package(OWN_FOLDER)
+        imports.offer_own_package(PACKAGE_FOLDER)
         imports.watch()
 
     def _open(self) -> None:
@@ -109,25 +109,25 @@ class Session:
         garbage.forget()
         if not stays:
             self._finished = True
-            self._collector.stop()
+            self._engine.stop()
             journal.abandon()
             endings.restore_default_actions()
             return
         journal.begin(self._recording, forked=True)
         labels.describe_all()
         threads.become_main()
-        self._collector.restart_in_child()
+        self._engine.restart_in_child()
         self._search_path = []
         self._open()
 
     def _beat(self) -> None:
-        labels.enter(labels.OWN)
+        labels.enter(labels.PROFILER)
         while not self._until_finished.acquire(timeout=TICK_SECONDS):
             if handshake.accept_request(self._recording, self._pid):
                 self.finish("asked")
             with self._lock:
                 if not self._finished:
-                    self._guarded(self._collector.tick)
+                    self._guarded(self._engine.tick)
                     self._flush()
             forks.remove_warning_filter()
             self._guarded(endings.repeat_missed_signal)
@@ -147,7 +147,7 @@ class Session:
             journal.note("fault", f"The profile of process {self._pid} is incomplete, as tbprof failed: {error!r}")
 
     def finish(self, how: str) -> None:
-        """Call under OWN, on any thread, as often as you like."""
+        """Call under PROFILER, on any thread, as often as you like."""
         if os.getpid() != self._pid:  # forked by C code, without the fork handlers
             return
         with self._lock:
@@ -158,8 +158,8 @@ class Session:
             ended, usage, peak = quiet.now(), resource.getrusage(resource.RUSAGE_SELF), _peak_memory()
             unit.cut_short()
             if get_ident() != self._heartbeat:
-                self._collector.end_thread()
-            self._guarded(self._collector.finish)
+                self._engine.end_thread()
+            self._guarded(self._engine.finish)
             self._flush()
             journal.add("end", how=how, time=ended, cpu=round((usage.ru_utime + usage.ru_stime) * 1e9), memory=peak)
             journal.flush()
@@ -179,8 +179,8 @@ def prepare() -> Callable[[], None] | None:
     try:
         name = f"tbprof.agent.engines.{settings['engine']}.engine"
         __import__(name)
-        collector = sys.modules[name].create(settings)
+        engine = sys.modules[name].create(settings)
     except (Unavailable, ImportError) as error:
         journal.mark("unavailable", reason=str(error))
         return None
-    return Session(settings, collector).begin
+    return Session(settings, engine).begin

@@ -85,7 +85,7 @@ def _run(role: str, function: Callable[..., object], /, *args: object, **keyword
 
 
 def _with_role(function: Any) -> Any:
-    token = labels.enter(labels.OWN)
+    token = labels.enter(labels.PROFILER)
     try:
         if not callable(function):
             return function

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tbprof.analysis.functions import function_costs
 from tbprof.analysis.idle import is_idle
 from tbprof.analysis.matching import match_functions
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.routes import RouteRow
 from tbprof.model import REQUESTS, Call, Function, Label
 
@@ -58,19 +58,19 @@ class RouteChange(NamedTuple):
 class Side:
     """One of the two profiles, and how much each part of its work counts."""
 
-    def __init__(self, findings: Findings, mix: dict[str, float] | None, *, keep_idle: bool) -> None:
+    def __init__(self, analysis: Analysis, mix: dict[str, float] | None, *, keep_idle: bool) -> None:
         """`mix` has each route's share of an average request. Without it, all work counts as it is."""
-        self.findings = findings
-        self.profile = findings.profile
-        self._keep_idle = keep_idle or findings.clock != "wall"
+        self.analysis = analysis
+        self.profile = analysis.profile
+        self._keep_idle = keep_idle or analysis.clock != "wall"
         self._weights = None
         if mix is not None:
-            self._weights = {row.name: mix.get(row.name, 0) / row.requests for row in findings.routes}
+            self._weights = {row.name: mix.get(row.name, 0) / row.requests for row in analysis.routes}
 
     def weight(self, label: Label, function: Function) -> float:
         if self._weights is not None:
             # What a server does for a request before it knows the route is shared among them all.
-            return self._weights.get(label.route, 1 / len(self.profile.requests)) if label.activity == REQUESTS else 0
+            return self._weights.get(label.route, 1 / len(self.profile.units)) if label.activity == REQUESTS else 0
         # Idle time says only how long the server was left running.
         return 1 if self._keep_idle or not is_idle(self.profile, label, function) else 0
 
@@ -81,7 +81,7 @@ class Side:
         for call in self.profile.calls:
             if weight := self.weight(call.label, call.function):
                 by_weight[weight].append(call)
-        clock = self.findings.clock
+        clock = self.analysis.clock
         sums: dict[Function, tuple[float, float, float]] = {}
         for weight, calls in by_weight.items():
             for function, cost in function_costs(calls).items():
@@ -101,8 +101,8 @@ class Side:
         return calls
 
 
-def _knows_routes(findings: Findings) -> bool:
-    return any(call.label.route for call in findings.profile.calls)
+def _knows_routes(analysis: Analysis) -> bool:
+    return any(call.label.route for call in analysis.profile.calls)
 
 
 class Diff:
@@ -111,7 +111,7 @@ class Diff:
     Both sides are given the old run's mix of routes, or more requests to a slow route would pass for a slowdown.
     """
 
-    def __init__(self, old: Findings, new: Findings) -> None:
+    def __init__(self, old: Analysis, new: Analysis) -> None:
         before, after = ({row.name: row.requests for row in side.routes} for side in (old, new))
         shared = {name: requests for name, requests in before.items() if name in after}
         whole = sum(shared.values())
@@ -174,7 +174,7 @@ class Diff:
     @cached_property
     def routes(self) -> list[RouteChange]:
         """By what the change would add up to over the old run's requests. Those of one side only come last."""
-        old, new = ({row.name: row for row in side.findings.routes} for side in self.sides)
+        old, new = ({row.name: row for row in side.analysis.routes} for side in self.sides)
         rows = [self._route(old.get(name), new.get(name)) for name in sorted(old | new) if self.labelled]
         return sorted(rows, key=lambda row: -abs(row.latency.difference) * row.requests.old if row.latency else 1)
 

@@ -16,7 +16,7 @@ def diff_flame(diff: Diff) -> Flame:
     top = tree.child(TOP, EVERYTHING)
     measures = {}
     for name, side, renamed in (("old", diff.old, diff.renamed), ("new", diff.new, None)):
-        clock = side.findings.clock
+        clock = side.analysis.clock
         stacks = estimate_stacks(side.profile, clock) if estimated else side.profile.stacks
         nodes = tree.graft(stacks, lambda label: heading_for(tree, label, routes) if diff.labelled else top, renamed)
         times = [round((s.wall if clock == "wall" else s.cpu) * side.weight(s.label, s.function)) for s in stacks]

@@ -55,7 +55,7 @@ def merge(profiles: Sequence[Profile]) -> Profile:
         merged.resumable |= profile.resumable
         merged.coroutines |= profile.coroutines
         merged.processes += profile.processes
-        merged.requests += [request._replace(start=request.start + shift) for request in profile.requests]
+        merged.units += [request._replace(start=request.start + shift) for request in profile.units]
         merged.events += [event._replace(start=event.start + shift) for event in profile.events]
         shift += profile.elapsed or 0
     return replace(merged, elapsed=shift or None)

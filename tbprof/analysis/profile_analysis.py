@@ -11,7 +11,7 @@ from tbprof.errors import UserError
 from tbprof.model import Clock, Profile
 
 
-class Findings:
+class Analysis:
     def __init__(self, whole: Profile, clock: Clock | None = None, selection: Selection | None = None) -> None:
         if clock is not None and clock not in whole.clocks:
             raise UserError(f"this profile has no {clock} time. `tbprof {clock}` and `tbprof both` record it.")
@@ -39,7 +39,7 @@ class Findings:
     @cached_property
     def warnings(self) -> list[str]:
         if self.profile is not self._whole:
-            return Findings(self._whole, self.clock).warnings
+            return Analysis(self._whole, self.clock).warnings
         return find_warnings(self.profile, self.clock, self.functions, self.routes)
 
     @cached_property

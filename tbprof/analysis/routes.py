@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tbprof.model import Profile, Request
+from tbprof.model import Profile, Unit
 
 
 class RouteRow(NamedTuple):
@@ -32,7 +32,7 @@ class RouteRow(NamedTuple):
         return self.steady[max(math.ceil(len(self.steady) * percent / 100) - 1, 0)] if self.steady else None
 
 
-def _row(name: str, requests: Sequence[Request]) -> RouteRow:
+def _row(name: str, requests: Sequence[Unit]) -> RouteRow:
     first = min(requests, key=lambda request: request.start)
     return RouteRow(
         name,
@@ -50,6 +50,6 @@ def _row(name: str, requests: Sequence[Request]) -> RouteRow:
 def route_rows(profile: Profile) -> list[RouteRow]:
     """By total time, the most first."""
     by_route = defaultdict(list)
-    for request in profile.requests:
+    for request in profile.units:
         by_route[request.route].append(request)
     return sorted((_row(*item) for item in by_route.items()), key=lambda row: (-row.total, row.name))

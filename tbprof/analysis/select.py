@@ -51,7 +51,7 @@ def keep_labels(profile: Profile, wanted: Callable[[Label], bool]) -> Profile:
         calls=[call for call in profile.calls if wanted(call.label)],
         edges=[edge for edge in profile.edges if wanted(edge.label)],
         stacks=_stacks_under(profile.stacks, wanted),
-        requests=[r for r in profile.requests if wanted(Label(r.process, r.thread, model.REQUESTS, r.route))],
+        units=[r for r in profile.units if wanted(Label(r.process, r.thread, model.REQUESTS, r.route))],
     )
 
 
@@ -92,7 +92,7 @@ def select(profile: Profile, selection: Selection) -> Profile:
     if selection == Selection():
         return profile
     labels = {call.label for call in profile.calls}
-    labels |= {Label(r.process, r.thread, model.REQUESTS, r.route) for r in profile.requests}
+    labels |= {Label(r.process, r.thread, model.REQUESTS, r.route) for r in profile.units}
     pids = _processes(profile, selection.process)
     roles = _matching("--thread", selection.thread, {label.thread for label in labels} - {""})
     routes = _matching("--route", selection.route, {label.route for label in labels} - {""})

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from tbprof.analysis.thinning import evenly, fair_shares, notable_and_typical
-from tbprof.model import Event, Profile, Request
+from tbprof.model import Event, Profile, Unit
 
 MOST_REQUESTS = 20_000
 MOST_EVENTS = 15_000
@@ -25,7 +25,7 @@ class Track(NamedTuple):
     kind: str
     name: str  # a domain, or a counter's domain and name
     process: int | None  # None when it needs no saying, or there are too many to keep apart
-    items: Sequence[Request | Event]  # by their start
+    items: Sequence[Unit | Event]  # by their start
     lanes: list[int]  # of each item
 
 
@@ -38,7 +38,7 @@ class Timeline(NamedTuple):
     events_left_out: int
 
 
-def _lanes(items: Sequence[Request | Event]) -> list[int]:
+def _lanes(items: Sequence[Unit | Event]) -> list[int]:
     """The lowest lane that is free when each begins."""
     lanes = []
     busy: list[tuple[int, int]] = []
@@ -51,7 +51,7 @@ def _lanes(items: Sequence[Request | Event]) -> list[int]:
     return lanes
 
 
-def _thinned_requests(requests: list[Request]) -> list[Request]:
+def _thinned_requests(requests: list[Unit]) -> list[Unit]:
     if len(requests) <= MOST_REQUESTS:
         return requests
     by_route = defaultdict(list)
@@ -73,7 +73,7 @@ def _thinned_events(kind: str, events: list[Event], count: int) -> list[Event]:
 
 
 def timeline(profile: Profile) -> Timeline:
-    everything: list[Request | Event] = [*profile.requests, *profile.events]
+    everything: list[Unit | Event] = [*profile.units, *profile.events]
     start = min(0, min(map(_START, everything), default=0))
     end = max(profile.elapsed or 0, max([item.start + item.duration for item in everything], default=0), start + 1)
     processes = len({item.process for item in everything})
@@ -88,10 +88,10 @@ def timeline(profile: Profile) -> Timeline:
         events[kind, name, event.process if own_track else None].append(event)
     keys = sorted(events, key=lambda key: (key[0] not in ("phase", "gc"), -len(events[key])))[:MOST_TRACKS]
     shares = fair_shares([len(events[key]) for key in keys], MOST_EVENTS)
-    groups: dict[tuple[str, str, int | None], list[Request | Event]] = defaultdict(list)
+    groups: dict[tuple[str, str, int | None], list[Unit | Event]] = defaultdict(list)
     for key, share in zip(keys, shares, strict=True):
         groups[key] += _thinned_events(key[0], events[key], share)
-    requests = _thinned_requests(profile.requests)
+    requests = _thinned_requests(profile.units)
     for request in requests:
         groups["request", "", request.process if apart else None].append(request)
 
@@ -101,6 +101,6 @@ def timeline(profile: Profile) -> Timeline:
         items = sorted(groups[key], key=lambda item: (item.start, -item.duration))
         tracks.append(Track(*key, items, _lanes(items)))
     rate = [0] * _RATE_STEPS
-    for request in profile.requests:
+    for request in profile.units:
         rate[(request.start - start) * _RATE_STEPS // (end - start + 1)] += 1
-    return Timeline(start, end, tracks, rate, len(profile.requests) - len(requests), len(profile.events) - sum(shares))
+    return Timeline(start, end, tracks, rate, len(profile.units) - len(requests), len(profile.events) - sum(shares))

@@ -51,7 +51,7 @@ def _about_requests(profile: Profile, routes: Sequence[RouteRow]) -> Iterator[st
         worst = [name for count, name in sorted(counts, reverse=True) if count]
         if worst:
             affected = sum(count for count, _ in counts)
-            yield f"{affected:,} of {len(profile.requests):,} requests {outcome}: {_some(worst)}."
+            yield f"{affected:,} of {len(profile.units):,} requests {outcome}: {_some(worst)}."
 
 
 def _about_functions(profile: Profile, clock: Clock, rows: Sequence[FunctionRow]) -> Iterator[str]:

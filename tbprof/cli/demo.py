@@ -20,13 +20,16 @@ def demo(order: Order) -> int:
     The logs stay in .tbprof/demo-logs, for the other commands to try.
     """
     job = order.job
-    if job.wish.is_command:
+    if job.target_options.is_command:
         raise click.UsageError("the demo runs TensorBoard. For another command, use `tbprof wall -- COMMAND`.")
     logdir = store.prepare(job.out) / "demo-logs"
     if not logdir.is_dir():
         say(f"writing sample logs to {logdir}")
         store.fill_folder(logdir, write_sample_logs)
     # The user's own flags come later, so they win.
-    wish = replace(job.wish, arguments=(f"--logdir={logdir}", "--port=0", "--load_fast=false", *job.wish.arguments))
-    job = replace(job, wish=wish, tour=job.replay is None, repeat=job.repeat or _TOURS)
+    target_options = replace(
+        job.target_options,
+        arguments=(f"--logdir={logdir}", "--port=0", "--load_fast=false", *job.target_options.arguments),
+    )
+    job = replace(job, target_options=target_options, tour=job.replay is None, repeat=job.repeat or _TOURS)
     return replace(order, job=job).run(yappi_mode("wall"))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.select import Selection
 from tbprof.cli import options
 from tbprof.commands.export import FORMATS
@@ -41,7 +41,7 @@ def export(
 
     RUN is a recording's folder or any pstats file, and defaults to the newest recording. Several are merged.
     """
-    content, remarks = FORMATS[name](Findings(load_runs(runs, out), clock, selection))
+    content, remarks = FORMATS[name](Analysis(load_runs(runs, out), clock, selection))
     if str(output) != "-":
         write_atomically(output, content)
         say(f"wrote {output}")

@@ -18,7 +18,7 @@ from tbprof.modes.lines import lines_mode
 )
 def lines(order: Order, functions: tuple[str, ...]) -> int:
     """Time each source line of a few functions (line_profiler)."""
-    mode, picks = lines_mode(functions, order.job.out, other_python=order.job.wish.python is not None)
-    findings, exit_code = record.run(order.job, mode)
-    came_to_nothing = picks.has_wrong_name or not findings.profile.listings
-    return order.show(findings, exit_code or int(came_to_nothing))
+    mode, picks = lines_mode(functions, order.job.out, other_python=order.job.target_options.python is not None)
+    analysis, exit_code = record.run(order.job, mode)
+    came_to_nothing = picks.has_wrong_name or not analysis.profile.listings
+    return order.show(analysis, exit_code or int(came_to_nothing))

@@ -31,4 +31,4 @@ def cpu(order: Order) -> int:
 )
 def both(order: Order, no_builtins: bool, max_stacks: int) -> int:
     """Profile on both clocks, with exact counts and true stacks."""
-    return order.run(tracer_mode(order.job.wish, builtins=not no_builtins, max_stacks=max_stacks))
+    return order.run(tracer_mode(order.job.target_options, builtins=not no_builtins, max_stacks=max_stacks))

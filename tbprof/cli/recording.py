@@ -8,14 +8,14 @@ from typing import Any
 
 import click
 
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.cli import options
 from tbprof.cli.pager import Screen
 from tbprof.commands import record
 from tbprof.modes.mode import Mode
 from tbprof.render.summary import View, summary
 from tbprof.runner import GRACE_SECONDS
-from tbprof.targets.choose import Wish
+from tbprof.targets.choose import TargetOptions
 
 _AFTER_DASHES = "tbprof.after_dashes"
 _EPILOG = "Flags that tbprof does not know go to TensorBoard. After `--` comes any other Python command."
@@ -58,9 +58,9 @@ class Order:
     def run(self, mode: Mode) -> int:
         return self.show(*record.run(self.job, mode))
 
-    def show(self, findings: Findings, exit_code: int) -> int:
+    def show(self, analysis: Analysis, exit_code: int) -> int:
         screen = Screen(no_pager=self.no_pager)
-        screen.show(summary(findings, View(self.top, idle=self.idle, style=screen.style)))
+        screen.show(summary(analysis, View(self.top, idle=self.idle, style=screen.style)))
         return exit_code
 
 
@@ -97,9 +97,13 @@ def recording_command(function: Callable[..., int]) -> click.Command:
         arguments: tuple[str, ...],
         **own: Any,
     ) -> int:
-        wish = Wish(arguments, click.get_current_context().meta[_AFTER_DASHES], python, bazel, no_bazel, runfiles)
+        target_options = TargetOptions(
+            arguments, click.get_current_context().meta[_AFTER_DASHES], python, bazel, no_bazel, runfiles
+        )
         clock = own.pop("clock", None)
-        wanted = record.Job(wish, out, duration, tour, replay, repeat, concurrency, grace, not no_children, clock)
+        wanted = record.Job(
+            target_options, out, duration, tour, replay, repeat, concurrency, grace, not no_children, clock
+        )
         return function(Order(wanted, top, idle, no_pager), **own)
 
     # No short options: click would pick -h out of a flag such as TensorBoard's -host.

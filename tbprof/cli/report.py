@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from tbprof.analysis.functions import SORT_KEYS
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.select import Selection
 from tbprof.cli import options
 from tbprof.cli.pager import Screen
@@ -46,10 +46,10 @@ def report(
 
     RUN is a recording's folder or any pstats file, and defaults to the newest recording. Several are merged.
     """
-    findings = Findings(load_runs(runs, out), clock, selection)
+    analysis = Analysis(load_runs(runs, out), clock, selection)
     if write:
         store.prepare(out)
-        write_files(findings, out)
+        write_files(analysis, out)
     screen = Screen(no_pager=no_pager or as_json)
     view = View(top, sort, match, idle, screen.style)
-    screen.show(describe(findings, view, as_json=as_json, callers=callers, callees=callees))
+    screen.show(describe(analysis, view, as_json=as_json, callers=callers, callees=callees))

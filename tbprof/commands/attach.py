@@ -3,7 +3,7 @@
 import time
 
 from tbprof import runner
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.commands.record import Job, conclude
 from tbprof.errors import UserError
 from tbprof.modes.mode import Mode
@@ -11,9 +11,9 @@ from tbprof.modes.sample.mode import Sampler
 from tbprof.recording import store
 from tbprof.recording.load import load
 from tbprof.signals import handling, not_ignored
-from tbprof.supervise.process_tree import Family
+from tbprof.supervise.process_tree import ProcessTree
 from tbprof.supervise.watch import STOP_SIGNALS
-from tbprof.targets.choose import USAGE_ERROR, Wish
+from tbprof.targets.choose import USAGE_ERROR, TargetOptions
 from tbprof.targets.target import Target
 from tbprof.terminal import say
 
@@ -22,7 +22,7 @@ _NO_AGENT = "This server was already running, so its requests are not timed and 
 
 
 def _check(job: Job) -> None:
-    if job.wish != Wish():
+    if job.target_options != TargetOptions():
         raise UserError(
             "--pid launches nothing, so it takes no command, flags for one, or way to find one.", USAGE_ERROR
         )
@@ -31,13 +31,13 @@ def _check(job: Job) -> None:
 
 
 def _target(pid: int) -> Target:
-    family = Family(pid, takes_orphans=False)
-    if pid not in family.look():
+    tree = ProcessTree(pid, takes_orphans=False)
+    if pid not in tree.look():
         raise UserError(f"--pid {pid}: there is no such process.", USAGE_ERROR)
-    return Target([], f"process {pid} ({family.seen[pid].command})")
+    return Target([], f"process {pid} ({tree.seen[pid].command})")
 
 
-def sample_running(job: Job, pid: int, mode: Mode, sampler: Sampler) -> tuple[Findings, int]:
+def sample_running(job: Job, pid: int, mode: Mode, sampler: Sampler) -> tuple[Analysis, int]:
     _check(job)
     target = _target(pid)
     signals: list[int] = []
@@ -50,7 +50,7 @@ def sample_running(job: Job, pid: int, mode: Mode, sampler: Sampler) -> tuple[Fi
                 time.sleep(_POLL_SECONDS)
                 return sampler.is_sampling and not signals
 
-            # The keeper writes a process's file once py-spy has attached to it.
+            # The supervisor writes a process's file once py-spy has attached to it.
             while not (attached := any(recording.glob("[0-9]*.jsonl"))) and goes_on():
                 pass
             if attached:

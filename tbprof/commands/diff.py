@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tbprof.analysis.diff import Diff
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.select import Selection
 from tbprof.errors import UserError
 from tbprof.model import Clock, Profile
@@ -41,7 +41,7 @@ def diff_runs(runs: Sequence[Path], out: Path, clock: Clock | None, selection: S
     sides = []
     for profile in profiles:
         try:
-            sides.append(Findings(profile, None if profile.mode == "pstats" else clock, selection))
+            sides.append(Analysis(profile, None if profile.mode == "pstats" else clock, selection))
         except UserError as error:
             raise UserError(f"{profile.source}: {error}") from error
     diff = Diff(*sides)

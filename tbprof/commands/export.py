@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.stacks import ESTIMATE, Stacks, stacks_of
 from tbprof.errors import UserError
 from tbprof.render.callgrind import to_callgrind
@@ -21,63 +21,63 @@ class Export(NamedTuple):
     remarks: tuple[str, ...] = ()  # for whoever asked for it
 
 
-def _lack(findings: Findings, what: str, remedy: str) -> UserError:
-    profile = findings.profile
-    if str(findings.selection):
-        return UserError(f"no {what} to export under this filter ({findings.selection}). {remedy}")
+def _lack(analysis: Analysis, what: str, remedy: str) -> UserError:
+    profile = analysis.profile
+    if str(analysis.selection):
+        return UserError(f"no {what} to export under this filter ({analysis.selection}). {remedy}")
     if profile.live:
         return UserError(f"no {what} to export yet: the run is still going. `tbprof both` saves as it goes.")
     kind = "pstats file" if profile.mode == "pstats" else f"`{profile.mode}` recording"
     return UserError(f"this {kind} has no {what}, which that format needs. {remedy}")
 
 
-def _require_counts(findings: Findings) -> None:
-    if not (findings.profile.counts_calls and findings.profile.calls):
-        raise _lack(findings, "call counts", f"{_COUNTING} record them.")
+def _require_counts(analysis: Analysis) -> None:
+    if not (analysis.profile.counts_calls and analysis.profile.calls):
+        raise _lack(analysis, "call counts", f"{_COUNTING} record them.")
 
 
-def _stacks(findings: Findings) -> tuple[Stacks, tuple[str, ...]]:
-    stacks = stacks_of(findings.profile, findings.clock)
-    if not any(node.wall if findings.clock == "wall" else node.cpu for node in stacks.nodes):
-        raise _lack(findings, "stacks", "`tbprof both` and `tbprof sample` record them.")
+def _stacks(analysis: Analysis) -> tuple[Stacks, tuple[str, ...]]:
+    stacks = stacks_of(analysis.profile, analysis.clock)
+    if not any(node.wall if analysis.clock == "wall" else node.cpu for node in stacks.nodes):
+        raise _lack(analysis, "stacks", "`tbprof both` and `tbprof sample` record them.")
     return stacks, (ESTIMATE,) * stacks.estimated
 
 
-def _pstats(findings: Findings) -> Export:
-    _require_counts(findings)
-    return Export(to_pstats(findings.profile, findings.clock))
+def _pstats(analysis: Analysis) -> Export:
+    _require_counts(analysis)
+    return Export(to_pstats(analysis.profile, analysis.clock))
 
 
-def _callgrind(findings: Findings) -> Export:
-    _require_counts(findings)
-    return Export(to_callgrind(findings.profile, findings.clock))
+def _callgrind(analysis: Analysis) -> Export:
+    _require_counts(analysis)
+    return Export(to_callgrind(analysis.profile, analysis.clock))
 
 
-def _speedscope(findings: Findings) -> Export:
-    stacks, remarks = _stacks(findings)
-    return Export(to_speedscope(findings.profile, findings.clock, stacks), remarks)
+def _speedscope(analysis: Analysis) -> Export:
+    stacks, remarks = _stacks(analysis)
+    return Export(to_speedscope(analysis.profile, analysis.clock, stacks), remarks)
 
 
-def _pprof(findings: Findings) -> Export:
-    stacks, remarks = _stacks(findings)
-    return Export(to_pprof(findings.profile, findings.clock, stacks), remarks)
+def _pprof(analysis: Analysis) -> Export:
+    stacks, remarks = _stacks(analysis)
+    return Export(to_pprof(analysis.profile, analysis.clock, stacks), remarks)
 
 
-def _folded(findings: Findings) -> Export:
-    stacks, remarks = _stacks(findings)
-    text, pruned = to_folded(findings.profile, findings.clock, stacks)
+def _folded(analysis: Analysis) -> Export:
+    stacks, remarks = _stacks(analysis)
+    text, pruned = to_folded(analysis.profile, analysis.clock, stacks)
     if pruned:
         remarks += (f"To limit the size, the {pruned:,} smallest stacks became (smaller calls). pprof keeps them all.",)
     return Export(text, remarks)
 
 
-def _chrome(findings: Findings) -> Export:
-    if not (findings.profile.requests or findings.profile.events):
-        raise _lack(findings, "requests or events", f"{_COUNTING} record a server's.")
-    return Export(to_chrome_trace(findings.profile))
+def _chrome(analysis: Analysis) -> Export:
+    if not (analysis.profile.units or analysis.profile.events):
+        raise _lack(analysis, "requests or events", f"{_COUNTING} record a server's.")
+    return Export(to_chrome_trace(analysis.profile))
 
 
-FORMATS: dict[str, Callable[[Findings], Export]] = {
+FORMATS: dict[str, Callable[[Analysis], Export]] = {
     "pstats": _pstats,
     "speedscope": _speedscope,
     "pprof": _pprof,

@@ -14,7 +14,7 @@ from typing import Any
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 from werkzeug.wrappers import Request, Response
 
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.errors import UserError
 from tbprof.recording import store
 from tbprof.recording.load import load
@@ -47,7 +47,7 @@ class Follower:
 
     def _load(self, version: str) -> None:
         began = time.monotonic()
-        self._data = report_data(Findings(load(self._run)))
+        self._data = report_data(Analysis(load(self._run)))
         self._version = version
         self._resting_until = time.monotonic() + _REST * (time.monotonic() - began)
 

@@ -21,7 +21,7 @@ def unseen(function: F) -> F:
     """Keep what `function` calls out of the profile. Outside a run this costs nothing."""
     if add_event is None:
         return function
-    enter, leave = _session.enter_own_work, _session.leave_own_work
+    enter, leave = _session.enter_profiler_work, _session.leave_profiler_work
 
     @wraps(function)
     def as_own_work(*args: Any, **keywords: Any) -> Any:

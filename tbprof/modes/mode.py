@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from tbprof.errors import UserError
 from tbprof.model import Clock
-from tbprof.targets.choose import Wish
+from tbprof.targets.choose import TargetOptions
 
 MAX_STACKS = 1_000_000
 
@@ -41,9 +41,9 @@ def yappi_mode(clock: Clock) -> Mode:
     return Mode(clock, (clock,), "yappi", {"clock": clock, "yappi": os.path.dirname(extension.origin)})
 
 
-def tracer_mode(wish: Wish, *, builtins: bool, max_stacks: int) -> Mode:
+def tracer_mode(target_options: TargetOptions, *, builtins: bool, max_stacks: int) -> Mode:
     # Another interpreter may have a build of its own. Only its agent can tell.
-    if wish.runs_tbprofs_python and importlib.util.find_spec("tbprof.agent._tracer") is None:
+    if target_options.runs_tbprofs_python and importlib.util.find_spec("tbprof.agent._tracer") is None:
         cause = "it was installed without a C compiler or Python's headers. Install them and then tbprof again"
         if "t" in sys.abiflags:
             cause = "this Python is free-threaded, and the tracer needs the GIL. Use a standard build"

@@ -71,7 +71,7 @@ def _load_recording(folder: Path) -> Profile:
     if profile.live:
         profile.elapsed = max(time.monotonic_ns() - run["time"], 0)
     elif profile.elapsed is None:
-        ends = [request.start + request.duration for request in profile.requests]
+        ends = [request.start + request.duration for request in profile.units]
         profile.elapsed = max([*saved_at.values(), *ends], default=0) or None
 
     notes = [Note("unavailable", reason) for reason in refusals.values()]

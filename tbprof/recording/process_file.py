@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from tbprof import model
-from tbprof.model import Event, Function, Label, Listing, Note, Process, Profile, Request
+from tbprof.model import Event, Function, Label, Listing, Note, Process, Profile, Unit
 from tbprof.recording import writer
 from tbprof.recording.call_graph import add_call_graph
 from tbprof.recording.paths import Shortener
@@ -86,9 +86,7 @@ class ProcessFile:
         pid = process.pid
         for thread_id, role, route, start, duration, status, size, flags in self._rows("requests"):
             outcome = (bool(flags & writer.RAISED), bool(flags & writer.EMPTY), bool(flags & writer.UNFINISHED))
-            profile.requests.append(
-                Request(pid, thread_id, role, route, start - origin, duration, status, size, *outcome)
-            )
+            profile.units.append(Unit(pid, thread_id, role, route, start - origin, duration, status, size, *outcome))
         for kind, name, thread_id, start, *rest in self._rows("events"):
             profile.events.append(Event(kind, name, pid, thread_id, start - origin, *rest))
 
@@ -131,7 +129,8 @@ class ProcessFile:
     def _add_functions(self, profile: Profile, process: Process, shortener: Shortener) -> None:
         rows = self._rows("functions")
         functions: list[Function | None] = [
-            None if flags & writer.IS_OWN else shortener.function(name, path, line) for name, path, line, flags in rows
+            None if flags & writer.IS_PROFILER else shortener.function(name, path, line)
+            for name, path, line, flags in rows
         ]
         activities = {record["tag"]: record for record in self._records["activity"]}
         served = defaultdict(set)

@@ -21,7 +21,7 @@ _PATIENCE_SECONDS = 20.0
 _REQUEST, _REFUSAL, _CLOSED = ".request", ".refusal", "closed"
 
 
-class Request(NamedTuple):
+class SliceRequest(NamedTuple):
     path: str
     journal: str  # the name of the asker's file in the recording, without its suffix
     tag: int
@@ -73,7 +73,7 @@ def ask(journal_path: str, tag: int, *, wait: bool) -> str | None:
         return None
 
 
-def open_requests(recording: str) -> list[Request]:
+def open_requests(recording: str) -> list[SliceRequest]:
     """Oldest first."""
     folder = os.path.join(recording, FOLDER)
     try:
@@ -81,7 +81,9 @@ def open_requests(recording: str) -> list[Request]:
     except OSError:
         return []
     parts = [name.removesuffix(_REQUEST).split("_") for name in names]
-    return [Request(os.path.join(folder, name), part[1], int(part[2])) for name, part in zip(names, parts, strict=True)]
+    return [
+        SliceRequest(os.path.join(folder, name), part[1], int(part[2])) for name, part in zip(names, parts, strict=True)
+    ]
 
 
 def close_down(recording: str) -> None:

@@ -12,7 +12,7 @@ from functools import cache
 from itertools import count
 from typing import NamedTuple
 
-from tbprof.model import Event, Profile, Request
+from tbprof.model import Event, Profile, Unit
 
 # A role with more threads than this, such as one thread for each request, has them take turns on shared tracks.
 MOST_THREADS_APART = 16
@@ -29,7 +29,7 @@ class _Slice(NamedTuple):
     fields: str  # of its JSON object, all but pid and tid: json.dumps for each request would delay the exit
 
 
-def _request_slice(request: Request) -> _Slice:
+def _request_slice(request: Unit) -> _Slice:
     outcome = ',"raised":true' * request.raised + ',"unfinished":true' * request.unfinished
     fields = (
         f'"ph":"X","cat":"request","name":{_quoted(request.route)},'
@@ -113,7 +113,7 @@ def _naming(kind: str, pid: int, tid: int, name: str) -> str:
 def to_chrome_trace(profile: Profile) -> str:
     roles = {(process.pid, key): role for process in profile.processes for key, role in process.thread_roles.items()}
     by_role: dict[tuple[int, str], dict[int, list[_Slice]]] = defaultdict(lambda: defaultdict(list))
-    for request in profile.requests:
+    for request in profile.units:
         role = roles.setdefault((request.process, request.thread_id), request.thread)
         by_role[request.process, role][request.thread_id].append(_request_slice(request))
     counters = []

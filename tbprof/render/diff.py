@@ -65,9 +65,9 @@ def _header(diff: Diff, style: Style) -> list[str]:
     lines = [style.heading("tbprof diff", f"{diff.clock} time" if diff.clock else "clock not stated in pstats files")]
     for name, side in zip(("old", "new"), diff.sides, strict=True):
         profile = side.profile
-        facts = [] if profile.mode == "pstats" else [f"requests: {len(profile.requests):,}", profile.target]
+        facts = [] if profile.mode == "pstats" else [f"requests: {len(profile.units):,}", profile.target]
         lines.append(printable("   ".join([f"{name}: {run_name(side)}", *facts])))
-    if selection := str(diff.new.findings.selection):
+    if selection := str(diff.new.analysis.selection):
         lines.append(printable(f"only: {selection}"))
     return lines
 

@@ -25,7 +25,7 @@ def _only_in(row: FunctionChange | RouteChange) -> str | None:
 
 def _run(side: Side) -> dict[str, Any]:
     profile = side.profile
-    return {"source": profile.source, "mode": profile.mode, "target": profile.target, "requests": len(profile.requests)}
+    return {"source": profile.source, "mode": profile.mode, "target": profile.target, "requests": len(profile.units)}
 
 
 def _route(row: RouteChange) -> dict[str, Any]:

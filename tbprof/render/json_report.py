@@ -6,7 +6,7 @@ from typing import Any
 
 from tbprof.analysis import overview
 from tbprof.analysis.functions import FunctionRow, neighbours
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.routes import RouteRow
 from tbprof.model import NANOSECONDS, Function, Profile
 from tbprof.render.markers import markers_as_json
@@ -75,27 +75,27 @@ def _lines(profile: Profile) -> list[dict[str, Any]]:
     ]
 
 
-def json_report(findings: Findings, rows: Sequence[FunctionRow], relations: Sequence[str] = ()) -> str:
+def json_report(analysis: Analysis, rows: Sequence[FunctionRow], relations: Sequence[str] = ()) -> str:
     """`relations` may have "callers" and "callees", to be listed with each function."""
-    profile = findings.profile
+    profile = analysis.profile
     functions = [_function(profile, row) for row in rows]
     for relation in relations:
-        related: dict[Function, list[FunctionRow]] = neighbours(profile, findings.clock, callers=relation == "callers")
+        related: dict[Function, list[FunctionRow]] = neighbours(profile, analysis.clock, callers=relation == "callers")
         for entry, row in zip(functions, rows, strict=True):
             entry[relation] = [_function(profile, other) for other in related.get(row.function, ())]
     report = {
         "mode": profile.mode,
-        "clock": None if profile.mode == "pstats" else findings.clock,
+        "clock": None if profile.mode == "pstats" else analysis.clock,
         "target": profile.target,
         "source": profile.source,
         "elapsed": _seconds(profile.elapsed),
         "exit_code": profile.exit_code,
-        "warnings": findings.warnings,
+        "warnings": analysis.warnings,
         "activities": [
             {"name": part.name, **_times(profile, part.wall, part.cpu)}
             for part in (overview.by_activity(profile) if profile.processes else ())
         ],
-        "routes": [_route(row) for row in findings.routes],
+        "routes": [_route(row) for row in analysis.routes],
         "processes": [
             {
                 "pid": process.pid,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from tbprof import model
 from tbprof.analysis import overview
 from tbprof.analysis.hotspots import Causes, Share, causes, slowest_imports
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.model import Label
 from tbprof.render.routes import CAVEAT, route_table
 from tbprof.render.style import Style
@@ -20,23 +20,23 @@ _ROUTES_EXPLAINED = 4
 _WORTH_EXPLAINING = 0.02
 
 
-def header(findings: Findings, style: Style) -> list[str]:
-    profile = findings.profile
-    both = f" (also has {'cpu' if findings.clock == 'wall' else 'wall'})" if len(profile.clocks) > 1 else ""
-    facts = ["clock: " + ("not stated in a pstats file" if profile.mode == "pstats" else findings.clock + both)]
+def header(analysis: Analysis, style: Style) -> list[str]:
+    profile = analysis.profile
+    both = f" (also has {'cpu' if analysis.clock == 'wall' else 'wall'})" if len(profile.clocks) > 1 else ""
+    facts = ["clock: " + ("not stated in a pstats file" if profile.mode == "pstats" else analysis.clock + both)]
     if profile.elapsed is not None:
         facts.append(f"elapsed: {duration(profile.elapsed)}")
-    if findings.total_calls is not None:
-        facts.append(f"calls: {findings.total_calls:,}")
+    if analysis.total_calls is not None:
+        facts.append(f"calls: {analysis.total_calls:,}")
     elif profile.sample_interval:
-        samples = round(sum(row.tottime for row in findings.functions) / profile.sample_interval)
+        samples = round(sum(row.tottime for row in analysis.functions) / profile.sample_interval)
         facts.append(f"samples: {samples:,}, one per thread every {duration(profile.sample_interval)}")
-    if profile.requests:
-        facts.append(f"requests: {len(profile.requests):,}")
+    if profile.units:
+        facts.append(f"requests: {len(profile.units):,}")
     if profile.mode != "pstats":
         facts.append(f"recording: {os.path.basename(profile.source)}")
     lines = [style.heading(printable(f"tbprof {profile.mode}: {profile.target}")), printable("   ".join(facts))]
-    return lines + ([printable(f"only: {findings.selection}")] if str(findings.selection) else [])
+    return lines + ([printable(f"only: {analysis.selection}")] if str(analysis.selection) else [])
 
 
 def warning_lines(texts: Sequence[str], style: Style) -> list[str]:
@@ -45,8 +45,8 @@ def warning_lines(texts: Sequence[str], style: Style) -> list[str]:
     return [style.heading("Warnings"), *lines] if lines else []
 
 
-def warnings(findings: Findings, style: Style) -> list[str]:
-    return warning_lines(findings.warnings, style)
+def warnings(analysis: Analysis, style: Style) -> list[str]:
+    return warning_lines(analysis.warnings, style)
 
 
 def _shares(shares: Sequence[Share], whole: int, joint: str) -> str:
@@ -64,25 +64,25 @@ def _explanation(found: Causes) -> list[str]:
     return [f"      {title}{text}" for title, text in parts if text]
 
 
-def _explain(findings: Findings, wanted: Callable[[Label], bool]) -> list[str]:
-    return _explanation(causes(findings.profile, findings.clock, wanted))
+def _explain(analysis: Analysis, wanted: Callable[[Label], bool]) -> list[str]:
+    return _explanation(causes(analysis.profile, analysis.clock, wanted))
 
 
-def _explain_activity(findings: Findings, activity: str, time: int) -> list[str]:
+def _explain_activity(analysis: Analysis, activity: str, time: int) -> list[str]:
     if activity == model.IMPORTS:
-        slowest = slowest_imports(findings.profile, findings.clock, activity)
+        slowest = slowest_imports(analysis.profile, analysis.clock, activity)
         return [f"      in:  {_shares(slowest, time, ', ')}"] if slowest else []
     if activity in (model.INIT, model.LOADING, model.MAIN):
-        return _explain(findings, lambda label: label.activity == activity)
+        return _explain(analysis, lambda label: label.activity == activity)
     return []
 
 
-def where_the_time_went(findings: Findings, style: Style) -> list[str]:
-    profile = findings.profile
+def where_the_time_went(analysis: Analysis, style: Style) -> list[str]:
+    profile = analysis.profile
     parts = overview.by_activity(profile)
     if not parts or not profile.processes:
         return []
-    times = [part.wall if findings.clock == "wall" else part.cpu for part in parts]
+    times = [part.wall if analysis.clock == "wall" else part.cpu for part in parts]
     busy = sum(time for part, time in zip(parts, times, strict=True) if part.name != overview.IDLE) or 1
     two_clocks = len(profile.clocks) > 1
     cells = [
@@ -93,19 +93,19 @@ def where_the_time_went(findings: Findings, style: Style) -> list[str]:
         )
         for part, time in zip(parts, times, strict=True)
     ]
-    columns = ["wall", "cpu", "waiting"] if two_clocks else [findings.clock]
+    columns = ["wall", "cpu", "waiting"] if two_clocks else [analysis.clock]
     heading, *rows = table(["activity", *columns, "share"], cells, "l" + "r" * (len(columns) + 1)).split("\n")
     aside = "summed over threads; in: costliest chain of calls; own: functions' own time"
     lines = [style.heading("Where the time went", aside), *([f"  {heading}"] if two_clocks else [])]
     for row, part, time in zip(rows, parts, times, strict=True):
         lines.append(f"  {row}")
         if time >= _WORTH_EXPLAINING * busy:
-            lines += _explain_activity(findings, part.name, time)
+            lines += _explain_activity(analysis, part.name, time)
     return lines
 
 
-def routes(findings: Findings, style: Style, top: int) -> list[str]:
-    shown = findings.routes[: min(top, _ROUTES_SHOWN)]
+def routes(analysis: Analysis, style: Style, top: int) -> list[str]:
+    shown = analysis.routes[: min(top, _ROUTES_SHOWN)]
     if not shown:
         return []
     heading, *rows = route_table(shown).split("\n")
@@ -113,5 +113,5 @@ def routes(findings: Findings, style: Style, top: int) -> list[str]:
     for rank, (line, route) in enumerate(zip(rows, shown, strict=True)):
         lines.append(line)
         if rank < _ROUTES_EXPLAINED:
-            lines += _explain(findings, lambda label, name=route.name: label.route == name)  # type: ignore[misc]
+            lines += _explain(analysis, lambda label, name=route.name: label.route == name)  # type: ignore[misc]
     return [*lines, "... [see profile-routes.txt]"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tbprof.analysis import functions
 from tbprof.analysis.functions import NEEDS_CALL_COUNTS, SORT_KEYS, FunctionRow, sort_rows
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.errors import UserError
 from tbprof.render import overview, processes
 from tbprof.render.functions import function_name, function_table, legend
@@ -32,10 +32,10 @@ def _joined(sections: Iterable[Sequence[str]]) -> str:
     return "\n\n".join("\n".join(section) for section in sections if section) + "\n"
 
 
-def _idle_line(findings: Findings) -> list[str]:
-    waits = list(findings.idle.by_function.items())[:_IDLE_NAMED]
+def _idle_line(analysis: Analysis) -> list[str]:
+    waits = list(analysis.idle.by_function.items())[:_IDLE_NAMED]
     named = ", ".join(f"{function.short_name} {duration(time)}" for function, time in waits)
-    line = f"Set aside below: {duration(findings.idle.total)} of idle waits ({named}). --idle puts them back."
+    line = f"Set aside below: {duration(analysis.idle.total)} of idle waits ({named}). --idle puts them back."
     return [printable(line)] if waits else []
 
 
@@ -58,18 +58,18 @@ def _coroutines(rows: Sequence[FunctionRow], view: View) -> list[str]:
     return [view.style.heading("Coroutines", "with their callees"), table(headings, cells, "rrl")] if rows else []
 
 
-def _function_tables(findings: Findings, view: View) -> list[list[str]]:
-    profile = findings.profile
+def _function_tables(analysis: Analysis, view: View) -> list[list[str]]:
+    profile = analysis.profile
     if profile.listings:
         return line_sections(profile, view.style, view.top, view.match)
     if not profile.calls:
-        return [["No function ran under this filter."]] if str(findings.selection) else []
+        return [["No function ran under this filter."]] if str(analysis.selection) else []
     # Whoever names a function wants to see it, idle or not.
     everything = view.idle or view.match is not None
-    rows = functions.matching(findings.functions if everything else findings.busy_functions, view.match)
+    rows = functions.matching(analysis.functions if everything else analysis.busy_functions, view.match)
     if not rows:
-        return [[printable(f"No function matches {view.match!r}.")]] if view.match else [_idle_line(findings)]
-    sections = [] if everything else [_idle_line(findings)]
+        return [[printable(f"No function matches {view.match!r}.")]] if view.match else [_idle_line(analysis)]
+    sections = [] if everything else [_idle_line(analysis)]
     if len(profile.clocks) > 1 and view.sort is None:
         sections.append(_side_by_side(rows, view))
         sections.append(_coroutines([row for row in rows if row.function in profile.coroutines], view))
@@ -80,25 +80,25 @@ def _function_tables(findings: Findings, view: View) -> list[list[str]]:
     return [*sections, legend(_joined(sections))]
 
 
-def summary(findings: Findings, view: View) -> str:
-    profile, style = findings.profile, view.style
-    sections = [overview.header(findings, style), overview.warnings(findings, style)]
+def summary(analysis: Analysis, view: View) -> str:
+    profile, style = analysis.profile, view.style
+    sections = [overview.header(analysis, style), overview.warnings(analysis, style)]
     if view.sort or view.match:
-        return _joined(sections + _function_tables(findings, view))
-    sections += [overview.where_the_time_went(findings, style), overview.routes(findings, style, view.top)]
+        return _joined(sections + _function_tables(analysis, view))
+    sections += [overview.where_the_time_went(analysis, style), overview.routes(analysis, style, view.top)]
     sections += marker_sections(profile, style, view.top)
-    sections += _function_tables(findings, view)
+    sections += _function_tables(analysis, view)
     rows = max(view.top, DEFAULT_TOP)
     return _joined([*sections, processes.processes(profile, style, rows), processes.threads(profile, style, rows)])
 
 
-def call_graph(findings: Findings, view: View, name: str, *, callers: bool) -> str:
+def call_graph(analysis: Analysis, view: View, name: str, *, callers: bool) -> str:
     """Who called the functions of that name, or whom they called."""
-    profile = findings.profile
-    subjects = sort_rows(functions.named(findings.functions, name), "cumtime")
+    profile = analysis.profile
+    subjects = sort_rows(functions.named(analysis.functions, name), "cumtime")
     if not subjects:
         raise UserError(f"no function in this profile is named {name}. Look for one with --match TEXT.")
-    related = functions.neighbours(profile, findings.clock, callers=callers)
+    related = functions.neighbours(profile, analysis.clock, callers=callers)
     sections = []
     for subject in subjects[: view.top]:
         rows = sort_rows(related.get(subject.function, []), view.sort or "cumtime")

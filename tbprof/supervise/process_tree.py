@@ -11,7 +11,7 @@ from tbprof.supervise.process_table import Entry
 _PR_SET_CHILD_SUBREAPER = 36
 
 # Children of tbprof that are not orphans of a server: servers themselves, and tbprof's helpers.
-own_children: set[int] = set()
+helpers_and_servers: set[int] = set()
 
 
 def adopt_orphans() -> None:
@@ -20,7 +20,7 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
-class Family:
+class ProcessTree:
     def __init__(self, server: int, *, takes_orphans: bool) -> None:
         self._server = server
         self._takes_orphans = takes_orphans
@@ -33,7 +33,7 @@ class Family:
             return self.seen[entry.pid].born == entry.born
         if entry.pid == self._server:
             return not self._looked
-        return self._takes_orphans and entry.parent == os.getpid() and entry.pid not in own_children
+        return self._takes_orphans and entry.parent == os.getpid() and entry.pid not in helpers_and_servers
 
     def look(self) -> list[int]:
         """Update what is known, and return the members that are alive."""
@@ -54,7 +54,7 @@ class Family:
 
         for entry in members.values():
             self._remember(entry)
-            if entry.zombie and entry.parent == os.getpid() and entry.pid not in own_children:
+            if entry.zombie and entry.parent == os.getpid() and entry.pid not in helpers_and_servers:
                 with contextlib.suppress(OSError):
                     os.waitpid(entry.pid, os.WNOHANG)
         return [entry.pid for entry in members.values() if not entry.zombie]

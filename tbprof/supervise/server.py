@@ -62,9 +62,9 @@ class Server:
             )
         except OSError as error:
             raise UserError(f"cannot run {target.argv[0]}: {error.strerror}.", 126) from error
-        process_tree.own_children.add(self.process.pid)
-        self.family = process_tree.Family(self.process.pid, takes_orphans=output is None)
-        self.family.look()
+        process_tree.helpers_and_servers.add(self.process.pid)
+        self.tree = process_tree.ProcessTree(self.process.pid, takes_orphans=output is None)
+        self.tree.look()
 
     def wait_for(self, mark: str, stop: Event) -> bool:
         """Wait until an agent has written `mark`. False if `stop` was set first."""
@@ -88,15 +88,15 @@ class Server:
 
     def kill(self) -> None:
         """Have every process save its profile, then kill them all."""
-        handshake.ask_to_save(self._recording, self.family.look())
+        handshake.ask_to_save(self._recording, self.tree.look())
         deadline = time.monotonic() + 5
-        while (alive := self.family.look()) and time.monotonic() < deadline:
+        while (alive := self.tree.look()) and time.monotonic() < deadline:
             process_tree.send(alive, signal.SIGKILL)
             time.sleep(_POLL_SECONDS)
 
     def _all_gone_within(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
-        while self.family.look():
+        while self.tree.look():
             if time.monotonic() >= deadline:
                 return False
             time.sleep(_POLL_SECONDS)
@@ -109,9 +109,9 @@ class Server:
             signalled = True
         if not self._all_gone_within(grace if signalled else min(_LINGER_SECONDS, grace)):
             if not signalled:
-                process_tree.send(self.family.look(), signal.SIGTERM)
+                process_tree.send(self.tree.look(), signal.SIGTERM)
             if signalled or not self._all_gone_within(grace):
-                say(f"saving and killing {len(self.family.look())} process(es) still there after {grace:g} s")
+                say(f"saving and killing {len(self.tree.look())} process(es) still there after {grace:g} s")
                 self.kill()
         self.process.wait()
-        process_tree.own_children.discard(self.process.pid)
+        process_tree.helpers_and_servers.discard(self.process.pid)

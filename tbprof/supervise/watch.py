@@ -69,7 +69,7 @@ class Watch:
             if status is not None:
                 self._witness.guard(0)
                 return status
-            server.family.look()
+            server.tree.look()
             each_look()
             now = time.monotonic()
             if stop_at is not None and now >= stop_at:
@@ -88,9 +88,9 @@ def watching() -> Iterator[Watch]:
     heard = [*not_ignored(_RELAYED_SIGNALS), signal.SIGCHLD]
     with contextlib.closing(Inbox()) as news, handling(heard, lambda number, _: news.put(number)):
         witness = Witness(_RELAYED_SIGNALS)
-        process_tree.own_children.add(witness.pid)
+        process_tree.helpers_and_servers.add(witness.pid)
         try:
             yield Watch(witness, news)
         finally:
             witness.dismiss()
-            process_tree.own_children.discard(witness.pid)
+            process_tree.helpers_and_servers.discard(witness.pid)

@@ -14,7 +14,7 @@ USAGE_ERROR = 2
 
 
 @dataclass(frozen=True)
-class Wish:
+class TargetOptions:
     arguments: tuple[str, ...] = ()  # the flags that tbprof does not know
     after_dashes: tuple[str, ...] = ()
     python: str | None = None
@@ -33,21 +33,22 @@ class Wish:
         return not (self.python or self.is_command or builds)
 
 
-def choose_target(wish: Wish) -> Target:
+def choose_target(target_options: TargetOptions) -> Target:
     """Builds the target too, where that is needed."""
-    if wish.bazel and (wish.runfiles or wish.no_bazel):
+    if target_options.bazel and (target_options.runfiles or target_options.no_bazel):
         raise UserError("--bazel cannot be combined with --runfiles or --no-bazel.", USAGE_ERROR)
-    if wish.is_command:
-        if wish.runfiles:
+    if target_options.is_command:
+        if target_options.runfiles:
             raise UserError("--runfiles launches TensorBoard, so it cannot take a command after --.", USAGE_ERROR)
-        if wish.arguments:
+        if target_options.arguments:
             raise UserError(
-                f"{wish.arguments[0]} is not an option of tbprof. The command's own arguments go after --.", USAGE_ERROR
+                f"{target_options.arguments[0]} is not an option of tbprof. The command's own arguments go after --.",
+                USAGE_ERROR,
             )
-        return command_target(wish.after_dashes, wish.python)
-    arguments = wish.arguments + wish.after_dashes
-    if wish.runfiles:
-        return runfiles_target(wish.runfiles, arguments, wish.python)
-    if wish.bazel or (not wish.no_bazel and in_tensorboard_checkout(Path.cwd())):
-        return bazel_target(wish.bazel or TENSORBOARD_LABEL, arguments, wish.python)
-    return installed_target(arguments, wish.python)
+        return command_target(target_options.after_dashes, target_options.python)
+    arguments = target_options.arguments + target_options.after_dashes
+    if target_options.runfiles:
+        return runfiles_target(target_options.runfiles, arguments, target_options.python)
+    if target_options.bazel or (not target_options.no_bazel and in_tensorboard_checkout(Path.cwd())):
+        return bazel_target(target_options.bazel or TENSORBOARD_LABEL, arguments, target_options.python)
+    return installed_target(arguments, target_options.python)

@@ -17,8 +17,8 @@ class Unavailable(Exception):
     """The engine cannot run in this interpreter. The message gives the remedy."""
 
 
-class Collector:
-    """Measures nothing. The session calls these under OWN, except for the three that concern one thread."""
+class Engine:
+    """Measures nothing. The session calls these under PROFILER, except for the three that concern one thread."""
 
     def start(self) -> None:
         pass

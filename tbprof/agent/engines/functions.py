@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from types import AsyncGeneratorType, CodeType, CoroutineType, FrameType, FunctionType
 
 from tbprof.agent import journal
-from tbprof.recording.writer import IS_COROUTINE, IS_GENERATOR, IS_OWN
+from tbprof.recording.writer import IS_COROUTINE, IS_GENERATOR, IS_PROFILER
 
-OWN_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
+PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 
 _CO_OPTIMIZED, _CO_GENERATOR = 0x1, 0x20
 CO_ASYNC = 0x80 | 0x100 | 0x200  # coroutines of both kinds, and asynchronous generators
@@ -19,8 +19,8 @@ CO_ASYNC = 0x80 | 0x100 | 0x200  # coroutines of both kinds, and asynchronous ge
 Key = CodeType | str  # a builtin is known by its name
 
 
-def is_own(key: Key) -> bool:
-    return not isinstance(key, str) and key.co_filename.startswith(OWN_FOLDER)
+def is_profilers(key: Key) -> bool:
+    return not isinstance(key, str) and key.co_filename.startswith(PACKAGE_FOLDER)
 
 
 def suspended_frames() -> list[FrameType]:
@@ -91,6 +91,6 @@ class FunctionTable:
                 continue
             name = getattr(key, "co_qualname", None) or names.get(id(key), key.co_name)
             kind = IS_COROUTINE if key.co_flags & CO_ASYNC else IS_GENERATOR if key.co_flags & _CO_GENERATOR else 0
-            flags = kind | (IS_OWN if is_own(key) else 0)
+            flags = kind | (IS_PROFILER if is_profilers(key) else 0)
             rows.append((name, key.co_filename, key.co_firstlineno, flags))
         journal.add("functions", rows=rows)

@@ -17,7 +17,7 @@ _marked: set[str] = set()
 
 def _mark_once(name: str) -> None:
     if name not in _marked:
-        token = labels.enter(labels.OWN)
+        token = labels.enter(labels.PROFILER)
         _marked.add(name)
         journal.mark(name)
         labels.leave(token)
@@ -48,7 +48,7 @@ def _multiplexer(module: Any) -> None:
     loading: list[labels.Activity] = []
 
     def reload(self: Any) -> Any:
-        token = labels.enter(labels.OWN)
+        token = labels.enter(labels.PROFILER)
         try:
             if not loading:
                 loading.append(labels.Activity("loading"))
@@ -62,7 +62,7 @@ def _multiplexer(module: Any) -> None:
     before_method(module.EventMultiplexer, "AddRunsFromDirectory", lambda multiplexer: _mark_once("loading"))
 
 
-def _series_route(request: unit.Request, asked: Any) -> str | None:
+def _series_route(request: unit.Unit, asked: Any) -> str | None:
     if request.activity.route == unit.OTHER:
         return None
     plugins = {series.get("plugin") for series in asked}
@@ -89,7 +89,7 @@ def _time_series(module: Any) -> None:
         token = labels.enter(request.activity.tag)
         try:
             answers = request.activity.visibly(original)(*args)
-            labels.enter(labels.OWN)
+            labels.enter(labels.PROFILER)
             if _holds_no_data(answers):
                 request.flags |= EMPTY
             return answers

@@ -24,7 +24,7 @@ _standing_in = True
 
 def _save_undisturbed(how: str) -> None:
     """Save, and keep an impatient second signal waiting until that is done."""
-    token = labels.enter(labels.OWN)
+    token = labels.enter(labels.PROFILER)
     deferred: dict[int, object] = {}
     handlers = {}
     try:
@@ -95,7 +95,7 @@ def _signal_getsignal(number: int, /) -> object:
 def _os_kill(pid: int, number: int, /) -> None:
     """werkzeug's reloader and gunicorn kill their children outright, so ask the child to save first."""
     if number == _signal.SIGKILL:
-        token = labels.enter(labels.OWN)
+        token = labels.enter(labels.PROFILER)
         try:
             if pid != os.getpid():
                 handshake.ask_to_save(journal.recording, [pid])
@@ -112,7 +112,7 @@ def _os_exit(original: Callable[[int], None], /, status: int) -> None:
 
 
 def _os_exec(original: Callable[..., None], /, path: Any, *args: Any, **keywords: Any) -> None:
-    token = labels.enter(labels.OWN)
+    token = labels.enter(labels.PROFILER)
     try:
         # execvp tries each folder on PATH in turn, and an engine cannot go on once it has been read.
         likely = isinstance(path, int) or (os.path.isfile(path) and os.access(path, os.X_OK))

@@ -60,7 +60,7 @@ def _thread_count() -> int:
 
 
 def _before() -> None:
-    _fork.token = labels.enter(labels.OWN)
+    _fork.token = labels.enter(labels.PROFILER)
     # Python forgets a signal that reaches the child before its fork handlers have run.
     _fork.mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, endings.FATAL_SIGNALS)
     caller = quiet.get_frame().f_back
@@ -82,7 +82,7 @@ def _restore() -> None:
 
 
 def watch(in_child: Callable[[bool], None]) -> None:
-    """`in_child(stays)` runs under OWN, with `stays` false in a child that is about to exec."""
+    """`in_child(stays)` runs under PROFILER, with `stays` false in a child that is about to exec."""
 
     def after_in_child() -> None:
         try:

@@ -9,7 +9,7 @@ from typing import Any
 
 from tbprof.agent import labels, quiet
 from tbprof.agent.work import unit
-from tbprof.agent.work.unit import Request
+from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import RAISED
 
 Message = dict[str, Any]
@@ -51,7 +51,7 @@ async def serve(application: Application, scope: Message, receive: Any, send: An
     if scope["type"] != "http":
         return await application(scope, receive, send)
     probe = _PROBE_NAME in [name for name, _ in quiet.lookup(scope, "headers", ())]
-    request = Request(scope["method"], scope["path"], probe=probe)
+    request = Unit(scope["method"], scope["path"], probe=probe)
 
     async def counting_send(message: Message) -> Any:
         kind = message["type"]
@@ -82,6 +82,6 @@ def serve_once(application: Application, scope: Message, receive: Any, send: Any
     """For middleware, which a hooked server or another layer of itself may be wrapping already."""
     request = unit.current()
     # A keep-alive connection can inherit the context of the request before, which has finished.
-    if request is not None and (request.in_flight or request.activity.tag == labels.OWN):
+    if request is not None and (request.in_flight or request.activity.tag == labels.PROFILER):
         return application(scope, receive, send)
     return serve(application, scope, receive, send)

@@ -20,7 +20,7 @@ _CACHED_PATHS = 1024
 _EMPTY_JSON = (b"{}", b"[]")
 _GZIP_OF_TWO_BYTES = (b"\x1f\x8b", b"\x02\x00\x00\x00")  # the magic number, and the length in the trailer
 
-_variable: ContextVar[Request | None] = ContextVar("tbprof.request", default=None)
+_variable: ContextVar[Unit | None] = ContextVar("tbprof.request", default=None)
 current = partial(_variable.get)
 enter = partial(_variable.set)
 leave = partial(_variable.reset)
@@ -28,13 +28,13 @@ leave = partial(_variable.reset)
 _paths: dict[str, Activity] = {}
 _rules: dict[str, Activity] = {}
 _recent_paths: dict[tuple[str, str], Activity] = {}
-_in_flight: dict[Request, bool] = {}
+_in_flight: dict[Unit, bool] = {}
 _claim = partial(_in_flight.pop)
 
 
 class _Unrecorded(Activity):
     def __init__(self) -> None:
-        self.tag = labels.OWN
+        self.tag = labels.PROFILER
         self.route = ""
 
 
@@ -51,7 +51,7 @@ def _activity(table: dict[str, Activity], route: str) -> Activity:
 
 
 def _path_activity(method: str, path: str, latin1: bool) -> Activity:
-    token = labels.enter(labels.OWN)
+    token = labels.enter(labels.PROFILER)
     try:
         labels.end_startup()
         text = path.encode("latin-1", "replace").decode("utf-8", "replace") if latin1 else path
@@ -64,7 +64,7 @@ def _path_activity(method: str, path: str, latin1: bool) -> Activity:
         labels.leave(token)
 
 
-class Request:
+class Unit:
     __slots__ = ("activity", "first_activity", "flags", "method", "role", "size", "start", "status", "thread")
 
     def __init__(self, method: str, path: str, *, probe: bool, latin1: bool = False) -> None:
@@ -88,7 +88,7 @@ class Request:
         """Rename the request to `describe(*args)`, now that the framework has routed it."""
         if self.activity is _PROBE:
             return
-        token = labels.enter(labels.OWN)
+        token = labels.enter(labels.PROFILER)
         try:
             rule = describe(*args)
             if rule:
@@ -116,7 +116,7 @@ class Request:
         route, first = self.activity.route, self.first_activity
         if route not in first.served_routes:
             # Work done before routing belongs to the rule, if this folded path only ever leads to one.
-            token = labels.enter(labels.OWN)
+            token = labels.enter(labels.PROFILER)
             first.served_routes.add(route)
             journal.add("served", tag=first.tag, route=route)
             labels.leave(token)

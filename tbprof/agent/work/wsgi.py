@@ -12,7 +12,7 @@ from typing import Any
 
 from tbprof.agent import labels, quiet
 from tbprof.agent.work import unit
-from tbprof.agent.work.unit import Request
+from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import RAISED
 
 Environ = dict[str, Any]
@@ -24,7 +24,7 @@ _PROBE_KEY = "HTTP_" + unit.PROBE_HEADER.upper().replace("-", "_")
 class _Response:
     """What the server iterates over and closes, in place of the application's body."""
 
-    def __init__(self, request: Request, start_response: Callable[..., Any]) -> None:
+    def __init__(self, request: Unit, start_response: Callable[..., Any]) -> None:
         self.request = request
         self.body: Any = None
         self.headers: Any = ()
@@ -99,7 +99,7 @@ class _SizedResponse(_Response):
 
 def _sent_as_file(response: _Response, environ: Environ) -> bool:
     """A server only uses sendfile for its own wrapper, so hand that back, and learn of the end from its close()."""
-    token = labels.enter(labels.OWN)
+    token = labels.enter(labels.PROFILER)
     try:
         wrapper, body = environ["wsgi.file_wrapper"], response.body
         if not (isinstance(wrapper, type) and isinstance(body, wrapper) and hasattr(body, "__dict__")):
@@ -122,7 +122,7 @@ def _sent_as_file(response: _Response, environ: Environ) -> bool:
 def serve(application: Application, environ: Environ, start_response: Any, *, in_server: bool = True) -> Any:
     """`in_server` promises that one thread sends the whole body and then closes it."""
     path = quiet.lookup(environ, "SCRIPT_NAME", "") + quiet.lookup(environ, "PATH_INFO", "")
-    request = Request(quiet.lookup(environ, "REQUEST_METHOD", "GET"), path, probe=_PROBE_KEY in environ, latin1=True)
+    request = Unit(quiet.lookup(environ, "REQUEST_METHOD", "GET"), path, probe=_PROBE_KEY in environ, latin1=True)
     response = _Response(request, start_response)
     outer, token = unit.enter(request), labels.enter(request.activity.tag)
     try:

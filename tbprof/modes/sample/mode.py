@@ -1,4 +1,4 @@
-"""The runner's half of `tbprof sample`: finds py-spy, and starts and stops the keeper."""
+"""The runner's half of `tbprof sample`: finds py-spy, and starts and stops the supervisor."""
 
 import json
 import os
@@ -21,12 +21,12 @@ DEFAULT_RATE = 100
 class Sampler:
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._keeper: subprocess.Popen[bytes] | None = None
+        self._supervisor: subprocess.Popen[bytes] | None = None
 
     def start(self, recording: Path, running_pid: int | None = None, *, children: bool = True) -> None:
         self._recording = recording.absolute()
         order = {"recording": str(self._recording), "options": self._options, "pid": running_pid, "children": children}
-        self._keeper = subprocess.Popen(
+        self._supervisor = subprocess.Popen(
             [sys.executable, "-m", "tbprof.modes.sample.supervisor", json.dumps(order)],
             # -m imports from the working folder, and the user's may have modules named like the standard ones.
             cwd=Path(__file__).parents[3],
@@ -34,21 +34,21 @@ class Sampler:
             stdout=subprocess.DEVNULL,
             start_new_session=True,
         )
-        process_tree.own_children.add(self._keeper.pid)
+        process_tree.helpers_and_servers.add(self._supervisor.pid)
 
     @property
     def is_sampling(self) -> bool:
-        return self._keeper is not None and self._keeper.poll() is None
+        return self._supervisor is not None and self._supervisor.poll() is None
 
     def attach(self, pid: int, recording: Path) -> None:
         self.start(recording)
 
     def detach(self) -> None:
-        if self._keeper is None:
+        if self._supervisor is None:
             return
-        self._keeper.communicate()
-        process_tree.own_children.discard(self._keeper.pid)
-        if self._keeper.returncode:
+        self._supervisor.communicate()
+        process_tree.helpers_and_servers.discard(self._supervisor.pid)
+        if self._supervisor.returncode:
             note_in_run(self._recording, "The process that runs py-spy ended early, so samples are missing.")
 
 

@@ -28,7 +28,7 @@ class Frame(NamedTuple):
     line: int  # the one that was running
 
 
-class Haul(NamedTuple):
+class SampleBatch(NamedTuple):
     stacks: list[tuple[list[Frame], int]]  # outermost frame first, and how often it was seen
     failures: int
     fell_behind: bool
@@ -102,7 +102,7 @@ class PySpy:
     def stop(self) -> None:
         self._process.send_signal(signal.SIGINT)
 
-    def collect(self) -> Haul | None:
+    def collect(self) -> SampleBatch | None:
         """Call after `stop`. None if py-spy did not live to write its samples."""
         try:
             self._process.wait(_STOP_SECONDS)
@@ -111,12 +111,12 @@ class PySpy:
             self._process.wait()
         printed = self._printed()
         summary = re.search(r"Samples: \d+ Errors: (\d+)", printed)
-        haul = None
+        batch = None
         if summary is not None:
             stacks = parse(os.fsdecode(self._output.read_bytes()))
-            haul = Haul(stacks, int(summary[1]), "behind in sampling" in printed)
+            batch = SampleBatch(stacks, int(summary[1]), "behind in sampling" in printed)
         elif self._process.returncode == -signal.SIGINT:  # stopped as it started, before it had a handler or a sample
-            haul = Haul([], 0, False)
+            batch = SampleBatch([], 0, False)
         self._output.unlink(missing_ok=True)
         self._log.unlink(missing_ok=True)
-        return haul
+        return batch

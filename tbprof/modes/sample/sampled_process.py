@@ -10,7 +10,7 @@ from tbprof.model import NANOSECONDS
 from tbprof.modes.sample.py_spy import Options, PySpy
 from tbprof.modes.sample.samples_file import SamplesFile
 from tbprof.recording import sampler_link
-from tbprof.supervise.process_tree import Family
+from tbprof.supervise.process_tree import ProcessTree
 
 SLICE_SECONDS = 10
 _serials = itertools.count()
@@ -21,7 +21,7 @@ class _Slice(NamedTuple):
     tag: int
 
 
-class Subject:
+class SampledProcess:
     def __init__(self, pid: int, journal: Path, options: Options, converter: Executor) -> None:
         """`converter` has one thread, the only one that touches the file of samples."""
         self.pid, self.journal = pid, journal
@@ -77,7 +77,7 @@ class Subject:
 
     def _tell_of_refusal(self, reason: str) -> None:
         # py-spy also fails on a process that has just ended, which is no news.
-        if self.pid in Family(self.pid, takes_orphans=False).look() and self.journal.exists():
+        if self.pid in ProcessTree(self.pid, takes_orphans=False).look() and self.journal.exists():
             self.file.note(reason)
 
     def _retire(self, ending: _Slice | None) -> None:
@@ -92,9 +92,9 @@ class Subject:
     def _save(self, ended: _Slice) -> None:
         try:
             attached = ended.spy.has_attached()
-            haul = ended.spy.collect()
-            if attached and haul is not None:
-                self.file.add(haul, ended.tag, self._stdlib())
+            batch = ended.spy.collect()
+            if attached and batch is not None:
+                self.file.add(batch, ended.tag, self._stdlib())
             elif attached:
                 self.file.note(
                     f"py-spy ended without saving, so the samples of process {self.pid} are incomplete from there on."

@@ -9,17 +9,17 @@ from pathlib import Path
 
 from tbprof import model
 from tbprof.modes.sample import source
-from tbprof.modes.sample.py_spy import Frame, Haul
+from tbprof.modes.sample.py_spy import Frame, SampleBatch
 from tbprof.recording import handshake
 from tbprof.recording.sampler_link import ACTIVITY_FRAME, SAMPLES_SUFFIX, THREAD_FRAME
-from tbprof.recording.writer import OWN_TAG, RUN_FILE, STARTUP_TAG, Writer
+from tbprof.recording.writer import PROFILER_TAG, RUN_FILE, STARTUP_TAG, Writer
 
 _PACKAGE = str(Path(__file__).parents[2]) + os.sep
 # Whatever these call is tbprof's own work. Its other frames only pass the program's calls on.
 _OWN_WORK = re.compile(
     re.escape(_PACKAGE) + r"(agent/(boot|engines|journal|work/route_names|startup)|markers/recorder)\b"
 )
-_PROBE_FRAME = f"{ACTIVITY_FRAME}{OWN_TAG}"  # a request that tbprof sent to see whether the server is ready
+_PROBE_FRAME = f"{ACTIVITY_FRAME}{PROFILER_TAG}"  # a request that tbprof sent to see whether the server is ready
 _ACTIVITY_RECORD = re.compile(rb'{"type":"activity","tag":(\d+),.*\n')
 _IMPORTS_TAG = 2**40  # beyond any that an agent gives out
 _FAILURES_WORTH_TELLING = 0.05
@@ -97,13 +97,13 @@ class SamplesFile:
             node = self._nodes.setdefault((node, waiting, tag, role), len(self._nodes))
         return node
 
-    def add(self, haul: Haul, tag: int, stdlib: str) -> None:
+    def add(self, batch: SampleBatch, tag: int, stdlib: str) -> None:
         """`tag` is for the frames that no activity encloses."""
         self._stdlib = stdlib
-        self._learn_tags({frame.name for frames, _ in haul.stacks for frame in frames})
+        self._learn_tags({frame.name for frames, _ in batch.stacks for frame in frames})
         functions_before, nodes_before = len(self._functions), len(self._nodes)
         counts: Counter[int] = Counter()
-        for frames, count in haul.stacks:
+        for frames, count in batch.stacks:
             if _is_torn(frames, stdlib):
                 self._failures += count
             elif not _is_own_work(frames):
@@ -114,8 +114,8 @@ class SamplesFile:
         nodes = list(self._nodes)[nodes_before:]
         self._writer.add("stacks", nodes=nodes, costs=costs, running=[], time=time.monotonic_ns())
         self.samples += counts.total()
-        self._failures += haul.failures
-        if haul.fell_behind:
+        self._failures += batch.failures
+        if batch.fell_behind:
             self.note("py-spy fell more than a second behind, which distorts the shares. Give a lower --rate.")
         self._flush()
 

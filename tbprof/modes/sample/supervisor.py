@@ -1,7 +1,7 @@
 """The process that minds every py-spy of a run, until its standard input closes.
 
 It has a session of its own, out of reach of the terminal's signals. However tbprof ends, even by SIGKILL, the pipe
-closes, and the keeper takes py-spy off the server and saves the samples.
+closes, and the supervisor takes py-spy off the server and saves the samples.
 """
 
 import json
@@ -14,22 +14,22 @@ from pathlib import Path
 from tbprof.modes.sample.launched import Launched
 from tbprof.modes.sample.py_spy import Options
 from tbprof.modes.sample.running import Running
-from tbprof.modes.sample.sampled_process import Subject
+from tbprof.modes.sample.sampled_process import SampledProcess
 from tbprof.modes.sample.samples_file import note_in_run
 
 _POLL_SECONDS = 0.025
 _ATTACHING_POLL_SECONDS = 0.003  # an agent may be waiting
 
 
-def _why_no_samples(subjects: list[Subject]) -> str | None:
-    if not subjects or any(subject.file.samples for subject in subjects):
+def _why_no_samples(processes: list[SampledProcess]) -> str | None:
+    if not processes or any(process.file.samples for process in processes):
         return None
-    if any(subject.was_attached for subject in subjects):
+    if any(process.was_attached for process in processes):
         return "py-spy took no sample before the end. Run for longer, give a higher --rate, or use `tbprof both`."
-    return subjects[0].refusal
+    return processes[0].refusal
 
 
-def keep(recording: Path, options: Options, pid: int | None, children: bool) -> None:
+def supervise(recording: Path, options: Options, pid: int | None, children: bool) -> None:
     with ThreadPoolExecutor(1) as converter:
         choice: Launched | Running = Launched(recording, options, converter)
         if pid is not None:
@@ -37,17 +37,17 @@ def keep(recording: Path, options: Options, pid: int | None, children: bool) -> 
         try:
             while True:
                 choice.step()
-                attaching = any(subject.is_attaching for subject in choice.active)
+                attaching = any(process.is_attaching for process in choice.active)
                 pause = _ATTACHING_POLL_SECONDS if attaching else _POLL_SECONDS
                 if choice.is_over or select.select([sys.stdin], [], [], pause)[0]:
                     break
         finally:
-            for subject in choice.active:
-                subject.stop()
+            for process in choice.active:
+                process.stop()
             choice.close()
-    for subject in choice.subjects:
-        subject.file.close()
-    if reason := _why_no_samples(choice.subjects):
+    for process in choice.processes:
+        process.file.close()
+    if reason := _why_no_samples(choice.processes):
         note_in_run(recording, reason)
 
 
@@ -56,4 +56,4 @@ if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     order = json.loads(sys.argv[1])
-    keep(Path(order["recording"]), Options(*order["options"]), order["pid"], order["children"])
+    supervise(Path(order["recording"]), Options(*order["options"]), order["pid"], order["children"])

@@ -7,11 +7,11 @@ from typing import Any
 from tbprof.analysis import latencies, overview
 from tbprof.analysis.flame import flame
 from tbprof.analysis.lines import calls_itself, total_time
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.routes import RouteRow
 from tbprof.analysis.stacks import ESTIMATE
 from tbprof.analysis.timeline import Timeline, timeline
-from tbprof.model import Listing, Profile, Request
+from tbprof.model import Listing, Profile, Unit
 from tbprof.render.html.frames import FunctionTable, pruned_stacks, text, tree_data
 from tbprof.render.html.page import assemble
 from tbprof.render.html.scopes import scope_data
@@ -62,7 +62,7 @@ def _timeline(laid_out: Timeline) -> dict[str, Any]:
     for kind, name, process, items, lanes in laid_out.tracks:
         rows = [
             (i.start, i.duration, lane, names.setdefault(i.route, len(names)), i.status, i.size, int(i.failed))
-            if isinstance(i, Request)
+            if isinstance(i, Unit)
             else (i.start, i.duration, lane, names.setdefault(i.name, len(names)), i.value)
             for i, lane in zip(items, lanes, strict=True)
         ]
@@ -82,10 +82,10 @@ def _processes(profile: Profile) -> list[dict[str, Any]]:
     ]
 
 
-def _pruned(findings: Findings, data: dict[str, Any], laid_out: Timeline, stacks: int) -> Iterator[tuple[str, str]]:
+def _pruned(analysis: Analysis, data: dict[str, Any], laid_out: Timeline, stacks: int) -> Iterator[tuple[str, str]]:
     """Each remark with the view that it is about."""
-    profile = findings.profile
-    if count := len(findings.routes) - len(data["routes"]):
+    profile = analysis.profile
+    if count := len(analysis.routes) - len(data["routes"]):
         yield "overview", f"{count:,} routes with the least total time are not listed. profile-routes.txt has them."
     if count := len(profile.processes) - len(data["processes"]):
         yield "overview", f"{count:,} processes with the least cpu time are not listed."
@@ -98,35 +98,35 @@ def _pruned(findings: Findings, data: dict[str, Any], laid_out: Timeline, stacks
     if count := laid_out.requests_left_out:
         yield (
             "timeline",
-            f"{count:,} of {len(profile.requests):,} requests are pruned from the timeline, which keeps each route's "
+            f"{count:,} of {len(profile.units):,} requests are pruned from the timeline, which keeps each route's "
             "failed and slowest and an even spread of the rest. The request rate and the route table count them all.",
         )
     if count := laid_out.events_left_out:
         yield "timeline", f"{count:,} of {len(profile.events):,} events are pruned. profile-trace.json has them all."
 
 
-def report_data(findings: Findings) -> dict[str, Any]:
-    profile = findings.profile
+def report_data(analysis: Analysis) -> dict[str, Any]:
+    profile = analysis.profile
     functions = FunctionTable(profile)
-    routes = findings.routes[:MOST_ROUTES]
+    routes = analysis.routes[:MOST_ROUTES]
     names = [row.name for row in routes]
     edges = latencies.bin_edges(routes)
-    graph = flame(profile, findings.clock, set(names))
+    graph = flame(profile, analysis.clock, set(names))
     laid_out = timeline(profile)
     data = {
         "mode": text(profile.mode),
         "target": text(profile.target),
         "recording": text(os.path.basename(profile.source)),
-        "only": text(str(findings.selection)),
+        "only": text(str(analysis.selection)),
         "live": profile.live,
         "clocks": profile.clocks,
-        "clock": findings.clock,
+        "clock": analysis.clock,
         "sampleInterval": profile.sample_interval,
         "elapsed": profile.elapsed,
-        "calls": findings.total_calls,
-        "requests": len(profile.requests),
-        "errors": sum(row.errors for row in findings.routes),
-        "warnings": list(map(printable, findings.warnings)),
+        "calls": analysis.total_calls,
+        "requests": len(profile.units),
+        "errors": sum(row.errors for row in analysis.routes),
+        "warnings": list(map(printable, analysis.warnings)),
         "activities": [
             {**part._asdict(), "title": overview.TITLES[part.name]}
             for part in (overview.by_activity(profile) if profile.processes else ())
@@ -137,12 +137,12 @@ def report_data(findings: Findings) -> dict[str, Any]:
         "threads": [
             {**row._asdict(), "role": text(row.role)} for row in overview.by_thread_role(profile)[:_MOST_PROCESSES]
         ],
-        "scopes": scope_data(findings, names, functions),
+        "scopes": scope_data(analysis, names, functions),
         "flame": {**tree_data(graph.tree, functions), "estimate": ESTIMATE if graph.estimated else None},
         "listings": _listings(profile.listings, functions),
         "timeline": _timeline(laid_out),
     }
-    return {**data, "pruned": list(_pruned(findings, data, laid_out, graph.pruned)), "functions": functions.data()}
+    return {**data, "pruned": list(_pruned(analysis, data, laid_out, graph.pruned)), "functions": functions.data()}
 
 
 def report_page(data: dict[str, Any], version: str | None = None) -> str:
@@ -150,5 +150,5 @@ def report_page(data: dict[str, Any], version: str | None = None) -> str:
     return assemble("report", {**data, "version": version}, calls_home=version is not None)
 
 
-def to_html(findings: Findings) -> str:
-    return report_page(report_data(findings))
+def to_html(analysis: Analysis) -> str:
+    return report_page(report_data(analysis))

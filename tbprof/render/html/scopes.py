@@ -10,7 +10,7 @@ from tbprof.analysis import idle
 from tbprof.analysis.functions import edge_costs, function_costs
 from tbprof.analysis.hotspots import Causes, causes, slowest_imports
 from tbprof.analysis.overview import TITLES
-from tbprof.analysis.profile_analysis import Findings
+from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.thinning import fair_shares
 from tbprof.model import Call, Clock, Cost, Edge, Function, Profile
 from tbprof.render.html.frames import FunctionTable, text
@@ -106,13 +106,13 @@ def _causes(profile: Profile, scope: _Scope, clock: Clock, table: FunctionTable)
     return {"chained": chained, "chain": shares(found.chain), "own": shares(found.costliest)}
 
 
-def scope_data(findings: Findings, routes: Sequence[str], table: FunctionTable) -> list[dict[str, Any]]:
-    profile = findings.profile
+def scope_data(analysis: Analysis, routes: Sequence[str], table: FunctionTable) -> list[dict[str, Any]]:
+    profile = analysis.profile
     scopes = _scopes(profile, routes)
     rows = _Rows(profile, table)
-    costs = [{row.function: row.cost for row in findings.functions}, *(function_costs(s.calls) for s in scopes[1:])]
+    costs = [{row.function: row.cost for row in analysis.functions}, *(function_costs(s.calls) for s in scopes[1:])]
     edges = [edge_costs(scope.edges) for scope in scopes]
-    set_aside = findings.idle if findings.clock == "wall" else idle.set_aside(profile, profile.clocks[0])
+    set_aside = analysis.idle if analysis.clock == "wall" else idle.set_aside(profile, profile.clocks[0])
     waiting = set(map(id, profile.calls)).difference(map(id, set_aside.busy.calls))
 
     entries: list[dict[str, Any]] = []

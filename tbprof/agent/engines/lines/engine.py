@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from types import CodeType, FrameType
 
 from tbprof.agent import journal
-from tbprof.agent.engines.engine import Collector, Settings, Unavailable, this_python
+from tbprof.agent.engines.engine import Engine, Settings, Unavailable, this_python
 from tbprof.agent.engines.lines.listings import Listings
 from tbprof.agent.engines.lines.picks import Pick, Picker
 from tbprof.agent.engines.lines.tracer import LineTracer
@@ -23,7 +23,7 @@ def _frames_from(frame: FrameType | None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-class LinesCollector(Collector):
+class LinesEngine(Engine):
     def __init__(self, settings: Settings) -> None:
         self._tracer = LineTracer(settings["line_profiler"])
         self._listings = Listings(self._tracer)
@@ -92,9 +92,9 @@ class LinesCollector(Collector):
             )
 
 
-def create(settings: Settings) -> Collector:
+def create(settings: Settings) -> Engine:
     if not getattr(sys, "_is_gil_enabled", lambda: True)():
         raise Unavailable(f"{this_python()} runs without the GIL, which line_profiler needs. Set PYTHON_GIL=1.")
-    collector = LinesCollector(settings)
-    collector.prepare()
-    return collector
+    engine = LinesEngine(settings)
+    engine.prepare()
+    return engine

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import CodeType, FunctionType
 
 from tbprof.agent import journal
-from tbprof.agent.engines.functions import is_own
+from tbprof.agent.engines.functions import is_profilers
 from tbprof.agent.engines.lines import definitions
 from tbprof.agent.engines.lines.tracer import Figures, Key, LineTracer
 
@@ -73,7 +73,7 @@ class Listings:
     def time_function(self, function: FunctionType) -> None:
         """Time this function object from its next call on, with the functions that it defines."""
         code = function.__code__
-        if self.is_timed(code) or is_own(code):
+        if self.is_timed(code) or is_profilers(code):
             return
         if id(code) not in self._copies:
             frozen = code.co_filename.startswith("<frozen")

@@ -1,7 +1,7 @@
 """For servers that are timed from outside: the agent only says where they listen and when they are ready."""
 
-from tbprof.agent.engines.engine import Collector, Settings
+from tbprof.agent.engines.engine import Engine, Settings
 
 
-def create(settings: Settings) -> Collector:
-    return Collector()
+def create(settings: Settings) -> Engine:
+    return Engine()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from tbprof.agent import journal, labels
-from tbprof.agent.engines.engine import Collector, Settings, Unavailable
+from tbprof.agent.engines.engine import Engine, Settings, Unavailable
 from tbprof.recording import sampler_link
 
 _PR_SET_PTRACER = 0x59616D61
@@ -25,7 +25,7 @@ def _admission(tbprof_pid: int) -> Callable[[], object]:
     return lambda: None
 
 
-class Sampled(Collector):
+class Sampled(Engine):
     def __init__(self, admit: Callable[[], object]) -> None:
         self._admit = admit
         self._sampled = True
@@ -47,7 +47,7 @@ class Sampled(Collector):
         sampler_link.ask(journal.path(), sampler_link.STOP, wait=False)
 
 
-def create(settings: Settings) -> Collector:
+def create(settings: Settings) -> Engine:
     admit = _admission(settings["tbprof_pid"])
     admit()
     refusal = sampler_link.ask(journal.path(), labels.STARTUP, wait=True)

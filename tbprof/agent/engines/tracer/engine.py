@@ -11,7 +11,7 @@ from typing import Any
 
 from tbprof.agent import journal, labels, native, quiet, threads
 from tbprof.agent.atomic import in_one_go
-from tbprof.agent.engines.engine import HOOK_TAKEN, Collector, Settings, Unavailable, this_python
+from tbprof.agent.engines.engine import HOOK_TAKEN, Engine, Settings, Unavailable, this_python
 from tbprof.agent.engines.functions import CO_ASYNC, FunctionTable, suspended_frames
 from tbprof.agent.engines.tracer.cost import TracerCost
 
@@ -74,7 +74,7 @@ def hooks_for(tracer: Any, builtins: bool) -> MonitoringHooks | ProfileHooks:
     return (MonitoringHooks if sys.version_info >= (3, 12) else ProfileHooks)(tracer, builtins)
 
 
-class TracerCollector(Collector):
+class TracerEngine(Engine):
     def __init__(self, tracer: Any, builtins: bool, max_stacks: int) -> None:
         self._tracer = tracer
         self._max_stacks = max_stacks
@@ -83,7 +83,7 @@ class TracerCollector(Collector):
 
     def start(self) -> None:
         source = _clock_source(self._tracer)
-        self._tracer.start(labels.variable, labels.OWN, threads.current_role, self._max_stacks, source)
+        self._tracer.start(labels.variable, labels.PROFILER, threads.current_role, self._max_stacks, source)
         self._cost = TracerCost(self._tracer)
         self._hooks.attach()
         self._cost.measure()
@@ -173,7 +173,7 @@ class TracerCollector(Collector):
             )
 
 
-def create(settings: Settings) -> Collector:
+def create(settings: Settings) -> Engine:
     if "t" in sys.abiflags:
         raise Unavailable(f"{this_python()} is free-threaded, and the tracer needs the GIL. Use a standard build.")
     tracer = native.extension
@@ -182,4 +182,4 @@ def create(settings: Settings) -> Collector:
             f"tbprof's C tracer is not built for {this_python()}. With a C compiler and Python's headers at hand, run "
             f"`{shlex.quote(sys.executable)} -m pip install .` in tbprof's checkout, or use `tbprof wall`."
         )
-    return TracerCollector(tracer, settings["builtins"], settings["max_stacks"])
+    return TracerEngine(tracer, settings["builtins"], settings["max_stacks"])

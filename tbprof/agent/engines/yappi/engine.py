@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from tbprof.agent import journal, labels, native, quiet
-from tbprof.agent.engines.engine import HOOK_TAKEN, Collector, Settings, Unavailable, this_python
+from tbprof.agent.engines.engine import HOOK_TAKEN, Engine, Settings, Unavailable, this_python
 from tbprof.agent.engines.functions import CO_ASYNC
 from tbprof.agent.engines.yappi.contexts import Contexts
 from tbprof.agent.engines.yappi.rows import FOLLOWS_COROUTINES, Rows
@@ -30,7 +30,7 @@ def _time_calls() -> int:
     return quiet.now() - began
 
 
-class YappiCollector(Collector):
+class YappiEngine(Engine):
     def __init__(self, yappi: Any, clock: str, labelled: bool) -> None:
         self._labelled = labelled
         self._contexts = Contexts(yappi, clock)
@@ -83,7 +83,9 @@ class YappiCollector(Collector):
 
     def _note_limits(self, raw: list[tuple[Any, ...]]) -> None:
         probed = sum(row[3] for row in raw if row[-1] is _probe.__code__)
-        rivals = any(row[0] in ("setprofile", "setstatprofile") and row[5] and row[12] != labels.OWN for row in raw)
+        rivals = any(
+            row[0] in ("setprofile", "setstatprofile") and row[5] and row[12] != labels.PROFILER for row in raw
+        )
         if probed < self._probes or rivals:
             journal.note("hook", HOOK_TAKEN)
         coroutines = any(getattr(row[-1], "co_flags", 0) & CO_ASYNC for row in raw if not row[5])
@@ -91,11 +93,11 @@ class YappiCollector(Collector):
             journal.add("coroutines_untimed")
 
 
-def create(settings: Settings) -> Collector:
+def create(settings: Settings) -> Engine:
     yappi = native.load_extension("_yappi", [settings["yappi"], *sys.path])
     if yappi is None or not hasattr(yappi, "_wait_for_callbacks"):
         raise Unavailable(
             f"{this_python()} has no yappi 1.7, and tbprof's own is built for another Python. "
             f"Run: {shlex.quote(sys.executable)} -m pip install 'yappi>=1.7.6,<1.8'"
         )
-    return YappiCollector(yappi, settings["clock"], settings["labels"])
+    return YappiEngine(yappi, settings["clock"], settings["labels"])

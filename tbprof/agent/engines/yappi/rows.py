@@ -63,7 +63,7 @@ class Rows:
         for name, module, _, calls, primitive, builtin, total, own, index, _, context, _, tag, key in raw:
             if key is unfinished_marker.__code__:
                 markers.add(index)
-            elif tag != labels.OWN:
+            elif tag != labels.PROFILER:
                 if builtin and type(key) is BuiltinFunctionType and key.__name__ == stand_in_name:
                     key = key.__module__ or name
                 elif builtin:
@@ -104,7 +104,9 @@ class Rows:
         coroutines = [
             row
             for row in self._rows.values()
-            if isinstance(row.key, CodeType) and row.key.co_flags & functions.CO_ASYNC and not functions.is_own(row.key)
+            if isinstance(row.key, CodeType)
+            and row.key.co_flags & functions.CO_ASYNC
+            and not functions.is_profilers(row.key)
         ]
         if not coroutines:
             return 0

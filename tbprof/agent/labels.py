@@ -20,8 +20,8 @@ BASE = BASE_TAG  # whatever the thread is for: its role says the rest
 STARTUP = STARTUP_TAG  # takes the place of BASE until the server is ready
 PROFILER = PROFILER_TAG  # tbprof's own work, which no report shows
 
-variable: ContextVar[int] = ContextVar("tbprof.tag", default=BASE)
-enter = partial(variable.set)
+variable: ContextVar[Any] = ContextVar("tbprof.tag", default=BASE)
+enter = partial(variable.set)  # a tag, or an account
 leave = partial(variable.reset)
 explicit_tag = partial(variable.get, None)
 

@@ -1,0 +1,26 @@
+"""Where each unit of work's time goes. The C tracer keeps these accounts; without it, an account is only a tag.
+
+An account is a label: give it to `labels.enter` wherever the unit's work runs, on any thread. Call the functions
+through the module, as the engine supplies them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+# What `end` returns, in nanoseconds. Work, wait and cost add up to the latency. The last two are parts of the others.
+SPLIT = ("work", "wait", "cost", "gil", "gc")
+
+# begin(tag) -> account
+begin: Callable[[int], object] = int
+# rename(account, tag) -> account. The calls that this thread is making for the unit move to the new tag.
+rename: Callable[[object, int], object] = lambda account, tag: tag  # noqa: E731
+# end(account, start, duration) -> the SPLIT, or nothing. Work that outlives the unit loses its label.
+end: Callable[[object, int, int], tuple[int, ...]] = lambda account, start, duration: ()  # noqa: E731
+
+
+def keep_with(tracer: Any) -> None:
+    global begin, rename, end
+    begin, rename, end = partial(tracer.begin_account), partial(tracer.rename_account), partial(tracer.end_account)

@@ -17,10 +17,10 @@ from dataclasses import replace
 from pathlib import Path
 from tbprof.modes.mode import yappi_mode
 from tbprof import runner
-from tbprof.targets.installed import installed_target
+from tbprof.targets.choose import TargetOptions
 mode = yappi_mode("wall")
 mode = replace(mode, settings={**mode.settings, "labels": False})
-with runner.record(runner.Plan(mode, installed_target(sys.argv[1:], None), Path("."))):
+with runner.record(runner.RunOptions(TargetOptions(tuple(sys.argv[1:])), Path(".")), mode):
     pass
 """
 

@@ -6,8 +6,8 @@ import signal
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tbprof.errors import UserError
@@ -16,10 +16,11 @@ from tbprof.recording import handshake, store
 from tbprof.recording.milestones import Milestones
 from tbprof.recording.writer import FORMAT_VERSION, RUN_FILE, Writer
 from tbprof.supervise.server import Server
+from tbprof.supervise.traffic import Traffic, TrafficOptions, choose_traffic
 from tbprof.supervise.watch import Watch, watching
+from tbprof.targets.choose import TargetOptions, choose_target
 from tbprof.targets.target import Target
 from tbprof.terminal import say
-from tbprof.traffic.address import Address
 
 GRACE_SECONDS = 10.0
 NO_AGENT = (
@@ -30,17 +31,15 @@ _AGENT_PATIENCE = 5 * 10**9
 # A client has the last byte a moment before the server is done with the request.
 _WIND_DOWN_SECONDS = 0.2
 
-# Sends requests until it is done or the event is set, and returns warnings for the report.
-Traffic = Callable[[Address, threading.Event], list[str]]
-
 
 @dataclass(frozen=True)
-class Plan:
-    mode: Mode
-    target: Target
+class RunOptions:
+    """What the user asked of a recording, whatever its mode."""
+
+    target: TargetOptions
     out: Path
+    traffic: TrafficOptions = field(default_factory=TrafficOptions)
     duration: float | None = None
-    traffic: Traffic | None = None
     grace: float = GRACE_SECONDS
     children: bool = True
 
@@ -52,8 +51,8 @@ class Outcome:
     fault: UserError | None = None  # worth a message, though there may be a profile all the same
 
 
-def begin_recording(out: Path, mode: Mode, target: Target, *, children: bool = True) -> tuple[Path, Writer]:
-    recording = store.create(out, mode.name)
+def begin_recording(options: RunOptions, mode: Mode, target: Target) -> tuple[Path, Writer]:
+    recording = store.create(options.out, mode.name)
     log = Writer(str(recording / RUN_FILE))
     log.add(
         "run",
@@ -66,7 +65,7 @@ def begin_recording(out: Path, mode: Mode, target: Target, *, children: bool = T
         time=time.monotonic_ns(),
         expects_requests=target.is_tensorboard,
         sample_interval=mode.sample_interval,
-        children=children,
+        children=options.children,
     )
     log.flush()
     if log.error is not None:
@@ -75,7 +74,7 @@ def begin_recording(out: Path, mode: Mode, target: Target, *, children: bool = T
 
 
 class _Visitor(threading.Thread):
-    """Sends the plan's traffic once the server is ready, and then has it stopped."""
+    """Sends the traffic once the server is ready, and then has it stopped."""
 
     def __init__(self, traffic: Traffic, server: Server, watch: Watch) -> None:
         super().__init__(daemon=True)
@@ -98,9 +97,10 @@ class _Visitor(threading.Thread):
 
 
 class _Run:
-    def __init__(self, plan: Plan, watch: Watch) -> None:
-        self._plan, self._watch = plan, watch
-        self.recording, self._log = begin_recording(plan.out, plan.mode, plan.target, children=plan.children)
+    def __init__(self, options: RunOptions, mode: Mode, target: Target, traffic: Traffic | None, watch: Watch) -> None:
+        self._target, self._traffic = target, traffic
+        self._options, self._mode, self._watch = options, mode, watch
+        self.recording, self._log = begin_recording(options, mode, target)
         self._visitor: _Visitor | None = None
         self._agent_checked = False
 
@@ -119,34 +119,34 @@ class _Run:
                     self._watch.request_stop()
 
     def _supervise(self, server: Server) -> int:
-        plan = self._plan
-        if plan.mode.observer is not None:
-            plan.mode.observer.attach(server.process.pid, self.recording)
-        if plan.traffic is not None:
-            self._visitor = _Visitor(plan.traffic, server, self._watch)
+        options = self._options
+        if self._mode.observer is not None:
+            self._mode.observer.attach(server.process.pid, self.recording)
+        if self._traffic is not None:
+            self._visitor = _Visitor(self._traffic, server, self._watch)
             self._visitor.start()
-        return self._watch.until_exit(server, plan.duration, plan.grace, lambda: self._check_on(server))
+        return self._watch.until_exit(server, options.duration, options.grace, lambda: self._check_on(server))
 
     def execute(self) -> Outcome:
-        plan, watch = self._plan, self._watch
-        settings = {"engine": plan.mode.engine, "children": plan.children, "labels": True, **plan.mode.settings}
-        server = Server(plan.target, self.recording, settings)
+        options, watch = self._options, self._watch
+        settings = {"engine": self._mode.engine, "children": options.children, "labels": True, **self._mode.settings}
+        server = Server(self._target, self.recording, settings)
         try:
             status = self._supervise(server)
             ended = time.monotonic_ns()
         finally:
             if self._visitor is not None:
                 self._visitor.cancelled.set()
-            server.clear_up(plan.grace, signalled=watch.group_was_signalled)
-            if plan.mode.observer is not None:
-                plan.mode.observer.detach()
+            server.clear_up(options.grace, signalled=watch.group_was_signalled)
+            if self._mode.observer is not None:
+                self._mode.observer.detach()
 
         as_asked = watch.stop_signal is not None and status in (0, -watch.stop_signal, 128 + watch.stop_signal)
         self._close(server, status, ended, stopped=as_asked or watch.killed)
         healthy = as_asked and (watch.stopped_by_tbprof or watch.stop_signal == signal.SIGINT)
         exit_code = 0 if healthy else status if status >= 0 else 128 - status
         # Traffic that failed because the server was being stopped, or had died, is no news.
-        fault = self._visitor.fault if self._visitor and watch.stopped_by_tbprof and plan.duration is None else None
+        fault = self._visitor.fault if self._visitor and watch.stopped_by_tbprof and options.duration is None else None
         return Outcome(self.recording, exit_code, fault)
 
     def _close(self, server: Server, status: int, ended: int, *, stopped: bool) -> None:
@@ -169,7 +169,7 @@ class _Run:
             log.add(
                 "note",
                 topic="killed",
-                text=f"The server was killed, as it had not stopped within {self._plan.grace:g} s.",
+                text=f"The server was killed, as it had not stopped within {self._options.grace:g} s.",
             )
         log.add("ended", time=ended, status=status, stopped=stopped)
         log.flush()
@@ -187,11 +187,15 @@ def agent_trouble(recording: Path) -> str | None:
 
 
 @contextlib.contextmanager
-def record(plan: Plan) -> Iterator[Outcome]:
-    """Run the plan to its end. Until the block is left, signals cannot end tbprof: write the report inside it."""
+def record(options: RunOptions, mode: Mode) -> Iterator[Outcome]:
+    """Record a run to its end. Until the block is left, signals cannot end tbprof: write the report inside it."""
+    # Everything that can be found wrong beforehand is, and before a build that may take minutes.
+    traffic = choose_traffic(options.traffic)
+    store.prepare(options.out)
+    target = choose_target(options.target)
     with watching() as watch:
-        run = _Run(plan, watch)
-        say(f"profiling {plan.target.description} [{plan.mode.name}]")
+        run = _Run(options, mode, target, traffic, watch)
+        say(f"profiling {target.description} [{mode.name}]")
         with store.marked_live(run.recording):
             outcome = run.execute()
         yield outcome

@@ -2,9 +2,10 @@
 
 import click
 
-from tbprof.cli.recording import Order, recording_command
-from tbprof.commands import record
-from tbprof.modes.lines import lines_mode
+from tbprof.cli.recording import recording_command
+from tbprof.commands.lines import time_lines
+from tbprof.commands.record import Result
+from tbprof.runner import RunOptions
 
 
 @recording_command
@@ -16,9 +17,6 @@ from tbprof.modes.lines import lines_mode
     help="Time this function, class or whole module. Repeatable. "
     "Without it: those under @profile, or else the hottest of the last recording.",
 )
-def lines(order: Order, functions: tuple[str, ...]) -> int:
+def lines(run_options: RunOptions, functions: tuple[str, ...]) -> Result:
     """Time each source line of a few functions (line_profiler)."""
-    mode, picks = lines_mode(functions, order.job.out, other_python=order.job.target_options.python is not None)
-    analysis, exit_code = record.run(order.job, mode)
-    came_to_nothing = picks.has_wrong_name or not analysis.profile.listings
-    return order.show(analysis, exit_code or int(came_to_nothing))
+    return time_lines(run_options, functions)

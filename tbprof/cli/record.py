@@ -3,20 +3,23 @@
 import click
 
 from tbprof.cli import options
-from tbprof.cli.recording import Order, recording_command
+from tbprof.cli.recording import recording_command
+from tbprof.commands.record import Result, run
+from tbprof.model import Clock
 from tbprof.modes.mode import MAX_STACKS, tracer_mode, yappi_mode
+from tbprof.runner import RunOptions
 
 
 @recording_command
-def wall(order: Order) -> int:
+def wall(run_options: RunOptions) -> Result:
     """Profile on the wall clock, with exact counts (yappi)."""
-    return order.run(yappi_mode("wall"))
+    return run(run_options, yappi_mode("wall"))
 
 
 @recording_command
-def cpu(order: Order) -> int:
+def cpu(run_options: RunOptions) -> Result:
     """Profile on the cpu clock, with exact counts (yappi)."""
-    return order.run(yappi_mode("cpu"))
+    return run(run_options, yappi_mode("cpu"))
 
 
 @recording_command
@@ -29,6 +32,6 @@ def cpu(order: Order) -> int:
     metavar="N",
     help=f"Keep at most N distinct stacks in each process (default {MAX_STACKS:,}).",
 )
-def both(order: Order, no_builtins: bool, max_stacks: int) -> int:
+def both(run_options: RunOptions, clock: Clock | None, no_builtins: bool, max_stacks: int) -> Result:
     """Profile on both clocks, with exact counts and true stacks."""
-    return order.run(tracer_mode(order.job.target_options, builtins=not no_builtins, max_stacks=max_stacks))
+    return run(run_options, tracer_mode(run_options.target, builtins=not no_builtins, max_stacks=max_stacks), clock)

@@ -2,20 +2,20 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import fields
+from typing import Any, TypeVar
 
 import click
 
-from tbprof.analysis.profile_analysis import Analysis
 from tbprof.cli import options
 from tbprof.cli.pager import Screen
-from tbprof.commands import record
-from tbprof.modes.mode import Mode
+from tbprof.commands.record import Result
 from tbprof.render.summary import View, summary
-from tbprof.runner import GRACE_SECONDS
+from tbprof.runner import GRACE_SECONDS, RunOptions
+from tbprof.supervise.traffic import TrafficOptions
 from tbprof.targets.choose import TargetOptions
+
+_Options = TypeVar("_Options", RunOptions, TargetOptions, TrafficOptions)
 
 _AFTER_DASHES = "tbprof.after_dashes"
 _EPILOG = "Flags that tbprof does not know go to TensorBoard. After `--` comes any other Python command."
@@ -46,24 +46,6 @@ _shared_options = options.combined(
 )
 
 
-@dataclass(frozen=True)
-class Order:
-    """A recording command's shared options, gathered."""
-
-    job: record.Job
-    top: int
-    idle: bool
-    no_pager: bool
-
-    def run(self, mode: Mode) -> int:
-        return self.show(*record.run(self.job, mode))
-
-    def show(self, analysis: Analysis, exit_code: int) -> int:
-        screen = Screen(no_pager=self.no_pager)
-        screen.show(summary(analysis, View(self.top, idle=self.idle, style=screen.style)))
-        return exit_code
-
-
 class _SplitAtDashes(click.Command):
     """click drops the `--`, and with it the difference between TensorBoard's flags and another command."""
 
@@ -73,38 +55,23 @@ class _SplitAtDashes(click.Command):
         return super().parse_args(ctx, args[:split])
 
 
-def recording_command(function: Callable[..., int]) -> click.Command:
-    """Make a command of `function(order, **its own options)`, which returns the exit code."""
+def _take(kind: type[_Options], given: dict[str, Any]) -> _Options:
+    """Move the options that are named after the fields of a dataclass out of `given`, and into one of it."""
+    return kind(**{field.name: given.pop(field.name) for field in fields(kind) if field.name in given})
+
+
+def recording_command(function: Callable[..., Result]) -> click.Command:
+    """Make a command of `function(run_options, **its own options)`, and show what that returns."""
 
     @functools.wraps(function)
-    def command(
-        *,
-        out: Path,
-        duration: float | None,
-        tour: bool,
-        replay: Path | None,
-        repeat: int | None,
-        concurrency: int | None,
-        python: str | None,
-        bazel: str | None,
-        no_bazel: bool,
-        runfiles: Path | None,
-        no_children: bool,
-        grace: float,
-        top: int,
-        idle: bool,
-        no_pager: bool,
-        arguments: tuple[str, ...],
-        **own: Any,
-    ) -> int:
-        target_options = TargetOptions(
-            arguments, click.get_current_context().meta[_AFTER_DASHES], python, bazel, no_bazel, runfiles
-        )
-        clock = own.pop("clock", None)
-        wanted = record.Job(
-            target_options, out, duration, tour, replay, repeat, concurrency, grace, not no_children, clock
-        )
-        return function(Order(wanted, top, idle, no_pager), **own)
+    def command(*, top: int, idle: bool, no_pager: bool, no_children: bool, **given: Any) -> int:
+        given.update(after_dashes=click.get_current_context().meta[_AFTER_DASHES], children=not no_children)
+        given.update(target=_take(TargetOptions, given), traffic=_take(TrafficOptions, given))
+        run_options = _take(RunOptions, given)
+        analysis, exit_code = function(run_options, **given)
+        screen = Screen(no_pager=no_pager)
+        screen.show(summary(analysis, View(top, idle=idle, style=screen.style)))
+        return exit_code
 
     # No short options: click would pick -h out of a flag such as TensorBoard's -host.
     settings = {"ignore_unknown_options": True, "help_option_names": ["--help"]}

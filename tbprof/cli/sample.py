@@ -2,9 +2,11 @@
 
 import click
 
-from tbprof.cli.recording import Order, recording_command
+from tbprof.cli.recording import recording_command
 from tbprof.commands.attach import sample_running
+from tbprof.commands.record import Result, run
 from tbprof.modes.sample.mode import DEFAULT_RATE, sample_mode
+from tbprof.runner import RunOptions
 
 
 @recording_command
@@ -18,7 +20,7 @@ from tbprof.modes.sample.mode import DEFAULT_RATE, sample_mode
     metavar="N",
     help=f"Take N samples a second (default {DEFAULT_RATE}).",
 )
-def sample(order: Order, pid: int | None, rate: int) -> int:
+def sample(run_options: RunOptions, pid: int | None, rate: int) -> Result:
     """Sample stacks from outside, with almost no slowdown (py-spy)."""
     mode, sampler = sample_mode(rate)
-    return order.run(mode) if pid is None else order.show(*sample_running(order.job, pid, mode, sampler))
+    return run(run_options, mode) if pid is None else sample_running(run_options, pid, mode, sampler)

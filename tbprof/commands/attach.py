@@ -3,8 +3,7 @@
 import time
 
 from tbprof import runner
-from tbprof.analysis.profile_analysis import Analysis
-from tbprof.commands.record import Job, conclude
+from tbprof.commands.record import Result, conclude
 from tbprof.errors import UserError
 from tbprof.modes.mode import Mode
 from tbprof.modes.sample.mode import Sampler
@@ -12,6 +11,7 @@ from tbprof.recording import store
 from tbprof.recording.load import load
 from tbprof.signals import handling, not_ignored
 from tbprof.supervise.process_tree import ProcessTree
+from tbprof.supervise.traffic import TrafficOptions
 from tbprof.supervise.watch import STOP_SIGNALS
 from tbprof.targets.choose import USAGE_ERROR, TargetOptions
 from tbprof.targets.target import Target
@@ -21,12 +21,12 @@ _POLL_SECONDS = 0.02
 _NO_AGENT = "This server was already running, so its requests are not timed and its work is not split by route."
 
 
-def _check(job: Job) -> None:
-    if job.target_options != TargetOptions():
+def _check(options: runner.RunOptions) -> None:
+    if options.target != TargetOptions():
         raise UserError(
             "--pid launches nothing, so it takes no command, flags for one, or way to find one.", USAGE_ERROR
         )
-    if job.tour or job.replay or job.repeat or job.concurrency:
+    if options.traffic != TrafficOptions():
         raise UserError("--pid cannot tour or replay: only a launched server says where it listens.", USAGE_ERROR)
 
 
@@ -37,14 +37,14 @@ def _target(pid: int) -> Target:
     return Target([], f"process {pid} ({tree.seen[pid].command})")
 
 
-def sample_running(job: Job, pid: int, mode: Mode, sampler: Sampler) -> tuple[Analysis, int]:
-    _check(job)
+def sample_running(options: runner.RunOptions, pid: int, mode: Mode, sampler: Sampler) -> Result:
+    _check(options)
     target = _target(pid)
     signals: list[int] = []
     with handling(not_ignored(STOP_SIGNALS), lambda number, _: signals.append(number)):
-        recording, log = runner.begin_recording(job.out, mode, target, children=job.children)
+        recording, log = runner.begin_recording(options, mode, target)
         with store.marked_live(recording):
-            sampler.start(recording, pid, children=job.children)
+            sampler.start(recording, pid, children=options.children)
 
             def goes_on() -> bool:
                 time.sleep(_POLL_SECONDS)
@@ -54,12 +54,12 @@ def sample_running(job: Job, pid: int, mode: Mode, sampler: Sampler) -> tuple[An
             while not (attached := any(recording.glob("[0-9]*.jsonl"))) and goes_on():
                 pass
             if attached:
-                until = "until Ctrl-C" if job.duration is None else f"for {job.duration:g} s"
+                until = "until Ctrl-C" if options.duration is None else f"for {options.duration:g} s"
                 say(f"sampling {target.description} {until}; it will be left running")
                 log.add("note", topic="attached", text=_NO_AGENT)
                 log.flush()
             began = time.monotonic()
-            while goes_on() and (job.duration is None or time.monotonic() - began < job.duration):
+            while goes_on() and (options.duration is None or time.monotonic() - began < options.duration):
                 pass
             ended = time.monotonic_ns()
             sampler.detach()
@@ -67,4 +67,4 @@ def sample_running(job: Job, pid: int, mode: Mode, sampler: Sampler) -> tuple[An
             log.flush()
         if not attached and not (profile := load(recording)).calls:
             raise UserError(" ".join(note.text for note in profile.notes) or "stopped before py-spy had attached.")
-        return conclude(runner.Outcome(recording, 0), job.out)
+        return conclude(runner.Outcome(recording, 0), options.out)

@@ -9,7 +9,7 @@ from _thread import RLock
 from collections import deque
 from os import close, write
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RUN_FILE = "run.jsonl"
 IS_PROFILER, IS_GENERATOR, IS_COROUTINE = 1, 2, 4  # a function's flags
 RAISED, EMPTY, UNFINISHED = 1, 2, 4  # a request's flags

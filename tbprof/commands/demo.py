@@ -1,0 +1,28 @@
+"""The job of `tbprof demo`: a tour of TensorBoard on sample logs."""
+
+from dataclasses import replace
+
+from tbprof.commands.record import Result, run
+from tbprof.errors import UserError
+from tbprof.modes.mode import yappi_mode
+from tbprof.recording import store
+from tbprof.runner import RunOptions
+from tbprof.targets.choose import USAGE_ERROR
+from tbprof.terminal import say
+from tbprof.traffic.sample_logs import write_sample_logs
+
+_TOURS = 3
+
+
+def run_demo(options: RunOptions) -> Result:
+    target, traffic = options.target, options.traffic
+    if target.is_command:
+        raise UserError("the demo runs TensorBoard. For another command, use `tbprof wall -- COMMAND`.", USAGE_ERROR)
+    logdir = store.prepare(options.out) / "demo-logs"
+    if not logdir.is_dir():
+        say(f"writing sample logs to {logdir}")
+        store.fill_folder(logdir, write_sample_logs)
+    # The user's own flags come later, so they win.
+    target = replace(target, arguments=(f"--logdir={logdir}", "--port=0", "--load_fast=false", *target.arguments))
+    traffic = replace(traffic, tour=traffic.replay is None, repeat=traffic.repeat or _TOURS)
+    return run(replace(options, target=target, traffic=traffic), yappi_mode("wall"))

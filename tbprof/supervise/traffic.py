@@ -1,0 +1,36 @@
+"""The requests that tbprof itself sends to the server that it records."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from tbprof.errors import UserError
+from tbprof.targets.choose import USAGE_ERROR
+from tbprof.traffic import replay, tour
+from tbprof.traffic.address import Address
+
+# Sends requests until it is done or the event is set, and returns warnings for the report.
+Traffic = Callable[[Address, threading.Event], list[str]]
+
+
+@dataclass(frozen=True)
+class TrafficOptions:
+    tour: bool = False
+    replay: Path | None = None
+    repeat: int | None = None
+    concurrency: int | None = None
+
+
+def choose_traffic(options: TrafficOptions) -> Traffic | None:
+    repeat, concurrency = options.repeat or 1, options.concurrency or 1
+    if options.tour and options.replay:
+        raise UserError("give --tour or --replay, not both.", USAGE_ERROR)
+    if options.tour:
+        return lambda address, stop: tour.run_tour(address, repeat, concurrency, stop)
+    if options.replay:
+        session = replay.read_session(options.replay)
+        return lambda address, stop: replay.replay(session, address, repeat, concurrency, stop)
+    if options.repeat or options.concurrency:
+        raise UserError("--repeat and --concurrency need --tour or --replay.", USAGE_ERROR)
+    return None

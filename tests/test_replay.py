@@ -62,12 +62,10 @@ def test_a_chrome_session_is_sent_as_the_browser_sent_it():
     ]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_the_encoding_makes_no_difference(session_of, encoding):
     text = CHROME.read_text("utf-8").replace("\n", "\r\n")
-    session = session_of(text.encode(encoding))
-    assert session.entries == read_session(CHROME).entries
-    assert ("Windows-1252" in session.warnings[0]) == (encoding == "cp1252")
+    assert session_of(text.encode(encoding)) == read_session(CHROME)
 
 
 FIELDS = [{"name": "runs", "value": "a b"}, {"name": "runs", "value": "c&é"}]
@@ -170,7 +168,9 @@ BAD_FILES = {
     "line 1 is longer than the limit": "/" * 70_000,
     "limit of 1,000,000 lines": "/\n" * 1_000_001,
     "it is compressed": b"\x1f\x8b\x08\0",
-    "line 3 holds binary data": b"\x89PNG\r\n\x1a\n\0\0",
+    "line 1 is not UTF-8 text": b"\x89PNG\r\n\x1a\n\0\0",
+    "line 2 is not UTF-8 text; give a HAR file or a list of paths, and save it as UTF-8": "/\n/é".encode("cp1252"),
+    "line 3 holds binary data": b"/one\n/two\n\0\0",
 }
 
 

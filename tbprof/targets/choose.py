@@ -21,6 +21,7 @@ class TargetOptions:
     bazel: str | None = None
     no_bazel: bool = False
     runfiles: Path | None = None
+    source: Path | None = None
 
     @property
     def is_command(self) -> bool:

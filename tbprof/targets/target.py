@@ -14,6 +14,7 @@ class Target:
     description: str
     environment: dict[str, str | None] = field(default_factory=dict)  # None removes a variable
     is_tensorboard: bool = False
+    cwd: str | None = None  # None is tbprof's own
 
 
 def find_python(python: str | None) -> str:

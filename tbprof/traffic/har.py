@@ -8,16 +8,11 @@ from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from tbprof.traffic.client import FormField, Request, encode_multipart
+from tbprof.traffic.headers import CONNECTION_HEADERS, TOKEN, add_header, header_value
 from tbprof.traffic.session import Entry, Fault, split_url
 
 _T = TypeVar("_T")
 
-_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-# These describe the recorded connection, and the new one sets its own.
-_CONNECTION_HEADERS = frozenset(
-    {"connection", "content-length", "expect", "host", "keep-alive", "proxy-authorization", "proxy-connection"}
-    | {"te", "trailer", "transfer-encoding", "upgrade"}
-)
 _TYPE_NAMES: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
 
 
@@ -64,12 +59,12 @@ def _entry(raw: object, place: str) -> Entry:
     except ValueError as error:
         raise Fault(f"{place}.url: {url[:80]!r} is not a URL: {error}") from error
     method = _optional(request, "method", str, place).strip().upper() or "GET"
-    if not _TOKEN.fullmatch(method):
+    if not TOKEN.fullmatch(method):
         raise Fault(f"{place}.method: {method[:80]!r} is not an HTTP method")
     headers = _headers(request, place)
     content_type, body = _body(_optional(request, "postData", dict, place), headers, f"{place}.postData")
     if content_type:
-        headers["content-type"] = _header_value(content_type)
+        headers["content-type"] = header_value(content_type)
 
     left_out = None
     if url.lower().startswith(("ws:", "wss:")) or status == 101 or media_type.startswith("text/event-stream"):
@@ -103,20 +98,12 @@ def _headers(request: dict[str, Any], place: str) -> dict[str, str]:
         here = f"{place}.headers[{index}]"
         header = _checked(raw, dict, here)
         name = _checked(header.get("name"), str, f"{here}.name").strip().lower()
-        if name.startswith(":") or name in _CONNECTION_HEADERS:
+        if name.startswith(":") or name in CONNECTION_HEADERS:
             continue
-        if not _TOKEN.fullmatch(name):
+        if not TOKEN.fullmatch(name):
             raise Fault(f"{here}.name: {name[:80]!r} is not a header name")
-        value = _header_value(_text(header.get("value")))
-        # HTTP/2 sends each cookie as a header of its own.
-        separator = "; " if name == "cookie" else ", "
-        headers[name] = headers[name] + separator + value if name in headers else value
+        add_header(headers, name, _text(header.get("value")))
     return headers
-
-
-def _header_value(value: str) -> str:
-    """One line, in the Latin-1 spelling that makes http.client send its UTF-8 bytes."""
-    return re.sub(r"[\0\r\n]+", " ", value).strip().encode("utf-8", "replace").decode("latin-1")
 
 
 def _body(post: dict[str, Any], headers: dict[str, str], place: str) -> tuple[str, bytes | None]:
@@ -148,7 +135,7 @@ def _field(raw: object, place: str) -> FormField:
     param = _checked(raw, dict, place)
     name = _checked(param.get("name"), str, f"{place}.name")
     filename = _optional(param, "fileName", str, place)
-    content_type = _header_value(_optional(param, "contentType", str, place))
+    content_type = header_value(_optional(param, "contentType", str, place))
     return FormField(_part_name(name), _text(param.get("value")), _part_name(filename) or None, content_type or None)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
 from tbprof.traffic.address import Address
-from tbprof.traffic.client import Request
+from tbprof.traffic.client import Headers, Request
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
 _MAX_ORIGINS_NAMED = 5
@@ -50,12 +50,12 @@ def split_url(url: str) -> tuple[str, str]:
     return f"{host}:{parts.port or _DEFAULT_PORTS[parts.scheme]}", _encoded(target)
 
 
-def make_session(entries: Sequence[Entry]) -> Session:
-    """Keep the entries that were meant for the server."""
+def make_session(entries: Sequence[Entry], headers: Headers = ()) -> Session:
+    """Keep the entries that were meant for the server. `headers` replace any recorded ones of their names."""
     home = _server_origin(entries)
     foreign = Counter(entry.origin for entry in entries if entry.origin not in ("", home))
     own = [entry for entry in entries if entry.origin in ("", home)]
-    kept = [entry for entry in own if entry.left_out is None]
+    kept = [_with_headers(entry, headers) for entry in own if entry.left_out is None]
 
     warnings = []
     if foreign:
@@ -71,6 +71,11 @@ def make_session(entries: Sequence[Entry]) -> Session:
     if not kept:
         raise Fault("; ".join(["it has no requests to replay", *warnings]))
     return Session(kept, warnings)
+
+
+def _with_headers(entry: Entry, headers: Headers) -> Entry:
+    merged = {name.lower(): value for name, value in (*entry.request.headers, *headers)}
+    return entry._replace(request=entry.request._replace(headers=tuple(merged.items())))
 
 
 def _server_origin(entries: Sequence[Entry]) -> str:

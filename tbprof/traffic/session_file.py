@@ -1,10 +1,12 @@
-"""Opening a session file, whichever of the two formats and whichever encoding it has."""
+"""Opening a session file, whichever of the two formats it has."""
 
-import codecs
+import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from tbprof.errors import UserError
 from tbprof.traffic.har import parse_har
+from tbprof.traffic.headers import parse_headers
 from tbprof.traffic.session import Fault, Session, make_session
 from tbprof.traffic.url_list import parse_url_list
 
@@ -13,30 +15,28 @@ MAX_HAR_BYTES = 1_000_000_000
 MAX_LIST_LINES = 1_000_000
 
 _CHUNK_BYTES = 1 << 20
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_SAVE_AS_UTF8 = "give a HAR file or a list of paths, and save it as UTF-8"
 
 
-def read_session(path: Path) -> Session:
-    """Read a HAR file or a list of paths. Raises UserError, naming the place of any fault."""
+def read_session(path: Path, headers: Sequence[str] = ()) -> Session:
+    """Read a HAR file or a list of paths, and give each request `headers`, as --header spells them.
+
+    Raises UserError, naming the place of any fault.
+    """
+    given = parse_headers(headers)
     try:
-        text, notes = _decode(_read(path))
+        text = _decode(_read(path))
         if text.lstrip()[:1] in ("{", "[") and not text.lstrip().startswith("[::"):
             entries = parse_har(text)
         elif text.count("\n") > MAX_LIST_LINES:
             raise Fault(f"it has more than the limit of {MAX_LIST_LINES:,} lines; shorten it and use --repeat")
         else:
             entries = parse_url_list(text)
-        session = make_session(entries)
+        return make_session(entries, given)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
     except Fault as fault:
         raise UserError(f"cannot replay {path}: {fault}") from fault
-    return Session(session.entries, [f"{path} {note}" for note in notes] + session.warnings)
 
 
 def _read(path: Path) -> bytearray:
@@ -55,21 +55,15 @@ def _read(path: Path) -> bytearray:
     return data
 
 
-def _decode(data: bytearray) -> tuple[str, list[str]]:
-    """Return the text, and a note if its encoding had to be guessed."""
+def _decode(data: bytearray) -> str:
     if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
         raise Fault("it is compressed; unpack it first")
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
-    notes = []
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        if encoding != "utf-8":
-            raise Fault(f"byte {error.start}: not valid {encoding.upper()}") from error
         line = data.count(b"\n", 0, error.start) + 1
-        notes.append(f"is not UTF-8 (see line {line}), so it was read as Windows-1252")
-        text = data.decode("cp1252", "replace")
+        raise Fault(f"line {line} is not {error.encoding.upper()} text; {_SAVE_AS_UTF8}") from error
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise Fault(f"line {line} holds binary data; give a HAR file or a list of paths, saved as UTF-8")
-    return text.lstrip("\ufeff"), notes
+        raise Fault(f"line {line} holds binary data; {_SAVE_AS_UTF8}")
+    return text

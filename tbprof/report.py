@@ -36,16 +36,27 @@ FILES = (
 NO_CALL_COUNTS = "A sampler counts no calls. `tbprof wall`, `tbprof cpu` and `tbprof both` do."
 
 
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """A profile is a great many small objects without cycles, which the collector would only scan again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@collector_paused()
 def load_runs(runs: Sequence[Path], out: Path) -> Profile:
     """The given recordings and pstats files as one profile. With none given, the newest recording in `out`."""
-    # A profile is a great many small objects without cycles, which the collector would only scan again and again.
-    gc.disable()
     return merge([load(run) for run in runs or [store.newest(out)]])
 
 
 def _function_files(analysis: Analysis) -> Iterator[tuple[str, str | bytes]]:
     profile, rows = analysis.profile, analysis.functions
-    heading, lines = function_lines(profile, rows)
+    heading, lines = function_lines(analysis, rows)
     line_of = {row.function: line for row, line in zip(rows, lines, strict=True)}
 
     def listing(key: str) -> str:
@@ -58,7 +69,7 @@ def _function_files(analysis: Analysis) -> Iterator[tuple[str, str | bytes]]:
         possible = profile.counts_calls or key not in NEEDS_CALL_COUNTS
         yield f"profile-{key}.txt", listing(key) if possible else NO_CALL_COUNTS + "\n"
     if profile.counts_calls:
-        yield "profile.pstats", to_pstats(profile, analysis.clock)
+        yield "profile.pstats", to_pstats(profile, analysis.measure)
 
 
 def _files(analysis: Analysis) -> Iterator[tuple[str, str | bytes]]:
@@ -72,6 +83,7 @@ def _files(analysis: Analysis) -> Iterator[tuple[str, str | bytes]]:
     yield "profile.html", to_html(analysis)
 
 
+@collector_paused()
 def write_files(analysis: Analysis, out: Path) -> None:
     """Replace the profile* files in `out`, and remove those of an earlier run that this one has no data for."""
     with store.sole_writer(out):
@@ -87,6 +99,7 @@ def write_files(analysis: Analysis, out: Path) -> None:
                     (out / name).unlink()
 
 
+@collector_paused()
 def describe(
     analysis: Analysis, view: View, *, as_json: bool = False, callers: str | None = None, callees: str | None = None
 ) -> str:

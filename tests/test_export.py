@@ -49,7 +49,7 @@ def export(tmp_path):
 def tensorboard(request, toured):
     """The profile of a tour, and all its wall time."""
     profile = load(toured(request.param).recording)
-    return profile, sum(call.cost.self_wall for call in profile.calls)
+    return profile, sum(call.cost.own["wall"] for call in profile.calls)
 
 
 def run_reader(program, *arguments):
@@ -142,7 +142,7 @@ def test_an_estimate_shares_a_callee_by_its_edges_and_survives_cycles():
     def path(node):
         return (path(nodes[node.parent]) + ";" if node.parent >= 0 else "") + node.function.name
 
-    assert {path(node): node.wall / MS for node in nodes if node.wall} == {
+    assert {path(node): node.own["wall"] / MS for node in nodes if node.own["wall"]} == {
         "main;a;shared": 7.5,
         "main;a;shared;leaf": 22.5,
         "main;b": 8,

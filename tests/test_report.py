@@ -6,7 +6,7 @@ from support import profile_program, refusal
 from tbprof.analysis.functions import function_rows, sort_rows
 from tbprof.analysis.idle import set_aside
 from tbprof.analysis.routes import route_rows
-from tbprof.model import BACKGROUND, REQUESTS, Call, Cost, Edge, Function, Label, Process, Profile, Unit
+from tbprof.model import BACKGROUND, REQUESTS, Amounts, Call, Cost, Edge, Function, Label, Process, Profile, Unit
 
 DECORATED = """
     import functools
@@ -79,7 +79,11 @@ def function(name):
 
 def test_tables_sort_on_the_unrounded_value():
     label = Label(1, "main", BACKGROUND)
-    costs = {"a": Cost(3, 3, self_wall=1), "b": Cost(5, 5, self_wall=2), "c": Cost(4, 4, self_wall=1)}
+    costs = {
+        "a": Cost(3, 3, own=Amounts(wall=1)),
+        "b": Cost(5, 5, own=Amounts(wall=2)),
+        "c": Cost(4, 4, own=Amounts(wall=1)),
+    }
     profile = Profile("wall", ("wall",), calls=[Call(label, function(name), cost) for name, cost in costs.items()])
     assert [row.function.name for row in sort_rows(function_rows(profile, "wall"), "tottime-percall")] == [
         "b",
@@ -90,7 +94,7 @@ def test_tables_sort_on_the_unrounded_value():
 
 def test_the_first_call_is_kept_out_of_the_percentiles():
     requests = [Unit(1, 1, "t", "GET /", 1000 - latency, latency, 200, 2) for latency in range(1, 101)]
-    (row,) = route_rows(Profile("wall", ("wall",), requests=[*requests, Unit(1, 1, "t", "GET /", 0, 5000, 500, 0)]))
+    (row,) = route_rows(Profile("wall", ("wall",), units=[*requests, Unit(1, 1, "t", "GET /", 0, 5000, 500, 0)]))
     assert (row.requests, row.errors, row.size, row.total, row.first) == (101, 1, 200, 10050, 5000)
     assert [row.percentile(percent) for percent in (50, 95, 99, 100)] == [50, 95, 99, 100]
 
@@ -102,8 +106,11 @@ def test_a_wait_is_idle_only_outside_requests_and_only_in_a_server():
         (Label(1, "a", BACKGROUND), loop, 900),
         (Label(1, "b", REQUESTS, "GET /"), handler, 50),
     ):
-        waited = Cost(1, 1, self_wall=time, total_wall=time)
-        profile.calls += [Call(label, caller, Cost(1, 1, self_wall=1, total_wall=time + 1)), Call(label, sleep, waited)]
+        waited = Cost(1, 1, own=Amounts(wall=time), total=Amounts(wall=time))
+        profile.calls += [
+            Call(label, caller, Cost(1, 1, own=Amounts(wall=1), total=Amounts(wall=time + 1))),
+            Call(label, sleep, waited),
+        ]
         profile.edges.append(Edge(label, caller, sleep, waited))
     idle = set_aside(profile, "wall")
     assert idle.by_function == {sleep: 900}

@@ -113,13 +113,13 @@ class CallTree:
         return small, dropped
 
 
-def time_tree(stacks: Sequence[StackNode], clock: str, heading: Callable[[Label], Heading | None]) -> CallTree:
-    """The stacks with their time on one clock, as the measure "time"."""
+def time_tree(stacks: Sequence[StackNode], measure: str, heading: Callable[[Label], Heading | None]) -> CallTree:
+    """The stacks with their amounts of one measure, as the measure "time"."""
     tree = CallTree()
 
     def under(label: Label) -> int:
         frame = heading(label)
         return TOP if frame is None else tree.child(TOP, frame)
 
-    tree.measure("time", tree.graft(stacks, under), [node.wall if clock == "wall" else node.cpu for node in stacks])
+    tree.measure("time", tree.graft(stacks, under), [node.own[measure] for node in stacks])
     return tree

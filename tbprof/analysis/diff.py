@@ -27,6 +27,12 @@ class Change(NamedTuple):
         return round(self.new - self.old, _DIGITS)
 
 
+class Figures(NamedTuple):
+    calls: float
+    own: float
+    total: float
+
+
 class FunctionChange(NamedTuple):
     old: Function | None  # None if it ran only in the new profile
     new: Function | None
@@ -62,7 +68,7 @@ class Side:
         """`mix` has each route's share of an average request. Without it, all work counts as it is."""
         self.analysis = analysis
         self.profile = analysis.profile
-        self._keep_idle = keep_idle or analysis.clock != "wall"
+        self._keep_idle = keep_idle or analysis.measure != "wall"
         self._weights = None
         if mix is not None:
             self._weights = {row.name: mix.get(row.name, 0) / row.requests for row in analysis.routes}
@@ -75,21 +81,20 @@ class Side:
         return 1 if self._keep_idle or not is_idle(self.profile, label, function) else 0
 
     @cached_property
-    def figures(self) -> dict[Function, tuple[float, float, float]]:
-        """Calls, own time and total time."""
+    def figures(self) -> dict[Function, Figures]:
         by_weight: dict[float, list[Call]] = defaultdict(list)
         for call in self.profile.calls:
             if weight := self.weight(call.label, call.function):
                 by_weight[weight].append(call)
-        clock = self.analysis.clock
-        sums: dict[Function, tuple[float, float, float]] = {}
+        measure = self.analysis.measure
+        sums: dict[Function, Figures] = {}
         for weight, calls in by_weight.items():
             for function, cost in function_costs(calls).items():
                 count, own, total = sums.get(function, (0, 0, 0))
-                sums[function] = (
+                sums[function] = Figures(
                     count + weight * cost.calls,
-                    own + weight * cost.self_time(clock),
-                    total + weight * cost.total_time(clock),
+                    own + weight * cost.own[measure],
+                    total + weight * cost.total[measure],
                 )
         return sums
 
@@ -119,12 +124,11 @@ class Diff:
         self.per_request = not self.same_traffic and bool(shared) and _knows_routes(old) and _knows_routes(new)
         mix = {name: requests / whole for name, requests in shared.items()} if self.per_request else None
         # A pstats file knows no activities, routes or idle time, so those of a recording have no counterpart.
-        self.labelled = "pstats" not in (old.profile.mode, new.profile.mode)
+        self.labelled = old.profile.labelled and new.profile.labelled
         self.old, self.new = self.sides = [Side(side, mix, keep_idle=not self.labelled) for side in (old, new)]
         self.has_functions = all(side.profile.calls for side in self.sides)
         self.counts_calls = self.has_functions and all(side.profile.counts_calls for side in self.sides)
-        # A pstats file does not say which clock it was measured on.
-        self.clock = next((side.clock for side in (old, new) if side.profile.mode != "pstats"), None)
+        self.clock = next((side.measure for side in (old, new) if side.profile.states_clock), None)
 
     @cached_property
     def renamed(self) -> dict[Function, Function]:
@@ -153,11 +157,13 @@ class Diff:
 
     @cached_property
     def time(self) -> Change | None:
-        return Change(*(sum(row[1] for row in s.figures.values()) for s in self.sides)) if self.has_functions else None
+        return Change(*(sum(row.own for row in s.figures.values()) for s in self.sides)) if self.has_functions else None
 
     @cached_property
     def calls(self) -> Change | None:
-        return Change(*(sum(row[0] for row in s.figures.values()) for s in self.sides)) if self.counts_calls else None
+        return (
+            Change(*(sum(row.calls for row in s.figures.values()) for s in self.sides)) if self.counts_calls else None
+        )
 
     def _route(self, old: RouteRow | None, new: RouteRow | None) -> RouteChange:
         if old is None or new is None:

@@ -16,10 +16,10 @@ def diff_flame(diff: Diff) -> Flame:
     top = tree.child(TOP, EVERYTHING)
     measures = {}
     for name, side, renamed in (("old", diff.old, diff.renamed), ("new", diff.new, None)):
-        clock = side.analysis.clock
-        stacks = estimate_stacks(side.profile, clock) if estimated else side.profile.stacks
+        measure = side.analysis.measure
+        stacks = estimate_stacks(side.profile, measure) if estimated else side.profile.stacks
         nodes = tree.graft(stacks, lambda label: heading_for(tree, label, routes) if diff.labelled else top, renamed)
-        times = [round((s.wall if clock == "wall" else s.cpu) * side.weight(s.label, s.function)) for s in stacks]
+        times = [round(s.own[measure] * side.weight(s.label, s.function)) for s in stacks]
         measures[name] = nodes, times
     for name, (nodes, times) in measures.items():
         tree.measure(name, nodes, times)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tbprof.analysis.call_tree import TOP, CallTree, Heading
 from tbprof.analysis.idle import is_idle
 from tbprof.analysis.stacks import stacks_of
-from tbprof.model import Clock, Label, Profile
+from tbprof.model import Label, Profile
 
 MOST_FRAMES = 10_000
 EVERYTHING = Heading("all", "all")
@@ -43,17 +43,18 @@ def cut_to_size(tree: CallTree, measures: Sequence[str], most: int = MOST_FRAMES
     return tree.pruned(worth, most + len(headings))
 
 
-def flame(profile: Profile, clock: Clock, routes: Container[str]) -> Flame:
-    """`routes` get a heading of their own. The measures are the clocks, and BUSY and "calls" where they are known."""
-    stacks, estimated = stacks_of(profile, clock)
+def flame(profile: Profile, measure: str, routes: Container[str]) -> Flame:
+    """`routes` get a heading of their own. The measures are the profile's, with BUSY and "calls" where known."""
+    stacks, estimated = stacks_of(profile, measure)
     tree = CallTree()
     nodes = tree.graft(stacks, lambda label: heading_for(tree, label, routes))
-    clocks = (clock,) if estimated else profile.clocks
-    if "cpu" in clocks:
-        tree.measure("cpu", nodes, [stack.cpu for stack in stacks])
-    if "wall" in clocks:
-        tree.measure("wall", nodes, [stack.wall for stack in stacks])
-        busy = [0 if is_idle(profile, stack.label, stack.function) else stack.wall for stack in stacks]
+    measures = (measure,) if estimated else profile.measures
+    for name in measures:
+        amounts = [stack.own[name] for stack in stacks]
+        if name in (measure, *profile.clocks) or any(amounts):
+            tree.measure(name, nodes, amounts)
+    if "wall" in measures:
+        busy = [0 if is_idle(profile, stack.label, stack.function) else stack.own["wall"] for stack in stacks]
         tree.measure(BUSY, nodes, busy)
         if tree.own[BUSY] == tree.own["wall"]:
             del tree.own[BUSY]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from tbprof.model import Call, Clock, Cost, Edge, Function, Profile
+from tbprof.model import Call, Cost, Edge, Function, Profile
 
 
 class FunctionRow(NamedTuple):
@@ -35,36 +35,36 @@ NEEDS_CALL_COUNTS = ("ncalls", "tottime-percall", "cumtime-percall")
 
 
 def function_costs(calls: Sequence[Call]) -> dict[Function, Cost]:
-    costs: dict[Function, Cost] = defaultdict(Cost)
+    costs: dict[Function, list[Cost]] = defaultdict(list)
     enclosed = [call for call in calls if call.enclosed]
     twice_seen = {call.function for call in enclosed}
     hosts = set()
     for label, function, cost, is_enclosed in calls:
         if not is_enclosed:
-            costs[function].add(cost)
-            if function in twice_seen:
+            costs[function].append(cost)
+            if twice_seen and function in twice_seen:
                 hosts.add((label.process, label.thread, function))
     for label, function, cost, _ in enclosed:
-        costs[function].add(cost, recursive=(label.process, label.thread, function) in hosts)
-    return dict(costs)
+        costs[function].append(cost.as_recursive() if (label.process, label.thread, function) in hosts else cost)
+    return {function: Cost.sum(parts) for function, parts in costs.items()}
 
 
 def edge_costs(edges: Iterable[Edge]) -> dict[tuple[Function, Function], Cost]:
     """Keyed by caller and callee."""
-    costs: dict[tuple[Function, Function], Cost] = defaultdict(Cost)
+    costs: dict[tuple[Function, Function], list[Cost]] = defaultdict(list)
     for _, caller, callee, cost in edges:
-        costs[caller, callee].add(cost)
-    return dict(costs)
+        costs[caller, callee].append(cost)
+    return {pair: Cost.sum(parts) for pair, parts in costs.items()}
 
 
-def _row(profile: Profile, function: Function, cost: Cost, clock: Clock) -> FunctionRow:
-    return FunctionRow(function, cost, cost.self_time(clock), cost.total_time(clock), function in profile.resumable)
+def _row(profile: Profile, function: Function, cost: Cost, measure: str) -> FunctionRow:
+    return FunctionRow(function, cost, cost.own[measure], cost.total[measure], function in profile.resumable)
 
 
-def function_rows(profile: Profile, clock: Clock) -> list[FunctionRow]:
+def function_rows(profile: Profile, measure: str) -> list[FunctionRow]:
     """In the order of their names, so that ties come out the same in every sort."""
     costs = function_costs(profile.calls)
-    return [_row(profile, function, costs[function], clock) for function in sorted(costs)]
+    return [_row(profile, function, costs[function], measure) for function in sorted(costs)]
 
 
 def sort_rows(rows: Iterable[FunctionRow], key: str) -> list[FunctionRow]:
@@ -84,10 +84,10 @@ def named(rows: Sequence[FunctionRow], name: str) -> list[FunctionRow]:
     return [row for row in rows if is_called(row.function)] or matching(rows, name)
 
 
-def neighbours(profile: Profile, clock: Clock, *, callers: bool) -> dict[Function, list[FunctionRow]]:
+def neighbours(profile: Profile, measure: str, *, callers: bool) -> dict[Function, list[FunctionRow]]:
     """For each function, its callers or else its callees, each with what the calls between the two cost."""
     found: dict[Function, list[FunctionRow]] = defaultdict(list)
     for (caller, callee), cost in edge_costs(profile.edges).items():
-        row = _row(profile, callee, cost, clock)
+        row = _row(profile, callee, cost, measure)
         found[callee if callers else caller].append(row._replace(function=caller) if callers else row)
     return {function: sort_rows(rows, "cumtime") for function, rows in found.items()}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tbprof.analysis.functions import edge_costs, function_costs
 from tbprof.analysis.idle import is_idle
-from tbprof.model import Call, Clock, Function, Label, Profile
+from tbprof.model import Call, Function, Label, Profile
 
 _SMALLEST_STEP = 0.2
 _LEEWAY = 1.05
@@ -86,36 +86,36 @@ def _telling_steps(chain: list[Share], is_telling: Callable[[Function], bool], *
     return list(ends)[:_LONGEST_CHAIN]
 
 
-def causes(profile: Profile, clock: Clock, wanted: Callable[[Label], bool]) -> Causes:
+def causes(profile: Profile, measure: str, wanted: Callable[[Label], bool]) -> Causes:
     labels = set(filter(wanted, {call.label for call in profile.calls}))
     calls: Sequence[Call] = [
         call
         for call in profile.calls
-        if call.label in labels and not (clock == "wall" and is_idle(profile, call.label, call.function))
+        if call.label in labels and not (measure == "wall" and is_idle(profile, call.label, call.function))
     ]
     costs = function_costs(calls)
-    busy = sum(cost.self_time(clock) for cost in costs.values())
-    totals = {function: cost.total_time(clock) for function, cost in costs.items()}
+    busy = sum(cost.own[measure] for cost in costs.values())
+    totals = {function: cost.total[measure] for function, cost in costs.items()}
     edges: dict[Function, list[Share]] = defaultdict(list)
     for (caller, callee), cost in edge_costs(edge for edge in profile.edges if edge.label in labels).items():
         if callee in totals:
-            edges[caller].append(Share(callee, cost.total_time(clock)))
+            edges[caller].append(Share(callee, cost.total[measure]))
 
     def is_telling(function: Function) -> bool:
         return not function.name.endswith(">") and not profile.in_standard_library(function)
 
     main, side = _chains(_Graph(busy, totals, edges))
     chain, branch = _telling_steps(main, is_telling, is_branch=False), _telling_steps(side, is_telling, is_branch=True)
-    own = sorted((Share(f, cost.self_time(clock)) for f, cost in costs.items()), key=lambda share: -share.time)
+    own = sorted((Share(f, cost.own[measure]) for f, cost in costs.items()), key=lambda share: -share.time)
     costliest = [share for share in own[:_COSTLIEST] if share.time and share.time >= _SMALLEST_OWN * busy]
     return Causes(busy, chain, branch, costliest)
 
 
-def slowest_imports(profile: Profile, clock: Clock, activity: str) -> list[Share]:
+def slowest_imports(profile: Profile, measure: str, activity: str) -> list[Share]:
     """The packages whose import took longest, each with the packages that it imported."""
     packages: dict[str, Share] = {}
     for function, cost in function_costs([call for call in profile.calls if call.label.activity == activity]).items():
         if function.name == "<module>" and not function.file.startswith(("<", "/")):
-            package, share = function.file.partition("/")[0], Share(function, cost.total_time(clock))
+            package, share = function.file.partition("/")[0], Share(function, cost.total[measure])
             packages[package] = max(packages.get(package, share), share, key=lambda share: share.time)
     return sorted(packages.values(), key=lambda share: -share.time)[:_LONGEST_CHAIN]

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from tbprof import model
-from tbprof.model import Call, Clock, Edge, Function, Label, Profile
+from tbprof.model import Call, Edge, Function, Label, Profile
 
 # Waiting during start-up or inside a request delays someone, so it is that work's cost.
 _MAY_IDLE = (model.BACKGROUND, model.LOADING, model.MAIN)
@@ -65,11 +65,11 @@ def _idle_within(waits: list[Call], edges: list[Edge]) -> dict[_Place, float]:
     callers: dict[_Place, Counter[Function]] = defaultdict(Counter)
     for label, caller, callee, cost in edges:
         if caller != callee and label.activity != model.REQUESTS:
-            callers[label.process, label.thread, callee][caller] += cost.total_wall
+            callers[label.process, label.thread, callee][caller] += cost.total["wall"]
     within: dict[_Place, float] = defaultdict(float)
     wave: dict[_Place, float] = defaultdict(float)
     for label, function, cost, _ in waits:
-        wave[label.process, label.thread, function] += cost.self_wall
+        wave[label.process, label.thread, function] += cost.own["wall"]
     negligible = sum(wave.values()) * _SETTLED
     for _ in range(200):
         above: dict[_Place, float] = defaultdict(float)
@@ -83,13 +83,13 @@ def _idle_within(waits: list[Call], edges: list[Edge]) -> dict[_Place, float]:
     return within
 
 
-def set_aside(profile: Profile, clock: Clock) -> Idle:
-    waits = [call for call in profile.calls if clock == "wall" and is_idle(profile, call.label, call.function)]
+def set_aside(profile: Profile, measure: str) -> Idle:
+    waits = [call for call in profile.calls if measure == "wall" and is_idle(profile, call.label, call.function)]
     by_label: Counter[Label] = Counter()
     by_function: Counter[Function] = Counter()
     for label, function, cost, _ in waits:
-        by_label[label] += cost.self_wall
-        by_function[function] += cost.self_wall
+        by_label[label] += cost.own["wall"]
+        by_function[function] += cost.own["wall"]
     if not waits:
         return Idle(profile, {}, {})
 
@@ -97,7 +97,7 @@ def set_aside(profile: Profile, clock: Clock) -> Idle:
     totals: Counter[_Place] = Counter()
     for label, function, cost, enclosed in profile.calls:
         if label.activity != model.REQUESTS and not enclosed:
-            totals[label.process, label.thread, function] += cost.total_wall
+            totals[label.process, label.thread, function] += cost.total["wall"]
 
     def mostly_idle(call: Call) -> bool:
         label, function = call.label, call.function
@@ -105,7 +105,7 @@ def set_aside(profile: Profile, clock: Clock) -> Idle:
             return is_idle(profile, label, function)
         place = (label.process, label.thread, function)
         # A function that does real work of its own keeps its row, however long its callees wait.
-        works = call.cost.self_wall > 0.1 * call.cost.total_wall
+        works = call.cost.own["wall"] > 0.1 * call.cost.total["wall"]
         return not works and not call.enclosed and within.get(place, 0) > _MOSTLY * totals[place]
 
     busy = replace(profile, calls=[call for call in profile.calls if not mostly_idle(call)])

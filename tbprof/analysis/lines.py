@@ -58,17 +58,17 @@ def _named_owner(function: Function) -> str:
 
 
 def _costliest(profile: Profile, is_application: Callable[[Function], bool]) -> list[tuple[Function, str]]:
-    clock = profile.clocks[0]
-    busy = {(call.label, call.function) for call in idle.set_aside(profile, clock).busy.calls}
+    measure = profile.measures[0]
+    busy = {(call.label, call.function) for call in idle.set_aside(profile, measure).busy.calls}
     spent: Counter[Function] = Counter()
     for label, function, cost, _ in profile.calls:
         if label.activity != model.IMPORTS and (label, function) in busy and is_application(function):
-            spent[function] += cost.self_time(clock)
+            spent[function] += cost.own[measure]
     # What a function has libraries do for it is its own doing, and one of its lines will show it.
     for label, caller, callee, cost in profile.edges:
         counts = label.activity != model.IMPORTS and (label, caller) in busy and (label, callee) in busy
         if counts and is_application(caller) and not is_application(callee):
-            spent[caller] += cost.total_time(clock)
+            spent[caller] += cost.total[measure]
     ranked = [(function, time) for function, time in spent.most_common() if time and _named_owner(function)]
     return [(function, _named_owner(function)) for function, time in ranked if time >= _SMALLEST_PICKED * ranked[0][1]]
 
@@ -76,11 +76,9 @@ def _costliest(profile: Profile, is_application: Callable[[Function], bool]) -> 
 def hottest_application_functions(profile: Profile) -> list[tuple[Function, str]]:
     """Each with the name to pick it by. Installed packages count only where the program has no code of its own."""
 
-    def is_own_code(function: Function) -> bool:
-        is_tensorboard = profile.expects_requests and function.file.startswith("tensorboard/")
-        return is_tensorboard or not (profile.in_standard_library(function) or "-packages/" in function.path)
-
-    found = _costliest(profile, is_own_code) or _costliest(profile, lambda f: not profile.in_standard_library(f))
+    found = _costliest(profile, profile.is_user_code) or _costliest(
+        profile, lambda f: not profile.in_standard_library(f)
+    )
     distinct: dict[tuple[str, str], Function] = {}
     for function, name in found:
         distinct.setdefault((function.path, name), function)

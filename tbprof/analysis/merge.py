@@ -1,10 +1,13 @@
 """Adding several profiles into one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from tbprof.errors import UserError
-from tbprof.model import Listing, Profile
+from tbprof.model import Listing, Note, Profile, Units
+
+Item = TypeVar("Item")
 
 
 def _merged_listings(profiles: Sequence[Profile]) -> list[Listing]:
@@ -19,6 +22,21 @@ def _merged_listings(profiles: Sequence[Profile]) -> list[Listing]:
     return list(merged.values())
 
 
+def _union(groups: Iterable[Iterable[Item]]) -> tuple[Item, ...]:
+    return tuple(dict.fromkeys(item for group in groups for item in group))
+
+
+def _add_paths(merged: Profile, profile: Profile, shift: int) -> None:
+    """The paths, and all that refers to them by place."""
+    offset = len(merged.paths)
+    merged.paths += [node._replace(parent=node.parent + offset) if node.parent >= 0 else node for node in profile.paths]
+    merged.stalls += [stall._replace(path=stall.path + offset, start=stall.start + shift) for stall in profile.stalls]
+    merged.kept_units += [
+        unit._replace(start=unit.start + shift, own={path + offset: own for path, own in unit.own.items()})
+        for unit in profile.kept_units
+    ]
+
+
 def merge(profiles: Sequence[Profile]) -> Profile:
     """On the timeline, the runs follow one another."""
     first = profiles[0]
@@ -30,32 +48,45 @@ def merge(profiles: Sequence[Profile]) -> Profile:
                 f"cannot merge {first.source} ({first.mode}) with {other.source} ({other.mode}): "
                 "they were not measured in the same way."
             )
+    corrections = {profile.corrected for profile in profiles} - {None}
     merged = Profile(
         first.mode,
-        first.clocks,
+        _union(profile.measures for profile in profiles),
         target="; ".join(dict.fromkeys(profile.target for profile in profiles)),
         source=f"{len(profiles)} runs, merged",
         started=min(profile.started for profile in profiles),
         exit_code=next((profile.exit_code for profile in profiles if profile.failed), None),
-        expects_requests=any(profile.expects_requests for profile in profiles),
+        known_server=next(filter(None, (profile.known_server for profile in profiles)), None),
+        labelled=first.labelled,
+        states_clock=first.states_clock,
+        counted=all(profile.counted for profile in profiles),
         sample_interval=first.sample_interval,
+        corrected=all(corrections) if corrections else None,
         call_overhead=max(profile.call_overhead for profile in profiles),
-        library_roots=tuple({root for profile in profiles for root in profile.library_roots}),
+        library_roots=_union(profile.library_roots for profile in profiles),
+        user_packages=_union(profile.user_packages for profile in profiles),
+        path_measures=_union(profile.path_measures for profile in profiles),
         listings=_merged_listings(profiles),
-        notes=list(dict.fromkeys(note for profile in profiles for note in profile.notes)),
+        peers=list(_union(profile.peers for profile in profiles)),
+        notes=list(_union(profile.notes for profile in profiles)),
     )
+    if len(corrections) > 1:
+        merged.notes.append(Note("raw", "Some of these runs have corrected times and some raw, and they are added up."))
+    merged.units = units = Units()
     shift = 0
     for profile in profiles:
-        offset = len(merged.stacks)
-        merged.stacks += [
-            node._replace(parent=node.parent + offset) if node.parent >= 0 else node for node in profile.stacks
-        ]
+        _add_paths(merged, profile, shift)
         merged.calls += profile.calls
         merged.edges += profile.edges
         merged.resumable |= profile.resumable
         merged.coroutines |= profile.coroutines
         merged.processes += profile.processes
-        merged.units += [request._replace(start=request.start + shift) for request in profile.units]
+        merged.gil_waits += profile.gil_waits
+        merged.queries += profile.queries
+        units.extend(unit._replace(start=unit.start + shift) for unit in profile.units)
         merged.events += [event._replace(start=event.start + shift) for event in profile.events]
+        merged.resident += [sample._replace(start=sample.start + shift) for sample in profile.resident]
         shift += profile.elapsed or 0
+    if any(profile.stacks for profile in profiles):
+        merged.stacks = merged.paths
     return replace(merged, elapsed=shift or None)

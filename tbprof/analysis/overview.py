@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tbprof import model
 from tbprof.analysis.idle import is_idle
-from tbprof.model import Profile
+from tbprof.model import Amounts, Profile
 
 IDLE = "idle"
 TITLES = {
@@ -19,38 +19,38 @@ TITLES = {
 }
 
 
+def title(activity: str) -> str:
+    return TITLES.get(activity, activity)
+
+
 class Spent(NamedTuple):
     name: str
-    wall: int
-    cpu: int
+    own: Amounts
 
 
 class ThreadRow(NamedTuple):
     role: str
     threads: int
-    wall: int
-    cpu: int
+    own: Amounts
 
 
 def by_activity(profile: Profile) -> list[Spent]:
     """Summed over threads, so the wall times can come to more than the time that passed."""
-    sums: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    parts: dict[str, list[Amounts]] = defaultdict(list)
+    has_wall = "wall" in profile.measures
     for label, function, cost, _ in profile.calls:
-        idle = "wall" in profile.clocks and is_idle(profile, label, function)
-        spent = sums[IDLE if idle else label.activity]
-        spent[0] += cost.self_wall
-        spent[1] += cost.self_cpu
-    return [Spent(name, *sums[name]) for name in TITLES if name in sums]
+        parts[IDLE if has_wall and is_idle(profile, label, function) else label.activity].append(cost.own)
+    names = [*(name for name in TITLES if name != IDLE), *sorted(parts.keys() - TITLES.keys()), IDLE]
+    return [Spent(name, Amounts.sum(parts[name])) for name in names if name in parts]
 
 
 def by_thread_role(profile: Profile) -> list[ThreadRow]:
     started: Counter[str] = Counter()
     for process in profile.processes:
         started.update(process.threads)
-    sums: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    parts: dict[str, list[Amounts]] = defaultdict(list)
     for label, _, cost, _ in profile.calls:
-        sums[label.thread][0] += cost.self_wall
-        sums[label.thread][1] += cost.self_cpu
-    roles = sums.keys() if profile.calls else started.keys()
-    rows = [ThreadRow(role, started[role], *sums[role]) for role in list(roles) if role]
-    return sorted(rows, key=lambda row: (-row.wall, -row.cpu, row.role))
+        parts[label.thread].append(cost.own)
+    roles = list(parts if profile.calls else started)
+    rows = [ThreadRow(role, started[role], Amounts.sum(parts[role])) for role in roles if role]
+    return sorted(rows, key=lambda row: ([-row.own[name] for name in profile.measures], row.role))

@@ -8,21 +8,23 @@ from tbprof.analysis.routes import RouteRow, route_rows
 from tbprof.analysis.select import Selection, select
 from tbprof.analysis.warnings import find_warnings
 from tbprof.errors import UserError
-from tbprof.model import Clock, Profile
+from tbprof.model import CLOCKS, Profile
 
 
 class Analysis:
-    def __init__(self, whole: Profile, clock: Clock | None = None, selection: Selection | None = None) -> None:
-        if clock is not None and clock not in whole.clocks:
-            raise UserError(f"this profile has no {clock} time. `tbprof {clock}` and `tbprof both` record it.")
-        self.clock: Clock = clock or whole.clocks[0]
+    def __init__(self, whole: Profile, measure: str | None = None, selection: Selection | None = None) -> None:
+        if measure in CLOCKS and measure not in whole.measures:
+            raise UserError(f"this profile has no {measure} time. `tbprof {measure}` and `tbprof both` record it.")
+        if measure is not None and measure not in whole.measures:
+            raise UserError(f"this profile has no measure {measure}. It has: {', '.join(whole.measures)}.")
+        self.measure = measure or whole.measures[0]
         self.selection = selection or Selection()
         self._whole = whole
         self.profile = select(whole, self.selection)
 
     @cached_property
     def functions(self) -> list[FunctionRow]:
-        return function_rows(self.profile, self.clock)
+        return function_rows(self.profile, self.measure)
 
     @cached_property
     def routes(self) -> list[RouteRow]:
@@ -30,17 +32,17 @@ class Analysis:
 
     @cached_property
     def idle(self) -> idle.Idle:
-        return idle.set_aside(self.profile, self.clock)
+        return idle.set_aside(self.profile, self.measure)
 
     @cached_property
     def busy_functions(self) -> list[FunctionRow]:
-        return function_rows(self.idle.busy, self.clock) if self.idle.by_label else self.functions
+        return function_rows(self.idle.busy, self.measure) if self.idle.by_label else self.functions
 
     @cached_property
     def warnings(self) -> list[str]:
         if self.profile is not self._whole:
-            return Analysis(self._whole, self.clock).warnings
-        return find_warnings(self.profile, self.clock, self.functions, self.routes)
+            return Analysis(self._whole, self.measure).warnings
+        return find_warnings(self.profile, self.measure, self.functions, self.routes)
 
     @cached_property
     def total_calls(self) -> int | None:

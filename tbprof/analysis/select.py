@@ -6,7 +6,7 @@ from functools import cache
 
 from tbprof import model
 from tbprof.errors import UserError
-from tbprof.model import Label, Profile, StackNode
+from tbprof.model import NOTHING, Label, Profile, StackNode, Units
 
 ACTIVITY_GROUPS: dict[str, tuple[str, ...]] = {
     "startup": (model.IMPORTS, model.INIT),
@@ -27,8 +27,8 @@ class Selection:
         return ", ".join(f"{name} {value}" for name, value in vars(self).items() if value is not None)
 
 
-def _stacks_under(stacks: list[StackNode], wanted: Callable[[Label], bool]) -> list[StackNode]:
-    """The wanted nodes, and the callers that lead to them with no time of their own."""
+def _stacks_under(stacks: list[StackNode], wanted: Callable[[Label], bool]) -> tuple[list[StackNode], dict[int, int]]:
+    """The wanted nodes, and the callers that lead to them with no cost of their own. Also the new place of each."""
     needed = [wanted(node.label) for node in stacks]
     for index in range(len(stacks) - 1, -1, -1):
         if needed[index] and stacks[index].parent >= 0:
@@ -38,20 +38,31 @@ def _stacks_under(stacks: list[StackNode], wanted: Callable[[Label], bool]) -> l
     for index, node in enumerate(stacks):
         if needed[index]:
             places[index] = len(kept)
-            figures = (node.calls, node.wall, node.cpu) if wanted(node.label) else (0, 0, 0)
-            kept.append(StackNode(places[node.parent], node.function, node.label, *figures))
-    return kept
+            moved = node._replace(parent=places[node.parent])
+            kept.append(moved if wanted(node.label) else moved._replace(calls=0, own=NOTHING))
+    return kept, places
 
 
 def keep_labels(profile: Profile, wanted: Callable[[Label], bool]) -> Profile:
-    """The calls, edges, stacks and requests whose label is wanted."""
+    """All that was recorded under a wanted label."""
     wanted = cache(wanted)
+    paths, places = _stacks_under(profile.paths, wanted)
+    here = {old: new for old, new in places.items() if old >= 0 and wanted(paths[new].label)}
+    kept_units = [
+        unit._replace(own={here[path]: own for path, own in unit.own.items() if path in here})
+        for unit in profile.kept_units
+    ]
     return replace(
         profile,
         calls=[call for call in profile.calls if wanted(call.label)],
         edges=[edge for edge in profile.edges if wanted(edge.label)],
-        stacks=_stacks_under(profile.stacks, wanted),
-        units=[r for r in profile.units if wanted(Label(r.process, r.thread, model.REQUESTS, r.route))],
+        stacks=paths if profile.stacks else [],
+        paths=paths,
+        units=Units(unit for unit in profile.units if wanted(unit.label)),
+        kept_units=[unit for unit in kept_units if unit.own],
+        stalls=[stall._replace(path=here[stall.path]) for stall in profile.stalls if stall.path in here],
+        gil_waits=[wait for wait in profile.gil_waits if wanted(wait.waiter)],
+        queries=[query for query in profile.queries if wanted(query.label)],
     )
 
 
@@ -79,10 +90,11 @@ def _processes(profile: Profile, text: str | None) -> set[int] | None:
     return found
 
 
-def _activities(name: str | None) -> tuple[str, ...] | None:
+def _activities(name: str | None, present: set[str]) -> tuple[str, ...] | None:
     if name is None:
         return None
-    group = ACTIVITY_GROUPS.get(_SPELLINGS.get(name.lower(), name.lower()))
+    groups = {other: (other,) for other in present} | ACTIVITY_GROUPS
+    group = groups.get(_SPELLINGS.get(name.lower(), name.lower()))
     if group is None:
         raise UserError(f"--activity {name} is not one of: {', '.join(ACTIVITY_GROUPS)}.")
     return group
@@ -92,11 +104,11 @@ def select(profile: Profile, selection: Selection) -> Profile:
     if selection == Selection():
         return profile
     labels = {call.label for call in profile.calls}
-    labels |= {Label(r.process, r.thread, model.REQUESTS, r.route) for r in profile.units}
+    labels |= {unit.label for unit in profile.units}
     pids = _processes(profile, selection.process)
     roles = _matching("--thread", selection.thread, {label.thread for label in labels} - {""})
     routes = _matching("--route", selection.route, {label.route for label in labels} - {""})
-    activities = _activities(selection.activity)
+    activities = _activities(selection.activity, {label.activity for label in labels})
 
     def wanted(label: Label) -> bool:
         choices = (pids, roles, activities, routes)
@@ -104,6 +116,7 @@ def select(profile: Profile, selection: Selection) -> Profile:
 
     narrowed = keep_labels(profile, wanted)
     narrowed.processes = [process for process in profile.processes if pids is None or process.pid in pids]
+    narrowed.resident = [sample for sample in profile.resident if pids is None or sample.process in pids]
     thread_roles = {process.pid: process.thread_roles for process in narrowed.processes}
     narrowed.events = [
         event

@@ -7,7 +7,7 @@ callees in the same way whoever called it. Each function's own time, under each 
 from collections import defaultdict
 from typing import NamedTuple
 
-from tbprof.model import Call, Clock, Edge, Function, Label, Profile, StackNode
+from tbprof.model import Amounts, Call, Edge, Function, Label, Profile, StackNode
 
 ESTIMATE = (
     "Stacks are an estimate from call edges: each function's own time is exact, but its split among the paths that "
@@ -28,7 +28,7 @@ class Stacks(NamedTuple):
 class _Graph:
     """One label's call graph. Functions go by their place in `functions`."""
 
-    def __init__(self, calls: list[Call], edges: list[Edge], clock: Clock) -> None:
+    def __init__(self, calls: list[Call], edges: list[Edge], measure: str) -> None:
         number: dict[Function, int] = {}
         self.own: list[int] = []
         self.total: list[int] = []
@@ -37,8 +37,8 @@ class _Graph:
             if index == len(self.own):
                 self.own.append(0)
                 self.total.append(0)
-            self.own[index] += cost.self_time(clock)
-            self.total[index] += cost.total_time(clock)
+            self.own[index] += cost.own[measure]
+            self.total[index] += cost.total[measure]
         self.functions = list(number)
         self.callees: list[dict[int, int]] = [{} for _ in number]
         self.called_for = [0] * len(number)
@@ -46,7 +46,7 @@ class _Graph:
             source, target = number.get(caller), number.get(callee)
             if source is not None and target is not None and source != target:
                 # The pure-Python `profile` module counts calls along an edge, but does not time them.
-                weight = cost.total_time(clock) or cost.calls or 1
+                weight = cost.total[measure] or cost.calls or 1
                 self.callees[source][target] = self.callees[source].get(target, 0) + weight
                 self.called_for[target] += weight
 
@@ -88,7 +88,7 @@ class _Graph:
         return shares
 
 
-def _unfold(graph: _Graph, label: Label, clock: Clock, finest: float, splits: int, nodes: list[StackNode]) -> int:
+def _unfold(graph: _Graph, label: Label, measure: str, finest: float, splits: int, nodes: list[StackNode]) -> int:
     """Add the graph's stacks to `nodes`. Returns how many of the `splits` allowed are left."""
     order = graph.callees_first()
     shares = graph.shares(order)
@@ -122,12 +122,11 @@ def _unfold(graph: _Graph, label: Label, clock: Clock, finest: float, splits: in
         here = placed[index] = []
         for (fraction, parent), time in zip(parts, times, strict=True):
             here.append((fraction, len(nodes)))
-            wall = time if clock == "wall" else 0
-            nodes.append(StackNode(parent, function, label, 0, wall, time - wall))
+            nodes.append(StackNode(parent, function, label, 0, Amounts({measure: time})))
     return splits
 
 
-def estimate_stacks(profile: Profile, clock: Clock, splits: int = MOST_SPLITS) -> list[StackNode]:
+def estimate_stacks(profile: Profile, measure: str, splits: int = MOST_SPLITS) -> list[StackNode]:
     """The nodes have times on `clock` alone, and no call counts."""
     calls: dict[Label, list[Call]] = defaultdict(list)
     edges: dict[Label, list[Edge]] = defaultdict(list)
@@ -135,16 +134,16 @@ def estimate_stacks(profile: Profile, clock: Clock, splits: int = MOST_SPLITS) -
         calls[call.label].append(call)
     for edge in profile.edges:
         edges[edge.label].append(edge)
-    graphs = {label: _Graph(rows, edges[label], clock) for label, rows in calls.items()}
+    graphs = {label: _Graph(rows, edges[label], measure) for label, rows in calls.items()}
     times = {label: sum(graph.own) for label, graph in graphs.items()}
     floor = _FINEST_IN_PROFILE * sum(times.values())
     nodes: list[StackNode] = []
     for label in sorted(graphs, key=lambda label: (-times[label], label)):
-        splits = _unfold(graphs[label], label, clock, max(_FINEST_IN_LABEL * times[label], floor), splits, nodes)
+        splits = _unfold(graphs[label], label, measure, max(_FINEST_IN_LABEL * times[label], floor), splits, nodes)
     return nodes
 
 
-def stacks_of(profile: Profile, clock: Clock) -> Stacks:
+def stacks_of(profile: Profile, measure: str) -> Stacks:
     if profile.stacks or not profile.calls:
         return Stacks(profile.stacks, estimated=False)
-    return Stacks(estimate_stacks(profile, clock), estimated=True)
+    return Stacks(estimate_stacks(profile, measure), estimated=True)

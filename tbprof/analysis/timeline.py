@@ -51,7 +51,7 @@ def _lanes(items: Sequence[Unit | Event]) -> list[int]:
     return lanes
 
 
-def _thinned_requests(requests: list[Unit]) -> list[Unit]:
+def _thinned_requests(requests: Sequence[Unit]) -> Sequence[Unit]:
     if len(requests) <= MOST_REQUESTS:
         return requests
     by_route = defaultdict(list)

@@ -7,7 +7,7 @@ from tbprof import model
 from tbprof.analysis.functions import FunctionRow
 from tbprof.analysis.overview import IDLE, by_activity
 from tbprof.analysis.routes import RouteRow
-from tbprof.model import NANOSECONDS, Clock, Profile
+from tbprof.model import NANOSECONDS, Profile
 
 _COLD_MODULES = 20
 _COLD_SHARE = 0.1
@@ -38,10 +38,10 @@ def _about_the_run(profile: Profile) -> Iterator[str]:
 
 def _about_requests(profile: Profile, routes: Sequence[RouteRow]) -> Iterator[str]:
     saw_requests = not any(note.topic == "attached" for note in profile.notes)
-    if not routes and saw_requests and (profile.served or profile.expects_requests):
-        remedy = "Open the dashboards while it runs, or pass --tour."
-        if not profile.expects_requests:
-            remedy = "Send some, or pass --replay FILE. On a server that tbprof does not hook, add tbprof.middleware."
+    if not routes and saw_requests and (profile.served or profile.known_server):
+        remedy = "Send some, or pass --replay FILE. On a server that tbprof does not hook, add tbprof.middleware."
+        if profile.known_server:
+            remedy = profile.known_server.advice
         yield f"No requests were served, so this is start-up and waiting only. {remedy}"
     for outcome, counts in (
         ("failed (status 400 or above, or an exception)", [(row.errors, row.name) for row in routes]),
@@ -54,8 +54,8 @@ def _about_requests(profile: Profile, routes: Sequence[RouteRow]) -> Iterator[st
             yield f"{affected:,} of {len(profile.units):,} requests {outcome}: {_some(worst)}."
 
 
-def _about_functions(profile: Profile, clock: Clock, rows: Sequence[FunctionRow]) -> Iterator[str]:
-    spent = {part.name: part.wall if clock == "wall" else part.cpu for part in by_activity(profile)}
+def _about_functions(profile: Profile, measure: str, rows: Sequence[FunctionRow]) -> Iterator[str]:
+    spent = {part.name: part.own[measure] for part in by_activity(profile)}
     for row in rows:
         if row.function.name.endswith("source_to_code") and "importlib" in row.function.path:
             many = row.cost.calls >= _COLD_MODULES or not profile.counts_calls
@@ -83,6 +83,6 @@ def _about_functions(profile: Profile, clock: Clock, rows: Sequence[FunctionRow]
         )
 
 
-def find_warnings(profile: Profile, clock: Clock, rows: Sequence[FunctionRow], routes: Sequence[RouteRow]) -> list[str]:
+def find_warnings(profile: Profile, measure: str, rows: Sequence[FunctionRow], routes: Sequence[RouteRow]) -> list[str]:
     """Give it the whole profile: a filter hides requests, but does not mean that none were served."""
-    return [*_about_the_run(profile), *_about_requests(profile, routes), *_about_functions(profile, clock, rows)]
+    return [*_about_the_run(profile), *_about_requests(profile, routes), *_about_functions(profile, measure, rows)]

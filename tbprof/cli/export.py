@@ -12,7 +12,7 @@ from tbprof.commands.export import FORMATS
 from tbprof.errors import UserError
 from tbprof.files import write_atomically
 from tbprof.model import Clock
-from tbprof.report import load_runs
+from tbprof.report import collector_paused, load_runs
 from tbprof.terminal import say
 
 
@@ -34,6 +34,7 @@ def _pipe(data: bytes) -> None:
 @options.out
 @options.filters
 @options.clock
+@collector_paused()
 def export(
     runs: tuple[Path, ...], name: str, output: Path, out: Path, selection: Selection, clock: Clock | None
 ) -> None:

@@ -12,7 +12,7 @@ from tbprof.cli.pager import Screen
 from tbprof.model import Clock
 from tbprof.recording import store
 from tbprof.render.summary import View
-from tbprof.report import describe, load_runs, write_files
+from tbprof.report import collector_paused, describe, load_runs, write_files
 
 
 @click.command()
@@ -27,6 +27,7 @@ from tbprof.report import describe, load_runs, write_files
 @options.display
 @click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
 @click.option("--write", is_flag=True, help="Also write the profile* files in --out again.")
+@collector_paused()
 def report(
     runs: tuple[Path, ...],
     out: Path,

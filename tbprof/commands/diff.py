@@ -7,7 +7,7 @@ from tbprof.analysis.diff import Diff
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.select import Selection
 from tbprof.errors import UserError
-from tbprof.model import Clock, Profile
+from tbprof.model import CLOCKS, Measure, Profile
 from tbprof.recording import store
 from tbprof.report import load_runs
 
@@ -22,26 +22,26 @@ def _last_two(out: Path) -> list[Path]:
     return found[-2:]
 
 
-def _shared_clock(profiles: Sequence[Profile]) -> Clock:
-    stated = [profile.clocks for profile in profiles if profile.mode != "pstats"]
-    for clock in ("wall", "cpu"):
+def _shared_clock(profiles: Sequence[Profile]) -> str:
+    stated = [profile.measures for profile in profiles if profile.states_clock]
+    for clock in stated[0] if stated else CLOCKS:
         if all(clock in clocks for clocks in stated):
             return clock
     old, new = profiles
+    before, after = (Measure.named(profile.measures[0]).title for profile in profiles)
     raise UserError(
-        f"cannot compare {old.clocks[0]} time ({old.source}) with {new.clocks[0]} time ({new.source}). "
-        "Record both runs on one clock."
+        f"cannot compare {before} ({old.source}) with {after} ({new.source}). Record both runs on one clock."
     )
 
 
-def diff_runs(runs: Sequence[Path], out: Path, clock: Clock | None, selection: Selection) -> Diff:
+def diff_runs(runs: Sequence[Path], out: Path, clock: str | None, selection: Selection) -> Diff:
     """`runs` are the old and the new. With none given, the last two recordings in `out`."""
     profiles = [load_runs([run], out) for run in runs or _last_two(out)]
     clock = clock or _shared_clock(profiles)
     sides = []
     for profile in profiles:
         try:
-            sides.append(Analysis(profile, None if profile.mode == "pstats" else clock, selection))
+            sides.append(Analysis(profile, clock if profile.states_clock else None, selection))
         except UserError as error:
             raise UserError(f"{profile.source}: {error}") from error
     diff = Diff(*sides)

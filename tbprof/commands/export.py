@@ -27,7 +27,7 @@ def _lack(analysis: Analysis, what: str, remedy: str) -> UserError:
         return UserError(f"no {what} to export under this filter ({analysis.selection}). {remedy}")
     if profile.live:
         return UserError(f"no {what} to export yet: the run is still going. `tbprof both` saves as it goes.")
-    kind = "pstats file" if profile.mode == "pstats" else f"`{profile.mode}` recording"
+    kind = f"`{profile.mode}` recording" if profile.labelled else "pstats file"
     return UserError(f"this {kind} has no {what}, which that format needs. {remedy}")
 
 
@@ -37,35 +37,35 @@ def _require_counts(analysis: Analysis) -> None:
 
 
 def _stacks(analysis: Analysis) -> tuple[Stacks, tuple[str, ...]]:
-    stacks = stacks_of(analysis.profile, analysis.clock)
-    if not any(node.wall if analysis.clock == "wall" else node.cpu for node in stacks.nodes):
+    stacks = stacks_of(analysis.profile, analysis.measure)
+    if not any(node.own[analysis.measure] for node in stacks.nodes):
         raise _lack(analysis, "stacks", "`tbprof both` and `tbprof sample` record them.")
     return stacks, (ESTIMATE,) * stacks.estimated
 
 
 def _pstats(analysis: Analysis) -> Export:
     _require_counts(analysis)
-    return Export(to_pstats(analysis.profile, analysis.clock))
+    return Export(to_pstats(analysis.profile, analysis.measure))
 
 
 def _callgrind(analysis: Analysis) -> Export:
     _require_counts(analysis)
-    return Export(to_callgrind(analysis.profile, analysis.clock))
+    return Export(to_callgrind(analysis.profile, analysis.measure))
 
 
 def _speedscope(analysis: Analysis) -> Export:
     stacks, remarks = _stacks(analysis)
-    return Export(to_speedscope(analysis.profile, analysis.clock, stacks), remarks)
+    return Export(to_speedscope(analysis.profile, analysis.measure, stacks), remarks)
 
 
 def _pprof(analysis: Analysis) -> Export:
     stacks, remarks = _stacks(analysis)
-    return Export(to_pprof(analysis.profile, analysis.clock, stacks), remarks)
+    return Export(to_pprof(analysis.profile, analysis.measure, stacks), remarks)
 
 
 def _folded(analysis: Analysis) -> Export:
     stacks, remarks = _stacks(analysis)
-    text, pruned = to_folded(analysis.profile, analysis.clock, stacks)
+    text, pruned = to_folded(analysis.profile, analysis.measure, stacks)
     if pruned:
         remarks += (f"To limit the size, the {pruned:,} smallest stacks became (smaller calls). pprof keeps them all.",)
     return Export(text, remarks)

@@ -18,8 +18,9 @@ class Result(NamedTuple):
 
 
 def _why_no_tables(profile: Profile, outcome: runner.Outcome) -> str | None:
-    if profile.failed and profile.expects_requests and not profile.served and profile.exit_code is not None:
-        return f"TensorBoard {ending(profile.exit_code)} before it began to serve. Its own message is above."
+    if profile.failed and profile.known_server and not profile.served and profile.exit_code is not None:
+        name = profile.known_server.name
+        return f"{name} {ending(profile.exit_code)} before it began to serve. Its own message is above."
     if profile.calls or profile.listings or profile.units:
         return None
     if any(note.topic == "disk" for note in profile.notes) or any(process.profiled for process in profile.processes):

@@ -4,14 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tbprof.model import Call, Cost, Edge, Function, Label, Profile
+from tbprof.model import Amounts, Call, Cost, Edge, Function, Label, Profile
 
 
 def _cost(clock: str, calls: int, primitive: int, unfinished: int, own: int, total: int) -> Cost:
-    own, total = max(own, 0), max(total, 0)
-    if clock == "cpu":
-        return Cost(calls, primitive, unfinished, self_cpu=own, total_cpu=total)
-    return Cost(calls, primitive, unfinished, self_wall=own, total_wall=total)
+    return Cost(calls, primitive, unfinished, Amounts({clock: max(own, 0)}), Amounts({clock: max(total, 0)}))
 
 
 def _real_callers(row: int, callers: dict[int, list[tuple[int, int]]], own: set[int]) -> dict[int, float]:

@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from tbprof.errors import UserError
-from tbprof.model import NANOSECONDS, Note, Process, Profile
-from tbprof.recording import handshake, store
+from tbprof.model import NANOSECONDS, KnownServer, Note, Process, Profile, Units
+from tbprof.recording import handshake, store, version_1
 from tbprof.recording.paths import Shortener
 from tbprof.recording.process_file import ProcessFile
 from tbprof.recording.pstats_file import load_pstats
@@ -37,21 +37,23 @@ def _load_recording(folder: Path) -> Profile:
     if not records or records[0]["type"] != "run":
         raise DamagedError(folder / RUN_FILE, None, "it does not begin with a run record" if records else "it is empty")
     run = records[0]
-    if run["clocks"] not in (["wall"], ["cpu"], ["wall", "cpu"]) or not 0 <= run["started"] < 1e11:
+    records += version_1.implied_by(run)
+    measures = tuple(dict.fromkeys(run["clocks"] + run.get("measures", [])))
+    if not measures or run["clocks"] not in ([], ["wall"], ["cpu"], ["wall", "cpu"]) or not 0 <= run["started"] < 1e11:
         raise DamagedError(folder / RUN_FILE, 1, "its run record has no valid clocks or start")
     profile = Profile(
         run["mode"],
-        tuple(run["clocks"]),
+        measures,
         target=run["target"],
         source=str(folder),
         started=run["started"],
         live=live,
-        expects_requests=run["expects_requests"],
         sample_interval=run["sample_interval"],
     )
     processes = _apply_run_records(profile, records)
 
-    files = [ProcessFile(path) for path in sorted(folder.glob("[0-9]*.jsonl"))]
+    profile.units = units = Units()
+    files = [ProcessFile(path, run["time"], units) for path in sorted(folder.glob("[0-9]*.jsonl"))]
     headed = sorted(((file.header, file) for file in files if file.header), key=lambda pair: pair[0]["time"])
     profile.library_roots = tuple({os.path.join(header["stdlib"], "") for header, _ in headed})
     shortener = Shortener([run["cwd"], *profile.library_roots, *(root for file in files for root in file.search_path)])
@@ -65,14 +67,15 @@ def _load_recording(folder: Path) -> Profile:
             continue
         # A Bazel launcher that tbprof cannot profile may exec a Python that it can.
         refusals.pop(pid, None)
-        file.add_to(profile, process, run["time"], shortener)
+        file.add_to(profile, process, shortener)
         saved_at[pid] = file.tree.saved_at and file.tree.saved_at - run["time"]
     profile.processes = list(processes.values())
+    profile.user_packages = profile.user_packages or tuple(sorted({p for file in files for p in file.user_packages}))
     if profile.live:
         profile.elapsed = max(time.monotonic_ns() - run["time"], 0)
     elif profile.elapsed is None:
-        ends = [request.start + request.duration for request in profile.units]
-        profile.elapsed = max([*saved_at.values(), *ends], default=0) or None
+        last_end = max((unit.start + unit.duration for unit in profile.units), default=0)
+        profile.elapsed = max([*saved_at.values(), last_end]) or None
 
     notes = [Note("unavailable", reason) for reason in refusals.values()]
     notes += [_write_fault(code) for code in handshake.write_errors(str(folder))]
@@ -95,6 +98,10 @@ def _apply_run_records(profile: Profile, records: list[Record]) -> dict[int, Pro
             )
         elif record["type"] == "note":
             profile.notes.append(Note(record["topic"], record["text"]))
+        elif record["type"] == "known_server":
+            profile.known_server = KnownServer(record["name"], record["advice"])
+        elif record["type"] == "user_code":
+            profile.user_packages = tuple(record["packages"])
         elif record["type"] == "ended":
             profile.elapsed = max(record["time"] - records[0]["time"], 0)
             profile.exit_code, profile.stopped, profile.live = record["status"], record["stopped"], False

@@ -6,15 +6,15 @@ from functools import cache
 from pathlib import Path
 
 from tbprof import model
-from tbprof.model import Event, Function, Label, Listing, Note, Process, Profile, Unit
-from tbprof.recording import writer
+from tbprof.model import Event, Function, Label, Listing, Note, Peer, Process, Profile, Units
+from tbprof.recording import evidence, version_1, writer
 from tbprof.recording.call_graph import add_call_graph
 from tbprof.recording.paths import Shortener
 from tbprof.recording.records import DamagedError, Record, read_records
 from tbprof.recording.sampler_link import SAMPLES_SUFFIX
 from tbprof.recording.stack_tree import RecordedTree
+from tbprof.recording.timeline import Timeline
 
-_LOADER_ROLE = "Reloader"  # TensorBoard's name for the threads that read logs
 _UNTIMED_COROUTINES = (
     "On Python 3.15 yappi cannot follow a coroutine across an await: its time leaves the waiting out, and each "
     "resumption counts as a call. `tbprof both` gets both right."
@@ -22,26 +22,37 @@ _UNTIMED_COROUTINES = (
 
 
 class ProcessFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, origin: int, units: Units) -> None:
+        """Moments count from `origin`. The file's units go straight into `units`."""
         self.path = path
         self.tree = RecordedTree()
+        self._origin, self._units = origin, units
         self._records: dict[str, list[Record]] = defaultdict(list)
         self._read(path)
         if self._records and path.with_suffix(SAMPLES_SUFFIX).exists():
             self._read(path.with_suffix(SAMPLES_SUFFIX))
         self.marks = {mark["name"]: mark for mark in reversed(self._records["mark"])}
+        self._activity_of_role = {r["role"]: r["kind"] for r in self._records["activity"] if "role" in r}
 
     def _read(self, path: Path) -> None:
         for number, record in read_records(path):
-            if not self._records and record["type"] != "process":
-                raise DamagedError(path, number, "the file does not begin with a process record")
-            if record["type"] != "stacks":
-                self._records[record["type"]].append(record)
-                continue
-            try:
-                self.tree.add_checkpoint(record)
-            except IndexError:
-                raise DamagedError(path, number, "it refers to a stack that the file does not define") from None
+            kind = record["type"]
+            if not self._records:
+                if kind != "process":
+                    raise DamagedError(path, number, "the file does not begin with a process record")
+                self._timeline = Timeline(record["pid"], self._origin, self._units)
+            if kind in self._timeline.readers:
+                self._timeline.readers[kind](record)
+            elif kind == "stacks":
+                try:
+                    self.tree.add_checkpoint(record)
+                except IndexError:
+                    raise DamagedError(path, number, "it refers to a stack that the file does not define") from None
+            else:
+                if kind == "activity":
+                    self._timeline.learn_kind(record)
+                for entry in (record, *version_1.implied_by(record)):
+                    self._records[entry["type"]].append(entry)
 
     @property
     def header(self) -> Record | None:
@@ -56,10 +67,14 @@ class ProcessFile:
     def search_path(self) -> list[str]:
         return [folder for record in self._records["search_path"] for folder in record["folders"]]
 
+    @property
+    def user_packages(self) -> list[str]:
+        return [package for record in self._records["user_code"] for package in record["packages"]]
+
     def _rows(self, kind: str) -> list[list]:  # type: ignore[type-arg]
         return [row for record in self._records[kind] for row in record["rows"]]
 
-    def add_to(self, profile: Profile, process: Process, origin: int, shortener: Shortener) -> None:
+    def add_to(self, profile: Profile, process: Process, shortener: Shortener) -> None:
         assert self.header is not None
         process.command = shlex.join(self.header["argv"])
         process.profiled = True
@@ -68,29 +83,36 @@ class ProcessFile:
         if self.end is not None:
             process.cpu = max(process.cpu or 0, self.end["cpu"])
             process.peak_memory = max(process.peak_memory or 0, self.end["memory"])
-        threads = self._rows("threads")
-        process.threads = dict(Counter(process.threads) | Counter(role for _, role in threads))
-        process.thread_roles.update(map(tuple, threads))
+        process.threads = dict(Counter(process.threads) | self._timeline.threads)
+        process.thread_roles.update(self._timeline.thread_roles)
+        profile.events += self._timeline.events
+        profile.resident += self._timeline.resident
         profile.notes += [Note(note["topic"], note["text"]) for note in self._records["note"]]
-        for record in self._records["overhead"]:
-            profile.call_overhead = record["per_call"]
-        self._add_timeline(profile, process, origin)
-        self._add_milestones(profile, process, origin, threads[0][0] if threads else process.pid)
+        profile.peers += [Peer(peer["package"], peer["name"], peer["advice"]) for peer in self._records["peer"]]
+        self._add_correction(profile)
+        self._add_milestones(profile, process)
         self._add_listings(profile, shortener)
         try:
             self._add_functions(profile, process, shortener)
         except (IndexError, KeyError, ValueError):
             raise DamagedError(self.path, None, "a record refers to something that the file does not define") from None
 
-    def _add_timeline(self, profile: Profile, process: Process, origin: int) -> None:
-        pid = process.pid
-        for thread_id, role, route, start, duration, status, size, flags in self._rows("requests"):
-            outcome = (bool(flags & writer.RAISED), bool(flags & writer.EMPTY), bool(flags & writer.UNFINISHED))
-            profile.units.append(Unit(pid, thread_id, role, route, start - origin, duration, status, size, *outcome))
-        for kind, name, thread_id, start, *rest in self._rows("events"):
-            profile.events.append(Event(kind, name, pid, thread_id, start - origin, *rest))
+    def _add_correction(self, profile: Profile) -> None:
+        if self._records["correction"]:
+            corrected, per_call = (self._records["correction"][-1][key] for key in ("corrected", "per_call"))
+        elif self._records["calibration"]:
+            corrected, per_call = True, 0
+        elif self._records["calls"] or self._records["overhead"]:
+            corrected, per_call = False, 0
+        else:
+            return
+        if not corrected:
+            per_call = next((record["per_call"] for record in reversed(self._records["overhead"])), per_call)
+            profile.call_overhead = round(min(max(per_call, 0), 1e9))
+        profile.corrected = corrected and profile.corrected is not False
 
-    def _add_milestones(self, profile: Profile, process: Process, origin: int, main_thread: int) -> None:
+    def _add_milestones(self, profile: Profile, process: Process) -> None:
+        origin, main_thread = self._origin, next(iter(self._timeline.thread_roles), process.pid)
         assert self.header is not None
         ready = [mark["time"] for mark in self._records["mark"] if mark["name"] == "ready" and "inherited" not in mark]
         if ready:
@@ -100,18 +122,17 @@ class ProcessFile:
             )
         if "loading" in self.marks and "loaded" in self.marks:
             began, ended = self.marks["loading"]["time"], self.marks["loaded"]["time"]
-            thread = next((key for key, role in process.thread_roles.items() if role == _LOADER_ROLE), main_thread)
+            roles = process.thread_roles.items()
+            thread = next(
+                (key for key, role in roles if self._activity_of_role.get(role) == model.LOADING), main_thread
+            )
             profile.events.append(
                 Event("loading", "first load of the logs", process.pid, thread, began - origin, ended - began)
             )
         elif "loading" in self.marks and not profile.live:
-            text = "TensorBoard was still loading its logs at the end, so requests saw part of the data. --tour waits."
+            name = profile.known_server.name if profile.known_server else "The server"
+            text = f"{name} was still loading its logs at the end, so requests saw part of the data. --tour waits."
             profile.notes.append(Note("loading", text))
-        if "data_server" in self.marks:
-            text = (
-                "TensorBoard's Rust data server loaded the logs, unprofiled. Pass --load_fast=false to load in Python."
-            )
-            profile.notes.append(Note("data-server", text))
 
     def _add_listings(self, profile: Profile, shortener: Shortener) -> None:
         known = {listing.function: listing for listing in profile.listings}
@@ -132,27 +153,26 @@ class ProcessFile:
             None if flags & writer.IS_PROFILER else shortener.function(name, path, line)
             for name, path, line, flags in rows
         ]
-        activities = {record["tag"]: record for record in self._records["activity"]}
+        activities = {record["tag"]: record for record in self._records["activity"] if "role" not in record}
         served = defaultdict(set)
         for record in self._records["served"]:
             served[record["tag"]].add(record["route"])
-        serves = "ready" in self.marks or profile.expects_requests
+        serves = "ready" in self.marks or profile.known_server is not None
 
         @cache
         def label_of(role: str, tag: int) -> Label:
             if tag in (writer.BASE_TAG, writer.STARTUP_TAG):
                 if role == "main" and tag == writer.STARTUP_TAG:
                     return Label(process.pid, role, model.INIT if serves else model.MAIN)
-                return Label(process.pid, role, model.LOADING if role == _LOADER_ROLE else model.BACKGROUND)
+                return Label(process.pid, role, self._activity_of_role.get(role, model.BACKGROUND))
             activity = activities[tag]
-            if activity["kind"] not in model.ACTIVITIES:
-                raise ValueError
             route = next(iter(served[tag])) if len(served[tag]) == 1 else activity["route"]
             return Label(process.pid, role, activity["kind"], route)
 
-        profile.coroutines.update(
-            f for f, row in zip(functions, rows, strict=True) if f and row[3] & writer.IS_COROUTINE
-        )
+        def flagged(wanted: int) -> list[Function]:
+            return [f for f, (*_, flags) in zip(functions, rows, strict=True) if f and flags & wanted]
+
+        profile.coroutines.update(flagged(writer.IS_COROUTINE))
         for record in self._records["calibration"]:
             self.tree.calibrate(record)
         self.tree.add_to(profile, functions, label_of)
@@ -162,4 +182,8 @@ class ProcessFile:
             if self._records["coroutines_untimed"]:
                 resumable |= writer.IS_COROUTINE
                 profile.notes.append(Note("coroutines", _UNTIMED_COROUTINES))
-            profile.resumable.update(f for f, row in zip(functions, rows, strict=True) if f and row[3] & resumable)
+            profile.resumable.update(flagged(resumable))
+        profile.kept_units += evidence.kept_units(self._records["kept_units"], self.tree, label_of, self._origin)
+        profile.stalls += evidence.stalls(self._rows("stalls"), self.tree, process.pid, self._origin)
+        profile.gil_waits += evidence.gil_waits(self._rows("gil_holders"), label_of)
+        profile.queries += evidence.queries(self._rows("queries"), process.pid, shortener)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tbprof.errors import UserError
-from tbprof.model import MAIN, NANOSECONDS, Call, Cost, Edge, Function, Label, Profile
+from tbprof.model import MAIN, NANOSECONDS, Amounts, Call, Cost, Edge, Function, Label, Profile
 from tbprof.recording.paths import Shortener
 
 MAX_BYTES = 512 * 2**20
@@ -92,7 +92,7 @@ def _cost(calls: Any, primitive: Any, own: Any, total: Any) -> Cost:
     # yappi's convert2pstats swaps the two counts, and the total is never the smaller.
     calls, primitive = max(calls, primitive), min(calls, primitive)
     own, total = (max(round(time * NANOSECONDS), 0) for time in (own, total))
-    return Cost(calls, primitive, self_wall=own, total_wall=total)
+    return Cost(calls, primitive, own=Amounts(wall=own), total=Amounts(wall=total))
 
 
 def _to_profile(table: Any, path: Path) -> Profile:
@@ -100,7 +100,7 @@ def _to_profile(table: Any, path: Path) -> Profile:
         raise ValueError("it holds something other than profile data")
     if not table:
         raise ValueError("it lists no functions")
-    profile = Profile("pstats", ("wall",), target=str(path), source=str(path))
+    profile = Profile("pstats", ("wall",), target=str(path), source=str(path), labelled=False, states_clock=False)
     shortener = Shortener([str(Path.cwd())])
 
     def function(key: tuple[str, int, str]) -> Function:

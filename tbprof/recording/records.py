@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tbprof.errors import UserError
 from tbprof.recording.writer import FORMAT_VERSION
@@ -14,17 +14,26 @@ Record = dict[str, Any]
 MAX_LINE_BYTES = 256 * 2**20
 _LIMIT = 2**63
 
-# A field is a kind of value, a list of one kind, or a tuple that gives the columns of a list of rows.
+
+class _Named(NamedTuple):
+    """Ends a row with as many figures of one kind as the record's `columns` has names."""
+
+    kind: str
+    otherwise: int = 0  # how many, in a record that has no `columns`
+
+
+# A field is a kind of value, a list of one kind, a tuple that gives the columns of a list of rows, or a dictionary
+# that gives the fields of a list of objects. A name that ends in "?" may be missing.
 # Kinds: "n" a count or time, "i" any integer, "x" any finite number, "s" text, "b" a boolean.
 _FIELDS: dict[str, dict[str, Any]] = {
     "run": {
         "mode": "s",
         "clocks": ["s"],
+        "measures?": ["s"],
         "target": "s",
         "cwd": "s",
         "started": "x",
         "time": "n",
-        "expects_requests": "b",
         "sample_interval": "n",
         "children": "b",
     },
@@ -34,14 +43,34 @@ _FIELDS: dict[str, dict[str, Any]] = {
     "search_path": {"folders": ["s"]},
     "mark": {"name": "s", "time": "n"},
     "note": {"topic": "s", "text": "s"},
-    "activity": {"tag": "n", "kind": "s", "route": "s"},
+    "activity": {"tag": "n", "kind": "s", "route": "s", "unit?": "s", "role?": "s"},
     "served": {"tag": "n", "route": "s"},
     "threads": {"rows": tuple("ns")},
-    "requests": {"rows": tuple("nssnninn")},
+    "requests": {"columns?": ["s"], "rows": (*"nssnninn", _Named("i"))},
     "events": {"rows": tuple("ssnnnsxs")},
     "functions": {"rows": tuple("ssin")},
     "calls": {"clock": "s", "rows": tuple("snnnnniin"), "edges": tuple("nnnnii")},
-    "stacks": {"nodes": tuple("inns"), "costs": tuple("nnnnnn"), "running": ["n"], "time": "n"},
+    "stacks": {
+        "columns?": ["s"],
+        "nodes": tuple("inns"),
+        "costs": ("n", _Named("n", otherwise=5)),
+        "sites?": tuple("nii"),
+        "running": ["n"],
+        "sampled?": "b",
+        "time": "n",
+    },
+    "kept_units": {
+        "columns": ["s"],
+        "units": {"tag": "n", "start": "n", "duration": "n", "why": "s", "rows": ("n", _Named("n"))},
+    },
+    "gil_holders": {"rows": tuple("nsnsn")},
+    "stalls": {"rows": tuple("nnnn")},
+    "queries": {"rows": tuple("ssssinnnnn")},
+    "resident": {"rows": tuple("nn")},
+    "user_code": {"packages": ["s"]},
+    "known_server": {"name": "s", "advice": "s"},
+    "peer": {"package": "s", "name": "s", "advice": "s"},
+    "correction": {"corrected": "b", "per_call": "x"},
     "overhead": {"per_call": "n"},
     "calibration": {"python": ["x"], "builtin": ["x"]},
     "listing": {"name": "s", "path": "s", "line": "n", "source": ["s"], "executable": ["n"], "rows": tuple("nnn")},
@@ -66,15 +95,27 @@ def _all_of_kind(values: Sequence[Any], kind: str) -> bool:
     return bool((0 if kind == "n" else -_LIMIT) <= min(values) and max(values) < _LIMIT)
 
 
-def _fits(value: Any, shape: Any) -> bool:
+def _invalid_field(entry: Record, fields: dict[str, Any], record: Record) -> str | None:
+    for key, shape in fields.items():
+        name = key.removesuffix("?")
+        if (name in entry or name == key) and not _fits(entry.get(name), shape, record):
+            return name
+    return None
+
+
+def _fits(value: Any, shape: Any, record: Record) -> bool:
     if isinstance(shape, str):
         return _all_of_kind([value], shape)
     if not isinstance(value, list):
         return False
     if isinstance(shape, list):
         return _all_of_kind(value, shape[0])
+    if isinstance(shape, dict):
+        return all(isinstance(entry, dict) and not _invalid_field(entry, shape, record) for entry in value)
     if not value:
         return True
+    if isinstance(named := shape[-1], _Named):
+        shape = (*shape[:-1], *named.kind * (len(record["columns"]) if "columns" in record else named.otherwise))
     if set(map(type, value)) != {list} or set(map(len, value)) != {len(shape)}:
         return False
     return all(map(_all_of_kind, zip(*value, strict=True), shape))
@@ -92,9 +133,8 @@ def _parse(path: Path, number: int, line: bytes) -> Record:
         raise UserError(
             f"{path.parent} has format version {version}, and this tbprof reads up to {FORMAT_VERSION}. Upgrade tbprof."
         )
-    for name, shape in _FIELDS.get(record["type"], {}).items():
-        if not _fits(record.get(name), shape):
-            raise DamagedError(path, number, f"its {record['type']} record has no valid {name!r}")
+    if name := _invalid_field(record, _FIELDS.get(record["type"], {}), record):
+        raise DamagedError(path, number, f"its {record['type']} record has no valid {name!r}")
     return record
 
 

@@ -1,124 +1,216 @@
-"""Turns a recorded calling-context tree into stacks, calls and edges."""
+"""Turns a recorded calling-context tree into stacks, calls and edges.
+
+Functions and labels go by number in here, and figures by column: start-up alone can make 100,000 nodes.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import repeat
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
-from tbprof.model import Call, Cost, Edge, Function, Label, Profile, StackNode
+from tbprof.model import MEASURES, Amounts, Call, Cost, Edge, Function, Label, Profile, StackNode
 
-_CALLS, _ENTRIES, _WALL, _WAITED, _AWAITING = range(5)
+Columns = dict[str, list[int]]  # by name, a figure for each node
+
+_FIRST_COLUMNS = ("calls", "entries", "wall", "waited", "awaiting")  # of a record that names none
+_NO_MEASURES = ("calls", "entries", "waited", "overlap")
+
+
+class _Node(NamedTuple):
+    parent: int
+    function: int
+    tag: int
+    role: str
 
 
 class RecordedTree:
     """The sum of one process's checkpoints."""
 
     def __init__(self) -> None:
-        self._nodes: list[list[Any]] = []  # parent, function number, tag, thread role
-        self._figures: list[list[int]] = []
+        self._nodes: list[_Node] = []
+        self._columns: Columns = {}
+        self._sites: dict[int, tuple[int, int]] = {}
         self._running: list[int] = []
-        self._calibration = {"python": (0.0, 0.0), "builtin": (0.0, 0.0)}
+        self._calibration: dict[str, tuple[float, float]] = {}
+        self.sampled = False  # it stands beside another engine's calls
         self.saved_at = 0
+        self.places: list[int] = []  # once added: each node's index in Profile.paths, or -1
+        self._owners: list[int] = []  # where a node's figures go: nowhere, for a frame of ours
 
     def add_checkpoint(self, record: dict[str, Any]) -> None:
-        for node in record["nodes"]:
-            if not -1 <= node[0] < len(self._nodes):
+        for node in map(_Node._make, record["nodes"]):
+            if not -1 <= node.parent < len(self._nodes):
                 raise IndexError
             self._nodes.append(node)
-            self._figures.append([0] * 5)
-        for node, *growth in record["costs"]:
-            self._figures[node] = list(map(add, self._figures[node], growth))
+        names = record.get("columns", _FIRST_COLUMNS)
+        for name in names:
+            self._columns.setdefault(name, [])
+        for column in self._columns.values():
+            column += repeat(0, len(self._nodes) - len(column))
+        if record["costs"]:
+            nodes, *growths = zip(*record["costs"], strict=True)
+            for name, growth in zip(names, growths, strict=True):
+                column = self._columns[name]
+                for index, amount in zip(nodes, growth, strict=True):
+                    column[index] += amount
+        self._sites.update((node, (site, line)) for node, site, line in record.get("sites", ()))
         self._running = record["running"]
+        self.sampled = self.sampled or record.get("sampled", False)
         self.saved_at = record["time"]
 
     def calibrate(self, record: dict[str, Any]) -> None:
         """For each kind of callee: what tracing one call adds to its own time, and to its caller's."""
-        for kind in self._calibration:
+        for kind in ("python", "builtin"):
             inner, outer = record[kind]
             self._calibration[kind] = (min(max(inner, 0.0), 1e6), min(max(outer, 0.0), 1e6))
 
-    def _overheads(self, functions: Sequence[Function | None]) -> list[float]:
+    def _overheads(self, functions: Sequence[Function | None]) -> Iterable[int]:
+        if not self._calibration:
+            return repeat(0, len(self._nodes))
         kinds = [self._calibration["builtin" if f is not None and f.is_builtin else "python"] for f in functions]
         overheads = [0.0] * len(self._nodes)
-        for index, (node, figures) in enumerate(zip(self._nodes, self._figures, strict=True)):
-            inner, outer = kinds[node[1]]
-            overheads[index] += figures[_ENTRIES] * inner
-            if node[0] >= 0:
-                overheads[node[0]] += figures[_ENTRIES] * outer
-        return overheads
+        for index, (node, entries) in enumerate(zip(self._nodes, self._columns["entries"], strict=True)):
+            inner, outer = kinds[node.function]
+            overheads[index] += entries * inner
+            if node.parent >= 0:
+                overheads[node.parent] += entries * outer
+        return map(round, overheads)
 
     def add_to(
         self, profile: Profile, functions: Sequence[Function | None], label_of: Callable[[str, int], Label]
     ) -> None:
         """`functions` has None for each of tbprof's own, whose callees move up to its caller."""
-        tree = _Tree()
-        has_cpu = "cpu" in profile.clocks
+        if not self._nodes:
+            return
         # Two code objects can be one function to the reader, and two tags one label.
         distinct: dict[Function, int] = {}
         numbers = [None if f is None else distinct.setdefault(f, len(distinct)) for f in functions]
         labels: dict[Label, int] = {}
         label_number = cache(lambda role, tag: labels.setdefault(label_of(role, tag), len(labels)))
+        merged: dict[tuple[int, int, int], int] = {}
         places: list[int] = []
-        for (parent, number, tag, role), figures, overhead in zip(
-            self._nodes, self._figures, self._overheads(functions), strict=True
-        ):
+        for parent, number, tag, role in self._nodes:
             place = places[parent] if parent >= 0 else -1
             function = numbers[number]
             if function is not None:
-                place = tree.node(place, function, label_number(role, tag))
-                calls, _, wall, waited, awaiting = figures
-                cpu = max(wall - waited - round(overhead), 0)
-                cost = tree.costs[place]
-                cost.calls += calls
-                cost.self_wall += cpu + min(waited, wall)
-                cost.self_cpu += cpu if has_cpu else 0
-                cost.awaiting += awaiting
+                place = merged.setdefault((place, function, label_number(role, tag)), len(merged))
             places.append(place)
-        for node in self._running:
-            if functions[self._nodes[node][1]] is not None:
-                tree.costs[places[node]].unfinished += 1
-        tree.sum_up()
-        tree.add_to(profile, list(distinct), list(labels))
+            self._owners.append(-1 if function is None else place)
+
+        self._has_cpu = self.sampled or "cpu" in profile.measures
+        columns = _with_cpu(self._columns, self._overheads(functions), known=self._has_cpu)
+        self._tree = tree = _Tree(list(merged), _summed(columns, self._owners, len(merged)))
+        self._offset = offset = len(profile.paths)
+        self.places = [place + offset if place >= 0 else -1 for place in places]
+        sites = {self._owners[node]: lines for node, lines in self._sites.items() if any(lines)}
+        profile.paths += tree.stacks(list(distinct), list(labels), sites, offset)
+        profile.path_measures = tuple(dict.fromkeys([*profile.path_measures, *tree.own]))
+        if not self.sampled:
+            profile.stacks = profile.paths
+            profile.measures = tuple(dict.fromkeys([*profile.measures, *tree.own]))
+            profile.counted = "calls" in columns
+            tree.add_calls(profile, list(distinct), list(labels), [self._owners[node] for node in self._running])
+
+    def breakdown(self, names: Sequence[str], rows: Sequence[Sequence[int]]) -> dict[int, Amounts]:
+        """One unit's rows as own amounts, by index into Profile.paths. Call it after `add_to`."""
+        if not rows:
+            return {}
+        nodes, *figures = zip(*rows, strict=True)
+        places: dict[int, int] = {}
+        owners = [self._owners[node] for node in nodes]
+        groups = [places.setdefault(owner, len(places)) if owner >= 0 else -1 for owner in owners]
+        columns = _with_cpu(dict(zip(names, map(list, figures), strict=True)), repeat(0), known=self._has_cpu)
+        own = _own(_summed(columns, groups, len(places)), list(places), self._tree.parents)
+        return {place + self._offset: row for place, row in zip(places, _rows(own, len(places)), strict=True) if row}
+
+
+def _with_cpu(columns: Columns, overheads: Iterable[int], *, known: bool) -> Columns:
+    """A thread that is not waiting is on the cpu."""
+    if "wall" not in columns:
+        return columns
+    waits = list(map(min, columns["wall"], columns.get("waited") or repeat(0)))
+    cpu = [max(wall - wait - cost, 0) for wall, wait, cost in zip(columns["wall"], waits, overheads, strict=False)]
+    return {**columns, "wall": list(map(add, cpu, waits)), **({"cpu": cpu} if known else {})}
+
+
+def _summed(columns: Columns, groups: Sequence[int], count: int) -> Columns:
+    """Each column added up by group. Group -1 is dropped."""
+    sums = {}
+    for name, column in columns.items():
+        summed = [0] * (count + 1)
+        if any(column):
+            for group, amount in zip(groups, column, strict=True):
+                summed[group] += amount
+        sums[name] = summed[:-1]
+    return sums
+
+
+def _rows(columns: Columns, count: int) -> list[Amounts]:
+    rows = [Amounts() for _ in range(count)]
+    for name, column in columns.items():
+        if any(column):
+            for row, amount in zip(rows, column, strict=True):
+                if amount:
+                    row[name] = amount
+    return rows
+
+
+def _own(columns: Columns, nodes: Sequence[int], parents: Sequence[int]) -> Columns:
+    """The measures of `nodes`, without callees. An await is recorded for every coroutine on the suspended stack."""
+    order = [*MEASURES, *columns]
+    own = {name: list(columns[name]) for name in order if name in columns and name not in _NO_MEASURES}
+    if "wall" not in own:
+        return own
+    if any(own.get("awaiting", ())):
+        awaiting = own["awaiting"]
+        suspended = {node: row for row, node in enumerate(nodes) if awaiting[row]}
+        for node, row in suspended.items():
+            above = parents[node]
+            while above >= 0 and above not in suspended:
+                above = parents[above]
+            if above >= 0:
+                awaiting[suspended[above]] -= columns["awaiting"][row]
+        for row in suspended.values():
+            awaiting[row] = max(awaiting[row], 0)
+            own["wall"][row] += awaiting[row]
+    return own
 
 
 class _Tree:
-    """Functions and labels go by number in here: start-up alone can make 100,000 nodes, and tuples are slow to hash."""
+    def __init__(self, nodes: list[tuple[int, int, int]], columns: Columns) -> None:
+        self._nodes = nodes  # parent, function, label
+        self._columns = columns
+        self._calls = columns.get("calls") or [0] * len(nodes)
+        self.parents = [parent for parent, _, _ in nodes]
+        self.own = _own(columns, range(len(nodes)), self.parents)
 
-    def __init__(self) -> None:
-        self.nodes: list[tuple[int, int, int]] = []  # parent, function, label
-        self.costs: list[Cost] = []
-        self._index: dict[tuple[int, int, int], int] = {}
+    def stacks(
+        self, functions: Sequence[Function], labels: Sequence[Label], sites: Mapping[int, tuple[int, int]], offset: int
+    ) -> Iterator[StackNode]:
+        rows = zip(self._nodes, self._calls, _rows(self.own, len(self._nodes)), strict=True)
+        for index, ((parent, function, label), calls, own) in enumerate(rows):
+            parent = parent + offset if parent >= 0 else -1
+            yield StackNode(parent, functions[function], labels[label], calls, own, *sites.get(index, ()))
 
-    def node(self, parent: int, function: int, label: int) -> int:
-        key = (parent, function, label)
-        index = self._index.setdefault(key, len(self.nodes))
-        if index == len(self.nodes):
-            self.nodes.append(key)
-            self.costs.append(Cost())
-        return index
-
-    def sum_up(self) -> None:
-        """Fill in the totals. Time spent suspended counts for a coroutine, and not for the loop that runs it."""
-        awaiting_below = [0] * len(self.nodes)
-        for index in range(len(self.nodes) - 1, -1, -1):
-            parent, cost = self.nodes[index][0], self.costs[index]
-            cost.primitive = cost.calls
-            cost.total_wall += cost.self_wall
-            cost.total_cpu += cost.self_cpu
-            if parent >= 0:
-                self.costs[parent].total_wall += cost.total_wall
-                self.costs[parent].total_cpu += cost.total_cpu
-                awaiting_below[parent] += cost.awaiting or awaiting_below[index]
-            if cost.awaiting:
-                cost.total_wall += cost.awaiting
-                cost.self_wall += max(cost.awaiting - awaiting_below[index], 0)
+    def _totals(self) -> Columns:
+        """Time spent suspended counts for a coroutine, and not for the loop that runs it."""
+        totals = {name: list(self._columns[name]) for name in self.own}
+        for name, column in totals.items():
+            if name != "awaiting" and any(column):
+                for index in range(len(column) - 1, -1, -1):
+                    if (parent := self.parents[index]) >= 0:
+                        column[parent] += column[index]
+        if "awaiting" in totals and "wall" in totals:
+            totals["wall"] = list(map(add, totals["wall"], totals["awaiting"]))
+        return totals
 
     def _depth_first(self) -> list[int]:
         """Each node's index on the way down, and its complement on the way up. No recursion: trees can be deep."""
         children: dict[int, list[int]] = defaultdict(list)
-        for index, node in enumerate(self.nodes):
-            children[node[0]].append(index)
+        for index, parent in enumerate(self.parents):
+            children[parent].append(index)
         order, pending = [], children[-1]
         while pending:
             index = pending.pop()
@@ -128,15 +220,11 @@ class _Tree:
                 pending.extend(children.get(index, ()))
         return order
 
-    def add_to(self, profile: Profile, functions: Sequence[Function], labels: Sequence[Label]) -> None:
-        offset, nodes = len(profile.stacks), self.nodes
-        for (parent, function, label), cost in zip(nodes, self.costs, strict=True):
-            figures = (cost.calls, cost.self_wall, cost.self_cpu)
-            parent = parent + offset if parent >= 0 else -1
-            profile.stacks.append(StackNode(parent, functions[function], labels[label], *figures))
-
-        calls: dict[tuple[int, int, bool], Cost] = defaultdict(Cost)
-        edges: dict[tuple[int, int, int], Cost] = defaultdict(Cost)
+    def add_calls(
+        self, profile: Profile, functions: Sequence[Function], labels: Sequence[Label], unfinished: Sequence[int]
+    ) -> None:
+        nodes = self._nodes
+        calls, edges = _Groups(len(nodes)), _Groups(len(nodes))
         running: list[list[int]] = [[] for _ in functions]  # the labels of each function's calls on this stack
         running_edges: dict[tuple[int, int], int] = defaultdict(int)
         for index in self._depth_first():
@@ -147,17 +235,46 @@ class _Tree:
                 around.pop()
                 running_edges[caller, function] -= 1
                 continue
-            cost = self.costs[index]
-            recursive = bool(around) and around[-1] == label
-            calls[label, function, bool(around) and not recursive].add(cost, recursive=recursive)
+            outermost = not around or around[-1] != label
+            calls.put(index, (label, function, bool(around) and outermost), primitive=outermost, outermost=outermost)
             if caller >= 0:
-                edge = edges[label, caller, function]
-                primitive = edge.primitive + (0 if around else cost.calls)
-                edge.add(cost, recursive=running_edges[caller, function] > 0)
-                edge.primitive = primitive
+                outermost = not running_edges[caller, function]
+                edges.put(index, (label, caller, function), primitive=not around, outermost=outermost)
             around.append(label)
             running_edges[caller, function] += 1
-        for (label, function, enclosed), cost in calls.items():
-            profile.calls.append(Call(labels[label], functions[function], cost, enclosed))
-        for (label, caller, function), cost in edges.items():
+
+        left_open = [0] * (len(nodes) + 1)
+        for index in unfinished:
+            left_open[index] += 1
+        figures = (self._calls, left_open[:-1], self.own, self._totals())
+        for (label, function, enclosed), cost in calls.costs(*figures):
+            profile.calls.append(Call(labels[label], functions[function], cost, bool(enclosed)))
+        for (label, caller, function), cost in edges.costs(*figures):
             profile.edges.append(Edge(labels[label], functions[caller], functions[function], cost))
+
+
+class _Groups:
+    """Which row of calls, or of edges, each node's figures go to."""
+
+    def __init__(self, nodes: int) -> None:
+        self._keys: dict[tuple[int, int, int], int] = {}
+        self._all, self._primitive, self._outermost = [-1] * nodes, [-1] * nodes, [-1] * nodes
+
+    def put(self, node: int, key: tuple[int, int, int], *, primitive: bool, outermost: bool) -> None:
+        self._all[node] = group = self._keys.setdefault(key, len(self._keys))
+        if primitive:
+            self._primitive[node] = group
+        # The total of a recursive call is already in that of the call around it.
+        if outermost:
+            self._outermost[node] = group
+
+    def costs(
+        self, calls: list[int], unfinished: list[int], own: Columns, totals: Columns
+    ) -> Iterable[tuple[tuple[int, int, int], Cost]]:
+        count = len(self._keys)
+        counts = _summed({"calls": calls, "unfinished": unfinished}, self._all, count)
+        primitive = _summed({"calls": calls}, self._primitive, count)["calls"]
+        own_rows = _rows(_summed(own, self._all, count), count)
+        total_rows = _rows(_summed(totals, self._outermost, count), count)
+        costs = map(Cost, counts["calls"], primitive, counts["unfinished"], own_rows, total_rows)
+        return zip(self._keys, costs, strict=True)

@@ -1,9 +1,10 @@
 """The format of callgrind_annotate, KCachegrind and QCachegrind."""
 
+import re
 from collections import Counter, defaultdict
 
 from tbprof.analysis.functions import edge_costs, function_costs
-from tbprof.model import Clock, Cost, Function, Profile
+from tbprof.model import TIME, Cost, Function, Measure, Profile
 from tbprof.terminal import printable
 
 _NO_FILE = "???"
@@ -19,9 +20,14 @@ class _Names(dict[str, int]):
         return f"({self[name]}) {printable(name)}"
 
 
-def to_callgrind(profile: Profile, clock: Clock) -> str:
+def _event(measure: str) -> str:
+    return re.sub(r"\W", "_", measure) + "_ns" * (Measure.named(measure).unit == TIME)
+
+
+def to_callgrind(profile: Profile, measure: str) -> str:
     """The profile must count calls: readers take an edge without any for the caller's own time."""
-    clocks = sorted(profile.clocks, key=lambda other: other != clock)
+    # Readers add up own costs along the edges, and a loop's total leaves out what its coroutines awaited.
+    measures = sorted((name for name in profile.measures if name != "awaiting"), key=lambda other: other != measure)
     costs = function_costs(profile.calls)
     callees: dict[Function, list[tuple[Function, Cost]]] = defaultdict(list)
     for (caller, callee), cost in edge_costs(profile.edges).items():
@@ -36,15 +42,15 @@ def to_callgrind(profile: Profile, clock: Clock) -> str:
         file = _NO_FILE if function.is_builtin else function.path
         return [f"{file_key}={files.refer(file)}", f"{name_key}={names.refer(name)}"]
 
-    events = ["time_ns"] if profile.mode == "pstats" else [f"{name}_ns" for name in clocks]
-    totals = " ".join(str(sum(cost.self_time(name) for cost in costs.values())) for name in clocks)
+    events = list(map(_event, measures)) if profile.states_clock else ["time_ns"]
+    totals = " ".join(str(sum(cost.own[name] for cost in costs.values())) for name in measures)
     lines = ["# callgrind format", "version: 1", "creator: tbprof", f"cmd: {printable(profile.target)}"]
     lines += ["positions: line", f"events: {' '.join(events)}", f"summary: {totals}"]
     for function in sorted(costs):
         line = max(function.line, 0)
         lines += ["", *place(function, "fl", "fn")]
-        lines.append(" ".join(map(str, [line, *map(costs[function].self_time, clocks)])))
+        lines.append(" ".join(map(str, [line, *(costs[function].own[name] for name in measures)])))
         for callee, cost in callees[function]:
             lines += [*place(callee, "cfl", "cfn"), f"calls={cost.calls} {max(callee.line, 0)}"]
-            lines.append(" ".join(map(str, [line, *map(cost.total_time, clocks)])))
+            lines.append(" ".join(map(str, [line, *(cost.total[name] for name in measures)])))
     return "\n".join(lines) + "\n"

@@ -17,7 +17,7 @@ _LEGEND = "[first]: a run had only one request to this route, so these are both 
 
 
 def run_name(side: Side) -> str:
-    return side.profile.source if side.profile.mode == "pstats" else os.path.basename(side.profile.source)
+    return os.path.basename(side.profile.source) if side.profile.labelled else side.profile.source
 
 
 def time_title(diff: Diff) -> str:
@@ -65,7 +65,7 @@ def _header(diff: Diff, style: Style) -> list[str]:
     lines = [style.heading("tbprof diff", f"{diff.clock} time" if diff.clock else "clock not stated in pstats files")]
     for name, side in zip(("old", "new"), diff.sides, strict=True):
         profile = side.profile
-        facts = [] if profile.mode == "pstats" else [f"requests: {len(profile.units):,}", profile.target]
+        facts = [f"requests: {len(profile.units):,}", profile.target] if profile.labelled else []
         lines.append(printable("   ".join([f"{name}: {run_name(side)}", *facts])))
     if selection := str(diff.new.analysis.selection):
         lines.append(printable(f"only: {selection}"))

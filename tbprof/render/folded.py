@@ -4,7 +4,7 @@ from functools import cache
 
 from tbprof.analysis.call_tree import TOP, CallTree, Frame, Heading, time_tree
 from tbprof.analysis.stacks import Stacks
-from tbprof.model import Clock, Profile
+from tbprof.model import Profile
 from tbprof.terminal import printable
 
 # Every line spells out its whole stack, so a deep tree can run to gigabytes.
@@ -35,10 +35,10 @@ def _within(tree: CallTree, most_bytes: int) -> tuple[CallTree, int]:
     return tree.pruned(totals, fitting)
 
 
-def to_folded(profile: Profile, clock: Clock, stacks: Stacks, most_bytes: int = MOST_BYTES) -> tuple[str, int]:
+def to_folded(profile: Profile, measure: str, stacks: Stacks, most_bytes: int = MOST_BYTES) -> tuple[str, int]:
     """The text, and how many stacks had to be folded into their callers. Weights are samples, or else nanoseconds."""
     # The format has no comments either, so an estimate says what it is in its root frame.
-    tree = time_tree(stacks.nodes, clock, lambda _: _ESTIMATED if stacks.estimated else None)
+    tree = time_tree(stacks.nodes, measure, lambda _: _ESTIMATED if stacks.estimated else None)
     tree, pruned = _within(tree, most_bytes)
     unit = profile.sample_interval or 1
     paths: list[str] = []

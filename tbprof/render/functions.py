@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from tbprof.analysis.functions import FunctionRow
-from tbprof.model import NANOSECONDS, Profile
+from tbprof.analysis.profile_analysis import Analysis
+from tbprof.model import NANOSECONDS, TIME, Measure
+from tbprof.render.table import amount
 from tbprof.terminal import printable
 
 UNFINISHED = "[unfinished]"
@@ -42,21 +44,31 @@ def _sampled_cells(row: FunctionRow, interval: int) -> tuple[str, ...]:
     )
 
 
-def function_lines(profile: Profile, rows: Sequence[FunctionRow]) -> tuple[str, list[str]]:
+def unit_remark(analysis: Analysis) -> str:
+    measure = Measure.named(analysis.measure)
+    return "times in seconds" if measure.unit == TIME else measure.title
+
+
+def function_lines(analysis: Analysis, rows: Sequence[FunctionRow]) -> tuple[str, list[str]]:
     """The heading, and one line for each row."""
-    if profile.counts_calls:
-        headings: Sequence[str] = _COUNTED
+    profile, measure = analysis.profile, analysis.measure
+    headings: Sequence[str]
+    if profile.counts_calls and Measure.named(measure).unit == TIME:
+        headings = _COUNTED
         cells = [_counted_cells(row) for row in rows]
-    else:
+    elif profile.sample_interval:
         headings = _SAMPLED
         cells = [_sampled_cells(row, profile.sample_interval) for row in rows]
+    else:
+        headings = ("own", "cumulative")
+        cells = [(amount(measure, row.tottime), amount(measure, row.cumtime)) for row in rows]
     layout = "".join(f"{{:>{max(map(len, column))}}}  " for column in zip(headings, *cells, strict=True)) + "{}"
     lines = [layout.format(*numbers, function_name(row)) for numbers, row in zip(cells, rows, strict=True)]
     return layout.format(*headings, "filename:lineno(function)"), lines
 
 
-def function_table(profile: Profile, rows: Sequence[FunctionRow]) -> str:
-    heading, lines = function_lines(profile, rows)
+def function_table(analysis: Analysis, rows: Sequence[FunctionRow]) -> str:
+    heading, lines = function_lines(analysis, rows)
     return "\n".join([heading, *lines])
 
 

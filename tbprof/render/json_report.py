@@ -2,21 +2,38 @@
 
 import json
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from tbprof.analysis import overview
 from tbprof.analysis.functions import FunctionRow, neighbours
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.routes import RouteRow
-from tbprof.model import NANOSECONDS, Function, Profile
+from tbprof.model import BYTES, CLOCKS, COUNT, MEASURES, NANOSECONDS, TIME, Amounts, Function, Measure, Profile
 from tbprof.render.markers import markers_as_json
+
+_UNITS = {TIME: "seconds", BYTES: "bytes"}
 
 
 def _seconds(nanoseconds: int | None) -> float | None:
     return None if nanoseconds is None else nanoseconds / NANOSECONDS
 
 
-def _function(profile: Profile, row: FunctionRow) -> dict[str, Any]:
+def _amount(measure: str, amount: int) -> float | None:
+    return _seconds(amount) if Measure.named(measure).unit == TIME else amount
+
+
+@cache
+def _keys(measure: str) -> tuple[str, str]:
+    """For a function's own amount, and its total."""
+    unit = Measure.named(measure).unit
+    if unit == TIME:
+        return f"{measure}_tottime", f"{measure}_cumtime"
+    return measure if unit == BYTES else f"own_{measure}", f"cumulative_{measure}"
+
+
+def _function(analysis: Analysis, row: FunctionRow) -> dict[str, Any]:
+    profile, timed = analysis.profile, Measure.named(analysis.measure).unit == TIME
     function, cost, counted = row.function, row.cost, profile.counts_calls
     entry: dict[str, Any] = {
         "name": function.name,
@@ -24,19 +41,20 @@ def _function(profile: Profile, row: FunctionRow) -> dict[str, Any]:
         "line": function.line,
         "ncalls": cost.calls if counted else None,
         "primitive_calls": cost.primitive if counted else None,
-        "tottime": _seconds(row.tottime),
-        "cumtime": _seconds(row.cumtime),
+        "tottime": _seconds(row.tottime) if timed else None,
+        "cumtime": _seconds(row.cumtime) if timed else None,
         "unfinished": cost.unfinished,
         "counts_resumptions": row.counts_resumptions,
     }
-    if not counted:
+    if profile.sample_interval:
         entry["samples"] = round(row.tottime / profile.sample_interval)
         entry["cumulative_samples"] = round(row.cumtime / profile.sample_interval)
-    if len(profile.clocks) > 1:
-        for clock in profile.clocks:
-            entry[f"{clock}_tottime"] = _seconds(cost.self_time(clock))
-            entry[f"{clock}_cumtime"] = _seconds(cost.total_time(clock))
-        entry["awaiting"] = _seconds(cost.awaiting)
+    if len(profile.measures) > 1 or not timed:
+        for name in profile.measures:
+            own, total = _keys(name)
+            entry[own], entry[total] = _amount(name, cost.own[name]), _amount(name, cost.total[name])
+    if "awaiting" in profile.measures:
+        entry["awaiting"] = _seconds(cost.total["awaiting"])
     return entry
 
 
@@ -57,8 +75,9 @@ def _route(row: RouteRow) -> dict[str, Any]:
     }
 
 
-def _times(profile: Profile, wall: int, cpu: int) -> dict[str, float | None]:
-    return {clock: _seconds(wall if clock == "wall" else cpu) for clock in profile.clocks if profile.calls}
+def _amounts(profile: Profile, own: Amounts) -> dict[str, float | None]:
+    names = profile.measures if profile.calls else ()
+    return {name if name in MEASURES else f"own_{name}": _amount(name, own[name]) for name in names}
 
 
 def _lines(profile: Profile) -> list[dict[str, Any]]:
@@ -78,21 +97,25 @@ def _lines(profile: Profile) -> list[dict[str, Any]]:
 def json_report(analysis: Analysis, rows: Sequence[FunctionRow], relations: Sequence[str] = ()) -> str:
     """`relations` may have "callers" and "callees", to be listed with each function."""
     profile = analysis.profile
-    functions = [_function(profile, row) for row in rows]
+    functions = [_function(analysis, row) for row in rows]
     for relation in relations:
-        related: dict[Function, list[FunctionRow]] = neighbours(profile, analysis.clock, callers=relation == "callers")
+        related: dict[Function, list[FunctionRow]] = neighbours(
+            profile, analysis.measure, callers=relation == "callers"
+        )
         for entry, row in zip(functions, rows, strict=True):
-            entry[relation] = [_function(profile, other) for other in related.get(row.function, ())]
+            entry[relation] = [_function(analysis, other) for other in related.get(row.function, ())]
     report = {
         "mode": profile.mode,
-        "clock": None if profile.mode == "pstats" else analysis.clock,
+        "clock": analysis.measure if profile.states_clock and analysis.measure in CLOCKS else None,
+        "measures": {name: _UNITS.get(Measure.named(name).unit, COUNT) for name in profile.measures},
+        "corrected": profile.corrected,
         "target": profile.target,
         "source": profile.source,
         "elapsed": _seconds(profile.elapsed),
         "exit_code": profile.exit_code,
         "warnings": analysis.warnings,
         "activities": [
-            {"name": part.name, **_times(profile, part.wall, part.cpu)}
+            {"name": part.name, **_amounts(profile, part.own)}
             for part in (overview.by_activity(profile) if profile.processes else ())
         ],
         "routes": [_route(row) for row in analysis.routes],
@@ -109,7 +132,7 @@ def json_report(analysis: Analysis, rows: Sequence[FunctionRow], relations: Sequ
             for process in profile.processes
         ],
         "threads": [
-            {"role": row.role, "count": row.threads, **_times(profile, row.wall, row.cpu)}
+            {"role": row.role, "count": row.threads, **_amounts(profile, row.own)}
             for row in overview.by_thread_role(profile)
         ],
         "functions": functions,

@@ -11,7 +11,7 @@ from tbprof.analysis.profile_analysis import Analysis
 from tbprof.model import Label
 from tbprof.render.routes import CAVEAT, route_table
 from tbprof.render.style import Style
-from tbprof.render.table import duration, table
+from tbprof.render.table import amount, duration, table, wall_cpu_and_waiting
 from tbprof.terminal import printable
 
 _WIDTH = 118
@@ -22,8 +22,8 @@ _WORTH_EXPLAINING = 0.02
 
 def header(analysis: Analysis, style: Style) -> list[str]:
     profile = analysis.profile
-    both = f" (also has {'cpu' if analysis.clock == 'wall' else 'wall'})" if len(profile.clocks) > 1 else ""
-    facts = ["clock: " + ("not stated in a pstats file" if profile.mode == "pstats" else analysis.clock + both)]
+    both = f" (also has {'cpu' if analysis.measure == 'wall' else 'wall'})" if len(profile.clocks) > 1 else ""
+    facts = ["clock: " + (analysis.measure + both if profile.states_clock else "not stated in a pstats file")]
     if profile.elapsed is not None:
         facts.append(f"elapsed: {duration(profile.elapsed)}")
     if analysis.total_calls is not None:
@@ -33,7 +33,7 @@ def header(analysis: Analysis, style: Style) -> list[str]:
         facts.append(f"samples: {samples:,}, one per thread every {duration(profile.sample_interval)}")
     if profile.units:
         facts.append(f"requests: {len(profile.units):,}")
-    if profile.mode != "pstats":
+    if profile.labelled:
         facts.append(f"recording: {os.path.basename(profile.source)}")
     lines = [style.heading(printable(f"tbprof {profile.mode}: {profile.target}")), printable("   ".join(facts))]
     return lines + ([printable(f"only: {analysis.selection}")] if str(analysis.selection) else [])
@@ -65,12 +65,12 @@ def _explanation(found: Causes) -> list[str]:
 
 
 def _explain(analysis: Analysis, wanted: Callable[[Label], bool]) -> list[str]:
-    return _explanation(causes(analysis.profile, analysis.clock, wanted))
+    return _explanation(causes(analysis.profile, analysis.measure, wanted))
 
 
 def _explain_activity(analysis: Analysis, activity: str, time: int) -> list[str]:
     if activity == model.IMPORTS:
-        slowest = slowest_imports(analysis.profile, analysis.clock, activity)
+        slowest = slowest_imports(analysis.profile, analysis.measure, activity)
         return [f"      in:  {_shares(slowest, time, ', ')}"] if slowest else []
     if activity in (model.INIT, model.LOADING, model.MAIN):
         return _explain(analysis, lambda label: label.activity == activity)
@@ -82,18 +82,18 @@ def where_the_time_went(analysis: Analysis, style: Style) -> list[str]:
     parts = overview.by_activity(profile)
     if not parts or not profile.processes:
         return []
-    times = [part.wall if analysis.clock == "wall" else part.cpu for part in parts]
+    times = [part.own[analysis.measure] for part in parts]
     busy = sum(time for part, time in zip(parts, times, strict=True) if part.name != overview.IDLE) or 1
     two_clocks = len(profile.clocks) > 1
     cells = [
         (
-            overview.TITLES[part.name],
-            *(map(duration, (part.wall, part.cpu, part.wall - part.cpu)) if two_clocks else [duration(time)]),
+            overview.title(part.name),
+            *(wall_cpu_and_waiting(part.own) if two_clocks else [amount(analysis.measure, time)]),
             "" if part.name == overview.IDLE else f"{time / busy:.0%}",
         )
         for part, time in zip(parts, times, strict=True)
     ]
-    columns = ["wall", "cpu", "waiting"] if two_clocks else [analysis.clock]
+    columns = ["wall", "cpu", "waiting"] if two_clocks else [analysis.measure]
     heading, *rows = table(["activity", *columns, "share"], cells, "l" + "r" * (len(columns) + 1)).split("\n")
     aside = "summed over threads; in: costliest chain of calls; own: functions' own time"
     lines = [style.heading("Where the time went", aside), *([f"  {heading}"] if two_clocks else [])]

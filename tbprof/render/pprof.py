@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from tbprof.analysis.stacks import ESTIMATE, Stacks
-from tbprof.model import NANOSECONDS, Clock, Function, Label, Profile
+from tbprof.model import NANOSECONDS, Function, Label, Measure, Profile
 from tbprof.terminal import printable
 
 _MAPPING = 1
@@ -42,18 +42,18 @@ class _Strings(dict[str, int]):
         return _nested(field, self.field(1, first), self.field(2, second))
 
 
-def _columns(profile: Profile, clock: Clock, stacks: Stacks) -> dict[tuple[str, str], list[int]]:
+def _columns(profile: Profile, measure: str, stacks: Stacks) -> dict[tuple[str, str], list[int]]:
     """By type and unit. Readers that ignore default_sample_type show the last."""
-    times = {"wall": [node.wall for node in stacks.nodes], "cpu": [node.cpu for node in stacks.nodes]}
     columns = {}
     if profile.sample_interval:
-        columns["samples", "count"] = [time // profile.sample_interval for time in times[clock]]
-    elif not stacks.estimated:
+        columns["samples", "count"] = [node.own[measure] // profile.sample_interval for node in stacks.nodes]
+    elif profile.counts_calls and not stacks.estimated:
         columns["calls", "count"] = [node.calls for node in stacks.nodes]
-    for other in profile.clocks:
-        if other != clock and not stacks.estimated:
-            columns[other, "nanoseconds"] = times[other]
-    columns["time" if profile.mode == "pstats" else clock, "nanoseconds"] = times[clock]
+    others = [name for name in profile.measures if name != measure and not stacks.estimated]
+    for name in (*others, measure):
+        amounts = [node.own[name] for node in stacks.nodes]
+        if name in (measure, *profile.clocks) or any(amounts):
+            columns[name if profile.states_clock else "time", Measure.named(name).unit] = amounts
     return columns
 
 
@@ -70,9 +70,9 @@ def _definitions(numbers: dict[Function, int], strings: _Strings) -> Iterable[by
         yield _nested(5, _number(1, number), strings.field(2, name), strings.field(4, file), _number(5, function.line))
 
 
-def to_pprof(profile: Profile, clock: Clock, stacks: Stacks) -> bytes:
+def to_pprof(profile: Profile, measure: str, stacks: Stacks) -> bytes:
     strings = _Strings()
-    columns = _columns(profile, clock, stacks)
+    columns = _columns(profile, measure, stacks)
     parts = [strings.pair(1, *kind) for kind in columns]
 
     @cache

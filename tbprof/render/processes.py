@@ -5,7 +5,7 @@ import textwrap
 from tbprof.analysis.overview import by_thread_role
 from tbprof.model import Process, Profile
 from tbprof.render.style import Style
-from tbprof.render.table import duration, size, table
+from tbprof.render.table import amount, duration, size, table
 
 _COMMAND_WIDTH = 160
 
@@ -37,14 +37,11 @@ def threads(profile: Profile, style: Style, top: int) -> list[str]:
     rows = by_thread_role(profile)
     if not rows:
         return []
-    clocks = profile.clocks if profile.calls else ()
-    cells = [
-        (row.threads or None, *(duration(row.wall if clock == "wall" else row.cpu) for clock in clocks), row.role)
-        for row in rows[:top]
-    ]
+    measures = (profile.clocks or profile.measures) if profile.calls else ()
+    cells = [(row.threads or None, *(amount(name, row.own[name]) for name in measures), row.role) for row in rows[:top]]
     more = [f"... and {len(rows) - top} more [see --json]"] if len(rows) > top else []
     return [
         style.heading("Threads by role"),
-        table(("threads", *clocks, "role"), cells, "r" * (1 + len(clocks)) + "l"),
+        table(("threads", *measures, "role"), cells, "r" * (1 + len(measures)) + "l"),
         *more,
     ]

@@ -5,19 +5,19 @@ from typing import Any
 
 from tbprof.analysis.functions import edge_costs, function_costs
 from tbprof.errors import UserError
-from tbprof.model import NANOSECONDS, Clock, Cost, Function, Profile
+from tbprof.model import NANOSECONDS, Cost, Function, Profile
 
 
 def _key(function: Function) -> tuple[str, int, str]:
     return (function.path, function.line, function.name)
 
 
-def to_pstats(profile: Profile, clock: Clock) -> bytes:
+def to_pstats(profile: Profile, measure: str) -> bytes:
     if not profile.counts_calls or not profile.calls:
         raise UserError("pstats needs call counts, and this profile has none. `tbprof wall`, `cpu` and `both` count.")
 
     def times(cost: Cost) -> tuple[float, float]:
-        return cost.self_time(clock) / NANOSECONDS, cost.total_time(clock) / NANOSECONDS
+        return cost.own[measure] / NANOSECONDS, cost.total[measure] / NANOSECONDS
 
     table: dict[tuple[str, int, str], Any] = {
         _key(function): (cost.primitive, cost.calls, *times(cost), {})

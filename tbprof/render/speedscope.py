@@ -8,15 +8,15 @@ from collections import defaultdict
 from typing import Any
 
 from tbprof.analysis.call_tree import TOP, CallTree, Frame, Heading, time_tree
-from tbprof.analysis.overview import TITLES
+from tbprof.analysis.overview import title
 from tbprof.analysis.stacks import Stacks
-from tbprof.model import Clock, Label, Profile
+from tbprof.model import COUNT, Label, Measure, Profile
 
 _SCHEMA = "https://www.speedscope.app/file-format-schema.json"
 
 
 def _heading(label: Label) -> Heading:
-    return Heading("route", label.route) if label.route else Heading("activity", TITLES[label.activity])
+    return Heading("route", label.route) if label.route else Heading("activity", title(label.activity))
 
 
 def _frame(frame: Frame) -> dict[str, Any]:
@@ -40,16 +40,17 @@ def _events(tree: CallTree, children: dict[int, list[int]], top: int, numbers: d
     return events
 
 
-def to_speedscope(profile: Profile, clock: Clock, stacks: Stacks) -> str:
-    tree = time_tree(stacks.nodes, clock, _heading)
+def to_speedscope(profile: Profile, measure: str, stacks: Stacks) -> str:
+    tree = time_tree(stacks.nodes, measure, _heading)
     totals = tree.totals("time")
     children: dict[int, list[int]] = defaultdict(list)
     for node in sorted(range(len(totals)), key=totals.__getitem__):
         if totals[node]:
             children[tree.parents[node]].append(node)
 
-    remarks = [] if profile.mode == "pstats" else [f"{clock} time"]
+    remarks = [Measure.named(measure).title] if profile.states_clock else []
     remarks += ["estimated stacks"] * stacks.estimated
+    unit = Measure.named(measure).unit
     numbers: dict[Frame, int] = {}
     profiles = []
     for top in reversed(children[TOP]):
@@ -57,7 +58,7 @@ def to_speedscope(profile: Profile, clock: Clock, stacks: Stacks) -> str:
             {
                 "type": "evented",
                 "name": f"{tree.frames[top].name} ({', '.join(remarks)})",
-                "unit": "nanoseconds",
+                "unit": "none" if unit == COUNT else unit,
                 "startValue": 0,
                 "endValue": totals[top],
                 "events": _events(tree, children, top, numbers),

@@ -8,11 +8,11 @@ from tbprof.analysis.functions import NEEDS_CALL_COUNTS, SORT_KEYS, FunctionRow,
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.errors import UserError
 from tbprof.render import overview, processes
-from tbprof.render.functions import function_name, function_table, legend
+from tbprof.render.functions import function_name, function_table, legend, unit_remark
 from tbprof.render.lines import line_sections
 from tbprof.render.markers import marker_sections
 from tbprof.render.style import Style
-from tbprof.render.table import duration, table
+from tbprof.render.table import duration, table, wall_cpu_and_waiting
 from tbprof.terminal import printable
 
 DEFAULT_TOP = 20
@@ -40,20 +40,20 @@ def _idle_line(analysis: Analysis) -> list[str]:
 
 
 def _side_by_side(rows: Sequence[FunctionRow], view: View) -> list[str]:
-    cells = []
-    for row in sort_rows(rows, "tottime")[: view.top]:
-        cost = row.cost
-        times = [cost.self_wall, cost.self_cpu, cost.self_wall - cost.self_cpu]
-        times += [cost.total_wall, cost.total_cpu, cost.total_wall - cost.total_cpu]
-        cells.append((*map(duration, times), function_name(row)))
+    cells = [
+        (*wall_cpu_and_waiting(row.cost.own), *wall_cpu_and_waiting(row.cost.total), function_name(row))
+        for row in sort_rows(rows, "tottime")[: view.top]
+    ]
     headings = ("own wall", "own cpu", "own waiting", "cum wall", "cum cpu", "cum waiting", "function")
     return [view.style.heading("Wall, cpu and waiting", "by own time"), table(headings, cells, "rrrrrrl")]
 
 
 def _coroutines(rows: Sequence[FunctionRow], view: View) -> list[str]:
-    holding = {row.function: row.cost.total_wall - row.cost.awaiting for row in rows}
+    holding = {row.function: row.cost.total["wall"] - row.cost.total["awaiting"] for row in rows}
     ranked = sorted(rows, key=lambda row: -holding[row.function])[: view.top]
-    cells = [(duration(holding[row.function]), duration(row.cost.awaiting), function_name(row)) for row in ranked]
+    cells = [
+        (duration(holding[row.function]), duration(row.cost.total["awaiting"]), function_name(row)) for row in ranked
+    ]
     headings = ("holding the loop", "awaiting", "coroutine")
     return [view.style.heading("Coroutines", "with their callees"), table(headings, cells, "rrl")] if rows else []
 
@@ -75,8 +75,10 @@ def _function_tables(analysis: Analysis, view: View) -> list[list[str]]:
         sections.append(_coroutines([row for row in rows if row.function in profile.coroutines], view))
     for key in [view.sort] if view.sort else SORT_KEYS:
         if profile.counts_calls or key not in NEEDS_CALL_COUNTS:
-            top = function_table(profile, sort_rows(rows, key)[: view.top])
-            sections.append([view.style.heading(f"By {key}", "times in seconds"), top, f"... [see profile-{key}.txt]"])
+            top = function_table(analysis, sort_rows(rows, key)[: view.top])
+            sections.append(
+                [view.style.heading(f"By {key}", unit_remark(analysis)), top, f"... [see profile-{key}.txt]"]
+            )
     return [*sections, legend(_joined(sections))]
 
 
@@ -98,14 +100,14 @@ def call_graph(analysis: Analysis, view: View, name: str, *, callers: bool) -> s
     subjects = sort_rows(functions.named(analysis.functions, name), "cumtime")
     if not subjects:
         raise UserError(f"no function in this profile is named {name}. Look for one with --match TEXT.")
-    related = functions.neighbours(profile, analysis.clock, callers=callers)
+    related = functions.neighbours(profile, analysis.measure, callers=callers)
     sections = []
     for subject in subjects[: view.top]:
         rows = sort_rows(related.get(subject.function, []), view.sort or "cumtime")
         title = f"{'Callers' if callers else 'Callees'} of {function_name(subject)}"
         nothing = "None: it was the first frame of its thread." if callers else "None."
         more = [f"... and {len(rows) - view.top} more (--top)"] if len(rows) > view.top else []
-        body = function_table(profile, rows[: view.top]) if rows else nothing
+        body = function_table(analysis, rows[: view.top]) if rows else nothing
         sections.append([view.style.heading(title, "each row has the calls between the two"), body, *more])
     if len(subjects) > view.top:
         sections.append([f"... and {len(subjects) - view.top} more functions of that name (--top)"])

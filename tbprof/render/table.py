@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from tabulate import tabulate
 
-from tbprof.model import NANOSECONDS
+from tbprof.model import BYTES, NANOSECONDS, TIME, Amounts, Measure
 from tbprof.terminal import printable
 
 UNKNOWN = "-"
@@ -35,3 +35,13 @@ def size(count: float | None) -> str:
         if count >= scale:
             return f"{count / scale:.1f} {unit}"
     return f"{count:.0f} B"
+
+
+def amount(measure: str, value: float) -> str:
+    unit = Measure.named(measure).unit
+    return duration(value) if unit == TIME else size(value) if unit == BYTES else f"{value:,.0f}"
+
+
+def wall_cpu_and_waiting(amounts: Amounts) -> list[str]:
+    wall, cpu = amounts["wall"], amounts["cpu"]
+    return [duration(wall), duration(cpu), duration(max(wall - cpu, 0))]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tbprof.analysis.call_tree import SMALLER, CallTree, Heading
-from tbprof.analysis.overview import TITLES
+from tbprof.analysis.overview import title
 from tbprof.model import Function, Profile
 from tbprof.terminal import printable
 
@@ -34,7 +34,7 @@ class FunctionTable(dict[Function, int]):
             return _PRUNED if function is SMALLER else _BUILTIN
         if self._profile.in_standard_library(function):
             return _STANDARD
-        return _PACKAGE if "-packages/" in function.path and not function.file.startswith("tensorboard/") else _PROGRAM
+        return _PROGRAM if self._profile.is_user_code(function) else _PACKAGE
 
     def data(self) -> dict[str, Any]:
         """Ask for it last."""
@@ -54,8 +54,8 @@ def tree_data(tree: CallTree, functions: FunctionTable) -> dict[str, Any]:
     for frame in tree.frames:
         if isinstance(frame, Heading):
             frames.append(~len(headings))
-            title = TITLES[frame.name] if frame.kind == "activity" else text(frame.name)
-            headings.append({"kind": frame.kind, "name": text(frame.name), "title": title})
+            shown = text(title(frame.name) if frame.kind == "activity" else frame.name)
+            headings.append({"kind": frame.kind, "name": text(frame.name), "title": shown})
         else:
             frames.append(functions[frame])
     return {"parents": tree.parents, "frames": frames, "headings": headings, "own": tree.own}

@@ -11,7 +11,7 @@ from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.routes import RouteRow
 from tbprof.analysis.stacks import ESTIMATE
 from tbprof.analysis.timeline import Timeline, timeline
-from tbprof.model import Listing, Profile, Unit
+from tbprof.model import CLOCKS, Amounts, Listing, Profile, Unit
 from tbprof.render.html.frames import FunctionTable, pruned_stacks, text, tree_data
 from tbprof.render.html.page import assemble
 from tbprof.render.html.scopes import scope_data
@@ -20,6 +20,10 @@ from tbprof.terminal import printable
 MOST_ROUTES = 200
 MOST_SOURCE_LINES = 12_000
 _MOST_PROCESSES = 50
+
+
+def _clocks(own: Amounts) -> dict[str, int]:
+    return {clock: own[clock] for clock in CLOCKS}
 
 
 def _route(row: RouteRow, edges: Sequence[int]) -> dict[str, Any]:
@@ -111,7 +115,7 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
     routes = analysis.routes[:MOST_ROUTES]
     names = [row.name for row in routes]
     edges = latencies.bin_edges(routes)
-    graph = flame(profile, analysis.clock, set(names))
+    graph = flame(profile, analysis.measure, set(names))
     laid_out = timeline(profile)
     data = {
         "mode": text(profile.mode),
@@ -120,7 +124,7 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
         "only": text(str(analysis.selection)),
         "live": profile.live,
         "clocks": profile.clocks,
-        "clock": analysis.clock,
+        "clock": analysis.measure,
         "sampleInterval": profile.sample_interval,
         "elapsed": profile.elapsed,
         "calls": analysis.total_calls,
@@ -128,14 +132,15 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
         "errors": sum(row.errors for row in analysis.routes),
         "warnings": list(map(printable, analysis.warnings)),
         "activities": [
-            {**part._asdict(), "title": overview.TITLES[part.name]}
+            {**_clocks(part.own), "name": text(part.name), "title": text(overview.title(part.name))}
             for part in (overview.by_activity(profile) if profile.processes else ())
         ],
         "routes": [_route(row, edges) for row in routes],
         "latencyEdges": edges,
         "processes": _processes(profile),
         "threads": [
-            {**row._asdict(), "role": text(row.role)} for row in overview.by_thread_role(profile)[:_MOST_PROCESSES]
+            {**_clocks(row.own), "threads": row.threads, "role": text(row.role)}
+            for row in overview.by_thread_role(profile)[:_MOST_PROCESSES]
         ],
         "scopes": scope_data(analysis, names, functions),
         "flame": {**tree_data(graph.tree, functions), "estimate": ESTIMATE if graph.estimated else None},

@@ -9,10 +9,10 @@ from tbprof import model
 from tbprof.analysis import idle
 from tbprof.analysis.functions import edge_costs, function_costs
 from tbprof.analysis.hotspots import Causes, causes, slowest_imports
-from tbprof.analysis.overview import TITLES
+from tbprof.analysis.overview import TITLES, title
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.thinning import fair_shares
-from tbprof.model import Call, Clock, Cost, Edge, Function, Profile
+from tbprof.model import Call, Cost, Edge, Function, Profile
 from tbprof.render.html.frames import FunctionTable, text
 
 Key = TypeVar("Key")
@@ -34,7 +34,8 @@ class _Scope:
 
 
 def _scopes(profile: Profile, routes: Sequence[str]) -> list[_Scope]:
-    activities = {name: _Scope("activity", name, TITLES[name]) for name in TITLES if name in model.ACTIVITIES}
+    names = dict.fromkeys([*TITLES, *(call.label.activity for call in profile.calls)])
+    activities = {name: _Scope("activity", name, text(title(name))) for name in names}
     by_route = {name: _Scope("route", name, text(name)) for name in routes}
     calls: dict[model.Label, list[Call]] = defaultdict(list)
     edges: dict[model.Label, list[Edge]] = defaultdict(list)
@@ -54,11 +55,11 @@ def _weightiest(costs: dict[Key, Cost], count: int) -> dict[Key, Cost]:
     """Those that would come near the top in some order of the table."""
     if len(costs) <= count:
         return costs
-    wall = sum(cost.self_wall for cost in costs.values()) or 1
-    cpu = sum(cost.self_cpu for cost in costs.values()) or 1
+    wall = sum(cost.own["wall"] for cost in costs.values()) or 1
+    cpu = sum(cost.own["cpu"] for cost in costs.values()) or 1
     calls = sum(cost.calls for cost in costs.values()) or 1
     items = list(costs.items())
-    items.sort(key=lambda item: -max(item[1].total_wall / wall, item[1].total_cpu / cpu, item[1].calls / calls))
+    items.sort(key=lambda item: -max(item[1].total["wall"] / wall, item[1].total["cpu"] / cpu, item[1].calls / calls))
     return dict(items[:count])
 
 
@@ -71,11 +72,10 @@ class _Rows:
 
     def __init__(self, profile: Profile, table: FunctionTable) -> None:
         self._profile, self._table = profile, table
+        self._measures = profile.clocks or profile.measures
 
     def _times(self, cost: Cost) -> tuple[int, ...]:
-        if len(self._profile.clocks) > 1:
-            return cost.self_wall, cost.total_wall, cost.self_cpu, cost.total_cpu
-        return (cost.self_wall, cost.total_wall) if "wall" in self._profile.clocks else (cost.self_cpu, cost.total_cpu)
+        return tuple(amounts[name] for name in self._measures for amounts in (cost.own, cost.total))
 
     def functions(self, costs: dict[Function, Cost]) -> list[tuple[int, ...]]:
         rows = []
@@ -89,14 +89,14 @@ class _Rows:
         return [(table[a], table[b], cost.calls, cost.primitive, *self._times(cost)) for (a, b), cost in costs.items()]
 
 
-def _causes(profile: Profile, scope: _Scope, clock: Clock, table: FunctionTable) -> dict[str, Any]:
+def _causes(profile: Profile, scope: _Scope, measure: str, table: FunctionTable) -> dict[str, Any]:
     part = replace(profile, calls=scope.calls, edges=scope.edges)
     if (scope.kind, scope.name) == ("activity", model.IMPORTS):
-        whole = sum(call.cost.self_time(clock) for call in scope.calls)
-        found, chained = Causes(whole, slowest_imports(part, clock, scope.name), [], []), False
+        whole = sum(call.cost.own[measure] for call in scope.calls)
+        found, chained = Causes(whole, slowest_imports(part, measure, scope.name), [], []), False
     else:
         wanted = {call.label for call in scope.calls}
-        found, chained = causes(part, clock, wanted.__contains__), True
+        found, chained = causes(part, measure, wanted.__contains__), True
 
     def shares(items: Sequence[tuple[Function, int]]) -> list[tuple[int, str, float]]:
         return [
@@ -112,7 +112,7 @@ def scope_data(analysis: Analysis, routes: Sequence[str], table: FunctionTable) 
     rows = _Rows(profile, table)
     costs = [{row.function: row.cost for row in analysis.functions}, *(function_costs(s.calls) for s in scopes[1:])]
     edges = [edge_costs(scope.edges) for scope in scopes]
-    set_aside = analysis.idle if analysis.clock == "wall" else idle.set_aside(profile, profile.clocks[0])
+    set_aside = analysis.idle if analysis.measure == "wall" else idle.set_aside(profile, profile.measures[0])
     waiting = set(map(id, profile.calls)).difference(map(id, set_aside.busy.calls))
 
     entries: list[dict[str, Any]] = []
@@ -138,7 +138,7 @@ def scope_data(analysis: Analysis, routes: Sequence[str], table: FunctionTable) 
                 "edges": rows.edges(links),
                 "functionsLeftOut": len(all_costs) - len(kept),
                 "edgesLeftOut": len(all_edges) - len(links),
-                "causes": {clock: _causes(profile, scope, clock, table) for clock in profile.clocks if explained},
+                "causes": {measure: _causes(profile, scope, measure, table) for measure in profile.clocks if explained},
             }
         )
     return entries

@@ -1,0 +1,73 @@
+"""Profile, the one in-memory form of every recording, and its parts.
+
+Times are integer nanoseconds, and moments count from the start of the run. What an engine cannot know stays empty.
+"""
+
+from tbprof.model.calls import (
+    ACTIVITIES,
+    BACKGROUND,
+    BUILTIN_FILE,
+    IMPORTS,
+    INIT,
+    LOADING,
+    MAIN,
+    REQUESTS,
+    WAITING,
+    Call,
+    Cost,
+    Edge,
+    Function,
+    Label,
+    Listing,
+    StackNode,
+)
+from tbprof.model.measures import BYTES, CLOCKS, COUNT, MEASURES, NANOSECONDS, NOTHING, TIME, Amounts, Clock, Measure
+from tbprof.model.profile import Event, KnownServer, Note, Peer, Process, Profile, Resident
+from tbprof.model.units import CALLBACK, HTTP, MESSAGE, RERUN, GilWait, KeptUnit, Query, Split, Stall, Unit, Units
+
+__all__ = [
+    "ACTIVITIES",
+    "BACKGROUND",
+    "BUILTIN_FILE",
+    "BYTES",
+    "CALLBACK",
+    "CLOCKS",
+    "COUNT",
+    "HTTP",
+    "IMPORTS",
+    "INIT",
+    "LOADING",
+    "MAIN",
+    "MEASURES",
+    "MESSAGE",
+    "NANOSECONDS",
+    "NOTHING",
+    "REQUESTS",
+    "RERUN",
+    "TIME",
+    "WAITING",
+    "Amounts",
+    "Call",
+    "Clock",
+    "Cost",
+    "Edge",
+    "Event",
+    "Function",
+    "GilWait",
+    "KeptUnit",
+    "KnownServer",
+    "Label",
+    "Listing",
+    "Measure",
+    "Note",
+    "Peer",
+    "Process",
+    "Profile",
+    "Query",
+    "Resident",
+    "Split",
+    "StackNode",
+    "Stall",
+    "Unit",
+    "Units",
+]

@@ -1,0 +1,141 @@
+"""Profile: the one in-memory form of every recording."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tbprof.model.calls import Call, Edge, Function, Listing, StackNode
+from tbprof.model.measures import CLOCKS, Clock
+from tbprof.model.units import GilWait, KeptUnit, Query, Stall, Unit
+
+
+class Event(NamedTuple):
+    """A moment or a span on the timeline, other than a request."""
+
+    kind: str  # "startup", "loading", "gc"; from tbprof.profiler: "task", "frame", "event", "counter", "marker"
+    name: str
+    process: int
+    thread_id: int
+    start: int
+    duration: int = 0
+    domain: str = ""
+    value: float = 0  # a counter's new value; the number of objects that a collection freed
+    scope: str = ""  # a marker's
+
+
+class Resident(NamedTuple):
+    """A process's resident memory at one moment."""
+
+    process: int
+    start: int
+    size: int
+
+
+@dataclass
+class Process:
+    pid: int
+    parent: int
+    command: str
+    profiled: bool = False
+    complete: bool = False  # its recording was closed in good order
+    served: bool = False
+    cpu: int | None = None
+    peak_memory: int | None = None  # bytes
+    threads: dict[str, int] = field(default_factory=dict)  # role -> threads started
+    thread_roles: dict[int, str] = field(default_factory=dict)  # thread id -> role, for the timeline
+
+
+class Note(NamedTuple):
+    """Something that the recording knows about its own limits, in words for the reader."""
+
+    topic: str
+    text: str
+
+
+class KnownServer(NamedTuple):
+    """What tbprof launched, where it knew that to be a server."""
+
+    name: str
+    advice: str  # on how to give it requests
+
+
+class Peer(NamedTuple):
+    """What the program is waiting for whenever it waits inside `package`."""
+
+    package: str
+    name: str
+    advice: str
+
+
+@dataclass
+class Profile:
+    mode: str
+    measures: tuple[str, ...]  # of calls, edges and stacks. Reports show the first unless told otherwise
+    target: str = ""
+    source: str = ""  # the folder or file this was loaded from
+    started: float = 0.0  # seconds since the epoch
+    elapsed: int | None = None
+    exit_code: int | None = None  # negative for a signal
+    stopped: bool = False  # tbprof, or a signal that it saw, ended the run
+    live: bool = False
+    known_server: KnownServer | None = None
+    labelled: bool = True  # it knows processes, threads, activities and routes, as a pstats file does not
+    states_clock: bool = True  # if not, its times go by the name of "wall"
+    counted: bool = True  # its engine saw calls, and not just what they left behind
+    sample_interval: int = 0  # a sampler's times are multiples of this, and it counts no calls
+    corrected: bool | None = None  # whether the cost of tracing is out of the times. None if no calls were traced
+    call_overhead: int = 0  # what tracing adds to the times shown, per call
+    library_roots: tuple[str, ...] = ()  # the standard library's folders
+    user_packages: tuple[str, ...] = ()  # installed packages that count as the user's code
+    resumable: set[Function] = field(default_factory=set)  # generators whose every resumption counts as a call
+    coroutines: set[Function] = field(default_factory=set)
+    calls: list[Call] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
+    stacks: list[StackNode] = field(default_factory=list)  # only where they add up to `calls` exactly
+    paths: list[StackNode] = field(default_factory=list)  # true stacks: `stacks` itself, or a sample beside `calls`
+    path_measures: tuple[str, ...] = ()
+    units: Sequence[Unit] = field(default_factory=list)  # perhaps millions, packed in Units: never copy them all
+    kept_units: list[KeptUnit] = field(default_factory=list)
+    stalls: list[Stall] = field(default_factory=list)
+    gil_waits: list[GilWait] = field(default_factory=list)
+    queries: list[Query] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    resident: list[Resident] = field(default_factory=list)
+    listings: list[Listing] = field(default_factory=list)
+    processes: list[Process] = field(default_factory=list)
+    peers: list[Peer] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+    @property
+    def clocks(self) -> tuple[Clock, ...]:
+        return tuple(clock for clock in CLOCKS if clock in self.measures)
+
+    @property
+    def counts_calls(self) -> bool:
+        return self.counted and not self.sample_interval
+
+    @property
+    def served(self) -> bool:
+        return any(process.served for process in self.processes)
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.exit_code) and not self.stopped
+
+    def in_standard_library(self, function: Function) -> bool:
+        path = function.path
+        if function.is_builtin or path.startswith("<"):
+            return True
+        return path.startswith(self.library_roots) and "-packages/" not in path
+
+    def is_user_code(self, function: Function) -> bool:
+        if self.in_standard_library(function):
+            return False
+        if "-packages/" in function.path:
+            module = function.file.removesuffix(".py").replace("/", ".") + "."
+            return any(module.startswith(package + ".") for package in self.user_packages)
+        # An installer wrote the scripts in bin/, which only call into a package.
+        folder, _, name = function.path.rpartition("/")
+        return "." in name or not folder.endswith("/bin")

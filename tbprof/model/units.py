@@ -1,0 +1,157 @@
+"""Units of work, which are whatever a person waits for, and what was seen of them."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, overload
+
+from tbprof.model.calls import REQUESTS, Function, Label
+from tbprof.model.measures import Amounts
+
+HTTP, MESSAGE, RERUN, CALLBACK = "http", "message", "rerun", "callback"
+
+
+class Split(NamedTuple):
+    """Work, wait and the profiler's cost add up to a unit's latency."""
+
+    work: int
+    wait: int
+    cost: int
+    gil: int  # a part of the wait
+    gc: int  # a part of the work
+
+
+class Unit(NamedTuple):
+    process: int
+    thread_id: int
+    thread: str
+    route: str  # "GET /data/runs", "rerun app.py"
+    start: int
+    duration: int
+    status: int  # 0 when the application never gave one
+    size: int
+    raised: bool = False
+    empty: bool = False
+    unfinished: bool = False
+    interrupted: bool = False  # by a newer one, which is no error
+    stream: bool = False  # long-lived, or a heartbeat: nobody waits for its end
+    kind: str = HTTP
+    split: Split | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.raised or self.status >= 400
+
+    @property
+    def label(self) -> Label:
+        return Label(self.process, self.thread, REQUESTS, self.route)
+
+    @property
+    def waited(self) -> int:
+        """The latency without the profiler's cost, where that is known."""
+        return max(self.duration - self.split.cost, 0) if self.split else self.duration
+
+
+_NO_SPLIT = (0,) * len(Split._fields)
+_WIDTH = 5 + len(_NO_SPLIT)
+_PER_BLOCK = 4096
+
+
+class Units(Sequence[Unit]):
+    """A list that packs each unit into 80 bytes, a sixth of its size as objects: a run can have millions."""
+
+    def __init__(self, units: Iterable[Unit] = ()) -> None:
+        # In blocks, as one array would need twice its size whenever growing moved it.
+        self._blocks: list[array[int]] = []
+        self._length = 0
+        self._shapes: list[tuple[Any, ...]] = []  # what many units have in common
+        self._shape_numbers: dict[tuple[Any, ...], int] = {}
+        self.extend(units)
+
+    def append(self, unit: Unit) -> None:
+        shape = (unit.process, unit.thread, unit.route, unit.status, unit[8:-1], unit.split is not None)
+        number = self._shape_numbers.setdefault(shape, len(self._shapes))
+        if number == len(self._shapes):
+            self._shapes.append(shape)
+        if not self._length % _PER_BLOCK:
+            self._blocks.append(array("q"))
+        self._blocks[-1].extend(
+            (number, unit.thread_id, unit.start, unit.duration, unit.size, *(unit.split or _NO_SPLIT))
+        )
+        self._length += 1
+
+    def extend(self, units: Iterable[Unit]) -> None:
+        for unit in units:
+            self.append(unit)
+
+    def _unpacked(self, shape: int, thread_id: int, start: int, duration: int, size: int, *split: int) -> Unit:
+        process, thread, route, status, rest, has_split = self._shapes[shape]
+        known = Split._make(split) if has_split else None
+        return Unit._make((process, thread_id, thread, route, start, duration, status, size, *rest, known))
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Unit]:
+        for block in self._blocks:
+            yield from map(self._unpacked, *(block[column::_WIDTH] for column in range(_WIDTH)))
+
+    @overload
+    def __getitem__(self, index: int) -> Unit: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Unit]: ...
+    def __getitem__(self, index: int | slice) -> Unit | list[Unit]:
+        if isinstance(index, slice):
+            return [self[place] for place in range(self._length)[index]]
+        block, place = divmod(range(self._length)[index], _PER_BLOCK)
+        return self._unpacked(*self._blocks[block][place * _WIDTH : (place + 1) * _WIDTH])
+
+
+class KeptUnit(NamedTuple):
+    """Where the time of one unit went."""
+
+    process: int
+    route: str
+    start: int  # as in its Unit
+    duration: int
+    why: frozenset[str]  # "first", "slow" or "usual": it was its route's first, among the slowest, or drawn at random
+    own: dict[int, Amounts]  # by index into Profile.paths
+
+
+class Stall(NamedTuple):
+    """A coroutine held its thread, and so its event loop, for a long time in one step."""
+
+    path: int  # index into Profile.paths: where most of the time went
+    process: int
+    thread_id: int
+    start: int
+    duration: int
+
+
+class GilWait(NamedTuple):
+    waiter: Label
+    holder: Label
+    time: int
+
+
+class Query(NamedTuple):
+    """One statement, as one line asked for it under one route."""
+
+    label: Label  # with no thread
+    statement: str  # its shape, without literals
+    asker: Function  # whose `line` is the line that asks
+    units: int  # how many ran it
+    times: int
+    most: int  # times in one unit
+    time: int
+    slowest: int
+
+    def plus(self, other: Query) -> Query:
+        return self._replace(
+            units=self.units + other.units,
+            times=self.times + other.times,
+            most=max(self.most, other.most),
+            time=self.time + other.time,
+            slowest=max(self.slowest, other.slowest),
+        )

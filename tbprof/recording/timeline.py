@@ -1,0 +1,58 @@
+"""Reads a process's units, events and threads as they come. There can be millions, so no record of them is kept."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+
+from tbprof.model import HTTP, Event, Resident, Split, Unit, Units
+from tbprof.recording.records import Record
+
+# A unit's flags, in the order of its fields: raised, empty, unfinished, interrupted, stream.
+_FLAGS = (1, 2, 4, 8, 16)
+
+
+@cache
+def _outcome(flags: int) -> tuple[bool, ...]:
+    return tuple(bool(flags & flag) for flag in _FLAGS)
+
+
+class Timeline:
+    def __init__(self, pid: int, origin: int, units: Units) -> None:
+        self._pid, self._origin, self._units = pid, origin, units
+        self._kinds: dict[str, str] = {}
+        self._shared = cache(str)  # the JSON reader makes each text anew
+        self.events: list[Event] = []
+        self.resident: list[Resident] = []
+        self.threads: Counter[str] = Counter()
+        self.thread_roles: dict[int, str] = {}
+        self.readers: dict[str, Callable[[Record], None]] = {
+            "requests": self._add_units,
+            "events": self._add_events,
+            "threads": self._add_threads,
+            "resident": self._add_resident,
+        }
+
+    def learn_kind(self, activity: Record) -> None:
+        if "unit" in activity:
+            self._kinds[activity["route"]] = activity["unit"]
+
+    def _add_units(self, record: Record) -> None:
+        names = record.get("columns", [])
+        places = [names.index(name) for name in Split._fields] if set(Split._fields) <= set(names) else None
+        for thread_id, role, route, start, duration, status, size, flags, *figures in record["rows"]:
+            split = Split._make([max(figures[place], 0) for place in places]) if places else None
+            facts = (self._pid, thread_id, role, route, start - self._origin, duration, status, size)
+            self._units.append(Unit._make((*facts, *_outcome(flags), self._kinds.get(route, HTTP), split)))
+
+    def _add_events(self, record: Record) -> None:
+        shared = self._shared
+        for kind, name, thread_id, start, *rest in record["rows"]:
+            self.events.append(Event(shared(kind), shared(name), self._pid, thread_id, start - self._origin, *rest))
+
+    def _add_threads(self, record: Record) -> None:
+        for thread_id, role in record["rows"]:
+            self.threads[role] += 1
+            self.thread_roles[thread_id] = self._shared(role)
+
+    def _add_resident(self, record: Record) -> None:
+        self.resident += [Resident(self._pid, moment - self._origin, size) for moment, size in record["rows"]]

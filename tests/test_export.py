@@ -59,11 +59,11 @@ def run_reader(program, *arguments):
 
 
 def without_stacks(profile):
-    return replace(profile, mode="wall", clocks=("wall",), stacks=[])
+    return replace(profile, mode="wall", measures=("wall",), stacks=[], paths=[])
 
 
 def sampled(profile):
-    return replace(profile, mode="sample", clocks=("wall",), sample_interval=5 * MS)
+    return replace(profile, mode="sample", measures=("wall",), sample_interval=5 * MS)
 
 
 def test_pstats_honours_the_filter_and_the_clock(export):

@@ -218,6 +218,6 @@ def test_a_tour_of_two_real_tensorboards(tmp_path):
     options = ["--base", base, "--head", head, "--tour", "--rounds=2", "--repeat=1", "--json"]
     result = CliRunner().invoke(compare, options, catch_exceptions=False)
     found = routes(result)
-    assert (result.exit_code, len(found)) == (0, 16)
+    assert (result.exit_code, len(found)) == (0, 22)
     assert found["/data/plugin/histograms/histograms"]["bodies"] == "differ"
     assert found["/data/plugin/scalars/scalars_multirun"]["bodies"] == "same"

@@ -25,4 +25,4 @@ def compare_servers(
         # Exit status 1 is kept for a regression, so that CI can tell the two apart.
         raise UserError(f"could not measure: {error}", EXIT_NOT_MEASURED) from error
     warnings = [*(session.warnings if session else []), *plan.warnings]
-    return judge(base, head, results, warnings, toured=session is None, fail_above=fail_above)
+    return judge(base, head, results, warnings, fail_above=fail_above)

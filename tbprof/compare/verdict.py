@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 from tbprof.compare.estimate import CONFIDENCE, Estimate, Pair, estimate, typical_pair
 from tbprof.compare.visitor import Answers, Route, Visitor
 from tbprof.traffic.replay import unexpected_status
-from tbprof.traffic.tour import NO_DATA, has_data
 
 EXIT_REGRESSION = 1
 EXIT_NOT_MEASURED = 2
@@ -68,7 +67,7 @@ def verdict(found: Estimate) -> str:
 
 
 def judge(
-    base: str, head: str, rounds: Sequence[Round], warnings: Sequence[str], toured: bool, fail_above: float | None
+    base: str, head: str, rounds: Sequence[Round], warnings: Sequence[str], fail_above: float | None
 ) -> Comparison:
     every_route = dict.fromkeys(route for each in rounds for visitor in each for route in visitor.routes)
     not_measured = {route: reason for route in every_route if (reason := _obstacle(route, rounds))}
@@ -81,8 +80,7 @@ def judge(
         if max(statuses) >= 500 or (min(statuses) >= 400 and len(surprises) == len(every_route)):
             not_measured[route] = f"both servers {text}"
     notes = [f"{route}: both servers {text}" for route, text in surprises.items() if route not in not_measured]
-    if toured and not has_data([answers.request for answers in rounds[0].base.itinerary]):
-        notes.append(NO_DATA)
+    notes += dict.fromkeys(warning for visitor in rounds[0] for warning in visitor.warnings)
 
     measured = [route for route in every_route if route not in not_measured]
     # Bonferroni: the risk is shared out among the intervals, so that all of them hold together.

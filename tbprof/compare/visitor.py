@@ -13,7 +13,7 @@ from tbprof.agent.work.route_names import fold_path
 from tbprof.errors import UserError
 from tbprof.traffic.address import Address
 from tbprof.traffic.client import NoAnswer, Request, Response, send
-from tbprof.traffic.dashboards import visit_all
+from tbprof.traffic.dashboards.visit import visit_all
 from tbprof.traffic.session import Session
 
 
@@ -44,6 +44,7 @@ class Visitor:
         self.startup = startup
         self.routes: dict[Route, list[Answers]] = defaultdict(list)
         self.itinerary: list[Answers] = []
+        self.warnings: list[str] = []
         self._side = side
         self._session = session
         self._undigested: list[tuple[Answers, Response]] = []
@@ -54,7 +55,7 @@ class Visitor:
                 yield self._ask(self._add(request, entry.status))
             return
         # Each server is toured on its own answers, as the ids of its images may differ from the other's.
-        visit = visit_all(self.address)
+        visit = visit_all(self.address, self.warnings)
         batch = next(visit)
         while True:
             responses = []

@@ -4,15 +4,20 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from tbprof.terminal import say
 from tbprof.traffic.address import PROBE_HEADER, Address
 from tbprof.traffic.client import Request, Response
-from tbprof.traffic.dashboards import Site, active_dashboards, tags_by_run
+from tbprof.traffic.dashboards.site import Site, read_plugins, sequence, tags_by_run
+from tbprof.traffic.progress import Progress
 from tbprof.traffic.sender import Stopped, answers
 
+_WATCHED_PLUGINS = ("scalars", "histograms", "images")
 _POLL_SECONDS = 0.15
+_MARK_POLL_SECONDS = 0.02
+# Seldom, as each count takes the GIL from a loader that is being profiled.
+_COUNT_SECONDS = 3.0
 # The Rust data server publishes a run when it has read it, or else every five seconds. Only logs too small to take
 # that long can be trusted after a short silence.
 _SMALL_LOGS_BYTES = 20_000_000
@@ -24,22 +29,47 @@ _MAX_PATIENCE_SECONDS = 600.0
 _SLOWEST_BYTES_PER_SECOND = 20_000
 
 
-def wait_until_loaded(address: Address, stop: threading.Event) -> None:
-    """Return once the runs, the tags and the data have stopped changing, or `stop` is set."""
-    with contextlib.suppress(Stopped):
-        _Watch(address, stop).until_settled()
+def wait_until_loaded(address: Address, stop: threading.Event, is_loaded: Callable[[], bool] | None = None) -> None:
+    """Return once the logs have loaded, or `stop` is set.
+
+    `is_loaded` tells, where the loader can be seen. Without it, the runs, the tags and the data must stop changing.
+    """
+    with contextlib.suppress(Stopped), Progress("loading the logs", "runs have data", only_if_slow=True) as progress:
+        watch = _Watch(address, stop, progress)
+        if is_loaded is None:
+            watch.until_settled()
+        else:
+            watch.until(is_loaded)
+        watch.until_projector_is_listed()
 
 
 class _Watch:
-    def __init__(self, address: Address, stop: threading.Event) -> None:
+    def __init__(self, address: Address, stop: threading.Event, progress: Progress) -> None:
         self._address = address
         self._site = Site(address)
         self._stop = stop
+        self._progress = progress
         self._began = time.time()
+
+    def until(self, is_loaded: Callable[[], bool]) -> None:
+        counted_at = time.monotonic()
+        while not is_loaded() and not self._stop.wait(_MARK_POLL_SECONDS):
+            if time.monotonic() - counted_at >= _COUNT_SECONDS:
+                self._indexes()
+                counted_at = time.monotonic()
+
+    def until_projector_is_listed(self) -> None:
+        """TensorBoard looks for embeddings only when asked for its dashboards, and answers before it knows."""
+        [runs] = self._probe([self._site.get("/data/plugin/projector/runs")])
+        deadline = time.monotonic() + _MIN_PATIENCE_SECONDS
+        while runs.json() and time.monotonic() < deadline:
+            [listing] = self._probe([self._site.get("/data/plugins_listing")])
+            if read_plugins(self._address, listing).get("projector", True) or self._stop.wait(_MARK_POLL_SECONDS):
+                return
 
     def until_settled(self) -> None:
         [listing, environment] = self._probe(map(self._site.get, ["/data/plugins_listing", "/data/environment"]))
-        active_dashboards(self._address, listing)
+        read_plugins(self._address, listing)
         size = _size_of_logs(environment)
         patience = _MAX_PATIENCE_SECONDS
         if size is not None:
@@ -60,25 +90,31 @@ class _Watch:
                 say(f"the logs are still changing after {patience:.0f} s; going on with what has loaded")
                 return
 
-    def _snapshot(self) -> dict[str, object]:
+    def _indexes(self) -> tuple[list[str], dict[str, dict[str, list[str]]]]:
+        """The runs, and each plugin's tags by run. Updates the progress."""
+        paths = ["/data/runs", *(f"/data/plugin/{plugin}/tags" for plugin in _WATCHED_PLUGINS)]
+        listed, *responses = self._probe(map(self._site.get, paths))
+        runs = sequence(listed.json())
+        indexes = {
+            plugin: {run: list(tags) for run, tags in tags_by_run(response).items() if tags}
+            for plugin, response in zip(_WATCHED_PLUGINS, responses, strict=True)
+        }
+        with_data = len({run for by_run in indexes.values() for run in by_run})
+        # The Rust loader lists a run only once it has read it, so then the total is not known.
+        self._progress.reach(with_data, len(runs) if len(runs) > with_data else None)
+        return runs, indexes
+
+    def _snapshot(self) -> list[object]:
         """The runs, their tags, and how far each run has been read. Empty until a run appears."""
-        plugins = ("scalars", "histograms", "images")
-        paths = ["/data/runs", *(f"/data/plugin/{plugin}/tags" for plugin in plugins)]
-        runs, *indexes = self._probe(map(self._site.get, paths))
-        if not runs.json():
-            return {}
-        snapshot: dict[str, object] = {"runs": runs.json()}
-        series: list[Request] = []
-        for plugin, index in zip(plugins, indexes, strict=True):
-            snapshot[plugin] = by_run = {run: list(tags) for run, tags in tags_by_run(index).items()}
-            # A run's events are read in order, so two of its tags stand for the rest.
-            series += [
-                self._site.get(f"/data/plugin/{plugin}/{plugin}", run=run, tag=tag)
-                for run, tags in by_run.items()
-                for tag in sorted({*tags[:1], *tags[-1:]})
-            ]
-        snapshot["data"] = [self._read_up_to(response) for response in self._probe(series)]
-        return snapshot
+        runs, indexes = self._indexes()
+        # A run's events are read in order, so two of its tags stand for the rest.
+        series = [
+            self._site.get(f"/data/plugin/{plugin}/{plugin}", run=run, tag=tag)
+            for plugin, by_run in indexes.items()
+            for run, tags in by_run.items()
+            for tag in sorted({tags[0], tags[-1]})
+        ]
+        return [runs, indexes, *map(self._read_up_to, self._probe(series))] if runs else []
 
     def _read_up_to(self, series: Response) -> object:
         points = series.json()

@@ -4,7 +4,7 @@ import math
 import random
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,14 @@ _DIGITS = ("abcdef", "bc", "abdeg", "abcdg", "bcfg", "acdfg", "acdefg", "abc", "
 
 def write_sample_logs(logdir: Path, *, steps: int = 1000) -> None:
     """Write four runs of `steps` steps, each with four scalars, two histograms and an image."""
+    for run in RUNS:
+        noise = random.Random(run)
+        events = ({"step": step, "summary": {"value": list(_values(run, step, steps, noise))}} for step in range(steps))
+        write_events(logdir / run, "sample", events)
+
+
+def write_events(folder: Path, suffix: str, events: Iterable[dict[str, Any]]) -> None:
+    """Write an event file, from the fields of each Event but its time."""
     try:
         from tensorboard.compat.proto.event_pb2 import Event
         from tensorboard.summary.writer.record_writer import RecordWriter
@@ -40,19 +48,15 @@ def write_sample_logs(logdir: Path, *, steps: int = 1000) -> None:
         raise UserError(f"the sample logs need TensorBoard ({error}). Install it: pip install tensorboard") from error
 
     try:
-        for run in RUNS:
-            (logdir / run).mkdir(parents=True, exist_ok=True)
-            # EventFileWriter would put the time and the host in the file and its name.
-            with (logdir / run / f"events.out.tfevents.{_START_TIME}.sample").open("wb") as file:
-                writer = RecordWriter(file)
-                writer.write(Event(wall_time=_START_TIME, file_version="brain.Event:2").SerializeToString())
-                noise = random.Random(run)
-                for step in range(steps):
-                    summary = {"value": list(_values(run, step, steps, noise))}
-                    event = Event(wall_time=_START_TIME + step / 4, step=step, summary=summary)
-                    writer.write(event.SerializeToString())
+        folder.mkdir(parents=True, exist_ok=True)
+        # EventFileWriter would put the time and the host in the file and its name.
+        with (folder / f"events.out.tfevents.{_START_TIME}.{suffix}").open("wb") as file:
+            writer = RecordWriter(file)
+            writer.write(Event(wall_time=_START_TIME, file_version="brain.Event:2").SerializeToString())
+            for fields in events:
+                writer.write(Event(wall_time=_START_TIME + fields.get("step", 0) / 4, **fields).SerializeToString())
     except OSError as error:
-        raise UserError(f"cannot write the sample logs in {logdir}: {error.strerror}") from error
+        raise UserError(f"cannot write the sample logs in {folder}: {error.strerror}") from error
 
 
 def _values(run: str, step: int, steps: int, noise: random.Random) -> Iterator[dict[str, Any]]:

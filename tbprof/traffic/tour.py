@@ -6,21 +6,19 @@ from collections import Counter
 
 from tbprof.traffic.address import Address
 from tbprof.traffic.client import Request, Response
-from tbprof.traffic.dashboards import visit_all
+from tbprof.traffic.dashboards.visit import visit_all
 from tbprof.traffic.loading import wait_until_loaded
 from tbprof.traffic.progress import Progress
 from tbprof.traffic.sender import Stopped, answers
 
-__all__ = ["NO_DATA", "has_data", "run_tour", "wait_until_loaded"]
-
-NO_DATA = "the tour found no scalars, histograms or images, so it only loaded the page: check --logdir"
+__all__ = ["run_tour", "wait_until_loaded"]
 
 
 def run_tour(address: Address, repeat: int, concurrency: int, stop: threading.Event) -> list[str]:
     """Tour `repeat` times and return warnings. The first tour finds the requests, and the others send them again."""
     failures: Counter[tuple[str, str, int]] = Counter()
     itinerary: list[Request] = []
-    warnings = []
+    warnings: list[str] = []
 
     def note(request: Request, response: Response) -> None:
         progress.advance()
@@ -29,7 +27,7 @@ def run_tour(address: Address, repeat: int, concurrency: int, stop: threading.Ev
 
     with Progress("tour", "requests") as progress:
         try:
-            visit = visit_all(address)
+            visit = visit_all(address, warnings)
             batch = next(visit)
             with contextlib.suppress(StopIteration):
                 while True:
@@ -39,8 +37,6 @@ def run_tour(address: Address, repeat: int, concurrency: int, stop: threading.Ev
                         note(batch[position], response)
                     itinerary += batch
                     batch = visit.send([responses[position] for position in range(len(batch))])
-            if not has_data(itinerary):
-                warnings.append(NO_DATA)
             progress.total = len(itinerary) * repeat
             repeats = (request for _ in range(repeat - 1) for request in itinerary)
             for position, response in answers(address, repeats, concurrency, stop):
@@ -51,7 +47,3 @@ def run_tour(address: Address, repeat: int, concurrency: int, stop: threading.Ev
         f"the tour got status {status} from {method} {path} ({count:,} of its requests)"
         for (method, path, status), count in failures.items()
     ]
-
-
-def has_data(itinerary: list[Request]) -> bool:
-    return any("/data/plugin/" in request.path for request in itinerary)

@@ -2,10 +2,17 @@
 
 import json
 import os
+import subprocess
+import sys
 import venv
+from pathlib import Path
 
 import pytest
-from support import PYTHON, record, refusal, tbprof, write_program
+from support import PYTHON, record, refusal, write_program
+
+from tbprof.cli.main import main
+from tbprof.targets import bazel
+from tbprof.targets.choose import TargetOptions, choose_target
 
 MAIN = """
     import json, sys, werkzeug, {modules}
@@ -50,10 +57,38 @@ def checkout(folder):
     return folder
 
 
-def test_a_checkout_needs_bazel_unless_told_otherwise(tmp_path):
+def test_a_checkout_needs_bazel_unless_told_otherwise(tmp_path, monkeypatch):
     without_bazel = {"PATH": str(tmp_path)}
-    assert "--no-bazel" in refusal("wall", cwd=checkout(tmp_path) / "tensorboard", env=without_bazel)
-    assert record("both", "--no-bazel", "--version_tb", cwd=tmp_path, env=without_bazel).stdout.startswith("2.")
+    message = refusal("wall", cwd=checkout(tmp_path) / "tensorboard", env=without_bazel)
+    assert "--source .. to run this checkout" in message and "--no-bazel" in message
+    monkeypatch.chdir(tmp_path)
+    target = choose_target(TargetOptions(("--version_tb",), no_bazel=True))
+    assert subprocess.check_output(target.argv, text=True).startswith("2.")
+    assert f"(installed in {pytest.importorskip('tensorboard').__path__[0]})" in target.description
+
+
+@pytest.mark.parametrize(
+    "folder, label, expected",
+    [
+        ("", "//tensorboard", True),
+        ("", "//tensorboard:dev", True),
+        ("", "@//tensorboard:tensorboard", True),
+        ("", "tensorboard:dev", True),
+        ("tensorboard", ":dev", True),
+        ("", ":dev", False),
+        ("", "//tensorboard:manager_test", False),
+        ("", "//tensorboard/plugins:dev", False),
+    ],
+)
+def test_tensorboard_is_known_by_any_spelling_of_its_labels(folder, label, expected):
+    assert bazel._is_tensorboard(label, Path(folder)) == expected
+
+
+def test_the_tree_of_the_dev_target_runs_its_own_main(tmp_path):
+    write_program(tmp_path, "", "_main/tensorboard/__init__.py")
+    write_program(tmp_path, "def run_main(): print('dev')", "_main/tensorboard/main_dev.py")
+    target = choose_target(TargetOptions(runfiles=tmp_path))
+    assert subprocess.check_output(target.argv, env={"PYTHONPATH": target.environment["PYTHONPATH"]}) == b"dev\n"
 
 
 def test_another_environment_is_picked_by_python(tmp_path):
@@ -76,6 +111,12 @@ def test_another_environment_is_picked_by_python(tmp_path):
         (["--python=nowhere"], 1, "--python nowhere is not a Python interpreter"),
         (["--bazel=//x"], 1, "is not in a Bazel workspace"),
         (["--bazel=//x", "--no-bazel"], 2, "cannot be combined"),
+        (["--source=nowhere"], 1, "--source nowhere is not a folder"),
+        (["--source=."], 1, "--source . has no tensorboard/main.py"),
+        (["--source=.", "--runfiles=."], 2, "cannot be combined"),
+        (["--source=.", "--", PYTHON], 2, "--source launches TensorBoard"),
+        (["--header=A: b", "--tour"], 2, "--header needs --replay"),
+        (["--header=secret", "--replay=file"], 2, "--header takes a name, a colon and a value"),
         (["--", "no-such-command"], 127, "command not found: no-such-command"),
         (["--", "./file"], 126, "./file is not an executable file"),
         (["--logdir=x", "--", PYTHON], 2, "--logdir=x is not an option of tbprof"),
@@ -85,12 +126,16 @@ def test_another_environment_is_picked_by_python(tmp_path):
     ],
     ids=lambda value: " ".join(value[:2]) if isinstance(value, list) else "",
 )
-def test_bad_input_is_named_before_anything_starts(arguments, status, message, tmp_path):
+def test_bad_input_is_named_before_anything_starts(arguments, status, message, tmp_path, monkeypatch, capfd):
     (tmp_path / "file").touch()
-    done = tbprof("wall", *arguments, cwd=tmp_path, check=False)
-    assert (done.returncode, done.stdout) == (status, "")
-    assert message in done.stderr
-    assert "Traceback" not in done.stderr and "tbprof: profiling" not in done.stderr
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["tbprof", "wall", *arguments])
+    with pytest.raises(SystemExit) as ending:
+        main()
+    printed = capfd.readouterr()
+    assert (ending.value.code, printed.out) == (status, "")
+    assert message in printed.err
+    assert "Traceback" not in printed.err and "tbprof: profiling" not in printed.err
     assert set(os.listdir(tmp_path)) <= {"file", ".tbprof"}
 
 

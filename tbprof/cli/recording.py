@@ -28,12 +28,16 @@ _shared_options = options.combined(
     click.option(
         "--replay", type=options.PATH, metavar="FILE", help="Replay a HAR file or a list of paths, then stop."
     ),
+    click.option(
+        "--header", "headers", multiple=True, metavar='"NAME: VALUE"', help="Add this to each replayed request."
+    ),
     click.option("--repeat", type=_COUNT, metavar="N", help="Go through the tour or the replay N times."),
     click.option("--concurrency", type=_COUNT, metavar="N", help="Keep N of their requests going at once."),
     click.option("--python", metavar="PATH", help="Use this interpreter's environment."),
     click.option("--bazel", metavar="LABEL", help="Build this py_binary, and run it."),
     click.option("--no-bazel", is_flag=True, help="In a TensorBoard checkout, run the installed one."),
     click.option("--runfiles", type=options.PATH, metavar="DIR", help="Run TensorBoard from a built runfiles tree."),
+    click.option("--source", type=options.PATH, metavar="DIR", help="Run this checkout's TensorBoard without Bazel."),
     click.option("--no-children", is_flag=True, help="Profile the first Python process alone."),
     click.option(
         "--grace",

@@ -20,16 +20,19 @@ class TrafficOptions:
     replay: Path | None = None
     repeat: int | None = None
     concurrency: int | None = None
+    headers: tuple[str, ...] = ()
 
 
 def choose_traffic(options: TrafficOptions) -> Traffic | None:
     repeat, concurrency = options.repeat or 1, options.concurrency or 1
     if options.tour and options.replay:
         raise UserError("give --tour or --replay, not both.", USAGE_ERROR)
+    if options.headers and not options.replay:
+        raise UserError("--header needs --replay.", USAGE_ERROR)
     if options.tour:
         return lambda address, stop: tour.run_tour(address, repeat, concurrency, stop)
     if options.replay:
-        session = replay.read_session(options.replay)
+        session = replay.read_session(options.replay, options.headers)
         return lambda address, stop: replay.replay(session, address, repeat, concurrency, stop)
     if options.repeat or options.concurrency:
         raise UserError("--repeat and --concurrency need --tour or --replay.", USAGE_ERROR)

@@ -1,5 +1,6 @@
 """A py_binary that Bazel builds first."""
 
+import os
 import re
 import shlex
 import shutil
@@ -30,6 +31,13 @@ def in_tensorboard_checkout(start: Path) -> bool:
     )
 
 
+def _is_tensorboard(label: str, here: Path) -> bool:
+    """`here` is the current folder within the workspace, from which a label without // starts."""
+    package, _, name = label.rpartition("//")[2].partition(":")
+    folder = Path(package) if "//" in label else here / package
+    return folder == Path("tensorboard") and name in ("", "tensorboard", "dev")
+
+
 def _launcher(bazel: str, label: str, workspace: Path) -> Path:
     # Bazel makes the launcher's path from the label. Asking is slower, and needed only when that path is not there.
     local = re.fullmatch(r"@{0,2}//([^:]*)(?::(.+))?", label)
@@ -55,8 +63,10 @@ def bazel_target(label: str, arguments: Sequence[str], python: str | None) -> Ta
         raise UserError(f"--bazel {label}: {here} is not in a Bazel workspace. Run tbprof from inside one.")
     bazel = shutil.which("bazel") or shutil.which("bazelisk")
     if bazel is None:
+        source = f"--source {shlex.quote(os.path.relpath(workspace))} to run this checkout's Python without it, or "
         raise UserError(
             f"Bazel is needed to build {label}, and neither bazel nor bazelisk is on PATH. Install one, or pass "
+            f"{source if in_tensorboard_checkout(here) else ''}"
             "--no-bazel for the installed TensorBoard, or --runfiles DIR for a tree that is already built."
         )
     environment = first_on_path(python)
@@ -68,6 +78,6 @@ def bazel_target(label: str, arguments: Sequence[str], python: str | None) -> Ta
         )
     # Left over from another Bazel program, either of these makes the launcher run that program's tree.
     environment |= {"RUNFILES_DIR": None, "RUNFILES_MANIFEST_FILE": None}
-    description = " ".join([f"{label} (Bazel build)", *map(shlex.quote, arguments)])
-    is_tensorboard = label in (TENSORBOARD_LABEL, f"{TENSORBOARD_LABEL}:tensorboard")
+    description = " ".join([f"{label} (Bazel build in {workspace})", *map(shlex.quote, arguments)])
+    is_tensorboard = _is_tensorboard(label, here.relative_to(workspace))
     return Target([str(_launcher(bazel, label, workspace)), *arguments], description, environment, is_tensorboard)

@@ -8,6 +8,7 @@ from tbprof.targets.bazel import TENSORBOARD_LABEL, bazel_target, in_tensorboard
 from tbprof.targets.command import command_target
 from tbprof.targets.installed import installed_target
 from tbprof.targets.runfiles import runfiles_target
+from tbprof.targets.source import source_target
 from tbprof.targets.target import Target
 
 USAGE_ERROR = 2
@@ -30,17 +31,24 @@ class TargetOptions:
     @property
     def runs_tbprofs_python(self) -> bool:
         """Whether it is sure to."""
-        builds = self.bazel or (not self.no_bazel and not self.runfiles and in_tensorboard_checkout(Path.cwd()))
-        return not (self.python or self.is_command or builds)
+        return not (self.python or self.is_command or self.builds)
+
+    @property
+    def builds(self) -> bool:
+        told_not_to = self.no_bazel or self.runfiles or self.source
+        return bool(self.bazel) or (not told_not_to and in_tensorboard_checkout(Path.cwd()))
 
 
 def choose_target(target_options: TargetOptions) -> Target:
     """Builds the target too, where that is needed."""
     if target_options.bazel and (target_options.runfiles or target_options.no_bazel):
         raise UserError("--bazel cannot be combined with --runfiles or --no-bazel.", USAGE_ERROR)
+    if target_options.source and (target_options.bazel or target_options.runfiles):
+        raise UserError("--source cannot be combined with --bazel or --runfiles.", USAGE_ERROR)
     if target_options.is_command:
-        if target_options.runfiles:
-            raise UserError("--runfiles launches TensorBoard, so it cannot take a command after --.", USAGE_ERROR)
+        if target_options.runfiles or target_options.source:
+            option = "--source" if target_options.source else "--runfiles"
+            raise UserError(f"{option} launches TensorBoard, so it cannot take a command after --.", USAGE_ERROR)
         if target_options.arguments:
             raise UserError(
                 f"{target_options.arguments[0]} is not an option of tbprof. The command's own arguments go after --.",
@@ -50,6 +58,8 @@ def choose_target(target_options: TargetOptions) -> Target:
     arguments = target_options.arguments + target_options.after_dashes
     if target_options.runfiles:
         return runfiles_target(target_options.runfiles, arguments, target_options.python)
-    if target_options.bazel or (not target_options.no_bazel and in_tensorboard_checkout(Path.cwd())):
+    if target_options.source:
+        return source_target(target_options.source, arguments, target_options.python)
+    if target_options.builds:
         return bazel_target(target_options.bazel or TENSORBOARD_LABEL, arguments, target_options.python)
     return installed_target(arguments, target_options.python)

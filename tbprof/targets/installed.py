@@ -1,9 +1,11 @@
 """The TensorBoard that is installed in a Python environment."""
 
+import json
 import shlex
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tbprof.errors import UserError
 from tbprof.targets.target import Target, find_python
@@ -14,30 +16,43 @@ _FOUND = "tensorboard "
 _PROBE = f"""
 import sys
 sys.path[:] = [entry for entry in sys.path if entry]
-import importlib.util, os, runpy
+import importlib.util, json, os, runpy
 spec = importlib.util.find_spec("tensorboard")
 if spec and spec.origin:
-    path = os.path.join(os.path.dirname(spec.origin), "version.py")
-    print({_FOUND!r} + str(runpy.run_path(path).get("VERSION", "") if os.path.exists(path) else ""))
+    folder = os.path.abspath(os.path.dirname(spec.origin))
+    path = os.path.join(folder, "version.py")
+    version = str(runpy.run_path(path).get("VERSION", "")) if os.path.exists(path) else ""
+    print({_FOUND!r} + json.dumps([version, folder]))
 """
 
 
-def installed_target(arguments: Sequence[str], python: str | None) -> Target:
-    interpreter = find_python(python)
+class Installed(NamedTuple):
+    version: str
+    folder: Path
+
+
+def find_installed(interpreter: str) -> Installed | None:
     try:
         probe = subprocess.run(
             [interpreter, "-c", _PROBE], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
         )
     except OSError as error:
         raise UserError(f"cannot run {interpreter}: {error.strerror}. Give a Python with --python.") from error
-    found = [line.removeprefix(_FOUND) for line in probe.stdout.split("\n") if line.startswith(_FOUND)]
-    if not found:
+    for line in probe.stdout.split("\n"):
+        if line.startswith(f"{_FOUND}["):
+            version, folder = json.loads(line.removeprefix(_FOUND))
+            return Installed(version, Path(folder))
+    return None
+
+
+def installed_target(arguments: Sequence[str], python: str | None) -> Target:
+    interpreter = find_python(python)
+    found = find_installed(interpreter)
+    if found is None:
         raise UserError(
             f"TensorBoard is not installed for {interpreter}. Run `{shlex.quote(interpreter)} -m pip install "
             "tensorboard`, or pick another environment with --python PATH, or a built tree with --runfiles DIR."
         )
-    name = f"TensorBoard {found[0]}".strip()
-    description = " ".join(
-        [name, f"(installed, {interpreter})" if python else "(installed)", *map(shlex.quote, arguments)]
-    )
+    name = f"TensorBoard {found.version}".strip()
+    description = " ".join([name, f"(installed in {found.folder})", *map(shlex.quote, arguments)])
     return Target([interpreter, ENTRY_SCRIPT, *arguments], description, is_tensorboard=True)

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from tbprof.errors import UserError
 from tbprof.targets.installed import ENTRY_SCRIPT
-from tbprof.targets.target import Target, find_python
+from tbprof.targets.target import Target, find_python, first_on_pythonpath
 
 # Where repositories keep their packages, when not at the top: pip's under Bzlmod, werkzeug's, and protobuf's.
 _IMPORT_FOLDERS = ("site-packages", "src", "python")
+_MAINS = ("tensorboard/main.py", "tensorboard/main_dev.py")
 
 
 def _holds_python(folder: Path) -> bool:
@@ -30,7 +31,7 @@ def import_path(runfiles: Path) -> list[Path]:
             f"cannot read --runfiles {runfiles}: {error.strerror}. "
             "Give the built tree, such as bazel-bin/tensorboard/tensorboard.runfiles."
         ) from error
-    workspaces = [entry for entry in repositories if (entry / "tensorboard" / "main.py").is_file()]
+    workspaces = [entry for entry in repositories if any((entry / main).is_file() for main in _MAINS)]
     if not workspaces:
         raise UserError(
             f"--runfiles {runfiles} is not TensorBoard's runfiles tree: no folder in it has tensorboard/main.py. "
@@ -55,11 +56,6 @@ def runfiles_target(runfiles: Path, arguments: Sequence[str], python: str | None
     folders = [str(folder) for folder in import_path(root)]
     if os.pathsep in str(root):
         raise UserError(f"--runfiles {runfiles}: Python cannot import from a path with {os.pathsep!r} in it.")
-    inherited = [os.environ["PYTHONPATH"]] if os.environ.get("PYTHONPATH") else []
-    environment: dict[str, str | None] = {
-        "PYTHONPATH": os.pathsep.join(folders + inherited),
-        "RUNFILES_DIR": str(root),
-        "RUNFILES_MANIFEST_FILE": None,
-    }
+    environment = first_on_pythonpath(folders) | {"RUNFILES_DIR": str(root), "RUNFILES_MANIFEST_FILE": None}
     description = " ".join([f"TensorBoard (runfiles in {runfiles})", *map(shlex.quote, arguments)])
     return Target([find_python(python), ENTRY_SCRIPT, *arguments], description, environment, is_tensorboard=True)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tbprof.errors import UserError
@@ -33,3 +34,7 @@ def first_on_path(python: str | None) -> dict[str, str | None]:
     if python is None:
         return {}
     return {"PATH": os.pathsep.join([os.path.dirname(find_python(python)), os.environ.get("PATH", os.defpath)])}
+
+
+def first_on_pythonpath(folders: Sequence[str]) -> dict[str, str | None]:
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [*folders, os.environ.get("PYTHONPATH")]))}

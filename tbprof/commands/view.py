@@ -40,7 +40,7 @@ class Follower:
 
     def _fingerprint(self) -> str:
         try:
-            sizes = [(path.name, path.stat().st_size) for path in sorted(self._run.glob("*.jsonl"))]
+            sizes = [(path.name, path.stat().st_size) for path in sorted(self._run.iterdir()) if path.is_file()]
         except OSError:
             sizes = []
         return hashlib.sha256(repr((sizes, store.is_live(self._run))).encode()).hexdigest()[:16]

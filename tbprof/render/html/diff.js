@@ -1,8 +1,21 @@
 // The page of a diff: a flame graph coloured by change, and the largest changes. A change is a pair, old and new.
 
-import { action, byId, fill, heading, make, numberCell, prose, switchButtons, table, warningList } from "./dom.js";
+import {
+  action,
+  byId,
+  fill,
+  heading,
+  make,
+  minor,
+  notice,
+  numberCell,
+  prose,
+  switchButtons,
+  table,
+  warningList,
+} from "./dom.js";
 import { drawFlame } from "./flame.js";
-import { UNKNOWN, count, duration, percent } from "./format.js";
+import { UNKNOWN, count, duration } from "./format.js";
 import { readFunctions, readTree, sumUp } from "./frames.js";
 import { routeName } from "./routes.js";
 import { change, setting, start } from "./state.js";
@@ -20,19 +33,26 @@ const arrow = ([before, after], spell) => (before === after ? spell(after) : `${
 const signed = ([before, after], text) => (after > before ? "+" : after < before ? "−" : "") + text;
 const direction = ([before, after]) => (after > before ? ".up" : after < before ? ".down" : "");
 
+/** Always in whole percent, as in the text. Only what has gone may say 100% less. */
 function relative([before, after]) {
-  if (before === after) return "same";
-  if (!before || !after) return before ? "gone" : "new";
-  // Only what has gone may say 100% less.
-  return signed([before, after], percent(Math.abs(Math.max(after / before - 1, -0.99))));
+  if (!before) return after ? "new" : "0%";
+  const points = Math.round(100 * Math.abs(Math.max(after / before - 1, after ? -0.99 : -1)));
+  return points ? signed([before, after], `${count(points)}%`) : "0%";
 }
 
 function changeCells(pair) {
-  if (!pair) return [UNKNOWN, UNKNOWN, UNKNOWN, ""].map(numberCell);
-  const difference = signed(pair, duration(Math.abs(pair[1] - pair[0])));
-  const cell = (text) => make(`td.number${direction(pair)}`, text);
-  return [pair.map(duration).map(numberCell), cell(difference), cell(relative(pair))];
+  const cell = (text) => make(`td.number${pair ? direction(pair) : ""}`, text);
+  const [before, after] = pair?.map(duration) ?? [UNKNOWN, UNKNOWN];
+  const difference = pair ? signed(pair, duration(Math.abs(pair[1] - pair[0]))) : UNKNOWN;
+  return [
+    minor(numberCell(before)),
+    minor(numberCell(after)),
+    cell(difference),
+    minor(cell(pair ? relative(pair) : "")),
+  ];
 }
+
+const changeHeadings = (name) => [...SIDES.map((side) => minor(`${side} ${name}`)), `${name} change`, minor("%")];
 
 function drawSummary() {
   const each = data.perRequest ? " per request" : "";
@@ -52,8 +72,8 @@ function drawSummary() {
       data.calls && tile(`calls${each}`, data.calls.map(Math.round), count),
       data.requests.some(Boolean) && tile("requests", data.requests, count, false),
     ),
-    data.only !== "" && make("p.notice", `This diff was made with a filter: ${data.only}.`),
-    data.perRequest && make("p.notice", data.perRequest),
+    data.only !== "" && notice(`This diff was made with a filter: ${data.only}.`),
+    data.perRequest && notice(data.perRequest),
     warningList(data.warnings),
   );
   fill(
@@ -76,37 +96,41 @@ function drawTables() {
     make(
       "tr.pickable",
       { onclick: find(name) },
-      make("td.name", { title: name }, action(`route ${name}`, null, routeName(name))),
-      make("td", firstOnly && make("span.badge", "first request")),
+      make(
+        "td.name",
+        { title: name },
+        action(`route ${name}`, null, routeName(name)),
+        firstOnly && make("span.badge", "first"),
+      ),
       changeCells(latency),
-      numberCell(arrow(requests, count)),
+      minor(numberCell(arrow(requests, count))),
     ),
   );
-  const changes = data.changes.map(([number, time, calls]) => {
+  const changes = data.changes.map(([number, own, calls, total]) => {
     const { key, name, place } = functions[number];
     return make(
       "tr.pickable",
       { onclick: find(key) },
       make("td.name", { title: key }, action(`function ${key}`, null, name), make("span.place", place)),
-      changeCells(time),
-      numberCell(calls ? arrow(calls, count) : UNKNOWN),
+      changeCells(own),
+      changeCells(total),
+      minor(numberCell(calls ? arrow(calls, count) : UNKNOWN)),
     );
   });
   const card = (title, aside, headings, rows) =>
     rows.length > 0 && make("div.card.flush", heading(title, aside), table(headings, rows));
-  const figures = [...SIDES, "change", ""];
   fill(
     byId("changes"),
     card(
       "Functions by change in own time",
-      "Pick one to find it in the graph.",
-      [make("th", "function"), ...figures, "calls"],
+      "Total time includes callees. Pick one to find it in the graph.",
+      [make("th", "function"), ...changeHeadings("own"), ...changeHeadings("total"), minor("calls")],
       changes,
     ),
     card(
       "Routes by change in time",
-      "Median latency, with the profiler's overhead.",
-      [make("th", "route"), "", ...figures, "requests"],
+      "Median latency, with the profiler's overhead. “first”: a run had only one request, so both are first requests.",
+      [make("th", "route"), ...changeHeadings("latency"), minor("requests")],
       routes,
     ),
   );

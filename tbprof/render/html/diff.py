@@ -37,7 +37,7 @@ def diff_page(diff: Diff, functions: Sequence[FunctionChange]) -> str:
         "calls": diff.calls,
         "requests": [len(side.profile.units) for side in diff.sides if diff.labelled],
         "routes": [(text(r.route.name), r.latency, r.requests, r.first_only) for r in diff.routes[:_MOST_ROWS]],
-        "changes": [(table[row.function], row.tottime, row.calls) for row in changed[:_MOST_ROWS]],
+        "changes": [(table[row.function], row.tottime, row.calls, row.cumtime) for row in changed[:_MOST_ROWS]],
         "flame": {**tree_data(graph.tree, table), "estimate": ESTIMATE if graph.estimated else None},
     }
     return assemble("diff", {**data, "functions": table.data()})

@@ -1,5 +1,7 @@
 // Building elements. Text only ever enters the page as text nodes, so no name can become markup.
 
+import { patchChildren } from "./patch.js";
+
 export const byId = (id) => document.getElementById(id);
 
 const present = (children) => children.flat(Infinity).filter((child) => child !== null && child !== false);
@@ -23,21 +25,16 @@ export function make(selector, ...children) {
   return element;
 }
 
+/** The elements given may only serve as patterns for those already there, so look the real ones up afterwards. */
 export function fill(element, ...children) {
-  element.replaceChildren(...present(children));
+  const fresh = document.createDocumentFragment();
+  for (const child of present(children)) fresh.append(child);
+  patchChildren(element, [...fresh.childNodes]);
 }
 
-/** A button that looks like text. Its `key` lets it keep the focus when the view is drawn again. */
+/** A button that looks like text. Its `key` tells it, and its row, from the others when the view is drawn again. */
 export function action(key, onclick, ...children) {
   return make("button.plain", { type: "button", "data-key": key, onclick }, children);
-}
-
-export function keepingFocus(draw) {
-  const key = document.activeElement?.dataset?.key;
-  draw();
-  if (key && !document.activeElement?.dataset?.key) {
-    document.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
-  }
 }
 
 /** A sentence whose `commands` are set as code. */
@@ -48,12 +45,44 @@ export function warningList(warnings) {
   return items.length > 0 && make("ul.warnings", { "aria-label": "Warnings" }, items);
 }
 
+export const notice = (...children) => make("p.notice", children);
+
 export const heading = (title, aside = "") => make("h2", title, aside !== "" && make("small", aside));
 
-/** Headings that are strings make columns of numbers. */
+const rowControl = (row) => row?.querySelector("button");
+
+function moveAmongRows(event) {
+  const row = event.target.closest("tr");
+  const { firstElementChild: Home, lastElementChild: End } = row.parentElement;
+  const rows = { ArrowUp: row.previousElementSibling, ArrowDown: row.nextElementSibling, Home, End };
+  if (!Object.hasOwn(rows, event.key) || event.altKey || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  const control = rowControl(rows[event.key]);
+  if (!control) return;
+  event.target.tabIndex = -1;
+  control.tabIndex = 0;
+  control.focus();
+}
+
+/** A table is one stop for the Tab key, and arrows move among its rows. Headings that are strings head numbers. */
 export function table(headings, rows) {
   const cells = headings.map((cell) => (typeof cell === "string" ? make("th.number", cell) : cell));
-  return make("div.scrolls", make("table", make("thead", make("tr", cells)), make("tbody", rows)));
+  const controls = rows.map(rowControl).filter(Boolean);
+  const stop =
+    controls.find((control) => control.dataset.key === document.activeElement.dataset.key) ??
+    controls.find((control) => control.closest(".chosen")) ??
+    controls[0];
+  for (const control of controls) control.tabIndex = control === stop ? 0 : -1;
+  const body = make("tbody", { onkeydown: moveAmongRows }, rows);
+  // With no control to take the focus, keys could not scroll it sideways.
+  return make("div.scrolls", { tabindex: stop ? null : 0 }, make("table", make("thead", make("tr", cells)), body));
+}
+
+/** A column that a narrow screen does without. */
+export function minor(cell) {
+  const element = typeof cell === "string" ? make("th.number", cell) : cell;
+  element.classList.add("minor");
+  return element;
 }
 
 export const numberCell = (text) => make("td.number", text);

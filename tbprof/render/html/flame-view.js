@@ -3,7 +3,7 @@
 import { action, byId, fill, make } from "./dom.js";
 import { drawFlame } from "./flame.js";
 import { count, duration, hashOf, percent } from "./format.js";
-import { sumUp } from "./frames.js";
+import { matchedTotal, sumUp } from "./frames.js";
 import { bindCheckbox, change, setting } from "./state.js";
 
 const LEGEND = { program: "the program", package: "other packages", standard: "standard library", builtin: "built-in" };
@@ -14,6 +14,14 @@ function rootOf({ tree, scope }) {
 
 const ownTimes = ({ flame }, clock) =>
   (clock === "wall" && setting("idle") !== "1" && flame.own.busy) || flame.own[clock];
+
+/** The time in all of a function's frames under the filter, with recursion counted once. */
+export function totalUnder(page, frame) {
+  const { tree, data, clock } = page;
+  const root = rootOf(page);
+  if (root < 0) return 0;
+  return matchedTotal({ tree, totals: sumUp(tree, data.flame.own[clock]) }, root, (other) => other === frame);
+}
 
 export function whyNoFlame(page) {
   if (rootOf(page) >= 0) return null;

@@ -3,6 +3,7 @@
 import { byId, fill, make, prose } from "./dom.js";
 import { layOut } from "./flame-layout.js";
 import { duration, percent } from "./format.js";
+import { matchedTotal } from "./frames.js";
 import { bindCheckbox, bindSearch, change, setting } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
@@ -20,18 +21,6 @@ function zoomedNode({ tree, totals, root }) {
   return above === root && totals[node] > 0 ? node : root;
 }
 
-/** A match below another match is already counted in it. */
-function matchedTime({ tree, totals }, zoomed, query) {
-  let time = 0;
-  const pending = [zoomed];
-  while (pending.length) {
-    const node = pending.pop();
-    if (tree.frames[node].text.includes(query)) time += totals[node];
-    else for (const child of tree.children[node]) pending.push(child);
-  }
-  return time;
-}
-
 function caption({ frames }, { node, folded }) {
   if (!folded) return frames[node];
   const place = `${frames[node].title} to ${frames[folded.at(-1)].title}`;
@@ -44,7 +33,7 @@ function frameElement(graph, box, pixels, query) {
   element.className = `frame ${box.folded ? "folded" : frame.origin}`;
   element.classList.toggle("caller", Boolean(box.caller));
   if (query) element.classList.add(frame.text.includes(query) ? "match" : "miss");
-  element.dataset.node = box.node;
+  Object.assign(element.dataset, { node: box.node, key: graph.tree.ids[box.node] });
   Object.assign(element.style, {
     top: `${box.depth * ROW_HEIGHT}px`,
     left: `${box.left * 100}%`,
@@ -125,18 +114,18 @@ export function drawFlame(graph) {
   const everyFrame = bindCheckbox(byId("flame-every"), "unfold");
   const mayFold = ({ origin, text }) => !everyFrame && origin !== "heading" && !(query && text.includes(query));
   const boxes = layOut(graph, zoomed, pixels, mayFold);
-  const elements = document.createDocumentFragment();
-  let deepest = 0;
-  for (const box of boxes.values()) {
-    box.element = elements.appendChild(frameElement(graph, box, pixels, query));
-    deepest = Math.max(deepest, box.depth);
-  }
-  canvas.replaceChildren(elements);
+  const shown = [...boxes.values()];
+  fill(
+    canvas,
+    shown.map((box) => frameElement(graph, box, pixels, query)),
+  );
+  [...canvas.children].forEach((element, index) => (shown[index].element = element));
+  const deepest = shown.reduce((most, box) => Math.max(most, box.depth), 0);
   canvas.style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
 
-  const matched = query ? matchedTime(graph, zoomed, query) : 0;
+  const matched = query ? matchedTotal(graph, zoomed, ({ text }) => text.includes(query)) : 0;
   const found = `${duration(matched)} in matching frames, ${percent(matched / graph.totals[zoomed])} of this view`;
-  byId("flame-matched").textContent = query && (matched ? found : "No frame matches");
+  fill(byId("flame-matched"), query && (matched ? found : "No frame matches"));
   if (scrolledFor !== graph.tree.ids[zoomed]) {
     scrolledFor = graph.tree.ids[zoomed];
     cursorId = scrolledFor;

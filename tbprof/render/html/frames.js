@@ -39,3 +39,15 @@ export function sumUp({ parents }, own) {
   for (let node = parents.length - 1; node > 0; node--) totals[parents[node]] += totals[node];
   return totals;
 }
+
+/** The total of the frames from `top` down that match. A match below another match is already counted in it. */
+export function matchedTotal({ tree, totals }, top, matches) {
+  let total = 0;
+  const pending = [top];
+  while (pending.length) {
+    const node = pending.pop();
+    if (matches(tree.frames[node])) total += totals[node];
+    else for (const child of tree.children[node]) pending.push(child);
+  }
+  return total;
+}

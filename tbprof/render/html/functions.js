@@ -1,7 +1,8 @@
 // The function table, and the callers and callees of the chosen function.
 
-import { action, barCell, byId, fill, make, numberCell, table } from "./dom.js";
+import { action, barCell, byId, fill, make, minor, numberCell, table } from "./dom.js";
 import { count, counted, duration } from "./format.js";
+import { totalUnder } from "./flame-view.js";
 import { listingTable } from "./source.js";
 import { bindCheckbox, bindSearch, change, linkTo, setting } from "./state.js";
 
@@ -13,6 +14,7 @@ const MARKS = [
 ];
 
 let rowsShown = ROWS_AT_ONCE;
+let shownKey = null;
 
 /** Rows of functions and of edges both end in the counts, and then two times for each clock. */
 function figuresOf({ data, clock }, row) {
@@ -74,11 +76,13 @@ function sortedTable(page, rows) {
   );
   if (reversed) rows.reverse();
 
+  const ranked = (column, cell) => (column === byName || column === sort || column.bar ? cell : minor(cell));
   const headings = [byName, ...columns].map((column) => {
     const order = (column === byName) === reversed ? "descending" : "ascending";
     const resort = () => change({ sort: column.id, reverse: column === sort && !reversed ? "1" : null });
     const properties = { "aria-sort": column === sort ? order : null, title: column.id };
-    return make(column === byName ? "th" : "th.number", properties, action(`sort ${column.id}`, resort, column.title));
+    const button = action(`sort ${column.id}`, resort, column.title);
+    return ranked(column, make(column === byName ? "th" : "th.number", properties, button));
   });
   const largest = columns.map((column) => rows.reduce((most, row) => Math.max(most, column.value(row)), 0));
   const chosen = setting("function");
@@ -90,7 +94,7 @@ function sortedTable(page, rows) {
       columns.map((column, index) =>
         column.bar
           ? barCell(cellText(column, row), column.value(row) / largest[index])
-          : numberCell(cellText(column, row)),
+          : ranked(column, numberCell(cellText(column, row))),
       ),
     ),
   );
@@ -128,26 +132,45 @@ function neighbours(page, number, end) {
   return make("div", { id: title.toLowerCase() }, list, rest);
 }
 
+/** A call belongs to the route or activity in force when it began, and a handler may be the one to name its route. */
+function whyNoRow(page, number) {
+  const { scope, data } = page;
+  const whole = make("a", { href: linkTo(page.settingsFor(null)) }, "See its figures for the whole run");
+  const link = scope.kind !== "all" && data.scopes[0].functions.some((row) => row[0] === number) && whole;
+  const callees = scope.edges.filter((edge) => edge[0] === number).map((edge) => figuresOf(page, edge).total);
+  const total = totalUnder(page, page.functions[number]) || callees.reduce((sum, time) => sum + time, 0);
+  const pruned = scope.functionsLeftOut ? ", or was pruned" : "";
+  if (!total) return [`It has no calls under this filter${pruned}. `, link];
+  const cause = `It began before the ${scope.kind} was known${pruned}, so it has no row here.`;
+  return [make("b", duration(total)), ` of this ${scope.kind} ran inside it. ${cause} `, link];
+}
+
+function closeDetail() {
+  const row = byId("function-table").querySelector(".chosen button");
+  change({ function: null });
+  (row ?? byId("function-table").querySelector("tbody [tabindex='0']"))?.focus();
+}
+
 function drawDetail(page) {
   const panel = byId("function-detail");
   const key = setting("function");
   const number = page.functions.findIndex((about) => about.key === key);
+  const hadFocus = panel.contains(document.activeElement);
+  const isNew = key !== shownKey;
+  shownKey = key;
   panel.hidden = number < 0;
   if (panel.hidden) return;
   const about = page.functions[number];
   const row = page.scope.functions.find((candidate) => candidate[0] === number);
   const listing = page.data.listings.find((entry) => entry.function === number);
   const figure = (column) => make("div", make("dt", column.title), make("dd", cellText(column, figuresOf(page, row))));
-  const absence = page.scope.functionsLeftOut
-    ? "It did not run under this filter, or was pruned."
-    : "It did not run under this filter.";
-  const close = action("close", () => change({ function: null }), make("span.link", "Close"));
+  const close = action("close", closeDetail, make("span.link", "Close"));
   const search = make("a", { href: linkTo({ view: "flame", search: about.key, zoom: null }) }, "Find in flame graph");
   fill(
     panel,
     make("h2", make("span.subject", about.name), make("span.links", search, close)),
     make("code.muted", about.place || "built-in"),
-    row ? make("dl.figures", columnsOf(page).map(figure)) : make("p.muted", absence),
+    row ? make("dl.figures", columnsOf(page).map(figure)) : make("p.muted", whyNoRow(page, number)),
     neighbours(page, number, 0),
     neighbours(page, number, 1),
     make(
@@ -157,6 +180,11 @@ function drawDetail(page) {
     ),
     listing ? listingTable(page, listing) : null,
   );
+  if (!isNew) return;
+  panel.scrollTop = 0;
+  if (hadFocus) panel.focus({ preventScroll: true });
+  // On a narrow screen it stands above the table.
+  if (getComputedStyle(panel).position !== "sticky") panel.scrollIntoView({ block: "start" });
 }
 
 export function whyNoFunctions({ data, scope }) {
@@ -179,8 +207,14 @@ export function drawFunctions(page) {
     .filter((row) => page.functions[row[0]].text.includes(query))
     .map((row) => ({ about: page.functions[row[0]], marks: row[1], ...figuresOf(page, row) }));
   const pruned = scope.functionsLeftOut ? `, and ${count(scope.functionsLeftOut)} small ones pruned` : "";
-  byId("function-count").textContent =
-    (query ? `${count(rows.length)} of ` : "") + counted(all.length, "function") + pruned;
+  const found = (query ? `${count(rows.length)} of ` : "") + counted(all.length, "function") + pruned;
+  const matches = (row) => page.functions[row[0]].text.includes(query);
+  const elsewhere = query && !rows.length && page.data.scopes[0].functions.some(matches);
+  const widen = make("a", { href: linkTo(page.settingsFor(null)) }, "Search the whole run");
+  fill(byId("function-count"), found, elsewhere ? [". ", widen] : null);
+  byId("functions").onkeydown = (event) => {
+    if (event.key === "Escape" && !event.defaultPrevented && setting("function")) closeDetail();
+  };
   drawDetail(page);
   fill(byId("function-table"), sortedTable(page, rows));
 }

@@ -1,6 +1,6 @@
 // What ran, what to beware of, and where the time went.
 
-import { action, byId, fill, heading, make, numberCell, table, warningList } from "./dom.js";
+import { action, byId, fill, heading, make, minor, notice, numberCell, table, warningList } from "./dom.js";
 import { UNKNOWN, byteSize, count, duration, percent } from "./format.js";
 import { distribution, latencyAxis, routeName, routeTable } from "./routes.js";
 import { change, linkTo } from "./state.js";
@@ -105,10 +105,11 @@ function processCard({ data }) {
         !process.profiled && make("span.badge", "not profiled"),
         process.command,
       ),
-      [String(process.pid), duration(process.cpu), byteSize(process.memory)].map(numberCell),
+      minor(numberCell(String(process.pid))),
+      [duration(process.cpu), byteSize(process.memory)].map(numberCell),
     ),
   );
-  const headings = [make("th", "command"), "pid", "cpu", "peak memory"];
+  const headings = [make("th", "command"), minor("pid"), "cpu", "peak memory"];
   return make("div.card.flush", heading("Processes", "With the profiler's own share."), table(headings, rows));
 }
 
@@ -126,7 +127,7 @@ function threadCard({ data }) {
 
 function nextStep({ data }) {
   const [view, text] = data.listings.length ? ["source", "time of each line"] : ["functions", "function table"];
-  return make("p.notice", "Most of this profile is in the ", make("a", { href: linkTo({ view }) }, text), ".");
+  return notice("Most of this profile is in the ", make("a", { href: linkTo({ view }) }, text), ".");
 }
 
 export function drawOverview(page) {
@@ -135,7 +136,7 @@ export function drawOverview(page) {
   fill(
     byId("overview"),
     headline(page),
-    data.only !== "" && make("p.notice", `This report was made with a filter: ${data.only}.`),
+    data.only !== "" && notice(`This report was made with a filter: ${data.only}.`),
     warningList(data.warnings),
     (data.listings.length > 0 || !data.processes.length) && nextStep(page),
     make("div.pair", data.activities.length > 0 && activityCard(page), explanation(page)),

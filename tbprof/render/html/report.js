@@ -1,13 +1,14 @@
 // The report's frame: which view, filter and clock are chosen, and following a run that is still going.
 
-import { byId, fill, make, prose, switchButtons } from "./dom.js";
+import { byId, fill, make, notice, prose, switchButtons } from "./dom.js";
 import { drawFlameView, whyNoFlame } from "./flame-view.js";
+import { follow } from "./follow.js";
 import { readFunctions, readTree } from "./frames.js";
 import { drawFunctions, whyNoFunctions } from "./functions.js";
 import { drawOverview } from "./overview.js";
 import { drawSource, whyNoSource } from "./source.js";
 import { change, linkTo, setting, start } from "./state.js";
-import { drawTimeline, whyNoTimeline } from "./timeline.js";
+import { chosenRange, drawTimeline, whyNoTimeline } from "./timeline.js";
 
 const VIEWS = [
   { id: "overview", title: "Overview", draw: drawOverview, whyNot: () => null },
@@ -16,9 +17,9 @@ const VIEWS = [
   { id: "source", title: "Source", draw: drawSource, whyNot: whyNoSource },
   { id: "timeline", title: "Timeline", draw: drawTimeline, whyNot: whyNoTimeline },
 ];
-const ASK_EVERY = 1000;
 
 let loaded;
+let shownView;
 
 function settingsFor(scope) {
   return {
@@ -50,7 +51,12 @@ function load(data) {
   byId("target").textContent = byId("target").title = data.target;
   byId("recording").textContent = data.recording;
   byId("live").hidden = !data.live;
-  byId("live").textContent = data.version ? "live" : "taken while running";
+}
+
+function showConnection(connected) {
+  const following = connected ? "live" : "no answer from tbprof view, retrying";
+  fill(byId("live"), loaded.data.version ? following : "taken while running");
+  byId("live").classList.toggle("lost", !connected);
 }
 
 function drawControls({ data, scope, clock }, view) {
@@ -61,7 +67,13 @@ function drawControls({ data, scope, clock }, view) {
       title,
     );
   fill(byId("views"), VIEWS.map(tab));
-  byId("scope").value = `${scope.kind} ${scope.name}`;
+  // Setting it would move the highlight in an open menu.
+  if (byId("scope").value !== `${scope.kind} ${scope.name}`) byId("scope").value = `${scope.kind} ${scope.name}`;
+  byId("scope").onkeydown = ({ key, target }) => {
+    if (key !== "Escape") return;
+    if (scope.kind !== "all") pick(null);
+    target.blur();
+  };
   byId("scope").onchange = ({ target }) =>
     pick(data.scopes.find(({ kind, name }) => `${kind} ${name}` === target.value));
   byId("clear-scope").hidden = scope.kind === "all";
@@ -75,6 +87,27 @@ function drawControls({ data, scope, clock }, view) {
   }
 }
 
+/** What the link asks for and this view does not give. */
+function notices({ data, scope }, view) {
+  const undo = (changes, text) => make("a", { href: linkTo(changes) }, text);
+  const lacking = ["route", "activity"].find((kind) => setting(kind) !== null && scope.kind === "all");
+  const range = ["flame", "functions", "source"].includes(view.id) && chosenRange(data.timeline);
+  return [
+    lacking &&
+      notice(
+        `This page has no ${lacking} `,
+        make("code", setting(lacking)),
+        `${data.live ? " yet" : ""}, so it shows everything. `,
+        undo(settingsFor(null), "Clear the filter"),
+      ),
+    range &&
+      notice(
+        `This view covers the whole run. The range ${range} applies only to the timeline. `,
+        undo({ from: null, to: null }, "Clear the range"),
+      ),
+  ].filter(Boolean);
+}
+
 function drawReport() {
   const { data } = loaded;
   const scope = data.scopes.findLast(({ kind, name }) => setting(kind) === name) ?? data.scopes[0];
@@ -82,6 +115,10 @@ function drawReport() {
   const page = { ...loaded, scope, clock, pick, settingsFor };
   const view = VIEWS.find(({ id }) => id === setting("view")) ?? VIEWS[0];
   drawControls(page, view);
+
+  fill(byId("notices"), notices(page, view));
+  if (shownView && shownView !== view) scrollTo(0, 0);
+  shownView = view;
 
   const reason = view.whyNot(page);
   byId("nothing").hidden = !reason;
@@ -95,29 +132,18 @@ function drawReport() {
   if (!reason) view.draw(page);
 }
 
-async function follow(redraw) {
-  while (loaded.data.live && loaded.data.version) {
-    await new Promise((resolve) => {
-      setTimeout(resolve, ASK_EVERY);
-    });
-    if (document.hidden) continue;
-    const response = await fetch(`data.json?after=${loaded.data.version}`).catch(() => null);
-    if (!response?.ok) {
-      byId("live").textContent = "no longer following";
-      return;
-    }
-    if (response.status === 200) {
-      load(await response.json());
-      redraw();
-    }
-  }
-}
-
 load(JSON.parse(byId("data").textContent));
+showConnection(true);
+start(drawReport, {
+  ...Object.fromEntries(VIEWS.map(({ id }, index) => [index + 1, () => change({ view: id })])),
+  f: () => byId("scope").focus(),
+  c: () => byId("clocks").querySelector("[aria-pressed=false]")?.click(),
+});
 follow(
-  start(drawReport, {
-    ...Object.fromEntries(VIEWS.map(({ id }, index) => [index + 1, () => change({ view: id })])),
-    f: () => byId("scope").focus(),
-    c: () => byId("clocks").querySelector("[aria-pressed=false]").click(),
-  }),
+  loaded.data,
+  (data) => {
+    load(data);
+    drawReport();
+  },
+  showConnection,
 );

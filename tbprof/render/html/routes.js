@@ -1,6 +1,6 @@
 // The table of routes, and their latency distributions.
 
-import { action, barCell, heading, make, numberCell, table } from "./dom.js";
+import { action, barCell, heading, make, minor, numberCell, table } from "./dom.js";
 import { byteSize, count, counted, duration } from "./format.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
@@ -52,13 +52,13 @@ export function routeTable({ data, scope, pick }) {
       make("td.name", { title: route.name }, name),
       barCell(duration(route.total), route.total / data.routes[0].total),
       numberCell(count(route.count)),
-      make(route.errors ? "td.number.bad" : "td.number.muted", count(route.errors)),
-      numberCell(byteSize(route.bytes)),
-      ["first", "p50", "p95", "p99", "max"].map((figure) => numberCell(duration(route[figure]))),
+      minor(make(route.errors ? "td.number.bad" : "td.number.muted", count(route.errors))),
+      minor(numberCell(byteSize(route.bytes))),
+      ["first", "p50", "p95", "p99", "max"].map((figure) => minor(numberCell(duration(route[figure])))),
       make("td.distribution", distribution(route, data.latencyEdges)),
     );
   });
-  const figures = ["total", "count", "errors", "bytes", "first", "p50", "p95", "p99", "max"];
+  const figures = ["total", "count", ...["errors", "bytes", "first", "p50", "p95", "p99", "max"].map(minor)];
   const axis = make("th.distribution", { "aria-label": "latency distribution" }, latencyAxis(data.latencyEdges, 4));
   const caveat = "Latencies include the profiler's overhead. The bars and p50 to max leave out the first call (○).";
   return make(

@@ -1,6 +1,8 @@
 // The view lives in the URL's fragment, so a link, a reload and the Back button all bring it back.
 
-import { byId, keepingFocus } from "./dom.js";
+import { byId } from "./dom.js";
+
+const VISITED = "visited";
 
 let redrawPage = () => {};
 
@@ -20,7 +22,7 @@ export function linkTo(changes) {
 
 /** Small steps, such as each letter of a search, `replace` the last entry in the history. */
 export function change(changes, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", linkTo(changes));
+  history[replace ? "replaceState" : "pushState"](VISITED, "", linkTo(changes));
   redrawPage();
 }
 
@@ -28,6 +30,12 @@ export function bindSearch(input, name) {
   const wanted = setting(name) ?? "";
   if (input.value !== wanted) input.value = wanted;
   input.oninput = () => change({ [name]: input.value }, { replace: true });
+  input.onkeydown = (event) => {
+    if (!["Escape", "Enter"].includes(event.key) || event.isComposing) return;
+    event.preventDefault();
+    if (event.key === "Escape") change({ [name]: null }, { replace: true });
+    input.closest("section").querySelector("[role=application], tbody [tabindex='0']")?.focus();
+  };
   return wanted.trim().toLowerCase();
 }
 
@@ -39,14 +47,24 @@ export function bindCheckbox(input, name) {
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
+let theme = setting("theme");
+
+/** The theme is the reader's choice and no step in the history, so an entry that Back returns to is given it too. */
 function applyTheme() {
-  const dark = setting("theme") ? setting("theme") === "dark" : prefersDark.matches;
+  const returned = history.state === VISITED;
+  if (!returned) theme = setting("theme") ?? theme;
+  if (theme !== setting("theme")) history.replaceState(VISITED, "", linkTo({ theme }));
+  else if (!returned) history.replaceState(VISITED, "");
+  const dark = theme ? theme === "dark" : prefersDark.matches;
   document.documentElement.dataset.theme = dark ? "dark" : "light";
   byId("theme").textContent = dark ? "Light" : "Dark";
-  byId("theme").onclick = () => change({ theme: dark ? "light" : "dark" }, { replace: true });
+  byId("theme").onclick = () => {
+    theme = dark ? "light" : "dark";
+    redrawPage();
+  };
 }
 
-/** Draw now and after every change. `shortcuts` maps keys to functions. Returns a function that draws again. */
+/** Draw now and after every change. `shortcuts` maps keys to functions. */
 export function start(draw, shortcuts) {
   const keys = {
     t: () => byId("theme").click(),
@@ -56,21 +74,18 @@ export function start(draw, shortcuts) {
   redrawPage = () => {
     applyTheme();
     byId("tooltip").hidden = true;
-    keepingFocus(draw);
+    draw();
+    // What is scrolled into sight must clear the header, whose height depends on how it wraps.
+    document.documentElement.style.setProperty("--header", `${document.querySelector("header").offsetHeight}px`);
   };
   addEventListener("popstate", redrawPage);
   addEventListener("resize", redrawPage);
   prefersDark.addEventListener("change", redrawPage);
   addEventListener("keydown", (event) => {
-    const typing = event.target.matches("input[type=search], select");
-    if (typing && ["Escape", "Enter"].includes(event.key) && event.target.matches("input")) {
-      event.target.closest("section").querySelector("[role=application], tbody button")?.focus();
-      if (event.key === "Enter") event.preventDefault();
-    }
-    if (typing || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(keys, event.key)) return;
+    const taken = event.defaultPrevented || event.target.matches("input[type=search], select");
+    if (taken || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(keys, event.key)) return;
     event.preventDefault();
     keys[event.key]();
   });
   redrawPage();
-  return redrawPage;
 }

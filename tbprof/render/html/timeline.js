@@ -51,6 +51,14 @@ function rangeFromUrl(timeline) {
   return Number.isFinite(from) && from < to ? within(timeline, from, to) : { from: timeline.start, to: timeline.end };
 }
 
+const rangeText = ({ from, to }) => [from, to].map((time) => moment(time, (to - from) / 100)).join(" to ");
+
+/** In words, or null when the timeline is not zoomed. */
+export function chosenRange(timeline) {
+  const range = rangeFromUrl(timeline);
+  return range.to - range.from < timeline.end - timeline.start ? rangeText(range) : null;
+}
+
 function longestInView(tracks, view, showRange) {
   const found = tracks
     .filter((track) => !["rate", "counter"].includes(track.kind))
@@ -68,14 +76,17 @@ function longestInView(tracks, view, showRange) {
     return make(
       "tr.pickable",
       { onclick: () => showRange(item[START] - margin, item[START] + item[DURATION] + margin) },
-      make("td.name", action(`item ${item[START]}`, null, routeName(view.names[item[NAME]]))),
-      make("td.muted", TRACK_TITLES[track.kind]),
-      make("td.muted", details.join(", ")),
+      make(
+        "td.name",
+        action(`item ${track.kind} ${item[NAME]} ${item[START]}`, null, routeName(view.names[item[NAME]])),
+      ),
+      make("td.muted.minor", TRACK_TITLES[track.kind]),
+      make("td.muted.minor", details.join(", ")),
       numberCell(moment(item[START], 1e6)),
       numberCell(track.kind === "marker" ? UNKNOWN : duration(item[DURATION])),
     );
   });
-  const headings = [make("th", "name"), make("th", "track"), make("th", "details"), "at", "took"];
+  const headings = [make("th", "name"), make("th.minor", "track"), make("th.minor", "details"), "at", "took"];
   return [heading("Longest in view", "Pick one to zoom to it."), table(headings, rows)];
 }
 
@@ -89,7 +100,7 @@ function trackRow(track, view) {
   };
   const detail = [track.name, track.process !== null && `pid ${track.process}`].filter(Boolean).join(", ");
   const label = make("div.label", { title: detail }, TRACK_TITLES[track.kind], " ", make("small", detail));
-  return { track, canvas, element: make(`div.track.${track.kind}`, label, canvas) };
+  return make(`div.track.${track.kind}`, label, canvas);
 }
 
 function listenForDrags(area, ruler, view, showRange) {
@@ -126,13 +137,12 @@ export function drawTimeline(page) {
   const routeRanks = new Map(routes.map((route, rank) => [route.name, rank]));
   const view = { ...rangeFromUrl(timeline), names: timeline.names, routeRanks, colours: palette() };
   const tracks = tracksUnder(page);
-  const rows = tracks.map((track) => trackRow(track, view));
-  const ruler = make("div.ruler");
   fill(
     area,
-    make("div.track", make("div.label"), ruler),
-    rows.map((row) => row.element),
+    make("div.track", make("div.label"), make("div.ruler")),
+    tracks.map((track) => trackRow(track, view)),
   );
+  const ruler = area.querySelector(".ruler");
 
   const showRange = (from, to, options) => {
     const range = within(timeline, from, to);
@@ -147,9 +157,8 @@ export function drawTimeline(page) {
     const label = (time) =>
       make("span", { style: { left: `${((time - view.from) / length) * 100}%` } }, moment(time, step));
     fill(ruler, times.map(label));
-    for (const { canvas, track } of rows) paintTrack(canvas, track, view);
-    byId("timeline-range").textContent =
-      `${moment(view.from, step / 10)} to ${moment(view.to, step / 10)} (${duration(length)})`;
+    area.querySelectorAll("canvas").forEach((canvas, index) => paintTrack(canvas, tracks[index], view));
+    fill(byId("timeline-range"), `${rangeText(view)} (${duration(length)})`);
   }
   paint();
 

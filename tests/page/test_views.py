@@ -1,13 +1,14 @@
-"""profile.html, and the pages of `view` and `diff`, in a real browser."""
+"""The views of profile.html, and the page of `diff`."""
 
 import random
 import re
 
 import pytest
-from browser import chromium, visit
+from browser import visit
 from profiles import HOSTILE_PROGRAM, MS, SHOWN, function, shop, traced
-from support import PYTHON, launch, profile_program, tbprof, write_program
+from support import profile_program, tbprof
 
+from page.reading import VIEWS, expect, frame, frames, many_routes, open_view, rows, setting, settled
 from tbprof.analysis.diff import Diff
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.model import Event, Listing
@@ -15,46 +16,8 @@ from tbprof.recording.load import load
 from tbprof.render.html.diff import diff_page
 from tbprof.render.html.report import report_data, to_html
 
-expect = pytest.importorskip("playwright.sync_api").expect
 SCALARS = "POST /data/plugin/scalars/scalars_multirun"
-VIEWS = ("Overview", "Flame graph", "Functions", "Source", "Timeline")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """`with show(page's text or a Profile) as page`."""
-
-    def opened(content, fragment="", **options):
-        path = tmp_path / "page.html"
-        path.write_text(content if isinstance(content, str) else to_html(Analysis(content)), encoding="utf-8")
-        return visit(browser, path.as_uri() + fragment, **options)
-
-    return opened
-
-
-def rows(page, selector):
-    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-    return page.eval_on_selector_all(f"{selector} tbody tr", cells)
-
-
-def frames(page):
-    return sorted(page.locator(".frame").all_text_contents())
-
-
-def frame(page, title):
-    return page.locator(".frame").get_by_text(title, exact=True)
-
-
-def open_view(page, title):
-    tab = page.locator("#views").get_by_text(title)
-    tab.click()
-    expect(tab).to_have_attribute("aria-current", "page")
+SERIES = "POST /experiment/<id>/data/plugin/timeseries/timeSeries [scalars]"
 
 
 @pytest.mark.parametrize("mode", ["wall", "both"])
@@ -87,6 +50,15 @@ def test_clicking_through_a_tensorboard_report(browser, toured, mode):
         expect(page.locator("#nothing")).to_contain_text("tbprof lines")
         open_view(page, "Timeline")
         assert {row[0] for row in rows(page, "#timeline-list") if row[1] == "Requests"} == {SCALARS}
+
+        # This handler reads the request's body before it can name the route.
+        page.select_option("#scope", label=SERIES)
+        open_view(page, "Functions")
+        page.fill("#function-search", "_time_series_impl)")
+        page.locator("#function-table tbody button").click()
+        page.locator("#callers").get_by_role("button", name="_serve_time_series").click()
+        expect(page.locator("#function-detail")).to_contain_text(re.compile(r"\d m?s of this route ran inside it"))
+
         page.click("#clear-scope")
         page.click("#theme")
         for title in VIEWS:
@@ -122,7 +94,7 @@ def test_the_flame_graph_by_keyboard_and_from_its_url(show):
         assert frame(page, "query").bounding_box()["width"] == pytest.approx(
             frame(page, "handle").bounding_box()["width"] / 2, abs=1
         )
-        page.go_back()
+        page.evaluate("history.back()")
         expect(status).to_contain_text("total 80.0 ms")
 
 
@@ -181,12 +153,83 @@ def test_source_and_timeline(show):
         assert [row[4] for row in rows(page, "#timeline-list")] == ["50.0 ms", "30.0 ms"]
 
 
-def test_the_theme_follows_the_system_until_it_is_chosen(show):
-    with show(shop(), color_scheme="dark") as page:
+def test_the_theme_follows_the_system_until_it_is_chosen(show, browser):
+    if browser.browser_type.name == "firefox":
+        pytest.skip("Firefox cannot be told to emulate the system's theme")
+    with show(shop()) as page:
+        page.emulate_media(color_scheme="dark")
         expect(page.locator("html")).to_have_css("background-color", "rgb(15, 18, 24)")
         page.keyboard.press("t")
         page.reload()
         expect(page.locator("html")).to_have_css("background-color", "rgb(245, 246, 248)")
+        page.emulate_media(color_scheme="light")
+
+
+def test_back_keeps_the_theme_and_a_new_link_sets_it(show):
+    with show(shop()) as page:
+        open_view(page, "Functions")
+        page.keyboard.press("t")
+        page.evaluate("history.back()")
+        expect(page.locator("#overview")).to_be_visible()
+        expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+        assert setting(page, "theme") == "dark"
+        page.evaluate("location.hash = 'theme=light'")
+        expect(page.locator("html")).to_have_attribute("data-theme", "light")
+
+
+def test_a_view_opens_at_its_top_and_back_returns_to_the_place(show):
+    with show(many_routes()) as page:
+        page.evaluate("scrollTo(0, 900)")
+        open_view(page, "Functions")
+        assert page.evaluate("[scrollY, document.body.offsetHeight > 2 * innerHeight]") == [0, True]
+        page.evaluate("history.back()")
+        expect(page.locator("#overview")).to_be_visible()
+        settled(page, "scrollY === 900")
+
+
+def test_escape_ends_a_search_and_a_filter(show):
+    with show(shop(), "#route=GET+/cart") as page:
+        for view, box, name in (("Flame graph", "#flame-search", "search"), ("Functions", "#function-search", "match")):
+            open_view(page, view)
+            page.fill(box, "query")
+            assert setting(page, name) == "query"
+            page.keyboard.press("Escape")
+            assert (page.input_value(box), setting(page, name)) == ("", None)
+        assert len(rows(page, "#function-table")) == 3
+        for key in ("f", "Escape", "2"):
+            page.keyboard.press(key)
+        assert (setting(page, "route"), setting(page, "view")) == (None, "flame")
+        assert page.locator(".frame.match").count() == 0
+
+
+def test_the_page_says_what_it_cannot_give_of_a_link(show):
+    with show(shop(), "#route=GET+/gone&view=timeline&from=10000000&to=30000000") as page:
+        notices = page.locator("#notices p")
+        expect(notices).to_have_text(["This page has no route GET /gone, so it shows everything. Clear the filter"])
+        page.get_by_text("Clear the filter").click()
+        open_view(page, "Flame graph")
+        expect(notices).to_have_text([re.compile("covers the whole run. The range 0.0100 s to 0.0300 s applies only")])
+        page.get_by_text("Clear the range").click()
+        expect(notices).to_have_count(0)
+
+
+def test_source_lists_the_costliest_lines_and_whole_names(show):
+    long = function("a_class_with_a_long_name." * 4 + "method", line=10)
+    profile = shop()
+    profile.listings = [
+        Listing(function("price"), ["def price():", "  a()", "  b()"], {2, 3}, {2: 4, 3: 1}, {2: 8 * MS, 3: 2 * MS}),
+        Listing(long, ["def method():", "  c()"], {11}, {11: 2}, {11: 5 * MS}),
+    ]
+    with show(profile, "#view=source") as page:
+        assert [(row[0], row[3]) for row in rows(page, "#costliest-lines")] == [
+            ("a()", "8.00 ms"),
+            ("c()", "5.00 ms"),
+            ("b()", "2.00 ms"),
+        ]
+        page.get_by_role("button", name="c()").click()
+        expect(page.locator(".listing [aria-current] .code")).to_have_text("c()")
+        name = page.locator("#listings").get_by_text(long.name)
+        assert name.evaluate("name => name.scrollWidth <= name.clientWidth")
 
 
 def test_a_mangled_url_falls_back_to_the_defaults(show):
@@ -212,7 +255,7 @@ def test_hostile_names_stay_text(browser, tmp_path):
         assert page.locator("img").count() == 0
     tbprof("diff", ".", ".", "--html=diff.html", cwd=tmp_path)
     with visit(browser, (tmp_path / "diff.html").as_uri()) as page:
-        assert rows(page, "#changes")[0][0] == f"GET /{SHOWN}"
+        assert page.locator("#changes .route").text_content() == f"GET /{SHOWN}"
         assert page.locator("img").count() == 0
 
 
@@ -259,39 +302,8 @@ def test_a_differential_flame_graph(show):
         frame(page, "grew").hover()
         expect(page.locator("#tooltip")).to_contain_text("10.0 ms → 25.0 ms (+150%)")
         assert rows(page, "#changes") == [
-            ["wentapp.py:1", "30.0 ms", "0", "\N{MINUS SIGN}30.0 ms", "gone", "1 → 0"],
-            ["grewapp.py:9", "10.0 ms", "25.0 ms", "+15.0 ms", "+150%", "1 → 4"],
+            ["wentapp.py:1", *["30.0 ms", "0", "\N{MINUS SIGN}30.0 ms", "\N{MINUS SIGN}100%"] * 2, "1 → 0"],
+            ["grewapp.py:9", *["10.0 ms", "25.0 ms", "+15.0 ms", "+150%"] * 2, "1 → 4"],
         ]
         page.keyboard.press("w")
         assert frames(page) == ["all", "grew", "main", "main program", "same", "went"]
-
-
-STEPWISE = """
-    import os, time
-
-    def first_step(): pass
-    def second_step(): pass
-
-    first_step()
-    print("began", flush=True)
-    while not os.path.exists("go on"):
-        time.sleep(0.01)
-    second_step()
-    time.sleep(300)
-"""
-
-
-def test_view_follows_a_live_run(browser, tmp_path):
-    write_program(tmp_path, STEPWISE)
-    with launch("both", "--", PYTHON, "app.py", cwd=tmp_path) as run:
-        run.expect("began")
-        with launch("view", "--no-browser", cwd=tmp_path) as viewer:
-            url = viewer.url() + "/"
-            with visit(browser, url + "#view=functions&match=_step&sort=name", may_load=url) as page:
-                expect(page.locator("#live")).to_have_text("live")
-                names = page.locator("#function-table td.name button")
-                expect(names).to_have_text(["first_step"], timeout=60_000)
-                (tmp_path / "go on").touch()
-                expect(names).to_have_text(["first_step", "second_step"], timeout=60_000)
-                run.stop()
-                expect(page.locator("#live")).to_be_hidden(timeout=60_000)

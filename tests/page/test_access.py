@@ -1,0 +1,97 @@
+"""The page by keyboard, on a phone, and as axe-core judges it."""
+
+import os
+
+import pytest
+from browser import PHONE, WIDE
+from profiles import MS, function
+from support import ROOT
+
+from page.reading import VIEWS, expect, many_routes, open_view, setting
+from tbprof.analysis.diff import Diff
+from tbprof.analysis.profile_analysis import Analysis
+from tbprof.model import Listing
+from tbprof.recording.load import load
+from tbprof.render.html.diff import diff_page
+from tbprof.render.html.report import to_html
+
+AXE = ROOT / "node_modules" / "axe-core" / "axe.min.js"
+
+# Only lines of source, which cannot wrap, may scroll sideways.
+TOO_WIDE = """[document.documentElement, ...document.querySelectorAll("nav, .card, :not(.listing) > .scrolls")]
+    .filter(element => element.scrollWidth > element.clientWidth + 1)
+    .map(element => element.textContent.slice(0, 60))"""
+OVERLAPPING = """() => {
+    const parts = document.querySelectorAll(".card, .notice, header :is(h1, code, a, button, select), .toolbar > *");
+    const boxes = [...parts].map(element => [element, element.getBoundingClientRect()]);
+    const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1;
+    return boxes.flatMap(([one, a], index) => boxes.slice(index + 1)
+        .filter(([other, b]) => !one.contains(other) && meet(a, b))
+        .map(([other]) => [one, other].map(element => element.textContent.slice(0, 40))));
+}"""
+
+
+@pytest.fixture(scope="module")
+def pages(toured):
+    """The report and a diff of real TensorBoard, whose names are long."""
+    profile = load(toured("both").recording)
+    source = ["def price():", "    return " + "a + " * 40, "    pass"]
+    profile.listings = [Listing(function("Shop." * 12 + "price"), source, {2, 3}, {2: 4}, {2: 8 * MS})]
+    diff = Diff(Analysis(load(toured("wall").recording)), Analysis(profile))
+    return to_html(Analysis(profile)), diff_page(diff, diff.functions)
+
+
+def each_state(show, pages, fragment, viewport):
+    report, diff = pages
+    with show(report, fragment, viewport=viewport) as page:
+        for title in VIEWS:
+            open_view(page, title)
+            yield title, page
+            if title in ("Overview", "Functions"):
+                page.locator("section:not([hidden]) .pickable button").last.click()
+                yield f"{title}, with a row picked", page
+                page.evaluate("history.back()")
+    with show(diff, fragment, viewport=viewport) as page:
+        yield "diff", page
+
+
+def test_nothing_runs_off_a_phone_or_overlaps(show, pages):
+    states = each_state(show, pages, "", PHONE)
+    faults = {title: page.evaluate(TOO_WIDE) + page.evaluate(OVERLAPPING) for title, page in states}
+    assert faults == {title: [] for title in faults}
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("theme", "viewport"), [("light", WIDE), ("dark", WIDE), ("dark", PHONE)])
+def test_axe_finds_no_fault(show, pages, theme, viewport):
+    if not (AXE.exists() or os.environ.get("CI")):
+        pytest.skip("needs `npm ci`")
+    faults = []
+    for title, page in each_state(show, pages, f"#theme={theme}", viewport):
+        if not page.evaluate("'axe' in window"):
+            page.evaluate(AXE.read_text(encoding="utf-8"))
+        found = page.evaluate("axe.run({resultTypes: ['violations']}).then(result => result.violations)")
+        faults += [
+            (title, rule["id"], node["html"], node["failureSummary"]) for rule in found for node in rule["nodes"]
+        ]
+    assert faults == []
+
+
+def test_callers_are_a_few_keys_from_a_function_and_the_header_covers_no_row(show):
+    with show(many_routes(), "#view=functions") as page:
+        focused = page.locator(":focus")
+        for key in ("/", "Enter", "End", *["ArrowUp"] * 30):
+            page.keyboard.press(key)
+        expect(focused).to_have_text("f69")
+        header = page.locator("header").bounding_box()
+        assert focused.bounding_box()["y"] >= header["y"] + header["height"]
+
+        for key in ("Enter", *["Tab"] * 4):
+            page.keyboard.press(key)
+        expect(page.locator("#callers :focus")).to_have_text("handle")
+        page.keyboard.press("Enter")
+        expect(page.locator("#function-detail:focus .subject")).to_have_text("handle")
+        page.keyboard.press("Escape")
+        assert setting(page, "function") is None
+        expect(page.locator("#function-table :focus")).to_have_count(1)

@@ -147,7 +147,6 @@ def test_middleware_only_passes_calls_on_outside_a_run(tmp_path):
     [
         ("", "/"),
         ("/data/plugin/scalars/tags", "/data/plugin/scalars/tags"),
-        ("/experiment/defaultExperimentId/data/runs", "/experiment/<id>/data/runs"),
         ("/api/v2/users/42/", "/api/v2/users/<id>/"),
         ("/day/2024-01-31", "/day/<id>"),
         ("/x/123e4567-e89b-12d3-a456-426614174000/y", "/x/<id>/y"),

@@ -16,10 +16,14 @@ from tbprof.agent import journal, labels, threads
 
 _hooks: dict[str, list[Callable[[Any], None]]] = {}
 _activities: dict[tuple[CodeType, ...], labels.Activity] = {}
+_watching = False
 
 
 def when_imported(name: str, hook: Callable[[Any], None]) -> None:
+    """Call `hook(module)` under PROFILER, once the program has imported it. That may be now."""
     _hooks.setdefault(name, []).append(hook)
+    if _watching:
+        _run_hooks(name, sys.modules.get(name))
 
 
 def _run_hooks(name: str, module: ModuleType | None) -> None:
@@ -72,6 +76,8 @@ def _extend(manager: Any) -> type:
 
 def watch() -> None:
     """Call once the agent's own imports have left sys.modules."""
+    global _watching
+    _watching = True
     for name in list(_hooks):
         _run_hooks(name, sys.modules.get(name))
     bootstrap = sys.modules["_frozen_importlib"]

@@ -2,12 +2,45 @@
 
 from __future__ import annotations
 
+import _thread
 from collections.abc import Callable
 from functools import partial, update_wrapper
-from types import ModuleType
-from typing import Any
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, TypeVar
 
 from tbprof.agent import labels, quiet
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_TAKES_MORE, _IS_COROUTINE = 0x04, 0x80  # of a code object's flags
+_ABSENT = object()
+_trial = _thread._local()  # `changes`: what `all_or_nothing` would have to put back
+
+
+class Moved(Exception):
+    """What was to be patched is not as it was in the tested version."""
+
+
+def assign(owner: object, name: str, value: object) -> None:
+    """setattr, which `all_or_nothing` can undo."""
+    before = vars(owner).get(name, _ABSENT)
+    setattr(owner, name, value)
+    getattr(_trial, "changes", []).append((owner, name, before))
+
+
+def all_or_nothing(hook: Callable[[Any], None], module: object) -> None:
+    """Call `hook(module)`. If it raises, put back what it has changed through this module."""
+    outer = getattr(_trial, "changes", [])
+    changes: list[tuple[object, str, object]] = []
+    _trial.changes = changes
+    try:
+        hook(module)
+    except BaseException:
+        for owner, name, before in reversed(changes):
+            delattr(owner, name) if before is _ABSENT else setattr(owner, name, before)
+        raise
+    finally:
+        _trial.changes = outer
 
 
 def replace_builtin(module: ModuleType, name: str, replacement: Callable[..., Any]) -> None:
@@ -20,11 +53,37 @@ def replace_builtin(module: ModuleType, name: str, replacement: Callable[..., An
     }
     stand_in = update_wrapper(type(type(original).__name__, (), behaviour)(), original)
     stand_in.__module__ = module.__name__
-    setattr(module, name, stand_in)
+    assign(module, name, stand_in)
 
 
 def replace_function(owner: object, name: str, replacement: Callable[..., Any]) -> None:
-    setattr(owner, name, update_wrapper(replacement, getattr(owner, name)))
+    assign(owner, name, update_wrapper(replacement, getattr(owner, name)))
+
+
+def _can_stand_in(ours: CodeType, theirs: CodeType) -> bool:
+    if theirs.co_flags & _TAKES_MORE and theirs.co_argcount <= 1:  # another tool's wrapper, which tells nothing
+        return True
+    if ours.co_flags & _IS_COROUTINE and not theirs.co_flags & _IS_COROUTINE:
+        return False
+    named = slice(ours.co_posonlyargcount, ours.co_argcount)
+    if ours.co_varnames[named] != theirs.co_varnames[: theirs.co_argcount][named]:
+        return False
+    if ours.co_flags & _TAKES_MORE:
+        return ours.co_argcount <= theirs.co_argcount
+    return (ours.co_argcount, ours.co_kwonlyargcount) == (theirs.co_argcount, theirs.co_kwonlyargcount)
+
+
+def replaces(owner: object, name: str) -> Callable[[F], F]:
+    """Put the decorated function in the place of `owner.name`, if the parameters that it names are still there."""
+
+    def replace(replacement: F) -> F:
+        original = getattr(owner, name)
+        if isinstance(original, FunctionType) and not _can_stand_in(replacement.__code__, original.__code__):
+            raise Moved(f"{original.__qualname__} has another signature")
+        replace_function(owner, name, replacement)
+        return replacement
+
+    return replace
 
 
 def notify(listener: Callable[[Any], None], subject: object) -> None:
@@ -52,7 +111,7 @@ class _Announced:
 
 def before_method(owner: type, name: str, listener: Callable[[Any], None]) -> None:
     """Call `listener(instance)`, under PROFILER, when the method is looked up, so that no frame stays while it runs."""
-    setattr(owner, name, _Announced(getattr(owner, name), listener))
+    assign(owner, name, _Announced(getattr(owner, name), listener))
 
 
 class _Application:
@@ -81,4 +140,7 @@ def route_application(owner: type, name: str, readers: tuple[str, ...], serve: C
 
     Only the modules in `readers` see the change. To all other code the attribute is the application itself.
     """
-    setattr(owner, name, _Application(name, readers, serve))
+    methods = [member for base in owner.__mro__ for member in vars(base).values() if isinstance(member, FunctionType)]
+    if not any(name in method.__code__.co_names for method in methods):
+        raise Moved(f"{owner.__name__} keeps no {name}")
+    assign(owner, name, _Application(name, readers, serve))

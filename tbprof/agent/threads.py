@@ -36,6 +36,7 @@ def become_main() -> None:
     global main_ident
     main_ident = quiet.thread_ident()
     _local.role = MAIN
+    _local.identity = quiet.thread_id(), MAIN
 
 
 def current_role() -> str:
@@ -50,6 +51,15 @@ def current_role() -> str:
             return frame.f_locals["role"]  # type: ignore[no-any-return]
         frame = frame.f_back
     return FOREIGN
+
+
+def identity() -> tuple[int, str]:
+    """This thread's id and role."""
+    try:
+        return _local.identity  # type: ignore[no-any-return]
+    except AttributeError:  # the id takes a system call
+        _local.identity = quiet.thread_id(), current_role()
+        return _local.identity  # type: ignore[no-any-return]
 
 
 def _role_of(function: object) -> str:

@@ -1,16 +1,18 @@
-"""What is particular to TensorBoard: its path prefix, who loads its logs, and its one route for three plugins."""
+"""What is particular to TensorBoard: its paths, who loads its logs, and its one route for three plugins."""
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 from tbprof.agent import journal, labels
-from tbprof.agent.imports import when_imported
-from tbprof.agent.patching import before_method, replace_function
-from tbprof.agent.work import unit
+from tbprof.agent.integrations.integration import Integration
+from tbprof.agent.patching import assign, before_method, notify, replaces
+from tbprof.agent.work import route_names, routes, unit
 from tbprof.recording.writer import EMPTY
 
+INTEGRATION = Integration("TensorBoard", tested="2.22")
+
+_LOADER_ROLE = "Reloader"  # its name for the threads that read logs
 _SERIES_PLUGINS = ("scalars", "histograms", "images")
 _marked: set[str] = set()
 
@@ -23,6 +25,14 @@ def _mark_once(name: str) -> None:
         labels.leave(token)
 
 
+# Not on the import of the package, which a program may use only to write logs.
+@INTEGRATION.on_import("tensorboard.backend.application", always=True)
+def _application(module: Any) -> None:
+    route_names.fold_after("experiment")
+    journal.add("user_code", packages=["tensorboard"])
+
+
+@INTEGRATION.on_import("tensorboard.program", always=True)
 def _program(module: Any) -> None:
     def on_bind(server: Any) -> None:
         flags = getattr(server, "_flags", None)
@@ -32,21 +42,30 @@ def _program(module: Any) -> None:
         before_method(module.WerkzeugServer, "server_bind", on_bind)
 
 
+def _tell_of_data_server(ingester: object) -> None:
+    name, advice = "TensorBoard's Rust data server", "Pass --load_fast=false to load in Python."
+    journal.note("data-server", f"{name} loaded the logs, unprofiled. {advice}")
+    journal.add("peer", package="grpc", name=name, advice=advice)
+
+
+@INTEGRATION.on_import("tensorboard.data.server_ingester", always=True)
 def _data_server(module: Any) -> None:
     original = module.SubprocessServerDataIngester.start
 
+    @replaces(module.SubprocessServerDataIngester, "start")
     def start(self: Any) -> Any:
         started = original(self)
-        _mark_once("data_server")
+        notify(_tell_of_data_server, self)
         return started
 
-    replace_function(module.SubprocessServerDataIngester, "start", start)
 
-
+@INTEGRATION.on_import("tensorboard.backend.event_processing.event_multiplexer", always=True)
+@INTEGRATION.on_import("tensorboard.backend.event_processing.plugin_event_multiplexer", always=True)
 def _multiplexer(module: Any) -> None:
     original = module.EventMultiplexer.Reload
     loading: list[labels.Activity] = []
 
+    @replaces(module.EventMultiplexer, "Reload")
     def reload(self: Any) -> Any:
         token = labels.enter(labels.PROFILER)
         try:
@@ -58,75 +77,49 @@ def _multiplexer(module: Any) -> None:
             labels.leave(token)
             _mark_once("loaded")
 
-    replace_function(module.EventMultiplexer, "Reload", reload)
     before_method(module.EventMultiplexer, "AddRunsFromDirectory", lambda multiplexer: _mark_once("loading"))
+    journal.add("activity", tag=labels.BASE, kind="loading", route="", role=_LOADER_ROLE)
 
 
 def _series_route(request: unit.Unit, asked: Any) -> str | None:
-    if request.activity.route == unit.OTHER:
+    if request.route.route == routes.OTHER or not all(isinstance(series, dict) for series in asked):
         return None
-    plugins = {series.get("plugin") for series in asked}
+    plugins = {str(series.get("plugin")) for series in asked}
     plugin = "mixed" if len(plugins) > 1 else next((name for name in _SERIES_PLUGINS if name in plugins), "unknown")
-    return f"{request.first_activity.route.partition(' ')[2]} [{plugin}]"
+    return f"{request.route.route} [{plugin}]"
 
 
 def _holds_no_data(answers: Any) -> bool:
-    try:
-        return not any(any(answer.get("runToSeries", {}).values()) for answer in answers)
-    except (AttributeError, TypeError):
-        return False
+    return not any(any(answer.get("runToSeries", {}).values()) for answer in answers)
 
 
+@INTEGRATION.on_import("tensorboard.plugins.metrics.metrics_plugin")
 def _time_series(module: Any) -> None:
     original = module.MetricsPlugin._time_series_impl
 
+    @replaces(module.MetricsPlugin, "_time_series_impl")
     def time_series(*args: Any) -> Any:
         request = unit.current()
         if request is None:
             return original(*args)
         # The plugin is named in the request's body, which only TensorBoard may read.
-        request.follow_rule(_series_route, request, args[-1])
-        token = labels.enter(request.activity.tag)
-        try:
-            answers = request.activity.visibly(original)(*args)
-            labels.enter(labels.PROFILER)
-            if _holds_no_data(answers):
-                request.flags |= EMPTY
-            return answers
-        finally:
-            labels.leave(token)
+        if name := INTEGRATION.ask(_series_route, request, args[-1]):
+            request.rename(routes.HTTP, name, routes.BY_DETAIL)
+        answers = request.route.visibly(original)(*args)
+        if INTEGRATION.ask(_holds_no_data, answers):
+            request.flags |= EMPTY
+        return answers
 
-    replace_function(module.MetricsPlugin, "_time_series_impl", time_series)
-    module.http_util = _LabellingResponses(module.http_util)
+    if labels.name_frames:
+        assign(module, "http_util", _VisibleResponses(module.http_util))
 
 
-class _LabellingResponses:
-    """The metrics plugin's view of http_util. Most of a time series' cost is in the Respond that follows the split."""
+class _VisibleResponses:
+    """The metrics plugin's view of http_util, for a sampler: most of a time series' cost is in its Respond."""
 
     def __init__(self, http_util: Any) -> None:
-        self._find = partial(getattr, http_util)
         self._http_util = http_util
 
     def __getattr__(self, name: str) -> Any:
-        request = unit.current()
-        if name == "Respond" and request is not None and request.activity is not request.first_activity:
-            return partial(self._respond, request.activity)
-        return self._find(name)
-
-    def _respond(self, activity: labels.Activity, /, *args: Any, **keywords: Any) -> Any:
-        token = labels.enter(activity.tag)
-        try:
-            return activity.visibly(self._http_util.Respond)(*args, **keywords)
-        finally:
-            labels.leave(token)
-
-
-def install_milestones() -> None:
-    when_imported("tensorboard.program", _program)
-    when_imported("tensorboard.data.server_ingester", _data_server)
-    for name in ("plugin_event_multiplexer", "event_multiplexer"):
-        when_imported(f"tensorboard.backend.event_processing.{name}", _multiplexer)
-
-
-def install_routes() -> None:
-    when_imported("tensorboard.plugins.metrics.metrics_plugin", _time_series)
+        request, found = unit.current(), getattr(self._http_util, name)
+        return request.route.visibly(found) if name == "Respond" and request is not None else found

@@ -12,6 +12,12 @@ _ID = re.compile(
     """,
     re.VERBOSE,
 )
+_before_ids: set[str] = set()
+
+
+def fold_after(segment: str) -> None:
+    """Take whatever follows `segment` for an id, however it looks."""
+    _before_ids.add(segment)
 
 
 def fold_path(path: str) -> str:
@@ -20,10 +26,15 @@ def fold_path(path: str) -> str:
         return fold_path(path[:MAX_PATH].rpartition("/")[0]).rstrip("/") + "/..."
     segments = path.split("/")
     folded = [
-        "<id>" if segment and (previous == "experiment" or _ID.fullmatch(segment)) else segment
+        "<id>" if segment and (previous in _before_ids or _ID.fullmatch(segment)) else segment
         for previous, segment in zip(["", *segments], segments, strict=False)
     ]
     return "/".join(folded) or "/"
+
+
+def below(mount: str, rule: str) -> str:
+    """The whole template of a `rule` of an application that is mounted at the path `mount`."""
+    return fold_path(mount).rstrip("/") + rule if mount else rule
 
 
 def with_prefix(path: str, rule: str, parameters: dict[str, object]) -> str:

@@ -1,136 +1,231 @@
-"""One request from start to finish, and the bounded table of routes. Runs on the program's threads, so it is quiet."""
+"""A unit of work: whatever a person waits for. It begins, runs wherever it is entered, and ends as one row.
+
+This runs on the program's threads, for every request, so it is short and calls builtins through `quiet`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextvars import ContextVar
+from collections.abc import Awaitable, Callable, Generator
+from contextvars import ContextVar, Token
 from functools import partial
-from typing import Any
+from types import CoroutineType, coroutine
+from typing import Any, TypeVar
 
-from tbprof.agent import journal, labels, quiet, threads
-from tbprof.agent.labels import Activity
-from tbprof.agent.work.route_names import fold_path
-from tbprof.recording.writer import EMPTY, UNFINISHED
+from tbprof.agent import accounts, journal, labels, quiet, threads
+from tbprof.agent.work import routes
+from tbprof.agent.work.routes import Route
+from tbprof.recording.writer import RAISED, UNFINISHED
 
-MAX_ROUTES = 200  # of folded paths, and again of framework rules, so that stray URLs cannot crowd out real routes
-OTHER = "(other)"
+INTERRUPTED, LONG_LIVED = 8, 16  # flags
 PROBE_HEADER = "x-tbprof-probe"
 
-_CACHED_PATHS = 1024
-_EMPTY_JSON = (b"{}", b"[]")
-_GZIP_OF_TWO_BYTES = (b"\x1f\x8b", b"\x02\x00\x00\x00")  # the magic number, and the length in the trailer
+T = TypeVar("T")
+Entry = tuple[Token[Any], Token[Any]]
 
-_variable: ContextVar[Unit | None] = ContextVar("tbprof.request", default=None)
-current = partial(_variable.get)
-enter = partial(_variable.set)
-leave = partial(_variable.reset)
-
-_paths: dict[str, Activity] = {}
-_rules: dict[str, Activity] = {}
-_recent_paths: dict[tuple[str, str], Activity] = {}
+_variable: ContextVar[Unit | None] = ContextVar("tbprof.unit", default=None)
+_latest, _set, _reset = partial(_variable.get), partial(_variable.set), partial(_variable.reset)
 _in_flight: dict[Unit, bool] = {}
 _claim = partial(_in_flight.pop)
 
 
-class _Unrecorded(Activity):
-    def __init__(self) -> None:
-        self.tag = labels.PROFILER
-        self.route = ""
-
-
-_PROBE = _Unrecorded()
-
-
-def _activity(table: dict[str, Activity], route: str) -> Activity:
-    if route not in table:
-        if len(table) >= MAX_ROUTES:
-            route = OTHER
-        if route not in table:
-            table.setdefault(route, Activity("requests", route))
-    return table[route]
-
-
-def _path_activity(method: str, path: str, latin1: bool) -> Activity:
-    token = labels.enter(labels.PROFILER)
-    try:
-        labels.end_startup()
-        text = path.encode("latin-1", "replace").decode("utf-8", "replace") if latin1 else path
-        activity = _activity(_paths, f"{method[:20]} {fold_path(text)}")
-        if len(_recent_paths) >= _CACHED_PATHS:
-            _recent_paths.clear()
-        _recent_paths[method, path] = activity
-        return activity
-    finally:
-        labels.leave(token)
-
-
 class Unit:
-    __slots__ = ("activity", "first_activity", "flags", "method", "role", "size", "start", "status", "thread")
+    """Making one begins it, apart from any that is running. `begin` joins the running one instead."""
 
-    def __init__(self, method: str, path: str, *, probe: bool, latin1: bool = False) -> None:
+    __slots__ = (
+        "_earlier", "_holders", "_role", "_states", "_thread",
+        "account", "flags", "method", "rank", "route", "size", "start", "status",
+    )  # fmt: skip
+
+    def __init__(self, route: Route, rank: int, method: str = "") -> None:
+        self.route = route
+        self.rank = rank
         self.method = method
         self.status = self.size = self.flags = 0
-        self.activity: Activity = _PROBE
-        if not probe:
-            self.activity = quiet.lookup(_recent_paths, (method, path)) or _path_activity(method, path, latin1)
-        self.first_activity = self.activity
-        self.thread = quiet.thread_id()
-        self.role = threads.current_role()
+        self._holders = 1
+        self._earlier: tuple[Route, ...] = ()
+        self._states: dict[Callable[[Unit, Any], None], Any] | None = None
+        self._thread, self._role = threads.identity()
         self.start = quiet.now()
-        if not probe:
+        if route is routes.UNRECORDED:
+            self.account: object = labels.PROFILER
+        else:
+            self.account = accounts.begin(route.tag)
             _in_flight[self] = True
 
-    @property
-    def in_flight(self) -> bool:
-        return self in _in_flight
+    def enter(self) -> Entry:
+        """Label what this thread or task does from now until `leave`."""
+        return _set(self), labels.enter(self.account)
 
-    def follow_rule(self, describe: Callable[..., str | None], *args: Any) -> None:
-        """Rename the request to `describe(*args)`, now that the framework has routed it."""
-        if self.activity is _PROBE:
+    def run(self, function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
+        """Call `function` as part of this unit, on any thread."""
+        outer, token = _set(self), labels.enter(self.account)
+        try:
+            return self.route.visibly(function)(*args, **keywords)
+        finally:
+            labels.leave(token)
+            _reset(outer)
+
+    @coroutine
+    def awaited(self, awaitable: Awaitable[T]) -> Generator[Any, Any, T]:
+        """Await `awaitable` as part of this unit: the label is on during each of its steps, and off in between.
+
+        Were the label simply left on, the coroutines around this one would start under one tag and resume under
+        another, and yappi would lose track of them. Tasks copy the context, and the label with it.
+        """
+        steps: Any = awaitable if awaitable.__class__ is CoroutineType else _awaiting(awaitable)
+        account, visibly = self.account, self.route.visibly
+        step = send = visibly(partial(steps.send))
+        value = None
+        while True:
+            outer, token = _set(self), labels.enter(account)
+            try:
+                # In a list, to be given away: a variable would keep the future and its result through the next step.
+                waiting_for = [step(value)]
+            except StopIteration as stop:
+                return stop.value  # type: ignore[no-any-return]
+            finally:
+                labels.leave(token)
+                _reset(outer)
+                value = None
+            try:
+                step, value = send, (yield _take(waiting_for))
+            except BaseException as error:
+                step, value = visibly(partial(steps.throw)), error
+
+    def rename(self, kind: str, name: str, rank: int) -> None:
+        """Take this name if it tells more. Call it as soon as the name is known, and not under PROFILER.
+
+        A sampler sees the new name only below a later `run`, `awaited` or `route.visibly`.
+        """
+        if rank <= self.rank or not self._holders:
             return
+        self.rank = rank
+        route = routes.named(kind, name, rank)
+        if route is not self.route:
+            self._earlier += (self.route,)
+            self.route = route
+            self.account = accounts.rename(self.account, route.tag)
+            if _latest() is self:
+                labels.enter(self.account)  # whoever entered the unit takes this off too
+
+    def state(self, at_end: Callable[[Unit, T], None], make: Callable[[], T]) -> T:
+        """What another module keeps on this unit. `at_end` is its key, and is given it at the end, under PROFILER."""
+        if self._states is None:
+            self._states = {}
+        if at_end not in self._states:
+            self._states[at_end] = make()
+        return self._states[at_end]  # type: ignore[no-any-return]
+
+    def hold(self) -> bool:
+        """Keep the unit open until one more `finish`. False if it has ended already."""
+        # No call comes between the test and the sum, so no other thread does.
+        if self._holders:
+            self._holders += 1
+            return True
+        return False
+
+    def finish(self, flags: int = 0) -> None:
+        """Call once for the beginning and once for each `hold`. The last call ends the unit."""
+        self.flags |= flags
+        if self._holders > 1:
+            self._holders -= 1
+            return
+        self._holders = 0
+        duration = quiet.now() - self.start
+        if not _claim(self, False):
+            return
+        split = accounts.end(self.account, self.start, duration)
+        name = self.route.route
+        row = (self._thread, self._role, name, self.start, duration, self.status, self.size, self.flags)
+        journal.add_request(row + split)
+        for route in (*self._earlier, self.route):
+            if name not in route.served_routes:
+                _note_served(route, name)
+        if self._states is not None:
+            self._hand_states_back()
+
+    def _hand_states_back(self) -> None:
+        states, self._states = self._states or {}, None
         token = labels.enter(labels.PROFILER)
         try:
-            rule = describe(*args)
-            if rule:
-                self.activity = _activity(_rules, f"{self.method[:20]} {rule}")
-        except Exception:  # an unfamiliar framework version: the folded path will do
-            pass
+            for at_end, state in list(states.items()):
+                at_end(self, state)
         finally:
             labels.leave(token)
 
-    def count(self, chunk: Any) -> None:
-        try:
-            size = quiet.length(chunk)
-        except TypeError:  # the server will complain of it
-            return
-        tiny_opening = 0 < size < 32 and not self.size and quiet.is_instance(chunk, bytes)
-        if tiny_opening and (chunk in _EMPTY_JSON or (chunk[:2], chunk[-4:]) == _GZIP_OF_TWO_BYTES):
-            self.flags |= EMPTY
-        self.size += size
 
-    def finish(self, flags: int = 0) -> None:
-        """Only the first call counts."""
-        ended = quiet.now()
-        if not _claim(self, False):
-            return
-        route, first = self.activity.route, self.first_activity
-        if route not in first.served_routes:
-            # Work done before routing belongs to the rule, if this folded path only ever leads to one.
-            token = labels.enter(labels.PROFILER)
-            first.served_routes.add(route)
-            journal.add("served", tag=first.tag, route=route)
-            labels.leave(token)
-        size = 0 if self.method == "HEAD" else self.size
-        row = (self.thread, self.role, route, self.start, ended - self.start, self.status, size, self.flags | flags)
-        journal.add_request(row)
+_take = partial(list.pop)
+
+
+async def _awaiting(awaitable: Awaitable[T]) -> T:
+    return await awaitable
+
+
+def _note_served(route: Route, name: str) -> None:
+    """Work done under an early name belongs to the final one, if the early name only ever leads there."""
+    token = labels.enter(labels.PROFILER)
+    route.served_routes.add(name)
+    journal.add("served", tag=route.tag, route=name)
+    labels.leave(token)
+
+
+def leave(entry: Entry) -> None:
+    labels.leave(entry[1])
+    _reset(entry[0])
+
+
+def current() -> Unit | None:
+    """The unit that the running code works for. A task or a connection can outlive the one that it inherited."""
+    unit = _latest()
+    return unit if unit is not None and unit._holders else None
+
+
+def begin(kind: str, name: str, rank: int) -> Unit:
+    """Begin a unit. Inside another, join that one, so that the work is counted once, under the more telling name."""
+    outer = _latest()
+    if outer is not None and not outer.flags & LONG_LIVED and outer.hold():
+        outer.rename(kind, name, rank)
+        return outer
+    return Unit(routes.named(kind, name, rank), rank)
+
+
+def outcome(error: BaseException) -> int:
+    """The flag for a unit that `error` ended. Cancellation and exit are no Exception, and no failure of the unit."""
+    return RAISED if quiet.is_instance(error, Exception) else INTERRUPTED
+
+
+def call(kind: str, name: str, rank: int, function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
+    """One call as a unit, from beginning to end."""
+    unit, flags = begin(kind, name, rank), 0
+    try:
+        return unit.run(function, *args, **keywords)
+    except BaseException as error:
+        flags = outcome(error)
+        raise
+    finally:
+        unit.finish(flags)
+
+
+async def call_async(kind: str, name: str, rank: int, awaitable: Awaitable[T]) -> T:
+    unit, flags = begin(kind, name, rank), 0
+    try:
+        return await unit.awaited(awaitable)
+    except BaseException as error:
+        flags = outcome(error)
+        raise
+    finally:
+        unit.finish(flags)
 
 
 def cut_short() -> None:
-    """Record the requests that the end of the process interrupts."""
-    for request in list(_in_flight):
-        request.finish(UNFINISHED)
+    """Record the units that the end of the process interrupts."""
+    for unit in list(_in_flight):
+        unit._holders = 1
+        unit.finish(UNFINISHED)
 
 
 def forget() -> None:
-    """A forked child must not finish its parent's requests a second time."""
+    """A forked child must not finish its parent's units a second time, nor take its own for part of them."""
+    for unit in _in_flight:
+        unit._holders = 0
     _in_flight.clear()

@@ -1,37 +1,36 @@
-"""Labels and times a WSGI request, from the call of the application until its body has been sent.
+"""A WSGI request as a unit, from the call of the application until its body has been sent.
 
-Each function here sets the label itself rather than through a shared helper. yappi keeps one row for each function,
-and the report can only splice a frame of ours out of the call graph if that frame has one kind of caller.
+The application is given only an `_Exchange`, which never refers to the body. So no cycle of ours keeps a body alive.
 """
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from contextvars import Token
 from typing import Any
 
 from tbprof.agent import labels, quiet
-from tbprof.agent.work import unit
+from tbprof.agent.patching import replaces
+from tbprof.agent.work import http, unit
 from tbprof.agent.work.unit import Unit
-from tbprof.recording.writer import RAISED
 
 Environ = dict[str, Any]
 Application = Callable[[Environ, Callable[..., Any]], Any]
 
-_PROBE_KEY = "HTTP_" + unit.PROBE_HEADER.upper().replace("-", "_")
+_PROBE_KEY = "HTTP_" + http.PROBE_HEADER.upper().replace("-", "_")
 
 
-class _Response:
-    """What the server iterates over and closes, in place of the application's body."""
+class _Exchange(http.Exchange):
+    """Stands between the application and the server's `start_response`."""
+
+    __slots__ = ("_server_write", "_start_response", "headers", "sending")
 
     def __init__(self, request: Unit, start_response: Callable[..., Any]) -> None:
-        self.request = request
-        self.body: Any = None
+        http.Exchange.__init__(self, request)
         self.headers: Any = ()
+        self.sending: Token[Any] | None = None  # set while the label stays on for the server's writes to the socket
         self._start_response = start_response
-        self._server_write: Any = None
-        self._chunks: Iterator[bytes] | None = None
-        self._sending: Token[int] | None = None
 
     def start_response(self, *args: Any, **keywords: Any) -> Callable[[bytes], Any]:
         try:
@@ -43,108 +42,155 @@ class _Response:
         return self._write
 
     def _write(self, chunk: bytes) -> Any:
-        self.request.count(chunk)
+        self.count(chunk)
         return self._server_write(chunk)
 
-    def label_sending(self) -> None:
-        """Leave the label on while the server writes each chunk to the socket."""
-        self._sending = labels.enter(self.request.activity.tag)
-
     def end(self, flags: int = 0) -> None:
-        self.request.finish(flags)
-        if self._sending is not None:
-            token, self._sending = self._sending, None
-            labels.leave(token)
+        if self.open:
+            http.Exchange.end(self, flags)
+            if self.sending is not None:
+                labels.leave(self.sending)
 
-    def __iter__(self) -> _Response:
+
+class _Body:
+    """What the server walks and closes, in place of the application's body. All else about it is the body's own."""
+
+    __slots__ = ("_body", "_exchange", "_walked")
+
+    def __init__(self, exchange: _Exchange, body: Any) -> None:
+        self._exchange = exchange
+        self._body = body
+        self._walked = False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._body, name)
+
+    def __iter__(self) -> Iterator[bytes]:
+        if self._walked:  # gevent and eventlet walk a list twice, once for its length
+            return quiet.iterate(self._body)  # type: ignore[no-any-return]
+        self._walked = True
+        return _Chunks(self._exchange, self._body)
+
+    def close(self) -> None:
+        self._exchange.end()
+        if quiet.has_attribute(self._body, "close"):
+            request = self._exchange.request
+            entry = request.enter()
+            try:
+                request.route.visibly(self._body.close)()
+            finally:
+                unit.leave(entry)
+
+
+class _SizedBody(_Body):
+    """Servers work out Content-Length for a body that has a length."""
+
+    __slots__ = ()
+
+    def __len__(self) -> int:
+        return quiet.length(self._body)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._body[index]
+
+
+class _Chunks(_Body):
+    """A body that is its own iterator, or one walk over a body that is not."""
+
+    __slots__ = ("_iterator",)
+
+    def __iter__(self) -> Iterator[bytes]:
         return self
 
     def __next__(self) -> bytes:
-        request = self.request
+        request = self._exchange.request
         try:
-            outer, token = unit.enter(request), labels.enter(request.activity.tag)
+            entry = request.enter()
             try:
-                if self._chunks is None:
-                    self._chunks = quiet.iterate(self.body)
-                chunk: bytes = request.activity.visibly(quiet.advance)(self._chunks)
+                if not self._walked:
+                    self._iterator, self._walked = request.route.visibly(quiet.iterate)(self._body), True
+                chunk: bytes = request.route.visibly(quiet.advance)(self._iterator)
             finally:
-                labels.leave(token)
-                unit.leave(outer)
+                unit.leave(entry)
         except StopIteration:
             # Not at close(): werkzeug first waits up to 10 ms for the client to hang up.
-            self.end()
+            self._exchange.end()
             raise
-        except BaseException:
-            self.end(RAISED)
+        except BaseException as error:
+            self._exchange.end(unit.outcome(error))
             raise
-        request.count(chunk)
+        self._exchange.count(chunk)
         return chunk
 
-    def close(self) -> None:
-        self.end()
-        if quiet.has_attribute(self.body, "close"):
-            token = labels.enter(self.request.activity.tag)
-            try:
-                self.request.activity.visibly(self.body.close)()
-            finally:
-                labels.leave(token)
+
+def _file_size(exchange: _Exchange, wrapper: Any) -> int:
+    for name, value in exchange.headers:
+        if name.lower() == "content-length" and str(value).isdecimal():
+            return int(value)
+    try:
+        file = wrapper.filelike if hasattr(wrapper, "filelike") else wrapper.file
+        return max(os.fstat(file.fileno()).st_size - int(file.tell()), 0)
+    except (AttributeError, OSError, ValueError):
+        return 0
 
 
-class _SizedResponse(_Response):
-    """wsgiref works out Content-Length for a body of length one."""
-
-    def __len__(self) -> int:
-        return quiet.length(self.body)
-
-
-def _sent_as_file(response: _Response, environ: Environ) -> bool:
-    """A server only uses sendfile for its own wrapper, so hand that back, and learn of the end from its close()."""
+def _watch_file(exchange: _Exchange, wrapper: Any) -> None:
+    """A server only uses sendfile for its own wrapper, so it gets that back, and its close() tells of the end."""
     token = labels.enter(labels.PROFILER)
     try:
-        wrapper, body = environ["wsgi.file_wrapper"], response.body
-        if not (isinstance(wrapper, type) and isinstance(body, wrapper) and hasattr(body, "__dict__")):
-            return False
-        close_file = getattr(body, "close", None)
-        lengths = [str(value) for name, value in response.headers if name.lower() == "content-length"]
-        response.request.size = int(lengths[0]) if lengths and lengths[0].isdecimal() else 0
+        exchange.request.size = _file_size(exchange, wrapper)
+        close_file = getattr(wrapper, "close", None)
+        attributes = vars(wrapper)
 
         def close() -> None:
-            response.end()
+            if close_file is not None and getattr(close_file, "__self__", None) is wrapper:
+                attributes.pop("close", None)
+            exchange.end()
             if close_file is not None:
                 close_file()
 
-        vars(body)["close"] = close
-        return True
+        attributes["close"] = close
     finally:
         labels.leave(token)
 
 
-def serve(application: Application, environ: Environ, start_response: Any, *, in_server: bool = True) -> Any:
-    """`in_server` promises that one thread sends the whole body and then closes it."""
+def serve(application: Application, environ: Environ, start_response: Any, in_server: bool = True) -> Any:
+    """`in_server` promises that this thread sends the whole body and then closes it."""
     path = quiet.lookup(environ, "SCRIPT_NAME", "") + quiet.lookup(environ, "PATH_INFO", "")
-    request = Unit(quiet.lookup(environ, "REQUEST_METHOD", "GET"), path, probe=_PROBE_KEY in environ, latin1=True)
-    response = _Response(request, start_response)
-    outer, token = unit.enter(request), labels.enter(request.activity.tag)
+    request = http.begin(quiet.lookup(environ, "REQUEST_METHOD", "GET"), path, _PROBE_KEY in environ, True)
+    exchange = _Exchange(request, start_response)
     try:
-        response.body = request.activity.visibly(application)(environ, response.start_response)
-    except BaseException:
-        request.finish(RAISED)
+        entry = request.enter()
+        try:
+            body = request.route.visibly(application)(environ, exchange.start_response)
+        finally:
+            unit.leave(entry)
+    except BaseException as error:
+        exchange.end(unit.outcome(error))
         raise
-    finally:
-        labels.leave(token)
-        unit.leave(outer)
-    as_file = "wsgi.file_wrapper" in environ and _sent_as_file(response, environ)
     if in_server:
-        response.label_sending()
-    if as_file:
-        return response.body
-    if quiet.has_attribute(response.body, "__len__"):
-        response.__class__ = _SizedResponse
-    return response
+        exchange.sending = labels.enter(request.account)
+    if body.__class__ is quiet.lookup(environ, "wsgi.file_wrapper") and quiet.has_attribute(body, "__dict__"):
+        _watch_file(exchange, body)
+        return body
+    if quiet.has_attribute(body, "__len__"):
+        return _SizedBody(exchange, body)
+    return (_Chunks if quiet.has_attribute(body, "__next__") else _Body)(exchange, body)
 
 
 def serve_once(application: Application, environ: Environ, start_response: Any) -> Any:
     """For middleware, which a hooked server or another layer of itself may be wrapping already."""
     if unit.current() is not None:
         return application(environ, start_response)
-    return serve(application, environ, start_response, in_server=False)
+    return serve(application, environ, start_response, False)
+
+
+def hook_application(owner: type[Any]) -> None:
+    """Make units of the requests to a framework's application class, for when no hooked server has."""
+    original = owner.__call__
+
+    @replaces(owner, "__call__")
+    def call(self: Any, environ: Environ, start_response: Any) -> Any:
+        if unit.current() is not None:
+            return original(self, environ, start_response)
+        return serve(original.__get__(self), environ, start_response, False)

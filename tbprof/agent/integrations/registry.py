@@ -1,0 +1,36 @@
+"""Every integration. Its file is not even read until the program imports its library."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from tbprof.agent import imports
+from tbprof.agent.integrations import loading
+
+# The file in this package, and the module whose import calls for it.
+INTEGRATIONS = {
+    # Servers
+    "gunicorn": "gunicorn",
+    "uvicorn": "uvicorn",
+    "werkzeug": "werkzeug.serving",
+    "wsgiref": "wsgiref.handlers",
+    # Web frameworks
+    "django": "django",
+    "fastapi": "fastapi",
+    "flask": "flask",
+    "starlette": "starlette",
+    # Pools and workers
+    # Dashboards
+    "tensorboard": "tensorboard",
+    # Databases
+}
+
+
+def _install(name: str, labelled: bool, library: object) -> None:
+    loading.load(f"tbprof.agent.integrations.{name}").INTEGRATION.install(labelled)
+
+
+def install(labelled: bool) -> None:
+    """Without `labelled`, no units are made, and only the hooks that mark milestones go in."""
+    for name, module in INTEGRATIONS.items():
+        imports.when_imported(module, partial(_install, name, labelled))

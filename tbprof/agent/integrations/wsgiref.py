@@ -1,0 +1,21 @@
+"""The standard library's WSGI server, which Django's runserver and Bottle build on."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from tbprof.agent.integrations.integration import Integration
+from tbprof.agent.patching import replaces
+from tbprof.agent.work import wsgi
+
+INTEGRATION = Integration("wsgiref", tested="of Python 3.10 to 3.15")
+
+
+@INTEGRATION.on_import("wsgiref.handlers")
+def _handlers(module: Any) -> None:
+    original = module.BaseHandler.run
+
+    @replaces(module.BaseHandler, "run")
+    def run(self: Any, application: Any) -> Any:
+        return original(self, partial(wsgi.serve, application))

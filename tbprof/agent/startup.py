@@ -14,7 +14,7 @@ from functools import partial
 from tbprof.agent import garbage, imports, journal, labels, quiet, threads
 from tbprof.agent.engines.engine import Engine, Settings, Unavailable
 from tbprof.agent.engines.functions import PACKAGE_FOLDER
-from tbprof.agent.integrations import frameworks, greenlets, readiness, servers, tensorboard
+from tbprof.agent.integrations import greenlets, readiness, registry
 from tbprof.agent.process import audits, endings, forks
 from tbprof.agent.work import asgi, unit, wsgi
 from tbprof.recording import handshake
@@ -73,11 +73,7 @@ class Session:
     def _install_hooks(self) -> None:
         engine = self._engine
         readiness.install()
-        tensorboard.install_milestones()
-        if self._settings["labels"]:
-            servers.install()
-            frameworks.install()
-            tensorboard.install_routes()
+        registry.install(self._settings["labels"])
         if self._settings["engine"] != "off":
             greenlets.install(engine.switch_greenlet)
             labels.on_default_change = engine.set_default_tag

@@ -12,7 +12,7 @@ from os import close, write
 FORMAT_VERSION = 2
 RUN_FILE = "run.jsonl"
 IS_PROFILER, IS_GENERATOR, IS_COROUTINE = 1, 2, 4  # a function's flags
-RAISED, EMPTY, UNFINISHED = 1, 2, 4  # a request's flags
+RAISED, EMPTY, UNFINISHED, INTERRUPTED, LONG_LIVED = 1, 2, 4, 8, 16  # a request's flags
 BASE_TAG, STARTUP_TAG, PROFILER_TAG = 0, 1, 2  # the tags that need no "activity" record
 
 # The program ran out of descriptors, or closed ours: the next flush may well succeed.

@@ -14,10 +14,9 @@ from typing import Any, TypeVar
 from tbprof.agent import accounts, journal, labels, quiet, threads
 from tbprof.agent.work import routes
 from tbprof.agent.work.routes import Route
-from tbprof.recording.writer import RAISED, UNFINISHED
+from tbprof.recording.writer import INTERRUPTED, LONG_LIVED, RAISED, UNFINISHED
 
-INTERRUPTED, LONG_LIVED = 8, 16  # flags
-PROBE_HEADER = "x-tbprof-probe"
+PROBE_HEADER = "x-tbprof-probe"  # until the tests take it from http.py
 
 T = TypeVar("T")
 Entry = tuple[Token[Any], Token[Any]]

@@ -197,6 +197,19 @@ def test_a_logdir_without_metadata_says_how_to_record_some(tmp_path):
         run(logdir=tmp_path)
 
 
+def test_a_logdir_of_xplanes_is_sent_to_xprof(tmp_path):
+    capture = tmp_path / "train/plugins/profile/2026_01_01"
+    capture.mkdir(parents=True)
+    (capture / "host.xplane.pb").touch()
+    with pytest.raises(UserError, match=r"(?s)no event files.*xprof --logdir"):
+        run(logdir=tmp_path)
+    # The profiler also leaves an empty event file, so that TensorBoard lists the run.
+    (tmp_path / "train/events.out.tfevents.1.host.profile-empty").touch()
+    with pytest.raises(UserError, match=r"(?s)no run metadata.*xprof --logdir") as raised:
+        run(logdir=tmp_path)
+    assert "FULL_TRACE" not in str(raised.value)
+
+
 def test_an_op_in_a_loop_is_totalled_for_each_step(tmp_path):
     write_events(tmp_path, step({CPU: [("body\x1b", 2, [size, 3]) for size in range(1, 6)]}))
     assert cells(run(logdir=tmp_path))["body\\x1b *"][2:] == ["5", "10", "-", "0", "[1..5,3] observed, varies"]

@@ -1,8 +1,9 @@
 """Finding the runs of a logdir, and the graph and traced steps in each."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -34,18 +35,29 @@ def find_runs(logdir: Path, warnings: list[str]) -> dict[str, list[Path]]:
         warnings.append(f"cannot read {error.filename}: {error.strerror}")
 
     runs = {}
-    visited = set()
-    for folder, subfolders, names in os.walk(logdir, onerror=unreadable, followlinks=True):
-        if os.path.realpath(folder) in visited:
-            subfolders.clear()
-            continue
-        visited.add(os.path.realpath(folder))
-        subfolders.sort()
+    for folder, names in _walk(logdir, unreadable):
         # macOS leaves "._NAME" beside each file that it copies to another file system.
         files = [Path(folder, name) for name in sorted(names) if "tfevents" in name and not name.startswith("._")]
         if files := [path for path in files if os.path.isfile(path)]:
             runs[Path(folder).relative_to(logdir).as_posix()] = files
     return runs
+
+
+def has_xplane(logdir: Path) -> bool:
+    names = (name for _, names in _walk(logdir, None) for name in names)
+    return any(name.endswith(".xplane.pb") for name in chain([logdir.name], names))
+
+
+def _walk(logdir: Path, on_error: Callable[[OSError], None] | None) -> Iterator[tuple[str, list[str]]]:
+    """Each folder and its files. Links are followed, as TensorBoard follows them, but never in a circle."""
+    visited = set()
+    for folder, subfolders, names in os.walk(logdir, onerror=on_error, followlinks=True):
+        if os.path.realpath(folder) in visited:
+            subfolders.clear()
+            continue
+        visited.add(os.path.realpath(folder))
+        subfolders.sort()
+        yield folder, names
 
 
 def read_run(name: str, files: list[Path], warnings: list[str]) -> Run:

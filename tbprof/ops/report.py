@@ -1,13 +1,14 @@
 """`tbprof ops`: choose the runs and steps of a logdir, and tabulate their ops."""
 
 import difflib
+import shlex
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tbprof.errors import UserError
 from tbprof.ops.graph import read_graph_file
-from tbprof.ops.logdir import find_runs, read_run
+from tbprof.ops.logdir import find_runs, has_xplane, read_run
 from tbprof.ops.rows import Op, op_rows
 
 _MAX_NAMES = 8
@@ -35,13 +36,13 @@ def build_report(
     other_graph = read_graph_file(graph_file) if graph_file else None
     files = find_runs(logdir, warnings)
     if not files:
-        raise UserError("\n".join([*warnings, f"{logdir} has no event files, so no run metadata. {_HOW_TO_RECORD}"]))
+        raise UserError("\n".join([*warnings, f"{logdir} has no event files, so no run metadata. {_remedy(logdir)}"]))
     run_names = [Path(name).as_posix() for name in run_names]
     _check_known("run", run_names, files)
     runs = [read_run(name, paths, warnings) for name, paths in files.items() if not run_names or name in run_names]
     if not any(run.traces for run in runs):
         where = f"run {', '.join(run_names)} of {logdir}" if run_names else logdir
-        raise UserError("\n".join([*warnings, f"{where} has no run metadata with op times. {_HOW_TO_RECORD}"]))
+        raise UserError("\n".join([*warnings, f"{where} has no run metadata with op times. {_remedy(logdir)}"]))
     _check_known("tag", tags, dict.fromkeys(trace.tag for run in runs for trace in run.traces))
 
     reports = []
@@ -63,6 +64,15 @@ def build_report(
             )
         reports.append(RunReport(run.name, [trace.tag for trace in traces], ops))
     return OpsReport(reports, warnings)
+
+
+def _remedy(logdir: Path) -> str:
+    if not has_xplane(logdir):
+        return _HOW_TO_RECORD
+    return (
+        "Its *.xplane.pb files are from the profiler of TensorFlow 2 or JAX, and xprof is the tool for those:\n"
+        f"    pip install xprof\n    xprof --logdir {shlex.quote(str(logdir))}"
+    )
 
 
 def _check_known(kind: str, wanted: Sequence[str], known: Collection[str]) -> None:

@@ -8,12 +8,15 @@ import click
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.select import Selection
 from tbprof.cli import options
-from tbprof.commands.export import FORMATS
+from tbprof.commands.export import FORMATS, pprof
 from tbprof.errors import UserError
 from tbprof.files import write_atomically
 from tbprof.model import Clock
+from tbprof.render.pprof import Budget
 from tbprof.report import collector_paused, load_runs
 from tbprof.terminal import say
+
+_LIMIT = click.IntRange(min=0)
 
 
 def _pipe(data: bytes) -> None:
@@ -31,18 +34,32 @@ def _pipe(data: bytes) -> None:
 @click.argument("runs", nargs=-1, type=options.PATH, metavar="[RUN]...")
 @click.option("--format", "name", type=click.Choice(list(FORMATS)), required=True, help="The format to write.")
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="FILE", help="The file, or - for a pipe.")
+@click.option("--max-stacks", type=_LIMIT, metavar="N", help=f"pprof: at most N stacks (default {Budget().stacks:,}).")
+@click.option("--max-bytes", type=_LIMIT, metavar="N", help=f"pprof: at most N unzipped (default {Budget().size:,}).")
 @options.out
 @options.filters
 @options.clock
 @collector_paused()
 def export(
-    runs: tuple[Path, ...], name: str, output: Path, out: Path, selection: Selection, clock: Clock | None
+    runs: tuple[Path, ...],
+    name: str,
+    output: Path,
+    max_stacks: int | None,
+    max_bytes: int | None,
+    out: Path,
+    selection: Selection,
+    clock: Clock | None,
 ) -> None:
     """Write a recording in a format that another viewer opens.
 
     RUN is a recording's folder or any pstats file, and defaults to the newest recording. Several are merged.
+    To fit its limits, of which 0 lifts either, pprof folds the cheapest stacks into their callers.
     """
-    content, remarks = FORMATS[name](Analysis(load_runs(runs, out), clock, selection))
+    limits = {field: limit for field, limit in (("stacks", max_stacks), ("size", max_bytes)) if limit is not None}
+    if limits and name != "pprof":
+        raise click.UsageError("--max-stacks and --max-bytes are for --format pprof.")
+    analysis = Analysis(load_runs(runs, out), clock, selection)
+    content, remarks = pprof(analysis, Budget(**limits)) if limits else FORMATS[name](analysis)
     if str(output) != "-":
         write_atomically(output, content)
         say(f"wrote {output}")

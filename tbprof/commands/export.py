@@ -9,7 +9,7 @@ from tbprof.errors import UserError
 from tbprof.render.callgrind import to_callgrind
 from tbprof.render.chrome_trace import to_chrome_trace
 from tbprof.render.folded import to_folded
-from tbprof.render.pprof import to_pprof
+from tbprof.render.pprof import Budget, to_pprof
 from tbprof.render.pstats_export import to_pstats
 from tbprof.render.speedscope import to_speedscope
 
@@ -58,16 +58,17 @@ def _speedscope(analysis: Analysis) -> Export:
     return Export(to_speedscope(analysis.profile, analysis.measure, stacks), remarks)
 
 
-def _pprof(analysis: Analysis) -> Export:
+def pprof(analysis: Analysis, budget: Budget | None = None) -> Export:
     stacks, remarks = _stacks(analysis)
-    return Export(to_pprof(analysis.profile, analysis.measure, stacks), remarks)
+    content, folding = to_pprof(analysis.profile, analysis.measure, stacks, budget or Budget())
+    return Export(content, (*remarks, *folding))
 
 
 def _folded(analysis: Analysis) -> Export:
     stacks, remarks = _stacks(analysis)
     text, pruned = to_folded(analysis.profile, analysis.measure, stacks)
     if pruned:
-        remarks += (f"To limit the size, the {pruned:,} smallest stacks became (smaller calls). pprof keeps them all.",)
+        remarks += (f"To limit the size, the {pruned:,} smallest stacks became (smaller calls).",)
     return Export(text, remarks)
 
 
@@ -80,7 +81,7 @@ def _chrome(analysis: Analysis) -> Export:
 FORMATS: dict[str, Callable[[Analysis], Export]] = {
     "pstats": _pstats,
     "speedscope": _speedscope,
-    "pprof": _pprof,
+    "pprof": pprof,
     "chrome": _chrome,
     "folded": _folded,
     "callgrind": _callgrind,

@@ -3,12 +3,24 @@
 import gzip
 from collections.abc import Iterable
 from functools import cache
+from typing import NamedTuple
 
+from tbprof.analysis.folding import Folded, costliest_first, fold
 from tbprof.analysis.stacks import ESTIMATE, Stacks
+from tbprof.errors import UserError
 from tbprof.model import NANOSECONDS, Function, Label, Measure, Profile
 from tbprof.terminal import printable
 
 _MAPPING = 1
+# Each try aims this far under the budget, as size does not shrink quite in step with the stacks that are kept.
+_UNDERSHOOT = 0.95
+
+
+class Budget(NamedTuple):
+    """The defaults are within Pyroscope's: 16,000 samples, and 2 MiB at once. 0 sets no limit."""
+
+    stacks: int = 16_000
+    size: int = 2_000_000  # in bytes, before compression
 
 
 def _varint(value: int) -> bytes:
@@ -70,7 +82,37 @@ def _definitions(numbers: dict[Function, int], strings: _Strings) -> Iterable[by
         yield _nested(5, _number(1, number), strings.field(2, name), strings.field(4, file), _number(5, function.line))
 
 
-def to_pprof(profile: Profile, measure: str, stacks: Stacks) -> bytes:
+def to_pprof(profile: Profile, measure: str, stacks: Stacks, budget: Budget) -> tuple[bytes, list[str]]:
+    """The file, and a remark if stacks were folded to fit the budget."""
+    order = costliest_first(stacks.nodes, [measure, *(clock for clock in profile.clocks if clock != measure)])
+    kept, folded = len(order), Folded(stacks.nodes, [])
+    while True:
+        remarks = [_what_was_folded(stacks, folded, measure)] if folded.gone else []
+        excess = sum(bool(node.calls or node.own) for node in folded.nodes) / budget.stacks if budget.stacks else 0
+        if excess <= 1:
+            message = _message(profile, measure, stacks._replace(nodes=folded.nodes), remarks)
+            excess = len(message) / budget.size if budget.size else 0
+            if excess <= 1:
+                return gzip.compress(message, compresslevel=6, mtime=0), remarks
+        if not kept:
+            raise UserError(
+                f"the budget is too small for even one stack under each of the {len(folded.nodes):,} sets of labels. "
+                "Raise --max-stacks or --max-bytes, or export less with --activity, --route or --process."
+            )
+        kept = int(kept / excess * _UNDERSHOOT)
+        folded = fold(stacks.nodes, set(order[:kept]))
+
+
+def _what_was_folded(stacks: Stacks, folded: Folded, measure: str) -> str:
+    share = sum(node.own[measure] for node in folded.gone) / sum(node.own[measure] for node in stacks.nodes)
+    return (
+        f"To fit the budget, the cheapest {len(folded.gone):,} of {len(stacks.nodes):,} stacks, with {share:.1%} of "
+        f"the {Measure.named(measure).title}, were folded into their callers as (smaller calls). Totals and labels are "
+        "unchanged. --max-stacks 0 --max-bytes 0 keeps every stack."
+    )
+
+
+def _message(profile: Profile, measure: str, stacks: Stacks, remarks: list[str]) -> bytes:
     strings = _Strings()
     columns = _columns(profile, measure, stacks)
     parts = [strings.pair(1, *kind) for kind in columns]
@@ -94,7 +136,7 @@ def to_pprof(profile: Profile, measure: str, stacks: Stacks) -> bytes:
     shown = list(columns)[-1]
     parts += [_number(9, round(profile.started * NANOSECONDS)), _number(10, profile.elapsed or 0)]
     parts += [strings.pair(11, *shown), _number(12, profile.sample_interval or 1), strings.field(14, shown[0])]
-    comments = [f"tbprof {profile.mode}: {profile.target}", *[ESTIMATE] * stacks.estimated]
+    comments = [f"tbprof {profile.mode}: {profile.target}", *[ESTIMATE] * stacks.estimated, *remarks]
     parts += [strings.field(13, comment) for comment in comments]
     parts += [_nested(6, text.encode()) for text in strings]
-    return gzip.compress(b"".join(parts), compresslevel=6, mtime=0)
+    return b"".join(parts)

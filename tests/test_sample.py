@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import json
 import os
 import signal
 import subprocess
@@ -25,9 +26,13 @@ from support import (
 )
 
 from tbprof.agent.work.unit import PROBE_HEADER
+from tbprof.modes.sample.agent_file import AgentFile
 from tbprof.modes.sample.py_spy import Frame, SampleBatch, parse
 from tbprof.modes.sample.samples_file import SamplesFile
 from tbprof.modes.sample.source import definition, waits
+from tbprof.recording.own_code import PACKAGE, OwnCode
+from tbprof.recording.sampler_link import ACTIVITY_FRAME
+from tbprof.recording.writer import PROFILER_TAG
 
 pytestmark = pytest.mark.every_python
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses prctl or /proc")
@@ -313,7 +318,52 @@ def test_stacks_cut_off_at_a_generator_are_missed_work_and_not_background(tmp_pa
     idle, main, rows = Frame("main", path, 2), Frame("main", path, 3), Frame("rows", path, 5)
     stacks = [([idle], 900), ([main, rows], 70), ([rows], 15), ([Frame("<genexpr>", "<string>", 1), main], 5)]
     file = SamplesFile(tmp_path / "7-0.jsonl", 7, 1)
-    file.add(SampleBatch(stacks, failures=10, fell_behind=False), 0, "")
+    file.add(SampleBatch(stacks, failures=10, fell_behind=False), 0)
     file.close()
     assert file.samples == 970
-    assert "py-spy missed 30% of the work of process 7" in (tmp_path / "7-0.samples").read_text()
+    assert "py-spy missed at least 30% of the work of process 7" in (tmp_path / "7-0.samples").read_text()
+
+
+def test_own_work_is_known_wherever_the_agents_files_are():
+    own_code = OwnCode.imported_so_far()
+    ours, encoder = Frame("flush", f"{PACKAGE}any/where.py", 1), Frame("encode", json.encoder.__file__, 1)
+    label, program = Frame(f"{ACTIVITY_FRAME}7", f"{PACKAGE}labels.py", 1), Frame("view", "/srv/app.py", 1)
+    assert own_code.is_at_work([ours, program])
+    assert own_code.is_at_work([encoder, ours, program])
+    assert not own_code.is_at_work([encoder, program, ours])
+    assert not own_code.is_at_work([encoder, label, ours])
+
+
+def test_the_agents_records_are_read_in_any_key_order_and_only_when_whole(tmp_path):
+    path = tmp_path / "7-0.jsonl"
+    path.write_text('{"tag": 8, "kind": "requests", "type": "activity"}\n{"type": "activity", "tag": 9')
+    agent = AgentFile(path)
+    agent.catch_up()
+    assert set(agent.tags.values()) == {PROFILER_TAG, 8}
+    with path.open("a") as file:
+        file.write("1}\n")
+    agent.catch_up()
+    assert set(agent.tags.values()) == {PROFILER_TAG, 8, 91}
+
+
+@linux_only
+def test_what_py_spy_cannot_read_is_told(tmp_path):
+    waiting = """
+        import glob, time
+        def until_seen(kind):
+            while not any(kind in open(path).read() for path in glob.glob(".tbprof/*Z-*/[0-9]*.jsonl")):
+                time.sleep(0.05)
+    """
+    write_program(tmp_path, waiting, os.fsdecode(b"caf\xe9/odd.py"))
+    source = """
+        import os, sys
+        sys.path.append(os.fsdecode(b"caf\\xe9"))
+        import odd
+        sys.setrecursionlimit(6000)
+        def down(depth):
+            return down(depth - 1) if depth else odd.until_seen("too_deep")
+        down(5000)
+    """
+    report = profile_program("sample", tmp_path, source, check=False).report()
+    assert report.warns("a stack over 4,096 frames deep")
+    assert report.warns(r"caf\xe9/odd.py', which ran for about")

@@ -16,6 +16,7 @@ SAMPLES_SUFFIX = ".samples"  # beside a process's own file, which only the agent
 ACTIVITY_FRAME = "tbprof-activity-"  # then the tag
 THREAD_FRAME = "tbprof-thread-"  # then the role, in hexadecimal so that it cannot upset py-spy's format
 STOP = -1  # in place of a tag
+DEEPEST_STACK = 4096  # that py-spy reads
 
 _PATIENCE_SECONDS = 20.0
 _REQUEST, _REFUSAL, _CLOSED = ".request", ".refusal", "closed"
@@ -80,10 +81,11 @@ def open_requests(recording: str) -> list[SliceRequest]:
         names = sorted(name for name in os.listdir(folder) if name.endswith(_REQUEST))
     except OSError:
         return []
-    parts = [name.removesuffix(_REQUEST).split("_") for name in names]
-    return [
-        SliceRequest(os.path.join(folder, name), part[1], int(part[2])) for name, part in zip(names, parts, strict=True)
-    ]
+    requests = []
+    for name in names:
+        _, journal, tag = name.removesuffix(_REQUEST).split("_")
+        requests.append(SliceRequest(os.path.join(folder, name), journal, int(tag)))
+    return requests
 
 
 def close_down(recording: str) -> None:

@@ -25,9 +25,14 @@ class Sampler:
 
     def start(self, recording: Path, running_pid: int | None = None, *, children: bool = True) -> None:
         self._recording = recording.absolute()
-        order = {"recording": str(self._recording), "options": self._options, "pid": running_pid, "children": children}
+        settings = {
+            "recording": str(self._recording),
+            "options": self._options,
+            "pid": running_pid,
+            "children": children,
+        }
         self._supervisor = subprocess.Popen(
-            [sys.executable, "-m", "tbprof.modes.sample.supervisor", json.dumps(order)],
+            [sys.executable, "-m", "tbprof.modes.sample.supervisor", json.dumps(settings)],
             # -m imports from the working folder, and the user's may have modules named like the standard ones.
             cwd=Path(__file__).parents[3],
             stdin=subprocess.PIPE,

@@ -28,8 +28,13 @@ class Frame(NamedTuple):
     line: int  # the one that was running
 
 
+class Stack(NamedTuple):
+    frames: list[Frame]  # outermost first
+    samples: int
+
+
 class SampleBatch(NamedTuple):
-    stacks: list[tuple[list[Frame], int]]  # outermost frame first, and how often it was seen
+    stacks: list[Stack]
     failures: int
     fell_behind: bool
 
@@ -46,13 +51,13 @@ def _permission_remedy() -> str:
     return f"{as_root} A container needs --cap-add SYS_PTRACE. `tbprof both` needs no permission."
 
 
-def parse(raw: str) -> list[tuple[list[Frame], int]]:
+def parse(raw: str) -> list[Stack]:
     stacks = []
     for line in raw.split("\n"):
         stack, _, count = line.rpartition(" ")
         frames = [Frame(name, path, int(number or 0)) for name, path, number in _FRAME.findall(stack)]
         if frames and count.isdecimal():
-            stacks.append((frames, int(count)))
+            stacks.append(Stack(frames, int(count)))
     return stacks
 
 

@@ -1,7 +1,6 @@
 """One process under py-spy, sampled in slices so that a recording can be read while it grows."""
 
 import itertools
-import json
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import NamedTuple
@@ -85,16 +84,12 @@ class SampledProcess:
             ending.spy.stop()
             self._converter.submit(self._save, ending)
 
-    def _stdlib(self) -> str:
-        with self.journal.open("rb") as journal:
-            return str(json.loads(journal.readline())["stdlib"])
-
     def _save(self, ended: _Slice) -> None:
         try:
             attached = ended.spy.has_attached()
             batch = ended.spy.collect()
             if attached and batch is not None:
-                self.file.add(batch, ended.tag, self._stdlib())
+                self.file.add(batch, ended.tag)
             elif attached:
                 self.file.note(
                     f"py-spy ended without saving, so the samples of process {self.pid} are incomplete from there on."

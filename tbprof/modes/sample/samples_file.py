@@ -2,25 +2,19 @@
 
 import contextlib
 import os
-import re
 import time
 from collections import Counter
 from pathlib import Path
 
 from tbprof import model
 from tbprof.modes.sample import source
+from tbprof.modes.sample.agent_file import AgentFile
 from tbprof.modes.sample.py_spy import Frame, SampleBatch
 from tbprof.recording import handshake
-from tbprof.recording.sampler_link import ACTIVITY_FRAME, SAMPLES_SUFFIX, THREAD_FRAME
+from tbprof.recording.own_code import PACKAGE
+from tbprof.recording.sampler_link import DEEPEST_STACK, SAMPLES_SUFFIX, THREAD_FRAME
 from tbprof.recording.writer import PROFILER_TAG, RUN_FILE, STARTUP_TAG, Writer
 
-_PACKAGE = str(Path(__file__).parents[2]) + os.sep
-# Whatever these call is tbprof's own work. Its other frames only pass the program's calls on.
-_OWN_WORK = re.compile(
-    re.escape(_PACKAGE) + r"(agent/(boot|engines|journal|work/route_names|startup)|markers/recorder)\b"
-)
-_PROBE_FRAME = f"{ACTIVITY_FRAME}{PROFILER_TAG}"  # a request that tbprof sent to see whether the server is ready
-_ACTIVITY_RECORD = re.compile(rb'{"type":"activity","tag":(\d+),.*\n')
 _IMPORTS_TAG = 2**40  # beyond any that an agent gives out
 _FAILURES_WORTH_TELLING = 0.05
 _FEWEST_FAILURES_TOLD = 10
@@ -30,11 +24,6 @@ def note_in_run(recording: Path, text: str) -> None:
     log = Writer(str(recording / RUN_FILE))
     log.add("note", topic="sampling", text=text)
     log.flush()
-
-
-def _is_own_work(frames: list[Frame]) -> bool:
-    in_own_code = frames[-1].path.startswith(_PACKAGE)
-    return in_own_code or any(frame.name == _PROBE_FRAME or _OWN_WORK.match(frame.path) for frame in frames)
 
 
 def _is_torn(frames: list[Frame], stdlib: str) -> bool:
@@ -59,60 +48,59 @@ class SamplesFile:
         self._journal, self._pid, self._interval = journal, pid, interval
         self._writer = Writer(str(journal.with_suffix(SAMPLES_SUFFIX)))
         self._writer.add("activity", tag=_IMPORTS_TAG, kind=model.IMPORTS, route="")
-        self._stdlib = ""
-        self._tags: dict[str, int] = {}  # by the name of the frame
+        self._agent = AgentFile(journal)
         self._numbers: dict[Frame, int] = {}
         self._functions: dict[tuple[str, str, int], int] = {}
         self._nodes: dict[tuple[int, int, int, str], int] = {}
         self._busy = self._failures = 0
         self.samples = 0
 
-    def _learn_tags(self, names: set[str]) -> None:
-        """Only a tag that the agent's file explains may be used, or the recording would not load."""
-        if any(name.startswith(ACTIVITY_FRAME) for name in names - self._tags.keys() - {_PROBE_FRAME}):
-            with contextlib.suppress(OSError), self._journal.open("rb") as journal:
-                found = filter(None, map(_ACTIVITY_RECORD.match, journal))
-                self._tags = {f"{ACTIVITY_FRAME}{int(record[1])}": int(record[1]) for record in found}
-
     def _function(self, name: str, path: str, line: int) -> int:
         return self._functions.setdefault((name, path, line), len(self._functions))
 
     def _number(self, frame: Frame) -> int:
         if frame not in self._numbers:
-            name, line = source.definition(frame, self._stdlib)
+            name, line = source.definition(frame, self._agent.stdlib)
             self._numbers[frame] = self._function(name, frame.path, line)
         return self._numbers[frame]
 
-    def _leaf(self, frames: list[Frame], tag: int) -> int:
+    def _node(self, parent: int, function: int, tag: int, role: str) -> int:
+        return self._nodes.setdefault((parent, function, tag, role), len(self._nodes))
+
+    def _leaf(self, frames: list[Frame], tag: int) -> int | None:
+        """None for tbprof's own work."""
+        if self._agent.own_code.is_at_work(reversed(frames)):
+            return None
         role, node = _role(frames), -1
         for frame in frames:
-            if frame.name in self._tags:
-                tag = self._tags[frame.name]
-            elif not frame.path.startswith(_PACKAGE):
-                if tag == STARTUP_TAG and role == "main" and frame.name == "_find_and_load":
-                    tag = _IMPORTS_TAG
-                node = self._nodes.setdefault((node, self._number(frame), tag, role), len(self._nodes))
-        if source.waits(frames[-1], self._stdlib):
-            waiting = self._function(model.WAITING.name, model.WAITING.path, model.WAITING.line)
-            node = self._nodes.setdefault((node, waiting, tag, role), len(self._nodes))
-        return node
+            tag = self._agent.tags.get(frame.name, tag)
+            if tag == PROFILER_TAG:  # such as a request to see whether the server is ready
+                return None
+            if tag == STARTUP_TAG and role == "main" and frame.name == "_find_and_load":
+                tag = _IMPORTS_TAG
+            if not frame.path.startswith(PACKAGE):
+                node = self._node(node, self._number(frame), tag, role)
+        if source.waits(frames[-1], self._agent.stdlib):
+            node = self._node(
+                node, self._function(model.WAITING.name, model.WAITING.path, model.WAITING.line), tag, role
+            )
+        return node if node >= 0 else None
 
-    def add(self, batch: SampleBatch, tag: int, stdlib: str) -> None:
+    def add(self, batch: SampleBatch, tag: int) -> None:
         """`tag` is for the frames that no activity encloses."""
-        self._stdlib = stdlib
-        self._learn_tags({frame.name for frames, _ in batch.stacks for frame in frames})
+        self._agent.catch_up()
         functions_before, nodes_before = len(self._functions), len(self._nodes)
         counts: Counter[int] = Counter()
         for frames, count in batch.stacks:
-            if _is_torn(frames, stdlib):
+            if _is_torn(frames, self._agent.stdlib):
                 self._failures += count
-            elif not _is_own_work(frames):
-                counts[self._leaf(frames, tag)] += count
-                self._busy += 0 if source.waits(frames[-1], stdlib) else count
+            elif (leaf := self._leaf(frames, tag)) is not None:
+                counts[leaf] += count
+                self._busy += 0 if source.waits(frames[-1], self._agent.stdlib) else count
         self._writer.add("functions", rows=[(*key, 0) for key in list(self._functions)[functions_before:]])
-        costs = [(node, 0, 0, count * self._interval, 0, 0) for node, count in counts.items()]
+        costs = [(node, count * self._interval) for node, count in counts.items()]
         nodes = list(self._nodes)[nodes_before:]
-        self._writer.add("stacks", nodes=nodes, costs=costs, running=[], time=time.monotonic_ns())
+        self._writer.add("stacks", columns=["wall"], nodes=nodes, costs=costs, running=[], time=time.monotonic_ns())
         self.samples += counts.total()
         self._failures += batch.failures
         if batch.fell_behind:
@@ -124,12 +112,29 @@ class SamplesFile:
         self._flush()
 
     def close(self) -> None:
+        self._agent.catch_up()
+        if deep := self._agent.time_too_deep / model.NANOSECONDS:
+            self.note(
+                f"For about {deep:.1f} s, process {self._pid} had a stack over {DEEPEST_STACK:,} frames deep, and "
+                "py-spy could read none of its threads. That time is missing, or charged to what ran next. "
+                "Use `tbprof both`."
+            )
+        else:
+            self._tell_of_failures()
+        for path, duration in self._agent.time_in_unreadable_file.most_common(1):
+            self.note(
+                f"py-spy leaves out files whose path is not UTF-8, such as {os.fsencode(path)!r}, which ran for about "
+                f"{duration / model.NANOSECONDS:.1f} s. Their time is missing, or charged to their callers. "
+                "Rename the folder or file, or use `tbprof both`."
+            )
+
+    def _tell_of_failures(self) -> None:
         # A read fails when a stack changes under it, so every failure comes out of the time spent working.
         wanted = self._busy + self._failures
         if self._failures >= max(_FAILURES_WORTH_TELLING * wanted, _FEWEST_FAILURES_TOLD):
             self.note(
-                f"py-spy missed {self._failures / wanted:.0%} of the work of process {self._pid}, so times are too "
-                "low, most of all in code that makes many short calls. `tbprof both` misses none."
+                f"py-spy missed at least {self._failures / wanted:.0%} of the work of process {self._pid}, so times "
+                "are too low, most of all in code that makes many short calls. `tbprof both` misses none."
             )
 
     def _flush(self) -> None:

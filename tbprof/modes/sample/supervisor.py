@@ -55,5 +55,5 @@ if __name__ == "__main__":
     # py-spy inherits this. It saves nothing on these signals, which a service manager sends to every process.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    order = json.loads(sys.argv[1])
-    supervise(Path(order["recording"]), Options(*order["options"]), order["pid"], order["children"])
+    settings = json.loads(sys.argv[1])
+    supervise(Path(settings["recording"]), Options(*settings["options"]), settings["pid"], settings["children"])

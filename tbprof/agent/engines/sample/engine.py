@@ -7,7 +7,9 @@ from functools import partial
 
 from tbprof.agent import journal, labels
 from tbprof.agent.engines.engine import Engine, Settings, Unavailable
+from tbprof.agent.engines.sample.blind_spots import BlindSpots
 from tbprof.recording import sampler_link
+from tbprof.recording.own_code import OwnCode
 
 _PR_SET_PTRACER = 0x59616D61
 
@@ -25,13 +27,23 @@ def _admission(tbprof_pid: int) -> Callable[[], object]:
     return lambda: None
 
 
-class Sampled(Engine):
+class SampleEngine(Engine):
     def __init__(self, admit: Callable[[], object]) -> None:
         self._admit = admit
         self._sampled = True
+        self._own_code = OwnCode.imported_so_far()
+        self._blind_spots = BlindSpots()
+
+    def start(self) -> None:
+        journal.add("own_code", helpers=sorted(self._own_code.helpers))
+        journal.flush()
+
+    def tick(self) -> None:
+        self._blind_spots.look()
 
     def restart_in_child(self) -> None:
         self._admit()
+        self.start()
         # No waiting here: a server that forks for each request would pay for it each time.
         sampler_link.ask(journal.path(), labels.default_tag(), wait=False)
 
@@ -54,4 +66,4 @@ def create(settings: Settings) -> Engine:
     if refusal is not None:
         raise Unavailable(refusal)
     labels.name_frames = True
-    return Sampled(admit)
+    return SampleEngine(admit)

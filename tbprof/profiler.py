@@ -9,13 +9,13 @@ import math
 import os
 import warnings
 from collections.abc import Collection
-from time import monotonic_ns
 from typing import Any
 
 from tbprof.markers.recorder import recorder
 from tbprof.markers.run import unseen
 from tbprof.markers.spans import Named, Span
 from tbprof.markers.totals import SORT_KEYS
+from tbprof.recording.clock import monotonic_ns
 
 __all__ = [
     "Counter",

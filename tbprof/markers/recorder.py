@@ -6,12 +6,12 @@ import atexit
 import os
 import sys
 import threading
-import time
 
 from tbprof.markers import run, trace_file
 from tbprof.markers.run import Row, unseen
 from tbprof.markers.totals import Totals
 from tbprof.markers.trace_file import TraceFile
+from tbprof.recording.clock import monotonic_ns
 
 MAX_PENDING = 5000
 DEFAULT_FILENAME = "profile.json"
@@ -182,7 +182,7 @@ class Recorder:
     @unseen
     def _in_child(self) -> None:
         self._start_afresh()
-        self.began = time.monotonic_ns()
+        self.began = monotonic_ns()
         # Children tend to leave through os._exit, with no chance to write what is pending.
         self._most_pending = 1
 

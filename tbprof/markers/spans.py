@@ -6,12 +6,12 @@ import sys
 from _thread import get_ident
 from collections.abc import AsyncGenerator, Callable, Generator
 from functools import partial, wraps
-from time import monotonic_ns
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 from tbprof.markers.recorder import recorder
 from tbprof.markers.run import F, add_event, unseen
+from tbprof.recording.clock import monotonic_ns
 
 S = TypeVar("S", bound="Span")
 

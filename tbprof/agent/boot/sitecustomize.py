@@ -27,6 +27,20 @@ def _start_agent(package):
         begin()
 
 
+def _in_main_interpreter():
+    # type: () -> bool
+    """A sub-interpreter reads this file too, but signals, forks and the engines belong to the whole process."""
+    signals = __import__("_signal")
+    try:
+        # It checks who is asking before it checks the handler, so this changes nothing.
+        signals.signal(signals.SIGINT, None)
+    except TypeError:
+        return True
+    except ValueError:
+        pass
+    return False
+
+
 def _boot():
     # type: () -> None
     here = os.path.dirname(os.path.abspath(__file__))
@@ -37,7 +51,8 @@ def _boot():
         # When the program has none of its own, `site` expects exactly the ImportError that this raises.
         __import__("sitecustomize")
     finally:
-        if "TBPROF_AGENT" in os.environ and sys.version_info[:2] >= (3, 10) and not hasattr(sys, "_tbprof"):
+        wanted = "TBPROF_AGENT" in os.environ and sys.version_info[:2] >= (3, 10) and not hasattr(sys, "_tbprof")
+        if wanted and _in_main_interpreter():
             _start_agent(os.path.dirname(os.path.dirname(here)))
         del this
 

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import platform
 import sys
 
 import click
@@ -49,6 +50,9 @@ def tbprof() -> None:
 
 
 def _run() -> int:
+    if platform.system() == "Windows":
+        say("Windows is not supported, as tbprof needs POSIX signals and process groups. Run it under WSL.")
+        return 1
     try:
         status = tbprof.main(prog_name="tbprof", standalone_mode=False)
         sys.stdout.flush()

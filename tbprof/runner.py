@@ -7,29 +7,28 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from tbprof.errors import UserError
+from tbprof.model import NANOSECONDS
 from tbprof.modes.mode import Mode
 from tbprof.recording import handshake, store
-from tbprof.recording.milestones import Milestones
 from tbprof.recording.writer import FORMAT_VERSION, RUN_FILE, Writer
-from tbprof.supervise.server import Server
+from tbprof.supervise import tensorboard
+from tbprof.supervise.agent_trouble import NO_AGENT, agent_trouble, is_merely_slow, saw_python, was_deleted
+from tbprof.supervise.daemon import DaemonSearch
+from tbprof.supervise.ports import PortSearch
+from tbprof.supervise.server import POLL_SECONDS, Server
 from tbprof.supervise.traffic import Traffic, TrafficOptions, choose_traffic
+from tbprof.supervise.visitor import Visitor
 from tbprof.supervise.watch import Watch, watching
 from tbprof.targets.choose import TargetOptions, choose_target
 from tbprof.targets.target import Target
 from tbprof.terminal import say
 
 GRACE_SECONDS = 10.0
-NO_AGENT = (
-    "tbprof's agent did not start. It needs CPython 3.10 or later, started without -I, -E or -S, and by a command "
-    "that passes PYTHONPATH on. Put the Python command itself after --."
-)
-_AGENT_PATIENCE = 5 * 10**9
-# A client has the last byte a moment before the server is done with the request.
-_WIND_DOWN_SECONDS = 0.2
+_AGENT_PATIENCE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,26 @@ class RunOptions:
     duration: float | None = None
     grace: float = GRACE_SECONDS
     children: bool = True
+    server_port: int | None = None
+    user_code: tuple[str, ...] = ()
+
+    def as_arguments(self) -> list[str]:
+        """What gives these options to any recording command. Headers are left out, as they hold secrets."""
+        target, words = self.target, []
+        given = {
+            **asdict(target),
+            **asdict(self.traffic),
+            "out": None if self.out == Path() else self.out,
+            "duration": self.duration and f"{self.duration:g}",
+            "no_children": not self.children,
+            "server_port": self.server_port,
+        }
+        for name, value in given.items():
+            if value and not isinstance(value, tuple):
+                flag = f"--{name.replace('_', '-')}"
+                words += [flag] if value is True else [flag, str(value)]
+        words += [f"--user-code={package}" for package in self.user_code]
+        return [*words, *target.arguments, *(["--", *target.after_dashes] if target.after_dashes else [])]
 
 
 @dataclass(frozen=True)
@@ -49,6 +68,7 @@ class Outcome:
     recording: Path
     exit_code: int
     fault: UserError | None = None  # worth a message, though there may be a profile all the same
+    agent_trouble: str | None = None  # why no agent was at work
 
 
 def begin_recording(options: RunOptions, mode: Mode, target: Target) -> tuple[Path, Writer]:
@@ -63,94 +83,91 @@ def begin_recording(options: RunOptions, mode: Mode, target: Target) -> tuple[Pa
         cwd=os.getcwd(),
         started=time.time(),
         time=time.monotonic_ns(),
-        expects_requests=target.is_tensorboard,
         sample_interval=mode.sample_interval,
         children=options.children,
+        traffic=options.traffic.kind,
+        **({"again": options.as_arguments()} if target.argv else {}),
     )
+    if target.is_tensorboard:
+        log.add("known_server", **tensorboard.KNOWN_SERVER)
+    if options.user_code:
+        log.add("user_code", packages=options.user_code)
     log.flush()
     if log.error is not None:
         raise UserError(f"cannot write to {recording}: {log.error.strerror}. Give another folder with --out.")
     return recording, log
 
 
-class _Visitor(threading.Thread):
-    """Sends the traffic once the server is ready, and then has it stopped."""
-
-    def __init__(self, traffic: Traffic, server: Server, watch: Watch) -> None:
-        super().__init__(daemon=True)
-        self._traffic, self._server, self._watch = traffic, server, watch
-        self.cancelled = threading.Event()
-        self.warnings: list[str] = []
-        self.fault: UserError | None = None
-
-    def run(self) -> None:
-        try:
-            if self._server.wait_for("listening", self.cancelled):
-                self._server.wait_until_loaded(self.cancelled)
-            if not self.cancelled.is_set():
-                self.warnings = self._traffic(self._server.address(), self.cancelled)
-                self.cancelled.wait(_WIND_DOWN_SECONDS)
-        except UserError as fault:
-            self.fault = fault
-        finally:
-            self._watch.request_stop()
-
-
 class _Run:
-    def __init__(self, options: RunOptions, mode: Mode, target: Target, traffic: Traffic | None, watch: Watch) -> None:
-        self._target, self._traffic = target, traffic
-        self._options, self._mode, self._watch = options, mode, watch
+    """A recording that is under way."""
+
+    def __init__(self, options: RunOptions, mode: Mode, target: Target, watch: Watch) -> None:
+        self._options, self._mode, self._target, self._watch = options, mode, target, watch
         self.recording, self._log = begin_recording(options, mode, target)
-        self._visitor: _Visitor | None = None
-        self._agent_checked = False
+        self._visitor: Visitor | None = None
+        self._agent_seen = False
+        self._said: set[str] = set()
+
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            say(message)
 
     def _check_on(self, server: Server) -> None:
-        if self._visitor is not None and self._watch.stop_signal is not None:
-            self._visitor.cancelled.set()
-        if self._agent_checked or time.monotonic_ns() - server.launched < _AGENT_PATIENCE:
-            return
-        # Said now, so that nobody clicks through a server for an hour only to learn that nothing was recorded.
-        self._agent_checked = True
-        if not os.listdir(self.recording / handshake.FOLDER):
-            trouble = agent_trouble(self.recording)
-            if trouble is not None:
-                say(f"nothing is being profiled so far: {trouble}")
-                if self._visitor is not None:
-                    self._watch.request_stop()
+        """Trouble is told now, so that nobody clicks through a server for an hour for nothing."""
+        if deleted := was_deleted(server):
+            self._say_once(f"nothing is being saved: {deleted}")
+        elif not self._agent_seen and time.monotonic_ns() - server.launched > _AGENT_PATIENCE_SECONDS * NANOSECONDS:
+            trouble = agent_trouble(server)
+            self._agent_seen = trouble is None
+            if is_merely_slow(server):
+                self._say_once(f"after {_AGENT_PATIENCE_SECONDS} s, still waiting for the command to start Python")
+            elif trouble is not None:
+                self._say_once(f"nothing is being profiled so far: {trouble}")
 
-    def _supervise(self, server: Server) -> int:
+    def _supervise(self, server: Server, traffic: Traffic | None) -> int:
         options = self._options
         if self._mode.observer is not None:
-            self._mode.observer.attach(server.process.pid, self.recording)
-        if self._traffic is not None:
-            self._visitor = _Visitor(self._traffic, server, self._watch)
+            self._mode.observer.attach(server.pid, self.recording)
+        if traffic is not None:
+            ports = PortSearch(server, options.server_port, for_tour=options.traffic.tour)
+            self._visitor = Visitor(traffic, ports, self._watch.request_stop)
+            self._watch.before_stop(self._visitor.cancelled.set)
             self._visitor.start()
-        return self._watch.until_exit(server, options.duration, options.grace, lambda: self._check_on(server))
+        daemons = DaemonSearch(server, options.grace, must_detach=traffic is None and options.duration is None)
+        return self._watch.until_exit(server, daemons, options.duration, options.grace, lambda: self._check_on(server))
 
-    def execute(self) -> Outcome:
-        options, watch = self._options, self._watch
-        settings = {"engine": self._mode.engine, "children": options.children, "labels": True, **self._mode.settings}
-        server = Server(self._target, self.recording, settings)
+    def execute(self, traffic: Traffic | None) -> Outcome:
+        options, mode, watch = self._options, self._mode, self._watch
+        settings = {"engine": mode.engine, "children": options.children, "port": options.server_port, "labels": True}
+        server = Server(self._target, self.recording, {**settings, **mode.settings})
         try:
-            status = self._supervise(server)
+            status = self._supervise(server, traffic)
             ended = time.monotonic_ns()
         finally:
             if self._visitor is not None:
                 self._visitor.cancelled.set()
             server.clear_up(options.grace, signalled=watch.group_was_signalled)
-            if self._mode.observer is not None:
-                self._mode.observer.detach()
+            if mode.observer is not None:
+                mode.observer.detach()
 
         as_asked = watch.stop_signal is not None and status in (0, -watch.stop_signal, 128 + watch.stop_signal)
-        self._close(server, status, ended, stopped=as_asked or watch.killed)
         healthy = as_asked and (watch.stopped_by_tbprof or watch.stop_signal == signal.SIGINT)
         exit_code = 0 if healthy else status if status >= 0 else 128 - status
-        # Traffic that failed because the server was being stopped, or had died, is no news.
-        fault = self._visitor.fault if self._visitor and watch.stopped_by_tbprof and options.duration is None else None
-        return Outcome(self.recording, exit_code, fault)
+        if self._visitor is not None:
+            self._visitor.join(timeout=10)
+        if deleted := was_deleted(server):
+            raise UserError(f"no tables: {deleted}", exit_code or 1)
+        self._close(server, status, ended, stopped=as_asked or watch.killed)
+        trouble = agent_trouble(server)
+        if trouble == NO_AGENT and as_asked and not saw_python(server):
+            trouble = "the command was stopped before it had started Python."
+        # Traffic that failed because the server had died is no news.
+        fault = self._visitor.fault if self._visitor and watch.stopped_by_tbprof else None
+        return Outcome(self.recording, exit_code, fault, trouble)
 
     def _close(self, server: Server, status: int, ended: int, *, stopped: bool) -> None:
-        log = self._log
+        log, grace = self._log, self._options.grace
         for entry in server.tree.seen.values():
             if entry.command:
                 log.add(
@@ -161,29 +178,17 @@ class _Run:
                     cpu=entry.cpu,
                     memory=entry.memory,
                 )
-        if self._visitor is not None:
-            self._visitor.join(timeout=2)
-            for warning in self._visitor.warnings:
-                log.add("note", topic="traffic", text=warning)
+        for warning in self._visitor.warnings if self._visitor else ():
+            log.add("note", topic="traffic", text=warning)
         if self._watch.killed:
-            log.add(
-                "note",
-                topic="killed",
-                text=f"The server was killed, as it had not stopped within {self._options.grace:g} s.",
-            )
+            log.add("note", topic="killed", text=f"The server was killed, as it had not stopped within {grace:g} s.")
+        elif self._watch.grace is not None and self._watch.grace.cut_short:
+            text = f"The profile ends {grace:g} s into the server's shutdown. A longer --grace records all of that."
+            log.add("note", topic="grace", text=text)
         log.add("ended", time=ended, status=status, stopped=stopped)
         log.flush()
         if log.error is not None:
             handshake.report_write_error(str(self.recording), os.getpid(), log.error.errno or 0)
-
-
-def agent_trouble(recording: Path) -> str | None:
-    """Why the agent is not at work in this recording, if that is known."""
-    milestones = Milestones(recording)
-    milestones.refresh()
-    if "unavailable" in milestones.marks:
-        return str(milestones.marks["unavailable"]["reason"])
-    return None if milestones.agent_started else NO_AGENT
 
 
 @contextlib.contextmanager
@@ -194,51 +199,52 @@ def record(options: RunOptions, mode: Mode) -> Iterator[Outcome]:
     store.prepare(options.out)
     target = choose_target(options.target)
     with watching() as watch:
-        run = _Run(options, mode, target, traffic, watch)
+        run = _Run(options, mode, target, watch)
         say(f"profiling {target.description} [{mode.name}]")
         with store.marked_live(run.recording):
-            outcome = run.execute()
+            outcome = run.execute(traffic)
         yield outcome
 
 
 class Serving:
     """An unprofiled server that is accepting connections."""
 
-    def __init__(self, server: Server, target: Target, output_path: Path) -> None:
-        self._server, self._target, self._output_path = server, target, output_path
-        self._wait_for("listening")
-        self._wait_for("ready")
-        self.address = server.address()
-        self.startup: int = server.milestones.marks["ready"]["time"] - server.launched
+    def __init__(self, server: Server, server_port: int | None, output_path: Path) -> None:
+        self._server, self._output_path = server, output_path
+        self._daemons = DaemonSearch(server, GRACE_SECONDS, must_detach=False)
+        self._ports = PortSearch(server, server_port)
+        while (address := self._ports.poll()) is None:
+            self._check_running()
+            time.sleep(POLL_SECONDS)
+        self.address = address
+        self.startup = self._ports.startup()
 
-    def _wait_for(self, mark: str) -> None:
-        server = self._server
-        while not server.milestones.reached(mark):
-            if server.process.poll() is not None:
-                printed = "\n".join(self._output_path.read_text(errors="replace").splitlines()[-20:])
-                ending = f"`{self._target.description}` exited with status {server.process.returncode} before serving"
-                raise UserError(f"{ending}:\n{printed}" if printed else f"{ending}.")
-            if not server.milestones.agent_started and time.monotonic_ns() - server.launched > 6 * _AGENT_PATIENCE:
-                raise UserError(f"cannot tell where `{self._target.description}` listens: {NO_AGENT}")
-            time.sleep(0.01)
-        server.tree.look()
+    def _check_running(self) -> None:
+        status = self._server.poll()
+        if status is None or (status == 0 and self._daemons.goes_on()):
+            return
+        printed = "\n".join(self._output_path.read_text(errors="replace").splitlines()[-20:])
+        ending = f"`{self._server.target.description}` exited with status {status} before serving"
+        raise UserError(f"{ending}:\n{printed}" if printed else f"{ending}.")
 
     def wait_until_loaded(self) -> None:
-        if "loading" in self._server.milestones.marks:
-            self._wait_for("loaded")
-        else:
-            self._server.wait_until_loaded(threading.Event())
+        ports = self._ports
+        tensorboard.wait_until_loaded(ports.milestones, ports.pid, self.address, threading.Event(), self._check_running)
 
 
 @contextlib.contextmanager
-def serving(target: Target) -> Iterator[Serving]:
-    """Launch `target` unprofiled, with its output kept aside, and stop it at the end of the block."""
+def serving(target: Target, *, server_port: int | None = None, recording: Path | None = None) -> Iterator[Serving]:
+    """Launch `target` unprofiled, with its output kept aside, and stop it at the end of the block.
+
+    Given an empty folder as `recording`, its agents time each unit of work and write that there.
+    """
     with tempfile.TemporaryDirectory(prefix="tbprof-") as scratch:
-        folder = Path(scratch)
+        folder, output_path = recording or Path(scratch), Path(scratch) / "output"
         (folder / handshake.FOLDER).mkdir()
-        with (folder / "output").open("wb") as output:
-            server = Server(target, folder, {"engine": "off", "children": True, "labels": False}, output)
+        settings = {"engine": "off", "children": True, "port": server_port, "labels": recording is not None}
+        with output_path.open("wb") as output:
+            server = Server(target, folder, settings, output)
         try:
-            yield Serving(server, target, folder / "output")
+            yield Serving(server, server_port, output_path)
         finally:
             server.clear_up(GRACE_SECONDS)

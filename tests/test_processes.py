@@ -2,11 +2,12 @@
 
 import os
 import sys
+import time
 
 import pytest
 from support import PYTHON, launch, profile_program, write_program
 
-from tbprof.supervise import process_table
+from tbprof.supervise import process_tree
 
 pytestmark = pytest.mark.every_python
 either_engine = pytest.mark.parametrize("mode", ["wall", "both"])
@@ -159,11 +160,10 @@ def test_two_runs_in_one_folder_do_not_mix(tmp_path):
     assert len({("(one)" in table, "(two)" in table) for table in tables}) == 1
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="compares with /proc")
-def test_ps_and_proc_describe_a_process_alike():
-    by_ps = process_table.from_ps()[os.getpid()]
-    by_proc = process_table.with_details(process_table.from_proc(set())[os.getpid()])
-    assert (by_ps.parent, by_ps.zombie) == (by_proc.parent, by_proc.zombie) == (os.getppid(), False)
-    assert by_ps.command.split()[0] == by_proc.command.split()[0]
-    assert 0 <= by_proc.cpu - by_ps.cpu < 2 * 10**9
-    assert 0 < by_ps.memory <= by_proc.memory * 1.1
+def test_the_tree_describes_a_process_as_it_knows_itself():
+    before, tree = time.process_time(), process_tree.ProcessTree(os.getpid())
+    assert os.getpid() in tree.look()
+    entry = tree.seen[os.getpid()]
+    assert (entry.parent, entry.command.split()[0]) == (os.getppid(), sys.orig_argv[0])
+    assert before - 0.1 < entry.cpu / 10**9 < time.process_time() + 0.1
+    assert 10**6 < entry.memory < 10**10

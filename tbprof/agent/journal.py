@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
-import time
 from collections import deque
 from functools import partial
+from itertools import groupby
 
-from tbprof.recording import handshake
+from tbprof.recording import clock, handshake
 from tbprof.recording.writer import FORMAT_VERSION, Writer
 
 Row = tuple[object, ...]
+_UNIT_FIELDS = 8
 
 _queues: dict[str, deque[Row]] = {"threads": deque(), "requests": deque(), "events": deque()}
 # Cheap and silent enough for the program's threads. The heartbeat does the encoding and the writing.
@@ -21,13 +22,15 @@ add_event = partial(_queues["events"].append)
 
 recording = ""
 _writer = Writer(os.devnull)
+_unit_columns: tuple[str, ...] = ()
 
 
-def begin(folder: str, *, forked: bool = False) -> None:
-    global recording, _writer
-    recording = folder
+def begin(folder: str, unit_columns: tuple[str, ...] = (), *, forked: bool = False) -> None:
+    """`unit_columns` names the figures that may follow the fixed fields of a `requests` row."""
+    global recording, _writer, _unit_columns
+    recording, _unit_columns = folder, unit_columns
     abandon()
-    pid, moment = os.getpid(), time.monotonic_ns()
+    pid, moment = os.getpid(), clock.monotonic_ns()
     # An exec keeps the pid, so the pid alone would not make the name unique.
     _writer = Writer(os.path.join(folder, f"{pid}-{moment}.jsonl"))
     add(
@@ -66,9 +69,16 @@ def note(topic: str, text: str) -> None:
     add("note", topic=topic, text=text)
 
 
+def note_in_parents_file(topic: str, text: str) -> None:
+    """For a forked child that will have no file. The rows that wait here are the parent's to write."""
+    writer = Writer(_writer.path)
+    writer.add("note", topic=topic, text=text)
+    writer.flush()
+
+
 def mark(name: str, **fields: object) -> None:
     """Record a milestone at once, as the runner may be waiting for it."""
-    add("mark", name=name, time=time.monotonic_ns(), **fields)
+    add("mark", name=name, time=clock.monotonic_ns(), **fields)
     flush()
 
 
@@ -80,7 +90,11 @@ def flush() -> None:
                 rows.append(queue.popleft())
         except IndexError:  # another thread is flushing too
             pass
-        if rows:
+        if kind == "requests":
+            # A unit that has no account lacks the split of its time.
+            for width, alike in groupby(rows, len):
+                add(kind, columns=_unit_columns[: width - _UNIT_FIELDS], rows=list(alike))
+        elif rows:
             add(kind, rows=rows)
     sound = _writer.error is None
     _writer.flush()

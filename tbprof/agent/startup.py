@@ -5,30 +5,20 @@ from __future__ import annotations
 import _signal
 import json
 import os
-import resource
 import sys
 from _thread import RLock, allocate_lock, get_ident, start_new_thread
 from collections.abc import Callable
 from functools import partial
 
-from tbprof.agent import garbage, imports, journal, labels, quiet, threads
+from tbprof.agent import accounts, garbage, imports, journal, labels, quiet, threads
 from tbprof.agent.engines.engine import Engine, Settings, Unavailable
 from tbprof.agent.engines.functions import PACKAGE_FOLDER
-from tbprof.agent.integrations import greenlets, readiness, registry
-from tbprof.agent.process import audits, endings, forks
+from tbprof.agent.integrations import greenlets, notebooks, readiness, registry
+from tbprof.agent.process import audits, endings, forks, privileges, usage
 from tbprof.agent.work import asgi, unit, wsgi
-from tbprof.recording import handshake
+from tbprof.recording import handshake, held_files
 
 TICK_SECONDS = 0.25
-
-
-def _peak_memory() -> int:
-    try:
-        # On Linux, ru_maxrss starts from that of the process that launched this one.
-        with open("/proc/self/status", "rb") as status:
-            return next(int(line.split()[1]) * 1024 for line in status if line.startswith(b"VmHWM:"))
-    except (OSError, StopIteration):
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 class Session:
@@ -44,6 +34,7 @@ class Session:
         self._engine = engine
         self._recording: str = settings["recording"]
         self._search_path: list[str] = []
+        self._readiness = readiness.Readiness(settings["port"], children=settings["children"])
         self.takes_events: bool = settings["labels"]
         self._reset()
 
@@ -56,6 +47,7 @@ class Session:
         self._pid = os.getpid()
         self._finished = False
         self._lock = RLock()
+        self._finishing = RLock()
         self._until_finished = allocate_lock()
         self._until_finished.acquire()
         self._heartbeat = 0
@@ -72,7 +64,8 @@ class Session:
 
     def _install_hooks(self) -> None:
         engine = self._engine
-        readiness.install()
+        self._readiness.install()
+        notebooks.install()
         registry.install(self._settings["labels"])
         if self._settings["engine"] != "off":
             greenlets.install(engine.switch_greenlet)
@@ -85,6 +78,7 @@ class Session:
             audits.watch()
         endings.watch(self.finish)
         forks.watch(self._in_child)
+        privileges.watch(self._hold_files)
         imports.offer_own_package(PACKAGE_FOLDER)
         imports.watch()
 
@@ -98,8 +92,21 @@ class Session:
         finally:
             _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
 
+    def _hold_files(self) -> None:
+        if not self._finished:
+            for path in (journal.path(), *handshake.files_of(self._recording, self._pid)):
+                held_files.hold(path)
+
     def _in_child(self, stays: bool) -> None:
         stays = stays and self._settings["children"] and not self._finished
+        if stays and held_files.holds_any() and not os.access(self._recording, os.W_OK, effective_ids=True):
+            stays = False
+            journal.note_in_parents_file(
+                "unprofiled",
+                f"The children of process {self._pid} ran unprofiled: it had become user {os.geteuid()}, who may not "
+                "write to the recording. Run tbprof as that user.",
+            )
+        held_files.release_all()
         self._reset()
         unit.forget()
         garbage.forget()
@@ -109,7 +116,7 @@ class Session:
             journal.abandon()
             endings.restore_default_actions()
             return
-        journal.begin(self._recording, forked=True)
+        journal.begin(self._recording, accounts.SPLIT, forked=True)
         labels.describe_all()
         threads.become_main()
         self._engine.restart_in_child()
@@ -119,14 +126,20 @@ class Session:
     def _beat(self) -> None:
         labels.enter(labels.PROFILER)
         while not self._until_finished.acquire(timeout=TICK_SECONDS):
-            if handshake.accept_request(self._recording, self._pid):
+            if handshake.is_asked(self._recording, self._pid):
                 self.finish("asked")
             with self._lock:
                 if not self._finished:
                     self._guarded(self._engine.tick)
+                    self._add_resident_memory()
                     self._flush()
+            self._guarded(self._readiness.tick)
             forks.remove_warning_filter()
             self._guarded(endings.repeat_missed_signal)
+
+    def _add_resident_memory(self) -> None:
+        if self._settings["engine"] != "off" and (size := usage.resident_memory()) is not None:
+            journal.add("resident", rows=[(quiet.now(), size)])
 
     def _flush(self) -> None:
         if self._search_path != sys.path:
@@ -146,20 +159,29 @@ class Session:
         """Call under PROFILER, on any thread, as often as you like."""
         if os.getpid() != self._pid:  # forked by C code, without the fork handlers
             return
-        with self._lock:
+        with self._finishing:
             if self._finished:
                 return
-            self._finished = True
-            self._until_finished.release()
-            ended, usage, peak = quiet.now(), resource.getrusage(resource.RUSAGE_SELF), _peak_memory()
-            unit.cut_short()
-            if get_ident() != self._heartbeat:
-                self._engine.end_thread()
-            self._guarded(self._engine.finish)
-            self._flush()
-            journal.add("end", how=how, time=ended, cpu=round((usage.ru_utime + usage.ru_stime) * 1e9), memory=peak)
-            journal.flush()
-            handshake.withdraw(self._recording, self._pid)
+            # Before the other lock, which the heartbeat may hold for a long checkpoint.
+            handshake.begin_saving(self._recording, self._pid)
+            try:
+                with self._lock:
+                    self._save(how)
+            finally:
+                handshake.withdraw(self._recording, self._pid)
+
+    def _save(self, how: str) -> None:
+        self._finished = True
+        self._until_finished.release()
+        ended, cpu, peak = quiet.now(), usage.cpu_time(), usage.peak_memory()
+        self._add_resident_memory()
+        unit.cut_short()
+        if get_ident() != self._heartbeat:
+            self._engine.end_thread()
+        self._guarded(self._engine.finish)
+        self._flush()
+        journal.add("end", how=how, time=ended, cpu=cpu, memory=peak)
+        journal.flush()
 
 
 def prepare() -> Callable[[], None] | None:
@@ -171,7 +193,7 @@ def prepare() -> Callable[[], None] | None:
         return None
     if not settings["children"] and not handshake.claim_first(recording, os.getpid()):
         return None
-    journal.begin(recording)
+    journal.begin(recording, accounts.SPLIT)
     try:
         name = f"tbprof.agent.engines.{settings['engine']}.engine"
         __import__(name)

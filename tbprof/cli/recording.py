@@ -21,6 +21,9 @@ _AFTER_DASHES = "tbprof.after_dashes"
 _EPILOG = "Flags that tbprof does not know go to TensorBoard. After `--` comes any other Python command."
 _COUNT = click.IntRange(min=1)
 
+server_port = click.option(
+    "--server-port", type=click.IntRange(1, 65535), metavar="N", help="The application's port, where there are several."
+)
 _shared_options = options.combined(
     options.out,
     click.option("--duration", type=options.seconds, help="Stop the server this long after its launch."),
@@ -29,15 +32,28 @@ _shared_options = options.combined(
         "--replay", type=options.PATH, metavar="FILE", help="Replay a HAR file or a list of paths, then stop."
     ),
     click.option(
-        "--header", "headers", multiple=True, metavar='"NAME: VALUE"', help="Add this to each replayed request."
+        "--header",
+        "headers",
+        multiple=True,
+        metavar='"NAME: VALUE"',
+        help="Send this header with each replayed request. Repeatable.",
     ),
-    click.option("--repeat", type=_COUNT, metavar="N", help="Go through the tour or the replay N times."),
+    click.option("--drive", metavar='"COMMAND"', help="Run this with the server's address in TBPROF_URL, then stop."),
+    server_port,
+    click.option(
+        "--repeat", type=_COUNT, metavar="N", help="Go through the tour, the replay or the --drive command N times."
+    ),
     click.option("--concurrency", type=_COUNT, metavar="N", help="Keep N of their requests going at once."),
     click.option("--python", metavar="PATH", help="Use this interpreter's environment."),
+    click.option(
+        "--source", type=options.PATH, metavar="DIR", help="Run this TensorBoard checkout's Python, without Bazel."
+    ),
     click.option("--bazel", metavar="LABEL", help="Build this py_binary, and run it."),
     click.option("--no-bazel", is_flag=True, help="In a TensorBoard checkout, run the installed one."),
     click.option("--runfiles", type=options.PATH, metavar="DIR", help="Run TensorBoard from a built runfiles tree."),
-    click.option("--source", type=options.PATH, metavar="DIR", help="Run this checkout's TensorBoard without Bazel."),
+    click.option(
+        "--user-code", multiple=True, metavar="PACKAGE", help="Count this installed package as your code. Repeatable."
+    ),
     click.option("--no-children", is_flag=True, help="Profile the first Python process alone."),
     click.option(
         "--grace",
@@ -50,13 +66,19 @@ _shared_options = options.combined(
 )
 
 
-class _SplitAtDashes(click.Command):
+class SplitAtDashes(click.Command):
     """click drops the `--`, and with it the difference between TensorBoard's flags and another command."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         split = args.index("--") if "--" in args else len(args)
         ctx.meta[_AFTER_DASHES] = tuple(args[split + 1 :])
         return super().parse_args(ctx, args[:split])
+
+
+def after_dashes() -> tuple[str, ...]:
+    """The words after `--`, in a command of the class above."""
+    words: tuple[str, ...] = click.get_current_context().meta[_AFTER_DASHES]
+    return words
 
 
 def _take(kind: type[_Options], given: dict[str, Any]) -> _Options:
@@ -69,7 +91,7 @@ def recording_command(function: Callable[..., Result]) -> click.Command:
 
     @functools.wraps(function)
     def command(*, top: int, idle: bool, no_pager: bool, no_children: bool, **given: Any) -> int:
-        given.update(after_dashes=click.get_current_context().meta[_AFTER_DASHES], children=not no_children)
+        given.update(after_dashes=after_dashes(), children=not no_children)
         given.update(target=_take(TargetOptions, given), traffic=_take(TrafficOptions, given))
         run_options = _take(RunOptions, given)
         analysis, exit_code = function(run_options, **given)
@@ -79,4 +101,4 @@ def recording_command(function: Callable[..., Result]) -> click.Command:
 
     # No short options: click would pick -h out of a flag such as TensorBoard's -host.
     settings = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
-    return click.command(cls=_SplitAtDashes, context_settings=settings, epilog=_EPILOG)(_shared_options(command))
+    return click.command(cls=SplitAtDashes, context_settings=settings, epilog=_EPILOG)(_shared_options(command))

@@ -27,11 +27,13 @@ def _check(options: runner.RunOptions) -> None:
             "--pid launches nothing, so it takes no command, flags for one, or way to find one.", USAGE_ERROR
         )
     if options.traffic != TrafficOptions():
-        raise UserError("--pid cannot tour or replay: only a launched server says where it listens.", USAGE_ERROR)
+        raise UserError(
+            "--pid cannot tour or replay, or take --drive: only a launched server says where it listens.", USAGE_ERROR
+        )
 
 
 def _target(pid: int) -> Target:
-    tree = ProcessTree(pid, takes_orphans=False)
+    tree = ProcessTree(pid)
     if pid not in tree.look():
         raise UserError(f"--pid {pid}: there is no such process.", USAGE_ERROR)
     return Target([], f"process {pid} ({tree.seen[pid].command})")

@@ -9,7 +9,7 @@ from tbprof.recording import store
 from tbprof.runner import RunOptions
 from tbprof.targets.choose import USAGE_ERROR
 from tbprof.terminal import say
-from tbprof.traffic.sample_logs import write_sample_logs
+from tbprof.traffic.demo_logs import write_demo_logs
 
 _TOURS = 3
 
@@ -21,7 +21,7 @@ def run_demo(options: RunOptions) -> Result:
     logdir = store.prepare(options.out) / "demo-logs"
     if not logdir.is_dir():
         say(f"writing sample logs to {logdir}")
-        store.fill_folder(logdir, write_sample_logs)
+        store.fill_folder(logdir, write_demo_logs)
     # The user's own flags come later, so they win.
     target = replace(target, arguments=(f"--logdir={logdir}", "--port=0", "--load_fast=false", *target.arguments))
     traffic = replace(traffic, tour=traffic.replay is None, repeat=traffic.repeat or _TOURS)

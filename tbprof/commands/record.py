@@ -25,7 +25,7 @@ def _why_no_tables(profile: Profile, outcome: runner.Outcome) -> str | None:
         return None
     if any(note.topic == "disk" for note in profile.notes) or any(process.profiled for process in profile.processes):
         return " ".join(note.text for note in profile.notes) or "nothing was measured."
-    return runner.agent_trouble(outcome.recording) or "nothing was measured."
+    return outcome.agent_trouble or "nothing was measured."
 
 
 def conclude(outcome: runner.Outcome, out: Path, clock: Clock | None = None) -> Result:

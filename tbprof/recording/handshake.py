@@ -1,66 +1,104 @@
-"""How one process asks another's agent to save its profile before it is killed.
+"""How one process has another's agent save its profile, and waits for that, before it kills it.
 
-Signals and descriptors belong to the program, so the two talk through the name of an empty file in the recording:
-`PID` while recording, `PID.asked`, `PID.saving`, and none once the profile is saved. Renaming works on a full disk.
+Signals and descriptors belong to the program, so the two talk through the sizes of two files in the recording, which
+hold no data. The agent sets that of `PID` to its state, and anyone may set that of `PID.asked` to 1. A size can be
+changed on a full disk, and through a descriptor by a process that may no longer open the file.
 """
 
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterable
 from os import close
-from time import monotonic, sleep
+
+from tbprof.recording import held_files
+from tbprof.recording.clock import monotonic, sleep
 
 FOLDER = "live"
-# An agent answers within a tick, unless the program holds the interpreter in a long C call.
-ANSWER_SECONDS = 1.5
-SAVE_SECONDS = 30.0
-_STATES = ("", ".asked", ".saving")
+# An agent answers within a tick, unless it is at a checkpoint or the program holds the interpreter in a long C call.
+ANSWER_SECONDS = 5.0
+# For an asker that cannot tell a process that has died in mid-save from one that is slow.
+_STUCK_SECONDS = 600.0
+_RECORDING, _SAVING, _GONE = range(3)
+_ASKED = ".asked"
 _WRITE_ERROR = ".errno-"
 
 
-def _marker(recording: str, pid: int, state: str = "") -> str:
-    return os.path.join(recording, FOLDER, f"{pid}{state}")
+def _marker(recording: str, pid: int, suffix: str = "") -> str:
+    return os.path.join(recording, FOLDER, f"{pid}{suffix}")
 
 
 def _touch(path: str) -> None:
     try:
-        close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666))
+        close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666))
     except OSError:
         pass
 
 
-def _advance(recording: str, pid: int, old: str, new: str) -> bool:
+def _get(path: str) -> int:
     try:
-        os.rename(_marker(recording, pid, old), _marker(recording, pid, new))
+        return os.stat(held_files.reach(path)).st_size
     except OSError:
-        return False
-    return True
+        return _GONE
+
+
+def _set(path: str, size: int) -> None:
+    try:
+        os.truncate(held_files.reach(path), size)
+    except OSError:
+        pass
+
+
+def files_of(recording: str, pid: int) -> tuple[str, str]:
+    return _marker(recording, pid, _ASKED), _marker(recording, pid)
 
 
 def announce(recording: str, pid: int) -> None:
-    _touch(_marker(recording, pid))
+    for path in files_of(recording, pid):
+        _touch(path)
 
 
-def accept_request(recording: str, pid: int) -> bool:
-    return _advance(recording, pid, ".asked", ".saving")
+def is_asked(recording: str, pid: int) -> bool:
+    return _get(_marker(recording, pid, _ASKED)) == 1
+
+
+def begin_saving(recording: str, pid: int) -> None:
+    _set(_marker(recording, pid), _SAVING)
 
 
 def withdraw(recording: str, pid: int) -> None:
-    for state in _STATES:
+    for path in files_of(recording, pid):
+        _set(path, _GONE)
         try:
-            os.unlink(_marker(recording, pid, state))
+            os.unlink(path)
         except OSError:
             pass
 
 
-def ask_to_save(recording: str, pids: list[int]) -> None:
-    """Return once each of these processes that is recording has saved its profile, or has failed to answer."""
-    for pid in pids:
-        _advance(recording, pid, "", ".asked")
+def announced(recording: str) -> list[int]:
+    """The processes that have begun to record and not yet saved. Some may have been killed since."""
+    try:
+        pids = [int(name) for name in os.listdir(os.path.join(recording, FOLDER)) if name.isdecimal()]
+    except OSError:
+        return []
+    return [pid for pid in pids if _get(_marker(recording, pid)) != _GONE]
+
+
+def is_saving(recording: str, pid: int) -> bool:
+    return _get(_marker(recording, pid)) == _SAVING
+
+
+def ask_to_save(recording: str, pids: Iterable[int], is_alive: Callable[[int], bool]) -> None:
+    """Return once each of these has saved its profile, died, or failed to answer."""
+    pending = list(pids)
+    for pid in pending:
+        _set(_marker(recording, pid, _ASKED), 1)
     began = monotonic()
-    for state, patience in ((".asked", ANSWER_SECONDS), (".saving", SAVE_SECONDS)):
-        while monotonic() - began < patience and any(os.path.exists(_marker(recording, pid, state)) for pid in pids):
-            sleep(0.005)
+    while pending and monotonic() - began < _STUCK_SECONDS:
+        awaited = (_RECORDING, _SAVING) if monotonic() - began < ANSWER_SECONDS else (_SAVING,)
+        pending = [pid for pid in pending if _get(_marker(recording, pid)) in awaited and is_alive(pid)]
+        if pending:
+            sleep(0.01)
 
 
 def report_write_error(recording: str, pid: int, code: int) -> None:

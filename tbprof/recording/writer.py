@@ -9,6 +9,8 @@ from _thread import RLock
 from collections import deque
 from os import close, write
 
+from tbprof.recording import held_files
+
 FORMAT_VERSION = 2
 RUN_FILE = "run.jsonl"
 IS_PROFILER, IS_GENERATOR, IS_COROUTINE = 1, 2, 4  # a function's flags
@@ -52,9 +54,11 @@ class Writer:
 
     def _append(self) -> None:
         # Opened anew each time, because a daemon may close every descriptor that it did not open.
-        descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        held = held_files.reach(self.path)
+        descriptor = held if isinstance(held, int) else os.open(held, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
         try:
             while self._unwritten:
                 self._unwritten = self._unwritten[write(descriptor, self._unwritten) :]
         finally:
-            close(descriptor)
+            if descriptor != held:
+                close(descriptor)

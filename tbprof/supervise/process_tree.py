@@ -3,15 +3,35 @@
 import contextlib
 import ctypes
 import os
+import subprocess
 import sys
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
-from tbprof.supervise import process_table
-from tbprof.supervise.process_table import Entry
+import psutil
+
+from tbprof.model import NANOSECONDS
 
 _PR_SET_CHILD_SUBREAPER = 36
+_INIT = 1
 
 # Children of tbprof that are not orphans of a server: servers themselves, and tbprof's helpers.
 helpers_and_servers: set[int] = set()
+# Held for a look too, which must not find a child between its start and its entry in that set.
+_lock = threading.Lock()
+
+
+def start_child(argv: list[str], **options: Any) -> subprocess.Popen[bytes]:
+    """`subprocess.Popen`, for a child that no tree may take for an orphan. Call `forget_child` once it has ended."""
+    with _lock:
+        child = subprocess.Popen(argv, **options)
+        helpers_and_servers.add(child.pid)
+    return child
+
+
+def forget_child(child: subprocess.Popen[bytes]) -> None:
+    helpers_and_servers.discard(child.pid)
 
 
 def adopt_orphans() -> None:
@@ -20,54 +40,116 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
-class ProcessTree:
-    def __init__(self, server: int, *, takes_orphans: bool) -> None:
-        self._server = server
-        self._takes_orphans = takes_orphans
-        self._strangers: set[int] = set()
-        self._looked = False
-        self.seen: dict[int, Entry] = {}
+class Entry(NamedTuple):
+    pid: int
+    parent: int  # when it was first seen
+    born: float  # tells a process from a later one with the same pid
+    cpu: int = 0  # nanoseconds
+    memory: int = 0  # the most resident bytes at any look
+    command: str = ""
 
-    def _is_root(self, entry: Entry) -> bool:
-        if entry.pid in self.seen:
-            return self.seen[entry.pid].born == entry.born
-        if entry.pid == self._server:
-            return not self._looked
-        return self._takes_orphans and entry.parent == os.getpid() and entry.pid not in helpers_and_servers
+
+def environment_of(pid: int) -> dict[str, str]:
+    """As it was when the process started. Empty if that cannot be read."""
+    try:
+        return psutil.Process(pid).environ()
+    except (psutil.Error, OSError):
+        return {}
+
+
+def group_of(pid: int) -> int | None:
+    try:
+        return os.getpgid(pid)
+    except OSError:
+        return None
+
+
+def session_of(pid: int) -> int | None:
+    try:
+        return os.getsid(pid)
+    except OSError:
+        return None
+
+
+class ProcessTree:
+    def __init__(self, root: int, *, takes_orphans: bool = False, marked: Callable[[int], bool] | None = None) -> None:
+        """An orphan is a member if it is `marked`, or with `takes_orphans` if tbprof has adopted it."""
+        self._root = root
+        self._takes_orphans, self._marked = takes_orphans, marked
+        self._strangers: set[int] | None = None
+        self._members: dict[int, psutil.Process] = {}
+        self.seen: dict[int, Entry] = {}
+        self.exit_statuses: dict[int, int] = {}  # of adopted orphans
+
+    @property
+    def cpu(self) -> int:
+        """The nanoseconds that all had used by the last look."""
+        with _lock:
+            return sum(entry.cpu for entry in self.seen.values())
+
+    def _is_root(self, process: psutil.Process, parent: int) -> bool:
+        pid = process.pid
+        if self._members.get(pid) == process:
+            return True
+        if pid == self._root:
+            return self._strangers is None
+        if parent not in (os.getpid(), _INIT) or pid in helpers_and_servers:
+            return False
+        if self._takes_orphans and parent == os.getpid() and session_of(pid) not in helpers_and_servers:
+            return True
+        return self._marked is not None and self._marked(pid)
+
+    def _find_members(self) -> dict[int, psutil.Process]:
+        pids = set(psutil.pids())
+        children: dict[int, list[psutil.Process]] = {}
+        pending = []
+        for pid in pids - (self._strangers or set()):
+            with contextlib.suppress(psutil.Error):
+                process = psutil.Process(pid)
+                parent = process.ppid()
+                children.setdefault(parent, []).append(process)
+                if self._is_root(process, parent):
+                    pending.append(process)
+        members = {}
+        while pending:
+            process = pending.pop()
+            members[process.pid] = process
+            pending += children.pop(process.pid, ())
+        # Only those older than the run are surely not ours: a later one may have been seen as its parent died.
+        self._strangers = pids - set(members) if self._strangers is None else self._strangers & pids
+        return members
 
     def look(self) -> list[int]:
-        """Update what is known, and return the members that are alive."""
-        table = process_table.from_proc(self._strangers) if process_table.HAS_PROC else process_table.from_ps()
-        children: dict[int, list[Entry]] = {}
-        for entry in table.values():
-            children.setdefault(entry.parent, []).append(entry)
-        members: dict[int, Entry] = {}
-        pending = [entry for entry in table.values() if self._is_root(entry)]
-        while pending:
-            entry = pending.pop()
-            if members.setdefault(entry.pid, entry) is entry:
-                pending += children.pop(entry.pid, ())
-        if not self._looked:
-            # Only those older than the run are surely not ours: a later one may have been seen as its parent died.
-            self._strangers = set(table) - set(members)
-        self._looked = True
+        """Update what is known, and return the members that are alive. Any thread may call this."""
+        alive = []
+        with _lock:
+            self._members = self._find_members()
+            for pid, process in self._members.items():
+                with contextlib.suppress(psutil.Error), process.oneshot():
+                    if process.status() != psutil.STATUS_ZOMBIE:
+                        alive.append(pid)
+                    elif pid not in helpers_and_servers:
+                        self._reap(pid)
+                    self._remember(process)
+        return alive
 
-        for entry in members.values():
-            self._remember(entry)
-            if entry.zombie and entry.parent == os.getpid() and entry.pid not in helpers_and_servers:
-                with contextlib.suppress(OSError):
-                    os.waitpid(entry.pid, os.WNOHANG)
-        return [entry.pid for entry in members.values() if not entry.zombie]
+    def _reap(self, pid: int) -> None:
+        with contextlib.suppress(ChildProcessError):
+            reaped, status = os.waitpid(pid, os.WNOHANG)
+            if reaped:
+                self.exit_statuses[pid] = os.waitstatus_to_exitcode(status)
 
-    def _remember(self, entry: Entry) -> None:
-        entry = process_table.with_details(entry)
-        earlier = self.seen.get(entry.pid, entry)
-        self.seen[entry.pid] = entry._replace(
-            parent=earlier.parent, command=entry.command or earlier.command, memory=max(entry.memory, earlier.memory)
+    def _remember(self, process: psutil.Process) -> None:
+        earlier = self.seen.setdefault(process.pid, Entry(process.pid, process.ppid(), process.create_time()))
+        times = process.cpu_times()
+        self.seen[process.pid] = earlier._replace(
+            cpu=round((times.user + times.system) * NANOSECONDS),
+            memory=max(process.memory_info().rss, earlier.memory),
+            command=" ".join(process.cmdline()).strip() or earlier.command,
         )
 
 
-def send(pids: list[int], number: int) -> None:
+def send(pids: Iterable[int], number: int) -> None:
     for pid in pids:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(pid, number)

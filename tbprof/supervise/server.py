@@ -1,44 +1,38 @@
 """A launched server, with the agent in it."""
 
-import ipaddress
 import json
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from threading import Event
 from typing import IO, Any
 
 from tbprof.errors import UserError
-from tbprof.recording import handshake
-from tbprof.recording.milestones import Milestones
 from tbprof.supervise import process_tree
+from tbprof.supervise.grace import Grace
 from tbprof.targets.target import Target
 from tbprof.terminal import say
-from tbprof.traffic import tour
-from tbprof.traffic.address import Address
 
 BOOT_FOLDER = Path(__file__).parent.parent / "agent" / "boot"
-_POLL_SECONDS = 0.02
+POLL_SECONDS = 0.02
 # Time for helpers such as TensorBoard's data server to notice by themselves that their parent is gone.
-_LINGER_SECONDS = 1.0
+LINGER_SECONDS = 1.0
+_SETTINGS = "TBPROF_AGENT"
 
 
-def _environment(target: Target, settings: Mapping[str, Any]) -> dict[str, str]:
+def _environment(target: Target, settings: str) -> dict[str, str]:
     changed = {**os.environ, **target.environment}
     environment = {name: value for name, value in changed.items() if value is not None}
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(BOOT_FOLDER), environment.get("PYTHONPATH")]))
-    environment["TBPROF_AGENT"] = json.dumps(settings)
+    environment[_SETTINGS] = settings
+    if sys.platform == "darwin":
+        # Objective-C aborts a child that was forked from a process that ever had a second thread, for fear of a lock
+        # left held. The agent's thread would bring that on a server that has none, and it never touches Objective-C.
+        environment.setdefault("OBJC_DISABLE_INITIALIZE_FORK_SAFETY", "YES")
     return environment
-
-
-def _reachable(host: str) -> str:
-    address = ipaddress.ip_address(host.partition("%")[0])
-    if not address.is_unspecified:
-        return host
-    return "127.0.0.1" if address.version == 4 else "::1"
 
 
 class Server:
@@ -46,15 +40,17 @@ class Server:
         self, target: Target, recording: Path, settings: Mapping[str, Any], output: IO[bytes] | None = None
     ) -> None:
         """With `output`, the server is kept apart from tbprof's terminal. Otherwise it gets all that tbprof has."""
-        self._recording = os.path.abspath(recording)
-        self.milestones = Milestones(recording)
-        if output is None:
-            process_tree.adopt_orphans()
+        self.target = target
+        self.recording = Path(os.path.abspath(recording))
+        self._is_slowed = settings["engine"] != "off"
+        encoded = json.dumps({**settings, "recording": str(self.recording)})
+        process_tree.adopt_orphans()
         self.launched = time.monotonic_ns()
         try:
-            self.process = subprocess.Popen(
+            self._process = process_tree.start_child(
                 target.argv,
-                env=_environment(target, {**settings, "recording": self._recording}),
+                env=_environment(target, encoded),
+                cwd=target.cwd,
                 stdin=None if output is None else subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -62,56 +58,64 @@ class Server:
             )
         except OSError as error:
             raise UserError(f"cannot run {target.argv[0]}: {error.strerror}.", 126) from error
-        process_tree.helpers_and_servers.add(self.process.pid)
-        self.tree = process_tree.ProcessTree(self.process.pid, takes_orphans=output is None)
+        self.pid = self._process.pid  # until a daemon takes the launched process's place
+        self.tree = process_tree.ProcessTree(
+            self.pid,
+            # Of two servers that run side by side, either may be an unmarked orphan's ancestor.
+            takes_orphans=output is None,
+            marked=lambda pid: process_tree.environment_of(pid).get(_SETTINGS) == encoded,
+        )
         self.tree.look()
 
-    def wait_for(self, mark: str, stop: Event) -> bool:
-        """Wait until an agent has written `mark`. False if `stop` was set first."""
-        while not self.milestones.reached(mark):
-            if stop.wait(_POLL_SECONDS):
-                return False
-        return True
+    def follow(self, daemon: int) -> None:
+        self.pid = daemon
 
-    def address(self) -> Address:
-        """Call once the server is listening."""
-        marks = self.milestones.marks
-        listening = marks["listening"]
-        return Address(_reachable(listening["host"]), listening["port"], marks.get("tensorboard", {}).get("prefix", ""))
+    def poll(self) -> int | None:
+        """The exit status, once there is one. That of a daemon which tbprof could not adopt is taken to be 0."""
+        if self.pid == self._process.pid:
+            return self._process.poll()
+        return None if self.pid in self.tree.look() else self.tree.exit_statuses.get(self.pid, 0)
 
-    def wait_until_loaded(self, stop: Event) -> None:
-        """Wait for TensorBoard to read its logs once. Any other server has nothing to wait for."""
-        if self.milestones.reached("loading"):
-            self.wait_for("loaded", stop)
-        elif self.milestones.reached("tensorboard"):
-            tour.wait_until_loaded(self.address(), stop)
+    def send_signal(self, number: int) -> None:
+        if self.poll() is None:
+            process_tree.send([self.pid], number)
+
+    def begin_grace(self, seconds: float) -> Grace:
+        return Grace(self.tree, str(self.recording), seconds, is_slowed=self._is_slowed)
 
     def kill(self) -> None:
-        """Have every process save its profile, then kill them all."""
-        handshake.ask_to_save(self._recording, self.tree.look())
         deadline = time.monotonic() + 5
         while (alive := self.tree.look()) and time.monotonic() < deadline:
             process_tree.send(alive, signal.SIGKILL)
-            time.sleep(_POLL_SECONDS)
+            time.sleep(POLL_SECONDS)
 
-    def _all_gone_within(self, seconds: float) -> bool:
-        deadline = time.monotonic() + seconds
-        while self.tree.look():
-            if time.monotonic() >= deadline:
-                return False
-            time.sleep(_POLL_SECONDS)
-        return True
+    def _stop_leader(self, seconds: float) -> None:
+        self.send_signal(signal.SIGTERM)
+        grace = self.begin_grace(seconds)
+        while self.poll() is None:
+            if grace.is_over():
+                self.kill()
+                return
+            time.sleep(POLL_SECONDS)
+
+    def _stop_the_rest(self, seconds: float, signalled: bool) -> None:
+        deadline = time.monotonic() + min(LINGER_SECONDS, seconds)
+        while (left := self.tree.look()) and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+        spared = os.getpgrp() if signalled else 0
+        process_tree.send([pid for pid in left if process_tree.group_of(pid) != spared], signal.SIGTERM)
+        grace = self.begin_grace(seconds)
+        while left := self.tree.look():
+            if grace.is_over():
+                say(f"killing {len(left)} process(es) still there after {seconds:g} s")
+                self.kill()
+                return
+            time.sleep(POLL_SECONDS)
 
     def clear_up(self, grace: float, *, signalled: bool = False) -> None:
-        """End whatever is left. `signalled` says that it has had a signal to stop already, as part of the group."""
-        if self.process.poll() is None:
-            self.process.terminate()
-            signalled = True
-        if not self._all_gone_within(grace if signalled else min(_LINGER_SECONDS, grace)):
-            if not signalled:
-                process_tree.send(self.tree.look(), signal.SIGTERM)
-            if signalled or not self._all_gone_within(grace):
-                say(f"saving and killing {len(self.tree.look())} process(es) still there after {grace:g} s")
-                self.kill()
-        self.process.wait()
-        process_tree.helpers_and_servers.discard(self.process.pid)
+        """End whatever is left. `signalled` says that tbprof's process group has had a signal to stop already."""
+        if self.poll() is None:
+            self._stop_leader(grace)
+        self._stop_the_rest(grace, signalled)
+        self._process.wait()
+        process_tree.forget_child(self._process)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tbprof.errors import UserError
+from tbprof.supervise.drive import drive
 from tbprof.targets.choose import USAGE_ERROR
 from tbprof.traffic import replay, tour
 from tbprof.traffic.address import Address
@@ -20,13 +21,30 @@ class TrafficOptions:
     replay: Path | None = None
     repeat: int | None = None
     concurrency: int | None = None
+    drive: str | None = None
     headers: tuple[str, ...] = ()
+
+    @property
+    def kind(self) -> str | None:
+        return "tour" if self.tour else "replay" if self.replay else None if self.drive is None else "drive"
+
+
+def _driving(command: str, repeat: int) -> Traffic:
+    def send(address: Address, stop: threading.Event) -> list[str]:
+        for _ in range(repeat):
+            if not stop.is_set():
+                drive(command, address, stop)
+        return []
+
+    return send
 
 
 def choose_traffic(options: TrafficOptions) -> Traffic | None:
     repeat, concurrency = options.repeat or 1, options.concurrency or 1
     if options.tour and options.replay:
         raise UserError("give --tour or --replay, not both.", USAGE_ERROR)
+    if options.drive is not None and (options.tour or options.replay or options.concurrency):
+        raise UserError("--drive cannot be combined with --tour, --replay or --concurrency.", USAGE_ERROR)
     if options.headers and not options.replay:
         raise UserError("--header needs --replay.", USAGE_ERROR)
     if options.tour:
@@ -34,6 +52,10 @@ def choose_traffic(options: TrafficOptions) -> Traffic | None:
     if options.replay:
         session = replay.read_session(options.replay, options.headers)
         return lambda address, stop: replay.replay(session, address, repeat, concurrency, stop)
+    if options.drive is not None:
+        if not options.drive.strip():
+            raise UserError("the --drive command is empty.", USAGE_ERROR)
+        return _driving(options.drive, repeat)
     if options.repeat or options.concurrency:
-        raise UserError("--repeat and --concurrency need --tour or --replay.", USAGE_ERROR)
+        raise UserError("--repeat and --concurrency need --tour or --replay. --drive takes --repeat.", USAGE_ERROR)
     return None

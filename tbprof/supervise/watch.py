@@ -1,12 +1,16 @@
 """Waits for the server to end, passing signals on and stopping it when its time is up."""
 
 import contextlib
+import math
+import os
 import signal
 import time
 from collections.abc import Callable, Iterator
 
 from tbprof.signals import handling, not_ignored
 from tbprof.supervise import process_tree
+from tbprof.supervise.daemon import DaemonSearch
+from tbprof.supervise.grace import Grace
 from tbprof.supervise.inbox import Inbox
 from tbprof.supervise.server import Server
 from tbprof.supervise.witness import Witness
@@ -26,10 +30,15 @@ class Watch:
     def __init__(self, witness: Witness, news: Inbox) -> None:
         self._witness = witness
         self._news = news
+        self._before_stop: Callable[[], None] = lambda: None
         self.stop_signal: int | None = None
         self.stopped_by_tbprof = False
         self.group_was_signalled = False
         self.killed = False
+        self.grace: Grace | None = None  # once the server has been told to stop
+
+    def before_stop(self, listener: Callable[[], None]) -> None:
+        self._before_stop = listener
 
     def request_stop(self) -> None:
         """Any thread may call this."""
@@ -42,45 +51,57 @@ class Watch:
             news += self._news.take(0)
         return list(dict.fromkeys(news))
 
-    def _act_on(self, number: int, server: Server) -> None:
+    def _act_on(self, number: int, server: Server, running: bool) -> None:
+        if number in (_STOP_WANTED, *STOP_SIGNALS):
+            self._before_stop()
         if number == _STOP_WANTED:
-            if self.stop_signal is None and server.process.poll() is None:
+            if self.stop_signal is None and running:
                 self.stop_signal, self.stopped_by_tbprof = signal.SIGTERM, True
-                server.process.terminate()
+                server.send_signal(signal.SIGTERM)
         elif number in _RELAYED_SIGNALS:
             to_group = self._witness.saw(number)
-            if not to_group:
-                server.process.send_signal(number)
+            if not to_group or process_tree.group_of(server.pid) != os.getpgrp():
+                server.send_signal(number)
             if number in STOP_SIGNALS:
                 self.stop_signal = self.stop_signal or number
                 self.group_was_signalled |= to_group
 
-    def until_exit(self, server: Server, duration: float | None, grace: float, each_look: Callable[[], None]) -> int:
+    def _status(self, server: Server, daemons: DaemonSearch) -> int | None:
+        status = server.poll()
+        if status != 0 or self.stop_signal is not None or not daemons.goes_on():
+            return status
+        if daemons.found:
+            self._witness.guard(server.pid)
+            say(f"the command has exited and left process {server.pid} serving; following it until it is stopped")
+        return None
+
+    def until_exit(
+        self, server: Server, daemons: DaemonSearch, duration: float | None, grace: float, each_look: Callable[[], None]
+    ) -> int:
         """Return the server's exit status."""
-        self._witness.guard(server.process.pid)
-        stop_at = None if duration is None else server.launched / 1e9 + duration
-        kill_at = None
+        self._witness.guard(server.pid)
+        stop_at = math.inf if duration is None else server.launched / 1e9 + duration
         while True:
-            status = server.process.poll()
-            waits = [moment - time.monotonic() for moment in (stop_at, kill_at) if moment is not None]
+            status = self._status(server, daemons)
+            wait = max(min(_LOOK_SECONDS, stop_at - time.monotonic()), 0)
             # One last pass after the exit: a Ctrl-C can end the server before tbprof hears of it.
-            for number in self._take_news(max(min([_LOOK_SECONDS, *waits]), 0) if status is None else 0):
-                self._act_on(number, server)
+            for number in self._take_news(wait if status is None else 0):
+                # After a failure, the visitor's wish to stop must not make the end look as if it had been asked for.
+                self._act_on(number, server, status is None and not server.poll())
             if status is not None:
                 self._witness.guard(0)
                 return status
             server.tree.look()
             each_look()
-            now = time.monotonic()
-            if stop_at is not None and now >= stop_at:
-                stop_at = None
+            if time.monotonic() >= stop_at:
+                stop_at = math.inf
                 self.request_stop()
-            if self.stop_signal is not None and kill_at is None:
-                kill_at = now + grace
-            if kill_at is not None and now >= kill_at and not self.killed and server.process.poll() is None:
-                say(f"the server did not stop within {grace:g} s (--grace); saving its profile and killing it")
-                self.killed = True
-                server.kill()
+            if self.stop_signal is not None and not self.killed and server.poll() is None:
+                self.grace = self.grace or server.begin_grace(grace)
+                if self.grace.is_over() and server.poll() is None:
+                    say(f"the server did not stop within {grace:g} s (--grace); killing it")
+                    self.killed = True
+                    server.kill()
 
 
 @contextlib.contextmanager
@@ -88,9 +109,7 @@ def watching() -> Iterator[Watch]:
     heard = [*not_ignored(_RELAYED_SIGNALS), signal.SIGCHLD]
     with contextlib.closing(Inbox()) as news, handling(heard, lambda number, _: news.put(number)):
         witness = Witness(_RELAYED_SIGNALS)
-        process_tree.helpers_and_servers.add(witness.pid)
         try:
             yield Watch(witness, news)
         finally:
             witness.dismiss()
-            process_tree.helpers_and_servers.discard(witness.pid)

@@ -12,13 +12,15 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from tbprof.supervise import process_tree
+
 
 class Witness:
     def __init__(self, signals: Iterable[int]) -> None:
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
         try:
             # From its own folder, so that `pkill -f tbprof` has one reason fewer to pick it.
-            self._process = subprocess.Popen(
+            self._process = process_tree.start_child(
                 [sys.executable, "-I", "-S", "witness_process.py"],
                 cwd=Path(__file__).parent,
                 stdin=subprocess.PIPE,
@@ -27,7 +29,6 @@ class Witness:
             )
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        self.pid = self._process.pid
 
     def _tell(self, question: str, number: int) -> None:
         assert self._process.stdin is not None
@@ -45,3 +46,4 @@ class Witness:
     def dismiss(self) -> None:
         self._process.kill()
         self._process.communicate()
+        process_tree.forget_child(self._process)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _signal
+import _thread
 import atexit
 import os
 from collections.abc import Callable
@@ -10,37 +11,48 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
-from tbprof.agent import journal, labels, native, patching, threads
+from tbprof.agent import journal, labels, native, patching, quiet, threads
 from tbprof.recording import handshake
 
 FATAL_SIGNALS = (_signal.SIGHUP, _signal.SIGINT, _signal.SIGTERM)
+# Those whose handlers commonly end a process, as gunicorn's do.
+_OTHER_SIGNALS = (_signal.SIGQUIT, _signal.SIGABRT, _signal.SIGALRM, _signal.SIGUSR1, _signal.SIGUSR2)
 
 _set_handler = _signal.signal
 _get_handler = _signal.getsignal
-_kill = os.kill
+_kill, _kill_group = os.kill, os.killpg
+_interrupt: Callable[[Any], None] = _thread.interrupt_main
 _save: Callable[[str], None]
 _standing_in = True
 
 
-def _save_undisturbed(how: str) -> None:
-    """Save, and keep an impatient second signal waiting until that is done."""
+def _undisturbed(work: Callable[[], None], *, lives_on: bool) -> None:
+    """Keep signals waiting until `work` is done: an impatient second Ctrl-C, or one whose handler calls sys.exit."""
     token = labels.enter(labels.PROFILER)
     deferred: dict[int, object] = {}
     handlers = {}
     try:
         if threads.on_main_thread():
-            for number in FATAL_SIGNALS:
-                if _get_handler(number) not in (None, _signal.SIG_IGN):
+            for number in (*FATAL_SIGNALS, *_OTHER_SIGNALS):
+                handler = _get_handler(number)
+                if callable(handler) or (number in FATAL_SIGNALS and handler is _signal.SIG_DFL):
                     handlers[number] = _set_handler(number, deferred.__setitem__)
-        _save(how)
+        work()
     finally:
         for number, handler in handlers.items():
-            _set_handler(number, handler)
+            if handler is _die:
+                _stand_in(number)
+            else:
+                _set_handler(number, handler)
         labels.leave(token)
         # At exit, the first signal has decided how the process ends. Unprofiled, it would be gone by now.
-        if how == "exec":
+        if lives_on:
             for number in deferred:
                 _signal.raise_signal(number)
+
+
+def _save_undisturbed(how: str) -> None:
+    _undisturbed(partial(_save, how), lives_on=how == "exec")
 
 
 def _die(number: int, frame: FrameType | None) -> None:
@@ -92,16 +104,53 @@ def _signal_getsignal(number: int, /) -> object:
     return _as_the_program_set_it(_get_handler(number))
 
 
+def _interrupt_main(number: int = _signal.SIGINT, /) -> None:
+    """It calls a Python handler, and so does nothing where the program has none."""
+    if number not in FATAL_SIGNALS or partial(_get_handler, number)() is not _die:
+        _interrupt(number)
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        _kill(pid, 0)
+        # A dead child of ours stays in the table until the program waits for it. This leaves that to the program.
+        return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
+    except (ChildProcessError, AttributeError):  # macOS has waitid from Python 3.13
+        return True
+    except OSError:
+        return False
+
+
+def _in_group(pid: int, group: int) -> bool:
+    try:
+        return os.getpgid(pid) == group
+    except OSError:
+        return False
+
+
+def _let_victims_save(target: int) -> None:
+    """`target` is as for kill(2)."""
+    victims = [target]
+    if target <= 0:
+        victims = [pid for pid in handshake.announced(journal.recording) if _in_group(pid, -target or os.getpgrp())]
+    handshake.ask_to_save(journal.recording, set(victims) - {os.getpid()}, _is_alive)
+
+
 def _os_kill(pid: int, number: int, /) -> None:
-    """werkzeug's reloader and gunicorn kill their children outright, so ask the child to save first."""
-    if number == _signal.SIGKILL:
-        token = labels.enter(labels.PROFILER)
-        try:
-            if pid != os.getpid():
-                handshake.ask_to_save(journal.recording, [pid])
-        finally:
-            labels.leave(token)
-    _kill(pid, number)
+    """Reloaders and gunicorn kill their children outright, so have the child save first."""
+    try:
+        if number == _signal.SIGKILL and quiet.is_instance(pid, int):
+            _undisturbed(partial(_let_victims_save, pid), lives_on=True)
+    finally:
+        _kill(pid, number)
+
+
+def _os_killpg(group: int, number: int, /) -> None:
+    try:
+        if number == _signal.SIGKILL and quiet.is_instance(group, int):
+            _undisturbed(partial(_let_victims_save, -group), lives_on=True)
+    finally:
+        _kill_group(group, number)
 
 
 def _os_exit(original: Callable[[int], None], /, status: int) -> None:
@@ -141,7 +190,9 @@ def watch(save: Callable[[str], None]) -> None:
             _stand_in(number)
     patching.replace_builtin(_signal, "signal", _signal_signal)
     patching.replace_builtin(_signal, "getsignal", _signal_getsignal)
+    patching.replace_builtin(_thread, "interrupt_main", _interrupt_main)
     patching.replace_builtin(os, "kill", _os_kill)
+    patching.replace_builtin(os, "killpg", _os_killpg)
     patching.replace_builtin(os, "_exit", partial(_os_exit, os._exit))
     for name in ("execv", "execve"):
         patching.replace_builtin(os, name, partial(_os_exec, getattr(os, name)))

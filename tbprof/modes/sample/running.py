@@ -11,8 +11,7 @@ from tbprof.modes.sample.py_spy import Options
 from tbprof.modes.sample.sampled_process import SampledProcess
 from tbprof.modes.sample.samples_file import note_in_run
 from tbprof.recording.writer import BASE_TAG, FORMAT_VERSION, Writer
-from tbprof.supervise.process_table import Entry
-from tbprof.supervise.process_tree import ProcessTree
+from tbprof.supervise.process_tree import Entry, ProcessTree
 
 _LOOK_SECONDS = 0.5
 
@@ -31,7 +30,7 @@ class Running:
         self._pid, self._children = pid, children
         self._tree = ProcessTree(pid, takes_orphans=False)
         self._looked_at = 0.0
-        self._tried: set[tuple[int, str, str]] = set()
+        self._tried: set[tuple[int, float, str]] = set()
         self._first_seen: dict[SampledProcess, Entry] = {}
         self._described: set[SampledProcess] = set()
         self.processes: list[SampledProcess] = []

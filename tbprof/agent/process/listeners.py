@@ -1,0 +1,173 @@
+"""Decides which of this process's listening sockets is the application's. Start-up ends when that one is served.
+
+A socket that is opened says little: it may be a test for a free port, or for metrics. One that the main thread serves
+is the application's. One that another thread serves is so only once a client comes, or the main thread turns out to
+have nothing else to do. Call everything here under PROFILER.
+"""
+
+from __future__ import annotations
+
+import sys
+from _weakref import ref
+from types import FrameType
+from typing import Any
+
+from tbprof.agent import journal, labels, quiet, threads
+from tbprof.agent.process import usage
+
+_SECOND = 10**9
+_IDLE_PATIENCE, _BUSY_PATIENCE = 5 * _SECOND, 60 * _SECOND
+_BUSY_SHARE = 0.05
+# Their ports are never the application's.
+_TOOLS = {"prometheus_client", "debugpy", "_pydevd_bundle", "pydevd", "multiprocessing", "aiomonitor"}
+# Start-up is over once one of these serves, on whichever thread.
+_WEB_SERVERS = {"werkzeug", "django", "uvicorn", "hypercorn", "tornado", "aiohttp", "waitress", "cheroot", "gevent"}
+# These serve on another thread, and keep the main one only to wait or to watch files.
+_MAIN_KEEPERS = ("werkzeug._reloader", "django.utils.autoreload", "gradio.", "cherrypy.")
+
+
+def _stack(frame: FrameType | None) -> list[tuple[str, str]]:
+    """The module and function of each frame, innermost first."""
+    places = []
+    while frame is not None:
+        places.append((str(frame.f_globals.get("__name__")), frame.f_code.co_name))
+        frame = frame.f_back
+    return places
+
+
+def _running_packages() -> set[str]:
+    return {module.partition(".")[0] for module, _ in _stack(sys._getframe())}
+
+
+def _main_stack() -> list[tuple[str, str]]:
+    return _stack(sys._current_frames().get(threads.main_ident))
+
+
+def _main_is_kept() -> bool:
+    return any(module.startswith(_MAIN_KEEPERS) for module, _ in _main_stack())
+
+
+def _main_waits_for_threads() -> bool:
+    stack = _main_stack()
+    is_for_a_result = any(module.startswith(("concurrent.", "queue")) for module, _ in stack)
+    return bool(stack) and stack[0][0] == "threading" and not is_for_a_result
+
+
+def _tcp_address(socket: Any) -> tuple[str, int] | None:
+    try:
+        address = socket.getsockname()
+    except (AttributeError, OSError):
+        return None
+    return address[:2] if isinstance(address, tuple) and isinstance(address[1], int) and address[1] else None
+
+
+class _Listener:
+    def __init__(self, socket: Any, address: tuple[str, int]) -> None:
+        self.host, self.port = address
+        self.descriptor: int = socket.fileno()
+        self.since = quiet.now()
+        self.is_served = False
+        # Weak, as the program may close its socket by dropping it. uvloop's stand-in for one keeps nothing open.
+        inner = getattr(socket, "_sock", socket)
+        self._socket = ref(inner) if type(inner).__weakrefoffset__ else lambda: inner
+
+    def is_open(self) -> bool:
+        socket = self._socket()
+        return socket is not None and socket.fileno() == self.descriptor
+
+
+class Listeners:
+    def __init__(self, wanted_port: int | None) -> None:
+        self._wanted_port = wanted_port
+        self._undecided: dict[tuple[str, int], _Listener] = {}
+        self._decided: set[tuple[str, int]] = set()
+        self._has_application = False
+        self._last_tick, self._last_cpu, self._idle_since = 0, 0, 0
+
+    def unserved(self) -> list[_Listener]:
+        return [listener for listener in list(self._undecided.values()) if not listener.is_served]
+
+    def _announce(self, listener: _Listener) -> None:
+        address = listener.host, listener.port
+        if self._undecided.pop(address, None) is not None:
+            self._decided.add(address)
+            self._has_application = True
+            journal.mark("listening", host=listener.host, port=listener.port, since=listener.since)
+            labels.end_startup()
+
+    def opened(self, socket: Any) -> _Listener | None:
+        """Returns its record, unless what it is for has been decided."""
+        address = _tcp_address(socket)
+        if address is None or address in self._decided or self._wanted_port not in (None, address[1]):
+            return None
+        if address not in self._undecided or not self._undecided[address].is_open():
+            journal.mark("opened", host=address[0], port=address[1])
+            if self._wanted_port is None and _TOOLS & _running_packages():
+                self._decided.add(address)
+                return None
+            self._undecided[address] = _Listener(socket, address)
+            self._idle_since = quiet.now()
+        return self._undecided.get(address)
+
+    def opened_for_workers(self, socket: Any) -> None:
+        """By a master, whose workers will each say when they serve it."""
+        if (address := _tcp_address(socket)) is not None:
+            journal.mark("opened", host=address[0], port=address[1])
+        labels.end_startup()
+
+    def served(self, listener: _Listener | None) -> None:
+        """This thread is about to wait for clients on it."""
+        if listener is None:
+            return
+        listener.is_served, listener.since = True, quiet.now()
+        if threads.on_main_thread() or self._wanted_port or (not self._has_application and _main_is_kept()):
+            self._announce(listener)
+        elif _WEB_SERVERS & _running_packages():
+            labels.end_startup()
+
+    def serving(self, socket: Any) -> None:
+        self.served(self.opened(socket))
+
+    def accepting(self, socket: Any) -> None:
+        if self._has_application or (listener := self.opened(socket)) is None:
+            return
+        if listener.is_served:
+            self._announce(listener)
+        else:
+            self.served(listener)
+
+    def before_fork(self) -> None:
+        """A socket that nobody serves yet is for the workers."""
+        for listener in self.unserved():
+            if listener.is_open():
+                self._announce(listener)
+
+    def after_fork(self) -> None:
+        # The threads that served these are gone.
+        self._decided.update(self._undecided)
+        self._undecided.clear()
+
+    def _idle_for(self, now: int) -> int:
+        cpu = usage.cpu_time()
+        if cpu - self._last_cpu > _BUSY_SHARE * (now - self._last_tick):
+            self._idle_since = now
+        self._last_tick, self._last_cpu = now, cpu
+        return now - self._idle_since
+
+    def tick(self) -> None:
+        if not self._undecided:
+            return
+        now = quiet.now()
+        idle = self._idle_for(now)
+        settled = idle > _IDLE_PATIENCE or _main_is_kept() or (idle > _SECOND // 2 and _main_waits_for_threads())
+        # Newest first: an application tends to start its server last.
+        for address, listener in reversed(list(self._undecided.items())):
+            is_overdue = now - listener.since > _BUSY_PATIENCE
+            if not listener.is_open():
+                self._undecided.pop(address, None)
+                journal.mark("let_go", host=listener.host, port=listener.port)
+            elif not self._has_application and (settled or is_overdue):
+                self._announce(listener)
+            elif is_overdue or (self._has_application and listener.is_served):
+                self._undecided.pop(address, None)
+                self._decided.add(address)

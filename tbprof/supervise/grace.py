@@ -1,0 +1,84 @@
+"""The time that a server gets to stop in. Time that tbprof causes does not count against it.
+
+The clock stands still while a process saves its profile. How much tracing slows a shutdown is unknown, but it is no
+more than the time in which the server was busy. So when the period is up, every process saves, which ends the
+tracing, and the server gets that much time again.
+"""
+
+import time
+
+from tbprof.model import NANOSECONDS
+from tbprof.recording import handshake
+from tbprof.supervise.process_tree import ProcessTree
+from tbprof.terminal import say
+
+# Of one core. The agent's heartbeat stays below this, and a server that must share its core above.
+_BUSY_SHARE = 0.05
+_QUIET_SECONDS = 3.0
+
+
+class Stopwatch:
+    """Splits the time that passes into that in which a tree of processes was busy, and the rest."""
+
+    def __init__(self, tree: ProcessTree) -> None:
+        self._tree = tree
+        self._moment, self._cpu = time.monotonic(), tree.cpu
+        self.busy = self.idle = 0.0
+
+    def skip(self) -> None:
+        self._moment, self._cpu = time.monotonic(), self._tree.cpu
+
+    def advance(self) -> None:
+        """Call after a look at the tree."""
+        moment, cpu = self._moment, self._cpu
+        self.skip()
+        elapsed = self._moment - moment
+        if self._cpu - cpu > _BUSY_SHARE * elapsed * NANOSECONDS:
+            self.busy += elapsed
+        else:
+            self.idle += elapsed
+
+
+class Grace:
+    def __init__(self, tree: ProcessTree, recording: str, seconds: float, *, is_slowed: bool) -> None:
+        self._tree, self._recording, self._seconds = tree, recording, seconds
+        self._is_slowed = is_slowed
+        # Later ones cannot stop the clock: a server that keeps starting Pythons would never be killed.
+        self._members = set(tree.look())
+        self._stopwatch = Stopwatch(tree)
+        self._saving_since: dict[int, float] = {}
+        self._named: set[int] = set()
+        self.cut_short = False  # profiles were saved while the server was still stopping
+
+    def _is_saving(self, pid: int) -> bool:
+        if not handshake.is_saving(self._recording, pid):
+            return False
+        waited = time.monotonic() - self._saving_since.setdefault(pid, time.monotonic())
+        if waited > _QUIET_SECONDS and pid not in self._named:
+            self._named.add(pid)
+            say(f"waiting for process {pid} to save its profile (`kill -9 {pid}` gives it up)")
+        return True
+
+    def _is_alive(self, pid: int) -> bool:
+        self._is_saving(pid)
+        return pid in self._tree.look()
+
+    def is_over(self) -> bool:
+        """Call a few times a second. Once it is true, every process that could save its profile has."""
+        alive, stopwatch = self._tree.look(), self._stopwatch
+        if any(self._is_saving(pid) for pid in self._members.intersection(alive)):
+            stopwatch.skip()
+            return False
+        stopwatch.advance()
+        if stopwatch.busy + stopwatch.idle < self._seconds:
+            return False
+        unsaved = set(handshake.announced(self._recording)).intersection(alive)
+        handshake.ask_to_save(self._recording, unsaved, self._is_alive)
+        self.cut_short |= bool(unsaved)
+        self._tree.look()
+        stopwatch.skip()
+        if not self._is_slowed:
+            return True
+        self._is_slowed = False
+        self._seconds = stopwatch.idle + 2 * stopwatch.busy
+        return False

@@ -1,24 +1,30 @@
-"""Requests and events laid out in tracks and lanes, thinned to what a page can draw."""
+"""Units of work and events laid out in tracks and lanes, thinned to what a page can draw."""
 
 import heapq
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from tbprof.analysis.thinning import evenly, fair_shares, notable_and_typical
-from tbprof.model import Event, Profile, Unit
+from tbprof.analysis.routes import RouteRow
+from tbprof.analysis.thinning import NotableAndTypical, evenly, fair_shares
+from tbprof.model import Event, Profile, Resident, Unit
 
 MOST_REQUESTS = 20_000
 MOST_EVENTS = 15_000
 MOST_TRACKS = 60
+_SLOWEST_KEPT = 5  # of each route, however many fail
 _MOST_PROCESSES_APART = 8
+_MOST_READINGS = 500  # of a process's memory
 _RATE_STEPS = 400
-_FAILED_FIRST = 2**63
+# Added to a unit's duration, to rank it.
+_FAILED, _SLOWEST, _WANTED = 2**63, 2**64, 2**65
 # In the order of the tracks. The spans of tbprof.profiler come in several kinds, which share a track.
-_KINDS = ("phase", "request", "span", "marker", "counter", "gc")
-_TRACK_OF = {"startup": "phase", "loading": "phase", "gc": "gc", "counter": "counter", "marker": "marker"}
+_KINDS = ("phase", "request", "stall", "span", "marker", "counter", "gc", "memory")
+_TRACK_OF = {"startup": "phase", "loading": "phase"} | {kind: kind for kind in ("gc", "stall", "counter", "marker")}
 _START = attrgetter("start")
+
+_Key = tuple[str, str, int | None]  # the first three fields of a Track
 
 
 class Track(NamedTuple):
@@ -34,8 +40,9 @@ class Timeline(NamedTuple):
     end: int
     tracks: list[Track]
     rate: list[int]  # how many requests began in each equal step, counting those left out of the tracks
-    requests_left_out: int
+    units: list[Unit]  # those in the tracks
     events_left_out: int
+    memories_left_out: int  # processes
 
 
 def _lanes(items: Sequence[Unit | Event]) -> list[int]:
@@ -51,56 +58,84 @@ def _lanes(items: Sequence[Unit | Event]) -> list[int]:
     return lanes
 
 
-def _thinned_requests(requests: Sequence[Unit]) -> Sequence[Unit]:
-    if len(requests) <= MOST_REQUESTS:
-        return requests
-    by_route = defaultdict(list)
-    for request in sorted(requests, key=_START):
-        by_route[request.route].append(request)
-    groups = list(by_route.values())
-    return [
-        request
-        for group, share in zip(groups, fair_shares(list(map(len, groups)), MOST_REQUESTS), strict=True)
-        for request in notable_and_typical(group, share, lambda r: r.duration + _FAILED_FIRST * r.failed)
-    ]
+def _thinned_units(profile: Profile, routes: Sequence[RouteRow], wanted: Container[int]) -> list[Unit]:
+    shares = fair_shares([row.requests for row in routes], MOST_REQUESTS)
+    choices = {
+        row.name: NotableAndTypical[Unit](row.requests, share) for row, share in zip(routes, shares, strict=True)
+    }
+    slow = {row.name: min(row.steady[-_SLOWEST_KEPT - 1 :], default=0) for row in routes}
+    for unit in profile.units:
+        rank = unit.duration + _FAILED * unit.failed + _SLOWEST * (unit.duration > slow[unit.route])
+        choices[unit.route].offer(unit, rank + _WANTED * (unit.start in wanted))
+    return [unit for choice in choices.values() for unit in choice.kept()]
 
 
 def _thinned_events(kind: str, events: list[Event], count: int) -> list[Event]:
     events.sort(key=_START)
     if kind == "marker":
         return evenly(events, count)
-    return notable_and_typical(events, count, attrgetter("value" if kind == "counter" else "duration"))
+    choice = NotableAndTypical[Event](len(events), count)
+    for event in events:
+        choice.offer(event, event.value if kind == "counter" else event.duration)
+    return choice.kept()
 
 
-def timeline(profile: Profile) -> Timeline:
-    everything: list[Unit | Event] = [*profile.units, *profile.events]
-    start = min(0, min(map(_START, everything), default=0))
-    end = max(profile.elapsed or 0, max([item.start + item.duration for item in everything], default=0), start + 1)
-    processes = len({item.process for item in everything})
-    apart = 1 < processes <= _MOST_PROCESSES_APART
+def _stalls(profile: Profile) -> Iterator[Event]:
+    for path, process, thread_id, start, duration in profile.stalls:
+        yield Event("stall", profile.paths[path].function.short_name, process, thread_id, start, duration)
 
-    events: dict[tuple[str, str, int | None], list[Event]] = defaultdict(list)
-    for event in profile.events:
+
+def _memory_tracks(profile: Profile) -> tuple[dict[_Key, list[Event]], int]:
+    """Those of the largest processes, each with its peak, and how many others there are."""
+    by_process: dict[int, list[Resident]] = defaultdict(list)
+    for reading in profile.resident:
+        by_process[reading.process].append(reading)
+    peaks = [max(readings, key=attrgetter("size")) for readings in by_process.values()]
+    tracks: dict[_Key, list[Event]] = {}
+    for peak in heapq.nlargest(_MOST_PROCESSES_APART, peaks, key=attrgetter("size")):
+        readings = {peak, *evenly(sorted(by_process[peak.process]), _MOST_READINGS)}
+        tracks["memory", "", peak.process if len(peaks) > 1 else None] = [
+            Event("memory", "Resident memory", process, 0, start, value=size) for process, start, size in readings
+        ]
+    return tracks, len(peaks) - len(tracks)
+
+
+def _event_tracks(events: Sequence[Event], processes: int) -> dict[_Key, list[Event]]:
+    tracks: dict[_Key, list[Event]] = defaultdict(list)
+    for event in events:
         kind = _TRACK_OF.get(event.kind, "span")
         name = ": ".join(filter(None, (event.domain, event.name))) if kind == "counter" else event.domain
         # Each process has its own value of a counter, so those can never share a line.
-        own_track = apart or (kind == "counter" and processes > 1)
-        events[kind, name, event.process if own_track else None].append(event)
-    keys = sorted(events, key=lambda key: (key[0] not in ("phase", "gc"), -len(events[key])))[:MOST_TRACKS]
-    shares = fair_shares([len(events[key]) for key in keys], MOST_EVENTS)
-    groups: dict[tuple[str, str, int | None], list[Unit | Event]] = defaultdict(list)
-    for key, share in zip(keys, shares, strict=True):
-        groups[key] += _thinned_events(key[0], events[key], share)
-    requests = _thinned_requests(profile.units)
-    for request in requests:
-        groups["request", "", request.process if apart else None].append(request)
+        own_track = processes > 1 and (processes <= _MOST_PROCESSES_APART or kind == "counter")
+        tracks[kind, name, event.process if own_track else None].append(event)
+    keys = sorted(tracks, key=lambda key: (key[0] not in ("phase", "gc", "stall"), -len(tracks[key])))[:MOST_TRACKS]
+    shares = fair_shares([len(tracks[key]) for key in keys], MOST_EVENTS)
+    return {key: _thinned_events(key[0], tracks[key], share) for key, share in zip(keys, shares, strict=True)}
+
+
+def timeline(profile: Profile, routes: Sequence[RouteRow], wanted: Container[int] = ()) -> Timeline:
+    """`routes` are all of the profile's. `wanted` has the starts of the units to keep before any others."""
+    units = _thinned_units(profile, routes, wanted)
+    events = [*profile.events, *_stalls(profile)]
+    processes = len({unit.process for unit in units} | {event.process for event in events})
+    event_tracks = _event_tracks(events, processes)
+    memory_tracks, memories_left_out = _memory_tracks(profile)
+    groups: dict[_Key, list[Unit | Event]] = defaultdict(list)
+    for key, track in (event_tracks | memory_tracks).items():
+        groups[key] += track
+    for unit in units:
+        groups["request", "", unit.process if 1 < processes <= _MOST_PROCESSES_APART else None].append(unit)
 
     tracks = []
     for key in sorted(groups, key=lambda key: (_KINDS.index(key[0]), key[1], key[2] or 0)):
         # Of two that begin together, the longer is the one around the other.
         items = sorted(groups[key], key=lambda item: (item.start, -item.duration))
         tracks.append(Track(*key, items, _lanes(items)))
+    shown = [item for track in tracks for item in track.items]
+    start = min([0, *map(_START, shown)])
+    end = max([profile.elapsed or 0, start + 1, *(item.start + item.duration for item in shown)])
     rate = [0] * _RATE_STEPS
-    for request in profile.units:
-        rate[(request.start - start) * _RATE_STEPS // (end - start + 1)] += 1
-    return Timeline(start, end, tracks, rate, len(profile.units) - len(requests), len(profile.events) - sum(shares))
+    for unit in profile.units:
+        rate[max(0, min((unit.start - start) * _RATE_STEPS // (end - start + 1), _RATE_STEPS - 1))] += 1
+    events_left_out = len(events) - sum(map(len, event_tracks.values()))
+    return Timeline(start, end, tracks, rate, units, events_left_out, memories_left_out)

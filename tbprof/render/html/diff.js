@@ -17,6 +17,7 @@ import {
 import { drawFlame } from "./flame.js";
 import { UNKNOWN, count, duration } from "./format.js";
 import { readFunctions, readTree, sumUp } from "./frames.js";
+import { readMeasure } from "./measures.js";
 import { routeName } from "./routes.js";
 import { change, setting, start } from "./state.js";
 
@@ -25,6 +26,7 @@ const SIDES = ["old", "new"];
 const FAINTEST_CHANGE = 0.05;
 
 const data = JSON.parse(byId("data").textContent);
+const measure = readMeasure(data.measure);
 const functions = readFunctions(data.functions);
 const tree = readTree(data.flame, functions);
 const totalsOf = SIDES.map((side) => sumUp(tree, data.flame.own[side]));
@@ -40,10 +42,10 @@ function relative([before, after]) {
   return points ? signed([before, after], `${count(points)}%`) : "0%";
 }
 
-function changeCells(pair) {
+function changeCells(pair, spell) {
   const cell = (text) => make(`td.number${pair ? direction(pair) : ""}`, text);
-  const [before, after] = pair?.map(duration) ?? [UNKNOWN, UNKNOWN];
-  const difference = pair ? signed(pair, duration(Math.abs(pair[1] - pair[0]))) : UNKNOWN;
+  const [before, after] = pair?.map(spell) ?? [UNKNOWN, UNKNOWN];
+  const difference = pair ? signed(pair, spell(Math.abs(pair[1] - pair[0]))) : UNKNOWN;
   return [
     minor(numberCell(before)),
     minor(numberCell(after)),
@@ -68,7 +70,7 @@ function drawSummary() {
     byId("summary"),
     make(
       "dl.headline",
-      tile(data.timeTitle + (data.clock ? `, ${data.clock} clock` : ""), data.time, duration),
+      tile(data.timeTitle + (data.clock ? `, ${data.clock} clock` : ""), data.time, measure.spell),
       data.calls && tile(`calls${each}`, data.calls.map(Math.round), count),
       data.requests.some(Boolean) && tile("requests", data.requests, count, false),
     ),
@@ -80,7 +82,7 @@ function drawSummary() {
     byId("pruned"),
     data.remarks.map((remark) => make("p", prose(remark))),
   );
-  const keys = { faster: "less time", heading: "about the same", slower: "more time" };
+  const keys = { faster: "less", heading: "about the same", slower: "more" };
   fill(
     byId("flame-legend"),
     Object.entries(keys).map(([kind, title]) => make("span", make(`i.${kind}`), title)),
@@ -102,7 +104,7 @@ function drawTables() {
         action(`route ${name}`, null, routeName(name)),
         firstOnly && make("span.badge", "first"),
       ),
-      changeCells(latency),
+      changeCells(latency, duration),
       minor(numberCell(arrow(requests, count))),
     ),
   );
@@ -112,8 +114,8 @@ function drawTables() {
       "tr.pickable",
       { onclick: find(key) },
       make("td.name", { title: key }, action(`function ${key}`, null, name), make("span.place", place)),
-      changeCells(own),
-      changeCells(total),
+      changeCells(own, measure.spell),
+      changeCells(total, measure.spell),
       minor(numberCell(calls ? arrow(calls, count) : UNKNOWN)),
     );
   });
@@ -122,8 +124,8 @@ function drawTables() {
   fill(
     byId("changes"),
     card(
-      "Functions by change in own time",
-      "Total time includes callees. Pick one to find it in the graph.",
+      `Functions by change in own ${measure.noun}`,
+      "Totals include callees. Pick one to find it in the graph.",
       [make("th", "function"), ...changeHeadings("own"), ...changeHeadings("total"), minor("calls")],
       changes,
     ),
@@ -138,7 +140,7 @@ function drawTables() {
 
 function frameFacts(node) {
   const about = data.flame.estimate && tree.frames[node].origin !== "heading" ? "≈ " : "";
-  const fact = (name, pair) => [name, `${about}${arrow(pair, duration)} (${relative(pair)})`];
+  const fact = (name, pair) => [name, `${about}${arrow(pair, measure.spell)} (${relative(pair)})`];
   const own = SIDES.map((side) => data.flame.own[side][node]);
   return [
     fact(
@@ -160,7 +162,15 @@ function drawDiff() {
   const side = setting("widths") === "old" ? "old" : "new";
   switchButtons(byId("widths"), SIDES, side, (name) => change({ widths: name }));
   const totals = totalsOf[SIDES.indexOf(side)];
-  drawFlame({ tree, totals, root: 0, estimate: data.flame.estimate, paint: paintChange, facts: frameFacts });
+  drawFlame({
+    tree,
+    totals,
+    root: 0,
+    spell: measure.spell,
+    estimate: data.flame.estimate,
+    paint: paintChange,
+    facts: frameFacts,
+  });
 }
 
 drawSummary();

@@ -6,8 +6,9 @@ from tbprof.analysis.diff import Diff, FunctionChange
 from tbprof.analysis.diff_flame import diff_flame
 from tbprof.analysis.stacks import ESTIMATE
 from tbprof.errors import UserError
+from tbprof.model import CLOCKS
 from tbprof.render.diff import NOISE, PER_REQUEST, run_name, time_title
-from tbprof.render.html.frames import FunctionTable, pruned_stacks, text, tree_data
+from tbprof.render.html.frames import FunctionTable, measure_data, pruned_stacks, text, tree_data
 from tbprof.render.html.page import assemble
 from tbprof.terminal import printable
 
@@ -27,7 +28,8 @@ def diff_page(diff: Diff, functions: Sequence[FunctionChange]) -> str:
         remarks.append(f"The tables have the {_MOST_ROWS} largest changes. `tbprof diff --json` has them all.")
     data = {
         "runs": [text(run_name(side)) for side in diff.sides],
-        "clock": diff.clock,
+        "measure": measure_data(diff.new.analysis.measure),
+        "clock": diff.clock if diff.clock in CLOCKS else None,
         "only": text(str(diff.new.analysis.selection)),
         "perRequest": PER_REQUEST if diff.per_request else None,
         "warnings": list(map(printable, diff.warnings)),

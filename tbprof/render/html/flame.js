@@ -2,7 +2,7 @@
 
 import { byId, fill, make, prose } from "./dom.js";
 import { layOut } from "./flame-layout.js";
-import { duration, percent } from "./format.js";
+import { percent } from "./format.js";
 import { matchedTotal } from "./frames.js";
 import { bindCheckbox, bindSearch, change, setting } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
@@ -99,8 +99,9 @@ function listen(graph, boxes, zoomed) {
 }
 
 /**
- * `graph` has the `tree`, each node's `totals` for its width, the `root` to start from, an `estimate` notice or null,
- * and for a node: `paint(node, element)`, `facts(node)` as pairs of text, and optionally `actions(node)`.
+ * `graph` has the `tree`, each node's `totals` for its width, a way to `spell` one, the `root` to start from, an
+ * `estimate` notice or null, and for a node: `paint(node, element)`, `facts(node)` as pairs of text, and optionally
+ * `actions(node)`.
  */
 export function drawFlame(graph) {
   const scroller = byId("flame-scroller");
@@ -124,7 +125,7 @@ export function drawFlame(graph) {
   canvas.style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
 
   const matched = query ? matchedTotal(graph, zoomed, ({ text }) => text.includes(query)) : 0;
-  const found = `${duration(matched)} in matching frames, ${percent(matched / graph.totals[zoomed])} of this view`;
+  const found = `${graph.spell(matched)} in matching frames, ${percent(matched / graph.totals[zoomed])} of this view`;
   fill(byId("flame-matched"), query && (matched ? found : "No frame matches"));
   if (scrolledFor !== graph.tree.ids[zoomed]) {
     scrolledFor = graph.tree.ids[zoomed];

@@ -4,7 +4,7 @@ from typing import Any
 
 from tbprof.analysis.call_tree import SMALLER, CallTree, Heading
 from tbprof.analysis.overview import title
-from tbprof.model import Function, Profile
+from tbprof.model import Function, Measure, Profile
 from tbprof.terminal import printable
 
 _LONGEST_TEXT = 400
@@ -12,12 +12,21 @@ _LONGEST_TEXT = 400
 _PROGRAM, _PACKAGE, _STANDARD, _BUILTIN, _PRUNED = range(5)
 
 
-def text(name: str) -> str:
-    return printable(name if len(name) <= _LONGEST_TEXT else name[:_LONGEST_TEXT] + "…")
+def text(name: str, longest: int = _LONGEST_TEXT) -> str:
+    return printable(name if len(name) <= longest else name[:longest] + "…")
+
+
+def shown_measures(profile: Profile) -> tuple[str, ...]:
+    """Where there are clocks, the other measures are parts of the wall time, which a unit's split shows."""
+    return profile.clocks or profile.measures
+
+
+def measure_data(name: str) -> dict[str, str]:
+    return {field: text(value) for field, value in Measure.named(name)._asdict().items()}
 
 
 def pruned_stacks(count: int) -> str:
-    return f"The {count:,} smallest stacks are pruned into {SMALLER.name}. Their time still counts."
+    return f"The {count:,} smallest stacks are pruned into {SMALLER.name}. They still count in every total."
 
 
 class FunctionTable(dict[Function, int]):

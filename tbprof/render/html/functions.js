@@ -16,19 +16,20 @@ const MARKS = [
 let rowsShown = ROWS_AT_ONCE;
 let shownKey = null;
 
-/** Rows of functions and of edges both end in the counts, and then two times for each clock. */
-function figuresOf({ data, clock }, row) {
-  const at = 4 + 2 * data.clocks.indexOf(clock);
+/** Rows of functions and of edges both end in the counts, and then the own and the total amount of each measure. */
+function figuresOf({ measures, measure }, row) {
+  const at = 4 + 2 * measures.indexOf(measure);
   return { calls: row[2], primitive: row[3], own: row[at], total: row[at + 1], ownWall: row[4], ownCpu: row[6] };
 }
 
 const callCount = ({ calls, primitive }) =>
   calls === primitive ? count(calls) : `${count(calls)} / ${count(primitive)}`;
 
-function columnsOf({ data }) {
+function columnsOf({ data, measures, measure }) {
   const samples = (time) => Math.round(time / data.sampleInterval);
-  const own = { id: "tottime", title: "own time", value: (row) => row.own, bar: true };
-  const total = { id: "cumtime", title: "total time", value: (row) => row.total, bar: true };
+  const own = { id: "tottime", title: `own ${measure.noun}`, value: (row) => row.own, bar: true };
+  const total = { id: "cumtime", title: `total ${measure.noun}`, value: (row) => row.total, bar: true };
+  for (const column of [own, total]) column.text = (row) => measure.spell(column.value(row));
   if (data.sampleInterval) {
     const sampled = (id, title, time) => ({ id, title, value: time, text: (row) => count(samples(time(row))) });
     return [
@@ -38,13 +39,14 @@ function columnsOf({ data }) {
       total,
     ];
   }
+  if (!data.countsCalls) return [own, total];
   return [
     { id: "ncalls", title: "calls", value: (row) => row.calls, text: callCount },
     own,
     { id: "tottime-percall", title: "per call", value: (row) => (row.calls ? row.own / row.calls : null) },
     total,
     { id: "cumtime-percall", title: "per call", value: (row) => (row.primitive ? row.total / row.primitive : null) },
-    data.clocks.length > 1 && { id: "waiting", title: "own waiting", value: (row) => row.ownWall - row.ownCpu },
+    measures.length > 1 && { id: "waiting", title: "own waiting", value: (row) => row.ownWall - row.ownCpu },
   ].filter(Boolean);
 }
 
@@ -69,7 +71,7 @@ function sortedTable(page, rows) {
   // The chosen function's panel has its other figures, and names need the room.
   const columns = byId("function-detail").hidden ? sorts : sorts.filter(isKept);
   const byName = { id: "name", title: "function" };
-  const sort = [byName, ...columns].find(({ id }) => id === setting("sort")) ?? columns[1];
+  const sort = [byName, ...columns].find(({ id }) => id === setting("sort")) ?? columns.find(({ bar }) => bar);
   const reversed = setting("reverse") === "1";
   rows.sort(
     sort === byName ? (a, b) => a.about.name.localeCompare(b.about.name) : (a, b) => sort.value(b) - sort.value(a),
@@ -109,24 +111,24 @@ function sortedTable(page, rows) {
 /** `end` is 0 to list callers and 1 to list callees. */
 function neighbours(page, number, end) {
   const title = end ? "Callees" : "Callers";
-  const [amount] = columnsOf(page);
+  const amounts = columnsOf(page)
+    .slice(0, 1)
+    .filter(({ bar }) => !bar);
   const rows = page.scope.edges
     .filter((edge) => edge[1 - end] === number)
     .map((edge) => ({ about: page.functions[edge[end]], ...figuresOf(page, edge) }))
     .sort((a, b) => b.total - a.total);
-  const lines = rows
-    .slice(0, MOST_NEIGHBOURS)
-    .map((row) =>
-      make(
-        "tr.pickable",
-        { onclick: () => change({ function: row.about.key }) },
-        functionCell(row.about, title),
-        numberCell(cellText(amount, row)),
-        barCell(duration(row.total), row.total / rows[0].total),
-      ),
-    );
+  const lines = rows.slice(0, MOST_NEIGHBOURS).map((row) =>
+    make(
+      "tr.pickable",
+      { onclick: () => change({ function: row.about.key }) },
+      functionCell(row.about, title),
+      amounts.map((amount) => numberCell(cellText(amount, row))),
+      barCell(page.measure.spell(row.total), row.total / rows[0].total),
+    ),
+  );
   const list = rows.length
-    ? table([make("th", title), amount.title, "total time"], lines)
+    ? table([make("th", title), ...amounts.map((amount) => amount.title), `total ${page.measure.noun}`], lines)
     : make("p.muted", `No ${title.toLowerCase()}.`);
   const rest = rows.length > MOST_NEIGHBOURS && make("p.muted", `And ${count(rows.length - MOST_NEIGHBOURS)} more.`);
   return make("div", { id: title.toLowerCase() }, list, rest);
@@ -142,7 +144,7 @@ function whyNoRow(page, number) {
   const pruned = scope.functionsLeftOut ? ", or was pruned" : "";
   if (!total) return [`It has no calls under this filter${pruned}. `, link];
   const cause = `It began before the ${scope.kind} was known${pruned}, so it has no row here.`;
-  return [make("b", duration(total)), ` of this ${scope.kind} ran inside it. ${cause} `, link];
+  return [make("b", page.measure.spell(total)), ` of this ${scope.kind} ran inside it. ${cause} `, link];
 }
 
 function closeDetail() {
@@ -198,7 +200,7 @@ export function drawFunctions(page) {
   const { scope } = page;
   const query = bindSearch(byId("function-search"), "match");
   // Whoever names a function wants to see it, idle or not.
-  const hasIdle = page.clock === "wall" && scope.idlers.length > 0 && !query;
+  const hasIdle = page.measure.name === "wall" && scope.idlers.length > 0 && !query;
   byId("function-idle-field").hidden = !hasIdle;
   const idlers = new Set(scope.idlers);
   const hideIdle = !bindCheckbox(byId("function-idle"), "idle") && hasIdle;

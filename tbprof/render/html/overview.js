@@ -2,28 +2,30 @@
 
 import { action, byId, fill, heading, make, minor, notice, numberCell, table, warningList } from "./dom.js";
 import { UNKNOWN, byteSize, count, duration, percent } from "./format.js";
-import { distribution, latencyAxis, routeName, routeTable } from "./routes.js";
+import { DURATION, START, linkToUnit } from "./items.js";
+import { statementTable } from "./queries.js";
+import { distribution, latencyAxis, routeName, routeTable, slowestOf } from "./routes.js";
 import { change, linkTo } from "./state.js";
 
-function headline({ data, clock }) {
-  const timeOf = (parts) => parts.reduce((sum, part) => sum + part[clock], 0);
+function headline({ data, measure }) {
+  const sumOf = (parts) => parts.reduce((sum, part) => sum + part[measure.name], 0);
   const busy = data.activities.filter((part) => part.name !== "idle");
   const figures = [
     data.elapsed !== null && ["elapsed", duration(data.elapsed)],
-    busy.length && [clock === "wall" ? "busy, wall time" : "cpu time", duration(timeOf(busy))],
+    busy.length && [measure.name === "wall" ? "busy, wall time" : measure.title, measure.spell(sumOf(busy))],
     data.processes.length && ["requests", count(data.requests)],
     data.requests && ["failed", count(data.errors), data.errors > 0],
     data.calls !== null && ["calls", count(data.calls)],
-    data.sampleInterval && ["samples", count(Math.round(timeOf(data.activities) / data.sampleInterval))],
+    data.sampleInterval && ["samples", count(Math.round(sumOf(data.activities) / data.sampleInterval))],
     data.listings.length && ["functions timed by line", count(data.listings.length)],
   ];
   const tile = ([name, value, bad]) => make("div.card", make("dt", name), make(bad ? "dd.bad" : "dd", value));
   return make("dl.headline", figures.filter(Boolean).map(tile));
 }
 
-function activityCard({ data, clock, scope, pick }) {
+function activityCard({ data, measures, measure, scope, pick }) {
   const busy = data.activities.filter((part) => part.name !== "idle");
-  const whole = busy.reduce((sum, part) => sum + part[clock], 0);
+  const whole = busy.reduce((sum, part) => sum + part[measure.name], 0);
   const rows = data.activities.map((part) => {
     const idle = part.name === "idle";
     const chosen = scope.kind === "activity" && scope.name === part.name;
@@ -36,19 +38,21 @@ function activityCard({ data, clock, scope, pick }) {
         make(`i.swatch.${part.name}`),
         pickable ? action(`activity ${part.name}`, null, part.title) : part.title,
       ),
-      data.clocks.map((name) => numberCell(duration(part[name]))),
-      numberCell(idle ? UNKNOWN : percent(part[clock] / whole)),
+      measures.map(({ name, spell }) => numberCell(spell(part[name]))),
+      numberCell(idle ? UNKNOWN : percent(part[measure.name] / whole)),
     );
   });
   const slices = busy.map((part) =>
-    make(`i.${part.name}`, { title: part.title, style: { flex: part[clock] / whole } }),
+    make(`i.${part.name}`, { title: part.title, style: { flex: part[measure.name] / whole } }),
   );
   return make(
     "div.card.flush",
     { id: "activities" },
-    heading("Where the time went", "Summed over threads. Pick a row to filter every view."),
+    measure.isTime
+      ? heading("Where the time went", "Summed over threads. Pick a row to filter every view.")
+      : heading(`Where the ${measure.noun} went`, "Pick a row to filter every view."),
     make("div.stacked", slices),
-    table([make("th", "activity"), ...data.clocks, "share"], rows),
+    table([make("th", "activity"), ...measures.map(({ short }) => short), "share"], rows),
   );
 }
 
@@ -66,30 +70,37 @@ function shareList(page, scope, title, shares) {
   return shares.length > 0 && make("div", make("h3", title), make("ol.shares", shares.map(row)));
 }
 
+function slowestLinks(page, route) {
+  const link = (item) => make("a", { href: linkToUnit(item), "data-key": item[START] }, duration(item[DURATION]));
+  const links = slowestOf(page, route).map(link);
+  return links.length > 0 && make("p.slowest", make("span.muted", "See what the slowest did:"), links);
+}
+
 /** About the chosen route or activity, or else the one that most wants explaining. */
 function explanation(page) {
-  const { data, clock } = page;
-  const explained = data.scopes.filter((scope) => scope.causes[clock]);
-  const timeIn = (scope) => data.activities.find((part) => part.name === scope.name)[clock];
-  const usual = explained.find((scope) => scope.kind === "route") ?? explained.sort((a, b) => timeIn(b) - timeIn(a))[0];
+  const { data, measure } = page;
+  const explained = data.scopes.filter((scope) => scope.causes[measure.name]);
+  const [topRoute] = explained.filter((scope) => scope.kind === "route");
+  const amountIn = (scope) => scope.causes[measure.name].whole;
+  const usual = (measure.isTime && topRoute) || explained.sort((a, b) => amountIn(b) - amountIn(a))[0];
   const scope = page.scope.kind === "all" ? usual : page.scope;
   if (!scope) return null;
   const route = scope.kind === "route" && data.routes.find(({ name }) => name === scope.name);
-  const causes = scope.causes[clock];
+  const causes = scope.causes[measure.name];
   const link = (view, text) => make("a", { href: linkTo({ ...page.settingsFor(scope), view }) }, text);
-  const lead =
-    scope === page.scope ? `Chosen ${scope.kind}` : route ? "The route with the most time" : "The longest activity";
+  const lead = scope === page.scope ? `Chosen ${scope.kind}` : `The ${scope.kind} with the most ${measure.noun}`;
   return make(
     "div.card",
     { id: "explanation" },
     make("h2", lead, make("span.links", link("flame", "Flame graph"), link("functions", "Functions"))),
     make("p.subject", routeName(scope.title)),
-    route && make("div.large", distribution(route, data.latencyEdges), latencyAxis(data.latencyEdges, 8)),
+    route && make("div.large", distribution(page, route), latencyAxis(data.latencyEdges, 6)),
+    route && slowestLinks(page, route),
     causes
       ? make(
           "div.pair",
           shareList(page, scope, causes.chained ? "Costliest chain of calls" : "Slowest imports", causes.chain),
-          shareList(page, scope, "Most own time", causes.own),
+          shareList(page, scope, `Most own ${measure.noun}`, causes.own),
         )
       : null,
   );
@@ -113,16 +124,20 @@ function processCard({ data }) {
   return make("div.card.flush", heading("Processes", "With the profiler's own share."), table(headings, rows));
 }
 
-function threadCard({ data }) {
-  const clocks = data.activities.length ? data.clocks : [];
+function threadCard({ data, measures }) {
+  const shown = data.activities.length ? measures : [];
   const rows = data.threads.map((row) =>
     make(
       "tr",
       make("td.name", row.role),
-      [count(row.threads || null), ...clocks.map((name) => duration(row[name]))].map(numberCell),
+      [count(row.threads || null), ...shown.map(({ name, spell }) => spell(row[name]))].map(numberCell),
     ),
   );
-  return make("div.card.flush", heading("Threads by role"), table([make("th", "role"), "threads", ...clocks], rows));
+  return make(
+    "div.card.flush",
+    heading("Threads by role"),
+    table([make("th", "role"), "threads", ...shown.map(({ short }) => short)], rows),
+  );
 }
 
 function nextStep({ data }) {
@@ -141,6 +156,7 @@ export function drawOverview(page) {
     (data.listings.length > 0 || !data.processes.length) && nextStep(page),
     make("div.pair", data.activities.length > 0 && activityCard(page), explanation(page)),
     data.routes.length > 0 && routeTable(page),
+    statementTable(page),
     whole &&
       make("div.pair", data.processes.length > 0 && processCard(page), data.threads.length > 0 && threadCard(page)),
   );

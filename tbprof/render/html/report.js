@@ -1,10 +1,12 @@
-// The report's frame: which view, filter and clock are chosen, and following a run that is still going.
+// The report's frame: which view, filter and measure are chosen.
 
 import { byId, fill, make, notice, prose, switchButtons } from "./dom.js";
 import { drawFlameView, whyNoFlame } from "./flame-view.js";
 import { follow } from "./follow.js";
 import { readFunctions, readTree } from "./frames.js";
 import { drawFunctions, whyNoFunctions } from "./functions.js";
+import { unitsByRoute } from "./items.js";
+import { readMeasure } from "./measures.js";
 import { drawOverview } from "./overview.js";
 import { drawSource, whyNoSource } from "./source.js";
 import { change, linkTo, setting, start } from "./state.js";
@@ -18,6 +20,8 @@ const VIEWS = [
   { id: "timeline", title: "Timeline", draw: drawTimeline, whyNot: whyNoTimeline },
 ];
 
+const CORRECTION = { true: "times corrected for tracing", false: "raw times, with the cost of tracing" };
+
 let loaded;
 let shownView;
 
@@ -26,6 +30,8 @@ function settingsFor(scope) {
     route: null,
     activity: null,
     zoom: null,
+    unit: null,
+    statement: null,
     ...(scope && scope.kind !== "all" && { [scope.kind]: scope.name }),
   };
 }
@@ -45,11 +51,12 @@ function load(data) {
   const names = ({ scopes }) => JSON.stringify(scopes.map((scope) => scope.name).sort());
   // Listing them again would close the menu under the reader's hand.
   if (!loaded || names(loaded.data) !== names(data)) listScopes(data.scopes);
-  loaded = { data, functions, tree: readTree(data.flame, functions) };
+  const tree = readTree(data.flame, functions);
+  loaded = { data, functions, tree, measures: data.measures.map(readMeasure), units: unitsByRoute(data.timeline) };
   document.title = `tbprof ${data.mode}: ${data.target}`;
-  byId("mode").textContent = data.mode;
-  byId("target").textContent = byId("target").title = data.target;
-  byId("recording").textContent = data.recording;
+  for (const name of ["mode", "target", "recording"]) fill(byId(name), data[name]);
+  byId("target").title = data.target;
+  fill(byId("correction"), CORRECTION[data.corrected] ?? null);
   byId("live").hidden = !data.live;
 }
 
@@ -59,7 +66,7 @@ function showConnection(connected) {
   byId("live").classList.toggle("lost", !connected);
 }
 
-function drawControls({ data, scope, clock }, view) {
+function drawControls({ data, scope, measures, measure }, view) {
   const tab = ({ id, title }) =>
     make(
       "a",
@@ -78,12 +85,13 @@ function drawControls({ data, scope, clock }, view) {
     pick(data.scopes.find(({ kind, name }) => `${kind} ${name}` === target.value));
   byId("clear-scope").hidden = scope.kind === "all";
   byId("clear-scope").onclick = () => pick(null);
-  // A pstats file does not say which clock it was measured on.
-  byId("clocks").hidden = data.mode === "pstats";
-  switchButtons(byId("clocks"), ["wall", "cpu"], clock, (name) => change({ clock: name }));
-  for (const button of byId("clocks").children) {
-    button.disabled = !data.clocks.includes(button.textContent);
-    if (button.disabled) button.title = "This run has one clock. tbprof both records the two.";
+  byId("measures").hidden = !data.statesClock;
+  const named = (short) => measures.find((other) => other.short === short);
+  const choices = measure.isTime ? ["wall", "cpu"] : measures.map(({ short }) => short);
+  switchButtons(byId("measures"), choices, measure.short, (short) => change({ clock: named(short).name }));
+  for (const button of byId("measures").children) {
+    button.disabled = !named(button.textContent);
+    button.title = named(button.textContent)?.title ?? "This run has one clock. tbprof both records the two.";
   }
 }
 
@@ -111,8 +119,9 @@ function notices({ data, scope }, view) {
 function drawReport() {
   const { data } = loaded;
   const scope = data.scopes.findLast(({ kind, name }) => setting(kind) === name) ?? data.scopes[0];
-  const clock = data.clocks.includes(setting("clock")) ? setting("clock") : data.clock;
-  const page = { ...loaded, scope, clock, pick, settingsFor };
+  const named = (wanted) => loaded.measures.find(({ name }) => name === wanted);
+  const measure = named(setting("clock")) ?? named(data.measure) ?? loaded.measures[0];
+  const page = { ...loaded, scope, measure, pick, settingsFor };
   const view = VIEWS.find(({ id }) => id === setting("view")) ?? VIEWS[0];
   drawControls(page, view);
 
@@ -137,7 +146,7 @@ showConnection(true);
 start(drawReport, {
   ...Object.fromEntries(VIEWS.map(({ id }, index) => [index + 1, () => change({ view: id })])),
   f: () => byId("scope").focus(),
-  c: () => byId("clocks").querySelector("[aria-pressed=false]")?.click(),
+  c: () => byId("measures").querySelector("[aria-pressed=false]")?.click(),
 });
 follow(
   loaded.data,

@@ -11,19 +11,22 @@ from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.routes import RouteRow
 from tbprof.analysis.stacks import ESTIMATE
 from tbprof.analysis.timeline import Timeline, timeline
-from tbprof.model import CLOCKS, Amounts, Listing, Profile, Unit
-from tbprof.render.html.frames import FunctionTable, pruned_stacks, text, tree_data
+from tbprof.model import Amounts, Function, Listing, Profile, Query
+from tbprof.render.html.frames import FunctionTable, measure_data, pruned_stacks, shown_measures, text, tree_data
 from tbprof.render.html.page import assemble
 from tbprof.render.html.scopes import scope_data
+from tbprof.render.html.timeline import breakdown_data, timeline_data, units_to_explain
 from tbprof.terminal import printable
 
 MOST_ROUTES = 200
 MOST_SOURCE_LINES = 12_000
+MOST_QUERIES = 200
 _MOST_PROCESSES = 50
+_LONGEST_STATEMENT = 2_000
 
 
-def _clocks(own: Amounts) -> dict[str, int]:
-    return {clock: own[clock] for clock in CLOCKS}
+def _spent(own: Amounts, profile: Profile) -> dict[str, int]:
+    return {measure: own[measure] for measure in shown_measures(profile)}
 
 
 def _route(row: RouteRow, edges: Sequence[int]) -> dict[str, Any]:
@@ -59,23 +62,22 @@ def _listings(listings: Sequence[Listing], functions: FunctionTable) -> list[dic
     return entries
 
 
-def _timeline(laid_out: Timeline) -> dict[str, Any]:
-    """An item is its start, duration, lane and name, and then a request's status, size and failure or else a value."""
-    names: dict[str, int] = {}
-    tracks = []
-    for kind, name, process, items, lanes in laid_out.tracks:
-        rows = [
-            (i.start, i.duration, lane, names.setdefault(i.route, len(names)), i.status, i.size, int(i.failed))
-            if isinstance(i, Unit)
-            else (i.start, i.duration, lane, names.setdefault(i.name, len(names)), i.value)
-            for i, lane in zip(items, lanes, strict=True)
-        ]
-        if rows:
-            tracks.append(
-                {"kind": kind, "name": text(name), "process": process, "lanes": max(lanes) + 1, "items": rows}
-            )
-    start, end, _, rate, *_ = laid_out
-    return {"start": start, "end": end, "names": list(map(text, names)), "tracks": tracks, "rate": rate}
+def _queries(queries: Sequence[Query]) -> list[dict[str, Any]]:
+    """Summed over processes, the costliest first."""
+    summed: dict[tuple[str, str, Function], Query] = {}
+    for query in queries:
+        key = (query.label.route, query.statement, query.asker)
+        summed[key] = summed[key].plus(query) if key in summed else query
+    return [
+        {
+            "route": text(query.label.route),
+            "activity": text(query.label.activity),
+            "statement": text(query.statement, _LONGEST_STATEMENT),
+            "asker": text(f"{query.asker.name}, {query.asker.file}:{query.asker.line}"),
+            **{figure: getattr(query, figure) for figure in ("times", "most", "time", "slowest")},
+        }
+        for query in sorted(summed.values(), key=lambda query: -query.time)
+    ]
 
 
 def _processes(profile: Profile) -> list[dict[str, Any]]:
@@ -93,20 +95,24 @@ def _pruned(analysis: Analysis, data: dict[str, Any], laid_out: Timeline, stacks
         yield "overview", f"{count:,} routes with the least total time are not listed. profile-routes.txt has them."
     if count := len(profile.processes) - len(data["processes"]):
         yield "overview", f"{count:,} processes with the least cpu time are not listed."
+    if count := data["queriesLeftOut"]:
+        yield "overview", f"{count:,} statements with the least total time are not listed."
     if stacks:
         yield "flame", pruned_stacks(stacks)
     if any(scope["functionsLeftOut"] or scope["edgesLeftOut"] for scope in data["scopes"]):
         yield "functions", "The smallest functions, callers and callees are pruned. `tbprof report` has them all."
     if count := len(profile.listings) - len(data["listings"]):
         yield "source", f"The source of {count:,} functions is pruned. profile-lines.txt has it."
-    if count := laid_out.requests_left_out:
+    if count := len(profile.units) - len(laid_out.units):
         yield (
             "timeline",
             f"{count:,} of {len(profile.units):,} requests are pruned from the timeline, which keeps each route's "
             "failed and slowest and an even spread of the rest. The request rate and the route table count them all.",
         )
     if count := laid_out.events_left_out:
-        yield "timeline", f"{count:,} of {len(profile.events):,} events are pruned. profile-trace.json has them all."
+        yield "timeline", f"{count:,} of {len(profile.events) + len(profile.stalls):,} events are pruned."
+    if count := laid_out.memories_left_out:
+        yield "timeline", f"The memory of the {count:,} smallest processes is pruned. profile-trace.json has it."
 
 
 def report_data(analysis: Analysis) -> dict[str, Any]:
@@ -116,15 +122,21 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
     names = [row.name for row in routes]
     edges = latencies.bin_edges(routes)
     graph = flame(profile, analysis.measure, set(names))
-    laid_out = timeline(profile)
+    explained = units_to_explain(profile, routes, ())
+    breakdowns = breakdown_data(profile, routes, explained, functions)
+    laid_out = timeline(profile, analysis.routes, {*breakdowns, *(entry["usual"] for entry in breakdowns.values())})
+    queries = _queries(profile.queries)
     data = {
         "mode": text(profile.mode),
         "target": text(profile.target),
         "recording": text(os.path.basename(profile.source)),
         "only": text(str(analysis.selection)),
         "live": profile.live,
-        "clocks": profile.clocks,
-        "clock": analysis.measure,
+        "measures": list(map(measure_data, shown_measures(profile))),
+        "measure": analysis.measure,
+        "statesClock": profile.states_clock,
+        "corrected": profile.corrected,
+        "countsCalls": profile.counts_calls,
         "sampleInterval": profile.sample_interval,
         "elapsed": profile.elapsed,
         "calls": analysis.total_calls,
@@ -132,20 +144,23 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
         "errors": sum(row.errors for row in analysis.routes),
         "warnings": list(map(printable, analysis.warnings)),
         "activities": [
-            {**_clocks(part.own), "name": text(part.name), "title": text(overview.title(part.name))}
+            {**_spent(part.own, profile), "name": text(part.name), "title": text(overview.title(part.name))}
             for part in (overview.by_activity(profile) if profile.processes else ())
         ],
         "routes": [_route(row, edges) for row in routes],
         "latencyEdges": edges,
         "processes": _processes(profile),
         "threads": [
-            {**_clocks(row.own), "threads": row.threads, "role": text(row.role)}
+            {**_spent(row.own, profile), "threads": row.threads, "role": text(row.role)}
             for row in overview.by_thread_role(profile)[:_MOST_PROCESSES]
         ],
         "scopes": scope_data(analysis, names, functions),
         "flame": {**tree_data(graph.tree, functions), "estimate": ESTIMATE if graph.estimated else None},
         "listings": _listings(profile.listings, functions),
-        "timeline": _timeline(laid_out),
+        "timeline": timeline_data(laid_out),
+        "breakdowns": breakdowns,
+        "queries": queries[:MOST_QUERIES],
+        "queriesLeftOut": len(queries[MOST_QUERIES:]),
     }
     return {**data, "pruned": list(_pruned(analysis, data, laid_out, graph.pruned)), "functions": functions.data()}
 

@@ -1,12 +1,15 @@
 // The table of routes, and their latency distributions.
 
 import { action, barCell, heading, make, minor, numberCell, table } from "./dom.js";
-import { byteSize, count, counted, duration } from "./format.js";
+import { UNKNOWN, byteSize, count, duration } from "./format.js";
+import { DURATION, NAME, START, linkToUnit } from "./items.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
+
+const SLOWEST_MARKED = 3;
 
 /** Routes differ most at their ends, so it is the middle that gives way in a narrow column. */
 export function routeName(name) {
-  const [, method, folders, end] = /^([A-Z]+ )(.*?)(\/[^/]*)?$/.exec(name) ?? [];
+  const [, method, folders, end] = /^([A-Z]+ |rerun |callback )(.*?)(\/[^/]*)?$/.exec(name) ?? [];
   return method ? make("span.route", make("span.method", method), make("span.folders", folders), end ?? "") : name;
 }
 
@@ -15,20 +18,45 @@ function positionOn(edges, latency) {
   return `${fraction * 100}%`;
 }
 
-export function distribution(route, edges) {
+/** The slowest of a route's units, leaving out the first call and any that are no slower than the median. */
+export function slowestOf({ units }, route) {
+  const slow = (units.get(route.name) ?? []).slice(0, SLOWEST_MARKED + 1);
+  return slow.filter((item) => item[DURATION] > route.p50 && item[DURATION] !== route.first).slice(0, SLOWEST_MARKED);
+}
+
+/** Keys reach these units through the route's card, so that the picture adds no stops to its table. */
+export function distribution(page, route) {
+  const edges = page.data.latencyEdges;
+  const units = page.units.get(route.name) ?? [];
   const tallest = Math.max(...route.histogram);
+  const mark = (selector, item, style, title, facts) =>
+    make(selector, {
+      style,
+      href: item ? linkToUnit(item) : null,
+      tabindex: -1,
+      onclick: (event) => item && event.stopPropagation(),
+      onpointermove: (event) => showTooltip(event, title, "", facts),
+      onpointerleave: hideTooltip,
+    });
   const bins = route.histogram.map((requests, bin) => {
-    const range = `${duration(edges[bin])} to ${duration(edges[bin + 1])}`;
-    const onpointermove = (event) => showTooltip(event, range, "", [["requests", count(requests)]]);
+    if (!requests) return null;
+    const inside = units.filter((item) => edges[bin] <= item[DURATION] && item[DURATION] < edges[bin + 1]);
+    const example = inside.find((item) => page.data.breakdowns[item[START]]) ?? inside[0];
     const style = { left: positionOn(edges, edges[bin]), height: `${(requests / tallest) * 100}%` };
-    return requests > 0 && make("i", { style, onpointermove, onpointerleave: hideTooltip });
+    const range = `${duration(edges[bin])} to ${duration(edges[bin + 1])}`;
+    return mark("a.bin", example, style, range, [["count", count(requests)]]);
   });
-  const first = make("b", {
-    style: { left: positionOn(edges, route.first) },
-    title: `first: ${duration(route.first)}`,
-  });
-  const label = `Latencies of ${counted(route.count, "request")}`;
-  return make("div.histogram", { role: "img", "aria-label": label, style: { "--bins": bins.length } }, bins, first);
+  const dot = (selector, title, latency, item) =>
+    mark(selector, item, { left: positionOn(edges, latency) }, title, [["took", duration(latency)]]);
+  const first = units.find((item) => item[DURATION] === route.first);
+  const slowest = slowestOf(page, route).reverse();
+  return make(
+    "div.histogram",
+    { "aria-hidden": true, style: { "--bins": bins.length } },
+    bins,
+    dot("a.dot.first", "The first", route.first, first),
+    slowest.map((item) => dot("a.dot.slow", "One of the slowest", item[DURATION], item)),
+  );
 }
 
 export function latencyAxis(edges, mostLabels) {
@@ -41,8 +69,11 @@ export function latencyAxis(edges, mostLabels) {
   return make("div.axis", labels);
 }
 
-export function routeTable({ data, scope, pick }) {
+export function routeTable(page) {
+  const { data, scope, pick, units } = page;
+  const longest = Math.max(...data.routes.map((route) => route.total));
   const rows = data.routes.map((route) => {
+    const isHttp = data.timeline.kinds[units.get(route.name)?.[0][NAME]] === "http";
     const chosen = scope.kind === "route" && scope.name === route.name;
     const name = action(`route ${route.name}`, null, routeName(route.name));
     name.setAttribute("aria-pressed", chosen);
@@ -50,17 +81,19 @@ export function routeTable({ data, scope, pick }) {
       chosen ? "tr.pickable.chosen" : "tr.pickable",
       { onclick: () => pick(chosen ? null : { kind: "route", name: route.name }) },
       make("td.name", { title: route.name }, name),
-      barCell(duration(route.total), route.total / data.routes[0].total),
+      barCell(duration(route.total), route.total / longest),
       numberCell(count(route.count)),
       minor(make(route.errors ? "td.number.bad" : "td.number.muted", count(route.errors))),
-      minor(numberCell(byteSize(route.bytes))),
+      minor(numberCell(isHttp || route.bytes ? byteSize(route.bytes) : UNKNOWN)),
       ["first", "p50", "p95", "p99", "max"].map((figure) => minor(numberCell(duration(route[figure])))),
-      make("td.distribution", distribution(route, data.latencyEdges)),
+      make("td.distribution", distribution(page, route)),
     );
   });
   const figures = ["total", "count", ...["errors", "bytes", "first", "p50", "p95", "p99", "max"].map(minor)];
   const axis = make("th.distribution", { "aria-label": "latency distribution" }, latencyAxis(data.latencyEdges, 4));
-  const caveat = "Latencies include the profiler's overhead. The bars and p50 to max leave out the first call (○).";
+  const caveat =
+    "Latencies include the profiler's overhead. The bars and p50 to max leave out the first call (○). " +
+    "Click a bar or a slow one (●) to see what it did.";
   return make(
     "div.card.flush",
     { id: "routes" },

@@ -13,7 +13,7 @@ from tbprof.analysis.overview import TITLES, title
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.thinning import fair_shares
 from tbprof.model import Call, Cost, Edge, Function, Profile
-from tbprof.render.html.frames import FunctionTable, text
+from tbprof.render.html.frames import FunctionTable, shown_measures, text
 
 Key = TypeVar("Key")
 
@@ -51,16 +51,17 @@ def _scopes(profile: Profile, routes: Sequence[str]) -> list[_Scope]:
     return [_Scope("all", "all", "everything", profile.calls, profile.edges), *present, *by_route.values()]
 
 
-def _weightiest(costs: dict[Key, Cost], count: int) -> dict[Key, Cost]:
+def _weightiest(costs: dict[Key, Cost], count: int, measures: Sequence[str]) -> dict[Key, Cost]:
     """Those that would come near the top in some order of the table."""
     if len(costs) <= count:
         return costs
-    wall = sum(cost.own["wall"] for cost in costs.values()) or 1
-    cpu = sum(cost.own["cpu"] for cost in costs.values()) or 1
     calls = sum(cost.calls for cost in costs.values()) or 1
+    weights = [cost.calls / calls for cost in costs.values()]
+    for name in measures:
+        whole = sum(cost.own[name] for cost in costs.values()) or 1
+        weights = list(map(max, weights, [cost.total[name] / whole for cost in costs.values()]))
     items = list(costs.items())
-    items.sort(key=lambda item: -max(item[1].total["wall"] / wall, item[1].total["cpu"] / cpu, item[1].calls / calls))
-    return dict(items[:count])
+    return dict(items[index] for index in sorted(range(len(items)), key=weights.__getitem__, reverse=True)[:count])
 
 
 def _allowances(tables: Sequence[dict[Key, Cost]], limits: tuple[int, int]) -> list[int]:
@@ -68,25 +69,27 @@ def _allowances(tables: Sequence[dict[Key, Cost]], limits: tuple[int, int]) -> l
 
 
 class _Rows:
-    """Each row ends in the own and the total time on each of the profile's clocks."""
+    """Each row ends in the own and the total amount of each measure that the page shows."""
 
     def __init__(self, profile: Profile, table: FunctionTable) -> None:
         self._profile, self._table = profile, table
-        self._measures = profile.clocks or profile.measures
+        self._measures = shown_measures(profile)
 
-    def _times(self, cost: Cost) -> tuple[int, ...]:
+    def _amounts(self, cost: Cost) -> tuple[int, ...]:
         return tuple(amounts[name] for name in self._measures for amounts in (cost.own, cost.total))
 
     def functions(self, costs: dict[Function, Cost]) -> list[tuple[int, ...]]:
         rows = []
         for function, cost in costs.items():
             marks = _UNFINISHED * bool(cost.unfinished) | _RESUMPTIONS * (function in self._profile.resumable)
-            rows.append((self._table[function], marks, cost.calls, cost.primitive, *self._times(cost)))
+            rows.append((self._table[function], marks, cost.calls, cost.primitive, *self._amounts(cost)))
         return rows
 
     def edges(self, costs: dict[tuple[Function, Function], Cost]) -> list[tuple[int, ...]]:
         table = self._table
-        return [(table[a], table[b], cost.calls, cost.primitive, *self._times(cost)) for (a, b), cost in costs.items()]
+        return [
+            (table[a], table[b], cost.calls, cost.primitive, *self._amounts(cost)) for (a, b), cost in costs.items()
+        ]
 
 
 def _causes(profile: Profile, scope: _Scope, measure: str, table: FunctionTable) -> dict[str, Any]:
@@ -103,12 +106,13 @@ def _causes(profile: Profile, scope: _Scope, measure: str, table: FunctionTable)
             (table[f], text(f.short_name), round(min(time / found.whole, 1), 4)) for f, time in items if found.whole
         ]
 
-    return {"chained": chained, "chain": shares(found.chain), "own": shares(found.costliest)}
+    return {"whole": found.whole, "chained": chained, "chain": shares(found.chain), "own": shares(found.costliest)}
 
 
 def scope_data(analysis: Analysis, routes: Sequence[str], table: FunctionTable) -> list[dict[str, Any]]:
     profile = analysis.profile
     scopes = _scopes(profile, routes)
+    measures = shown_measures(profile)
     rows = _Rows(profile, table)
     costs = [{row.function: row.cost for row in analysis.functions}, *(function_costs(s.calls) for s in scopes[1:])]
     edges = [edge_costs(scope.edges) for scope in scopes]
@@ -118,11 +122,11 @@ def scope_data(analysis: Analysis, routes: Sequence[str], table: FunctionTable) 
     entries: list[dict[str, Any]] = []
     limits = zip(_allowances(costs, MOST_FUNCTIONS), _allowances(edges, MOST_EDGES), strict=True)
     for scope, all_costs, all_edges, (most_functions, most_edges) in zip(scopes, costs, edges, limits, strict=True):
-        kept = _weightiest(all_costs, most_functions)
+        kept = _weightiest(all_costs, most_functions, measures)
         links = all_edges
         if dropped := all_costs.keys() - kept.keys():
             links = {pair: cost for pair, cost in all_edges.items() if dropped.isdisjoint(pair)}
-        links = _weightiest(links, most_edges)
+        links = _weightiest(links, most_edges, measures)
         # With idle waits hidden, these functions have the rows of their busy calls, or none.
         idlers = {call.function for call in scope.calls if id(call) in waiting} & kept.keys()
         busy = [call for call in scope.calls if call.function in idlers and id(call) not in waiting] if idlers else []
@@ -138,7 +142,7 @@ def scope_data(analysis: Analysis, routes: Sequence[str], table: FunctionTable) 
                 "edges": rows.edges(links),
                 "functionsLeftOut": len(all_costs) - len(kept),
                 "edgesLeftOut": len(all_edges) - len(links),
-                "causes": {measure: _causes(profile, scope, measure, table) for measure in profile.clocks if explained},
+                "causes": {measure: _causes(profile, scope, measure, table) for measure in measures if explained},
             }
         )
     return entries

@@ -1,20 +1,24 @@
 // The timeline: its tracks, zooming and panning, and a list of what is in view.
 
 import { action, byId, fill, heading, make, numberCell, table } from "./dom.js";
-import { UNKNOWN, count, duration, moment } from "./format.js";
+import { UNKNOWN, byteSize, count, duration, moment } from "./format.js";
+import { DURATION, NAME, START, VALUE, itemFacts } from "./items.js";
 import { routeName } from "./routes.js";
 import { change, setting } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { DURATION, NAME, START, itemAt, itemFacts, paintTrack, palette, ticks, trackHeight } from "./tracks.js";
+import { itemAt, paintTrack, palette, ticks, trackHeight } from "./tracks.js";
+import { chosenUnit, drawUnit } from "./unit.js";
 
 const TRACK_TITLES = {
   rate: "Request rate",
   phase: "Phases",
   request: "Requests",
+  stall: "Event loop held",
   span: "Spans",
   marker: "Markers",
   counter: "Counter",
   gc: "Garbage collection",
+  memory: "Resident memory",
 };
 const SHORTEST_RANGE = 1000;
 const SHORTEST_DRAG = 4;
@@ -26,9 +30,11 @@ function tracksUnder({ data, scope }) {
   const { tracks, names, rate, start, end } = data.timeline;
   const everyRequest = scope.kind === "all" || (scope.kind === "activity" && scope.name === "requests");
   const wanted = (item) => everyRequest || (scope.kind === "route" && names[item[NAME]] === scope.name);
-  const kept = tracks.map((track) =>
-    track.kind === "request" ? { ...track, items: track.items.filter(wanted) } : track,
-  );
+  const kept = tracks.map((track) => {
+    if (track.kind === "request") return { ...track, items: track.items.filter(wanted) };
+    if (track.kind !== "memory") return track;
+    return { ...track, name: `peak ${byteSize(Math.max(...track.items.map((item) => item[VALUE])))}` };
+  });
   const step = (end - start) / rate.length;
   const items = rate.map((requests, index) => [start + index * step, 0, 0, -1, requests]);
   const rateTrack = {
@@ -61,7 +67,7 @@ export function chosenRange(timeline) {
 
 function longestInView(tracks, view, showRange) {
   const found = tracks
-    .filter((track) => !["rate", "counter"].includes(track.kind))
+    .filter((track) => !["rate", "counter", "memory"].includes(track.kind))
     .flatMap((track) =>
       track.items
         .filter((item) => item[START] <= view.to && item[START] + item[DURATION] >= view.from)
@@ -70,12 +76,17 @@ function longestInView(tracks, view, showRange) {
     .sort((a, b) => b.item[DURATION] - a.item[DURATION]);
   const rows = found.slice(0, MOST_LISTED).map(({ track, item }) => {
     const margin = item[DURATION] / 4 || (view.to - view.from) / 20;
-    const details = itemFacts(track, item)
+    const details = itemFacts(track, item, view)
       .slice(2)
       .map((fact) => fact.join(" "));
+    const onclick = () => {
+      if (track.kind !== "request") return showRange(item[START] - margin, item[START] + item[DURATION] + margin);
+      change({ unit: item[START] });
+      return byId("unit").focus();
+    };
     return make(
-      "tr.pickable",
-      { onclick: () => showRange(item[START] - margin, item[START] + item[DURATION] + margin) },
+      item === view.chosen ? "tr.pickable.chosen" : "tr.pickable",
+      { onclick },
       make(
         "td.name",
         action(`item ${track.kind} ${item[NAME]} ${item[START]}`, null, routeName(view.names[item[NAME]])),
@@ -87,7 +98,10 @@ function longestInView(tracks, view, showRange) {
     );
   });
   const headings = [make("th", "name"), make("th.minor", "track"), make("th.minor", "details"), "at", "took"];
-  return [heading("Longest in view", "Pick one to zoom to it."), table(headings, rows)];
+  return [
+    heading("Longest in view", "Pick a request to see what it did, or anything else to zoom to it."),
+    table(headings, rows),
+  ];
 }
 
 function trackRow(track, view) {
@@ -95,7 +109,7 @@ function trackRow(track, view) {
   canvas.onpointerleave = hideTooltip;
   canvas.onpointermove = (event) => {
     const item = itemAt(track, view, event.offsetX, event.offsetY);
-    if (item) showTooltip(event, view.names[item[NAME]] ?? TRACK_TITLES[track.kind], "", itemFacts(track, item));
+    if (item) showTooltip(event, view.names[item[NAME]] ?? TRACK_TITLES[track.kind], "", itemFacts(track, item, view));
     else hideTooltip();
   };
   const detail = [track.name, track.process !== null && `pid ${track.process}`].filter(Boolean).join(", ");
@@ -103,7 +117,15 @@ function trackRow(track, view) {
   return make(`div.track.${track.kind}`, label, canvas);
 }
 
-function listenForDrags(area, ruler, view, showRange) {
+function pickUnder(pointer, tracks, view) {
+  const track = tracks[[...byId("tracks").querySelectorAll("canvas")].indexOf(pointer.target)];
+  if (track?.kind !== "request") return;
+  const { left, top } = pointer.target.getBoundingClientRect();
+  const item = itemAt(track, view, pointer.clientX - left, pointer.clientY - top);
+  if (item) change({ unit: item[START] });
+}
+
+function listenForDrags(area, ruler, view, showRange, click) {
   const offset = (event) => Math.max(0, Math.min(event.clientX - ruler.getBoundingClientRect().left, view.pixels));
   const timeAt = (x) => view.from + (x / view.pixels) * (view.to - view.from);
   area.onpointerdown = (down) => {
@@ -119,7 +141,9 @@ function listenForDrags(area, ruler, view, showRange) {
       area.onpointermove = area.onpointerup = area.onpointercancel = null;
       band.remove();
       const [left, right] = ends(event);
-      if (event.type === "pointerup" && right - left >= SHORTEST_DRAG) showRange(timeAt(left), timeAt(right));
+      if (event.type !== "pointerup") return;
+      if (right - left >= SHORTEST_DRAG) showRange(timeAt(left), timeAt(right));
+      else click(down);
     };
   };
   return (event) => timeAt(offset(event));
@@ -135,7 +159,8 @@ export function drawTimeline(page) {
   const { timeline, routes } = page.data;
   const area = byId("tracks");
   const routeRanks = new Map(routes.map((route, rank) => [route.name, rank]));
-  const view = { ...rangeFromUrl(timeline), names: timeline.names, routeRanks, colours: palette() };
+  const { names, kinds } = timeline;
+  const view = { ...rangeFromUrl(timeline), names, kinds, routeRanks, colours: palette(), chosen: chosenUnit(page) };
   const tracks = tracksUnder(page);
   fill(
     area,
@@ -161,10 +186,11 @@ export function drawTimeline(page) {
     fill(byId("timeline-range"), `${rangeText(view)} (${duration(length)})`);
   }
   paint();
+  drawUnit(page, view.chosen);
 
   const scaledAbout = (time, factor) => [time - (time - view.from) * factor, time + (view.to - time) * factor];
   const shifted = (fraction) => [view.from, view.to].map((time) => time + (view.to - view.from) * fraction);
-  const timeUnder = listenForDrags(area, ruler, view, showRange);
+  const timeUnder = listenForDrags(area, ruler, view, showRange, (pointer) => pickUnder(pointer, tracks, view));
   let settling;
   area.onwheel = (event) => {
     const zooms = event.ctrlKey || event.metaKey;

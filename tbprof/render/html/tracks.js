@@ -1,6 +1,7 @@
 // Painting the tracks of the timeline, and finding what lies under the pointer.
 
-import { byteSize, count, duration, hashOf, moment } from "./format.js";
+import { hashOf } from "./format.js";
+import { DURATION, LANE, NAME, START, VALUE, hasFailed } from "./items.js";
 
 const LANE_HEIGHT = 20;
 const TALLEST_TRACK = 200;
@@ -8,10 +9,7 @@ const CHART_HEIGHT = 44;
 const TRACK_PADDING = 4;
 const REACH = 3;
 
-export const [START, DURATION, LANE, NAME] = [0, 1, 2, 3];
-const [VALUE, STATUS, SIZE, FAILED] = [4, 4, 5, 6];
-
-const isChart = (track) => track.kind === "counter" || track.kind === "rate";
+const isChart = (track) => ["counter", "rate", "memory"].includes(track.kind);
 const laneHeight = (track) => Math.min(LANE_HEIGHT, TALLEST_TRACK / track.lanes);
 
 export const trackHeight = (track) =>
@@ -24,6 +22,7 @@ export function palette() {
   return {
     series,
     text: read("frame-text"),
+    ink: read("text"),
     line: read("line"),
     accent: read("accent"),
     bad: read("bad"),
@@ -50,12 +49,12 @@ function paintSlices(context, track, xOf, view) {
     const left = Math.max(xOf(item[START]), 0);
     const width = Math.max(Math.min(xOf(item[START] + item[DURATION]), view.pixels) - left, 1.5);
     // Thousands of slices can share a pixel. A failure is painted even so.
-    if (!item[FAILED] && left + width < paintedTo[item[LANE]] + 0.5) continue;
+    if (!hasFailed(item) && left + width < paintedTo[item[LANE]] + 0.5) continue;
     paintedTo[item[LANE]] = left + width;
     const top = TRACK_PADDING + item[LANE] * lane;
     const name = view.names[item[NAME]];
     const { series, bad, text } = view.colours;
-    context.fillStyle = item[FAILED] ? bad : series[(view.routeRanks.get(name) ?? hashOf(name)) % series.length];
+    context.fillStyle = hasFailed(item) ? bad : series[(view.routeRanks.get(name) ?? hashOf(name)) % series.length];
     context.fillRect(left, top, width > 4 ? width - 1 : width, lane > 4 ? lane - 1 : lane);
     if (width > 40 && lane >= 14) {
       context.save();
@@ -67,6 +66,15 @@ function paintSlices(context, track, xOf, view) {
       context.restore();
     }
   }
+}
+
+function outline(context, track, xOf, { chosen, pixels, colours }) {
+  const left = Math.max(xOf(chosen[START]), -3);
+  const width = Math.min(xOf(chosen[START] + chosen[DURATION]), pixels + 3) - left;
+  if (width < 0) return;
+  context.strokeStyle = colours.ink;
+  context.lineWidth = 2;
+  context.strokeRect(left, TRACK_PADDING + chosen[LANE] * laneHeight(track) - 1, width, laneHeight(track) + 1);
 }
 
 function paintMarkers(context, track, xOf, view) {
@@ -96,15 +104,17 @@ function paintChart(context, track, xOf, view) {
     y = yOf(item[VALUE]);
     context.lineTo(clamped(item[START]), y);
   }
-  context.lineTo(view.pixels + 2, y);
+  // A counter keeps its value, but a process's memory goes when it does.
+  const right = track.kind === "memory" ? clamped(track.items.at(-1)[START]) + 2 : view.pixels + 2;
+  context.lineTo(right, y);
   context.strokeStyle = context.fillStyle = view.colours.accent;
   context.stroke();
-  context.lineTo(view.pixels + 2, yOf(0));
+  context.lineTo(right, yOf(0));
   context.globalAlpha = 0.2;
   context.fill();
 }
 
-/** `view` has the range `from` and `to`, its width in `pixels`, the `colours`, and the items' `names`. */
+/** `view` has the range `from` and `to`, its width in `pixels`, the `colours`, the `names` and the `chosen` unit. */
 export function paintTrack(canvas, track, view) {
   const height = trackHeight(track);
   canvas.width = view.pixels * devicePixelRatio;
@@ -118,6 +128,7 @@ export function paintTrack(canvas, track, view) {
   for (const time of ticks(view, view.pixels).times) context.fillRect(Math.round(xOf(time)), 0, 1, height);
   const paint = isChart(track) ? paintChart : track.kind === "marker" ? paintMarkers : paintSlices;
   paint(context, track, xOf, view);
+  if (track.items.includes(view.chosen)) outline(context, track, xOf, view);
 }
 
 export function itemAt(track, view, x, y) {
@@ -128,20 +139,4 @@ export function itemAt(track, view, x, y) {
   const gap = (item) => Math.max(item[START] - time, time - item[START] - item[DURATION]);
   const near = track.items.filter((item) => item[LANE] === lane && gap(item) <= REACH * scale);
   return near.sort((a, b) => gap(a) - gap(b))[0];
-}
-
-export function itemFacts(track, item) {
-  const at = ["at", moment(item[START], 1e6)];
-  if (track.kind === "rate") return [at, ["requests begun", count(item[VALUE])]];
-  if (track.kind === "counter") return [at, ["value", count(item[VALUE])]];
-  if (track.kind === "marker") return [at];
-  const facts = [at, ["took", duration(item[DURATION])]];
-  if (track.kind === "gc") facts.push(["objects freed", count(item[VALUE])]);
-  if (track.kind === "request") {
-    facts.push(
-      ["status", `${item[STATUS] || "none"}${item[FAILED] ? ", failed" : ""}`],
-      ["size", byteSize(item[SIZE])],
-    );
-  }
-  return facts;
 }

@@ -1,0 +1,59 @@
+// The items on the timeline's tracks, and the units of work among them.
+
+import { byteSize, count, duration, moment } from "./format.js";
+import { linkTo } from "./state.js";
+
+export const [START, DURATION, LANE, NAME, VALUE] = [0, 1, 2, 3, 4];
+const [STATUS, SIZE, FLAGS, SPLIT] = [4, 5, 6, 7];
+const FLAG_NAMES = ["failed", "unfinished", "interrupted", "long-lived"];
+
+export const hasFailed = (item) => (item[FLAGS] & 1) === 1;
+
+export const unitNoun = (kind) => (kind === "http" ? "request" : kind);
+
+/** The parts of a unit's latency, which add up to it, or null where the mode cannot tell. */
+export function splitOf(item) {
+  if (item.length <= SPLIT) return null;
+  const [work, wait, cost, gil, gc] = item.slice(SPLIT);
+  return { work: Math.max(work - gc, 0), wait: Math.max(wait - gil, 0), gil, gc, cost };
+}
+
+/** Each route's units, the slowest first. */
+export function unitsByRoute({ tracks, names }) {
+  const units = tracks.filter((track) => track.kind === "request").flatMap((track) => track.items);
+  const byRoute = new Map();
+  for (const item of units.sort((a, b) => b[DURATION] - a[DURATION])) {
+    if (!byRoute.has(names[item[NAME]])) byRoute.set(names[item[NAME]], []);
+    byRoute.get(names[item[NAME]]).push(item);
+  }
+  return byRoute;
+}
+
+/** The range of the timeline in which to look at something. */
+export const around = (start, length, margin = length) => ({ from: start - margin, to: start + length + margin });
+
+/** A unit goes by its start. */
+export const linkToUnit = (item, changes = { from: null, to: null }) =>
+  linkTo({ view: "timeline", unit: item[START], ...changes });
+
+/** How a unit ended, as pairs of a name and a value. */
+export function outcomeOf(item, kind) {
+  const flags = FLAG_NAMES.filter((_, bit) => item[FLAGS] & (1 << bit));
+  if (kind !== "http") return flags.length ? [["status", flags.join(", ")]] : [];
+  return [
+    ["status", [item[STATUS] || "none", ...flags].join(", ")],
+    ["size", byteSize(item[SIZE])],
+  ];
+}
+
+export function itemFacts(track, item, { kinds }) {
+  const at = ["at", moment(item[START], 1e6)];
+  if (track.kind === "rate") return [at, ["requests begun", count(item[VALUE])]];
+  if (track.kind === "counter") return [at, ["value", count(item[VALUE])]];
+  if (track.kind === "memory") return [at, ["resident", byteSize(item[VALUE])]];
+  if (track.kind === "marker") return [at];
+  const facts = [at, ["took", duration(item[DURATION])]];
+  if (track.kind === "gc") facts.push(["objects freed", count(item[VALUE])]);
+  if (track.kind === "request") facts.push(...outcomeOf(item, kinds[item[NAME]]));
+  return facts;
+}

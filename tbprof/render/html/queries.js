@@ -1,0 +1,31 @@
+// The database statements that ran under the filter.
+
+import { barCell, heading, make, minor, numberCell, table } from "./dom.js";
+import { UNKNOWN, count, duration } from "./format.js";
+import { setting } from "./state.js";
+
+const MOST_STATEMENTS = 12;
+
+export function statementTable({ data, scope }) {
+  const isCited = ({ statement }) => statement === setting("statement");
+  const all = data.queries.filter((query) => scope.kind === "all" || query[scope.kind] === scope.name);
+  const shown = all.filter((query, rank) => rank < MOST_STATEMENTS || isCited(query));
+  const rows = shown.map((query) =>
+    make(
+      isCited(query) ? "tr.chosen" : "tr",
+      make(
+        "td.name.whole",
+        query.statement,
+        make("span.place", [query.route || query.activity, query.asker].join(", from ")),
+      ),
+      numberCell(count(query.times)),
+      minor(numberCell(query.route ? count(query.most) : UNKNOWN)),
+      minor(numberCell(duration(query.slowest))),
+      barCell(duration(query.time), query.time / shown[0].time),
+    ),
+  );
+  const headings = [make("th", "statement"), "times", minor("most in one request"), minor("slowest"), "total"];
+  const rest = all.length > shown.length ? ` The ${shown.length} costliest of ${count(all.length)}.` : "";
+  const title = heading("Statements", `Without their values.${rest}`);
+  return rows.length > 0 && make("div.card.flush", { id: "statements" }, title, table(headings, rows));
+}

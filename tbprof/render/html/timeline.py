@@ -1,0 +1,67 @@
+"""What the page is given of the timeline, and of the single units on it."""
+
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from typing import Any
+
+from tbprof.analysis.breakdown import Breakdowns
+from tbprof.analysis.routes import RouteRow
+from tbprof.analysis.timeline import Timeline
+from tbprof.model import Event, KeptUnit, Profile, Unit
+from tbprof.render.html.frames import FunctionTable, text
+
+MOST_BREAKDOWNS = 600
+_FAILED, _UNFINISHED, _INTERRUPTED, _STREAM = 1, 2, 4, 8  # as in items.js
+
+
+def _figures(item: Unit | Event) -> tuple[float, ...]:
+    if isinstance(item, Event):
+        return (item.value,)
+    flags = _FAILED * item.failed | _UNFINISHED * item.unfinished | _INTERRUPTED * item.interrupted
+    return item.status, item.size, flags | _STREAM * item.stream, *(item.split or ())
+
+
+def timeline_data(laid_out: Timeline) -> dict[str, Any]:
+    """An item is its start, duration, lane and name. Then come a value, or a unit's status, size, flags and split."""
+    names: dict[tuple[str, str], int] = {}
+    tracks = []
+    for kind, name, process, items, lanes in laid_out.tracks:
+        rows = []
+        for item, lane in zip(items, lanes, strict=True):
+            number = names.setdefault((item.route if isinstance(item, Unit) else item.name, item.kind), len(names))
+            rows.append((item.start, item.duration, lane, number, *_figures(item)))
+        if rows:
+            tracks.append(
+                {"kind": kind, "name": text(name), "process": process, "lanes": max(lanes) + 1, "items": rows}
+            )
+    return {
+        "start": laid_out.start,
+        "end": laid_out.end,
+        "names": [text(name) for name, _ in names],
+        "kinds": [text(kind) for _, kind in names],
+        "tracks": tracks,
+        "rate": laid_out.rate,
+    }
+
+
+def units_to_explain(profile: Profile, routes: Sequence[RouteRow], cited: Container[int]) -> list[KeptUnit]:
+    """First those that start at a `cited` moment, then each route's slowest, then its next slowest, and so on."""
+    by_route = defaultdict(list)
+    for unit in sorted(profile.kept_units, key=lambda unit: -unit.duration):
+        by_route[unit.route].append(unit)
+    ranked = [(unit.start not in cited, place, unit) for row in routes for place, unit in enumerate(by_route[row.name])]
+    return [unit for _, _, unit in sorted(ranked, key=lambda entry: entry[:2])[:MOST_BREAKDOWNS]]
+
+
+def breakdown_data(
+    profile: Profile, routes: Sequence[RouteRow], units: Sequence[KeptUnit], functions: FunctionTable
+) -> dict[int, dict[str, Any]]:
+    """By each unit's start, as is the usual one beside it."""
+    medians = {row.name: row.percentile(50) or row.first for row in routes}
+    breakdowns = Breakdowns(profile)
+    data = {}
+    for unit in units:
+        _, usual, steps = breakdowns.of(unit, medians[unit.route])
+        rows = [(step.depth, functions[step.function], step.time, step.usual) for step in steps]
+        data[unit.start] = {"usual": usual and usual.start, "first": "first" in unit.why, "steps": rows}
+    return data

@@ -1,0 +1,155 @@
+// One unit of work: how its latency divides, and what it did, beside a usual one of its route.
+
+import { action, barCell, byId, fill, make, minor, notice, numberCell, prose, table } from "./dom.js";
+import { UNKNOWN, duration, moment } from "./format.js";
+import { DURATION, NAME, START, around, linkToUnit, outcomeOf, splitOf, unitNoun } from "./items.js";
+import { routeName } from "./routes.js";
+import { change, linkTo, setting } from "./state.js";
+
+const PARTS = { work: "work", wait: "waiting", gil: "GIL", gc: "collector", cost: "profiler" };
+// Less than this much slower than usual, there is no difference to explain.
+const NOTABLY_SLOWER = 1.5;
+
+let shownUnit = null;
+
+function splitTable(sides) {
+  const longest = Math.max(...sides.map(({ item }) => item[DURATION]));
+  const rows = sides.map(({ title, item }) => {
+    const split = splitOf(item);
+    const slice = (part) =>
+      split?.[part] > 0 && make(`i.${part}`, { style: { width: `${(100 * split[part]) / longest}%` } });
+    return make(
+      "tr",
+      make("th", { scope: "row" }, title),
+      make("td.wide.parts", make("div.stacked", Object.keys(PARTS).map(slice))),
+      Object.entries(PARTS).map(([part, name]) =>
+        make("td.number", { "data-name": name }, duration(split?.[part] ?? null)),
+      ),
+      make("td.number.whole", duration(item[DURATION])),
+    );
+  });
+  const headings = Object.entries(PARTS).map(([part, name]) => make("th.number", make(`i.swatch.${part}`), name));
+  return make("div", { id: "split" }, table([make("td", { colspan: 2 }), ...headings, "latency"], rows));
+}
+
+/** The innermost of the user's functions, or else of any, that has most of the extra time. */
+function culprit(steps, extra) {
+  const suspects = steps.filter((step) => step.time - step.usual > extra / 2);
+  return suspects.findLast((step) => step.about.origin === "program") ?? suspects.at(-1);
+}
+
+function stepTable(page, route, steps, { noun, compared, blamed }) {
+  const longest = Math.max(...steps.flatMap((step) => [step.time, step.usual]));
+  const rows = steps.map((step, index) => {
+    const { key, name, origin, place } = step.about;
+    const open = () => change({ ...page.settingsFor(route), view: "functions", function: key });
+    const extra = step.time - step.usual;
+    const difference = (extra > 0 ? "+" : extra < 0 ? "−" : "") + duration(Math.abs(extra));
+    return make(
+      step === blamed ? "tr.pickable.chosen" : "tr.pickable",
+      { onclick: open },
+      make(
+        "td.name.step",
+        { title: key, style: { "--depth": step.depth } },
+        make(`i.swatch.${origin}`),
+        action(`step ${index}`, null, name),
+        make("span.place", place),
+      ),
+      barCell(duration(step.time), step.time / longest),
+      compared && [
+        barCell(duration(step.usual), step.usual / longest),
+        minor(numberCell(Math.abs(extra) > longest / 100 ? difference : UNKNOWN)),
+      ],
+    );
+  });
+  const headings = [make("th", "What it did, with callees"), `this ${noun}`];
+  return make("div", { id: "steps" }, table(compared ? [...headings, "usual", minor("difference")] : headings, rows));
+}
+
+function whyNoSteps({ data, units }, item, noun) {
+  if (!Object.keys(data.breakdowns).length) {
+    const modes = "`tbprof wall`, `cpu` and `both` keep those of each route's first, slowest and a few others.";
+    return notice(prose(`This recording has ${data.live ? "as yet " : ""}no calls of single ${noun}s. ${modes}`));
+  }
+  const distance = (other) => Math.abs(other[DURATION] - item[DURATION]);
+  const [nearest] = units
+    .get(data.timeline.names[item[NAME]])
+    .filter((other) => data.breakdowns[other[START]])
+    .sort((a, b) => distance(a) - distance(b));
+  const offer = (text) => make("a", { href: linkToUnit(nearest), "data-key": "nearest" }, text);
+  return notice(
+    `The calls of this ${noun} were not kept: only those of each route's first, slowest and a few others are. `,
+    nearest
+      ? offer(`Open the nearest in latency that was kept, which took ${duration(nearest[DURATION])}`)
+      : "None of this route's is on this page.",
+  );
+}
+
+function unitCard(page, item) {
+  const { timeline, breakdowns, routes } = page.data;
+  const [name, kind] = [timeline.names[item[NAME]], timeline.kinds[item[NAME]]];
+  const noun = unitNoun(kind);
+  const median = routes.find((route) => route.name === name)?.p50;
+  const kept = breakdowns[item[START]];
+  const usual = page.units.get(name).find((other) => (kept ? other[START] === kept.usual : other[DURATION] <= median));
+  const steps = (kept?.steps ?? []).map(([depth, number, time, usualTime]) => ({
+    depth,
+    about: page.functions[number],
+    time,
+    usual: usualTime,
+  }));
+  const slower = usual && item[DURATION] > NOTABLY_SLOWER * usual[DURATION];
+  const blamed = slower && culprit(steps, item[DURATION] - usual[DURATION]);
+
+  const facts = [["at", moment(item[START], 1e6)], ...outcomeOf(item, kind)].map((fact) => fact.join(" "));
+  const zoom = make("a", { href: linkTo(around(item[START], item[DURATION])), "data-key": "zoom" }, "Zoom to it");
+  const close = action("close unit", closeUnit, make("span.link", "Close"));
+  const sides = [{ title: `this ${noun}`, item }];
+  if (usual && usual !== item) {
+    sides.push({ title: make("a", { href: linkToUnit(usual), "data-key": "usual" }, "a usual one"), item: usual });
+  }
+  return [
+    make("h2", make("span.subject", routeName(name)), make("small", facts.join(", ")), make("span.links", zoom, close)),
+    make(
+      "p.verdict",
+      `This ${noun}${kept?.first ? ", its route's first," : ""} took `,
+      make("b", duration(item[DURATION])),
+      median ? `, and the median is ${duration(median)}. ` : ". ",
+      blamed
+        ? [
+            make("code", blamed.about.name),
+            " took ",
+            make("b", duration(blamed.time - blamed.usual)),
+            " more than usual.",
+          ]
+        : null,
+    ),
+    splitOf(item) ? splitTable(sides) : null,
+    kept
+      ? steps.length > 0 && stepTable(page, { kind: "route", name }, steps, { noun, compared: Boolean(usual), blamed })
+      : whyNoSteps(page, item, noun),
+  ];
+}
+
+function closeUnit() {
+  change({ unit: null });
+  byId("tracks").focus({ preventScroll: true });
+}
+
+export function chosenUnit({ units }) {
+  const start = setting("unit");
+  return start && [...units.values()].flat().find((item) => String(item[START]) === start);
+}
+
+export function drawUnit(page, item) {
+  const card = byId("unit");
+  const isNew = setting("unit") !== shownUnit;
+  const hadFocus = card.contains(document.activeElement);
+  shownUnit = setting("unit");
+  card.hidden = !shownUnit;
+  if (card.hidden) return;
+  fill(card, item ? unitCard(page, item) : notice("The request that this link names is not on this page."));
+  card.onkeydown = ({ key }) => key === "Escape" && closeUnit();
+  if (isNew) card.scrollIntoView({ block: "nearest" });
+  if (isNew && hadFocus) card.focus({ preventScroll: true });
+}

@@ -1,8 +1,10 @@
 """Reading the page as its user does."""
 
 import pytest
-from profiles import traced
+from profiles import MS, function, traced
 from support import eventually
+
+from tbprof.model import Amounts, Function, KeptUnit, Split
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=30_000)
@@ -43,3 +45,20 @@ def many_routes():
     """Its overview and its function table are both several screens long."""
     stacks = [(f"GET /{number}", f"handle;f{number}", 1, 200 - number, 0) for number in range(120)]
     return traced(stacks, {route: [time, time] for route, _, _, time, _ in stacks})
+
+
+def stalling():
+    """Twelve requests of 40 to 50 ms, of which the eighth takes 440. The first, that one and a usual one were kept."""
+    route, handler = "GET /item", [function(name, file="../lib/site-packages/web.py") for name in "abc"]
+    handler.append(function("item"))
+    query, fetch = ([*handler, function(name), Function.builtin("sleep")] for name in ("query_db", "fetch_prices"))
+    latencies = [50, 40, 41, 42, 43, 44, 45, 440, 46, 47, 48, 49]
+    profile = traced([(route, query, 12, 0, 480), (route, fetch, 12, 0, 455)], {route: latencies})
+    sleeps = [index for index, node in enumerate(profile.paths) if node.function.is_builtin]
+    profile.units = [unit._replace(split=Split(3 * MS, unit.duration - 4 * MS, MS, 0, 0)) for unit in profile.units]
+    profile.units[7] = profile.units[7]._replace(split=Split(9 * MS, 430 * MS, MS, 20 * MS, 6 * MS))
+    for index, why in ((0, "first"), (5, "usual"), (7, "slow")):
+        _, _, _, _, start, duration, *_ = profile.units[index]
+        own = {path: Amounts(wall=time) for path, time in zip(sleeps, (40 * MS, duration - 40 * MS), strict=True)}
+        profile.kept_units.append(KeptUnit(7, route, start, duration, frozenset([why]), own))
+    return profile

@@ -7,7 +7,7 @@ from browser import PHONE, WIDE
 from profiles import MS, function
 from support import ROOT
 
-from page.reading import VIEWS, expect, many_routes, open_view, setting
+from page.reading import VIEWS, expect, many_routes, open_view, setting, stalling
 from tbprof.analysis.diff import Diff
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.model import Listing
@@ -48,16 +48,23 @@ def each_state(show, pages, fragment, viewport):
         for title in VIEWS:
             open_view(page, title)
             yield title, page
+            if title == "Flame graph":
+                page.fill("#flame-search", "make_ndarray")
+                page.locator(".frame.match").first.click()
+                yield "Flame graph, searched and zoomed", page
             if title in ("Overview", "Functions"):
                 page.locator("section:not([hidden]) .pickable button").last.click()
                 yield f"{title}, with a row picked", page
                 page.evaluate("history.back()")
+    with show(stalling(), f"{fragment}&view=timeline", viewport=viewport) as page:
+        page.locator("#timeline-list button").first.click()
+        yield "a slow request", page
     with show(diff, fragment, viewport=viewport) as page:
         yield "diff", page
 
 
 def test_nothing_runs_off_a_phone_or_overlaps(show, pages):
-    states = each_state(show, pages, "", PHONE)
+    states = each_state(show, pages, "#", PHONE)
     faults = {title: page.evaluate(TOO_WIDE) + page.evaluate(OVERLAPPING) for title, page in states}
     assert faults == {title: [] for title in faults}
 
@@ -72,10 +79,8 @@ def test_axe_finds_no_fault(show, pages, theme, viewport):
         if not page.evaluate("'axe' in window"):
             page.evaluate(AXE.read_text(encoding="utf-8"))
         found = page.evaluate("axe.run({resultTypes: ['violations']}).then(result => result.violations)")
-        faults += [
-            (title, rule["id"], node["html"], node["failureSummary"]) for rule in found for node in rule["nodes"]
-        ]
-    assert faults == []
+        faults += [f"{title}: {node['html']}: {node['failureSummary']}" for rule in found for node in rule["nodes"]]
+    assert not faults, "\n".join(faults)
 
 
 def test_callers_are_a_few_keys_from_a_function_and_the_header_covers_no_row(show):

@@ -7,6 +7,9 @@ export const [START, DURATION, LANE, NAME, VALUE] = [0, 1, 2, 3, 4];
 const [STATUS, SIZE, FLAGS, SPLIT] = [4, 5, 6, 7];
 const FLAG_NAMES = ["failed", "unfinished", "interrupted", "long-lived"];
 
+// A unit that is less than this much slower than usual has nothing to explain.
+export const NOTABLY_SLOWER = 1.5;
+
 export const hasFailed = (item) => (item[FLAGS] & 1) === 1;
 
 export const unitNoun = (kind) => (kind === "http" ? "request" : kind);

@@ -2,7 +2,7 @@
 
 import { action, barCell, heading, make, minor, numberCell, table } from "./dom.js";
 import { UNKNOWN, byteSize, count, duration } from "./format.js";
-import { DURATION, NAME, START, linkToUnit } from "./items.js";
+import { DURATION, NAME, NOTABLY_SLOWER, START, linkToUnit } from "./items.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const SLOWEST_MARKED = 3;
@@ -18,10 +18,12 @@ function positionOn(edges, latency) {
   return `${fraction * 100}%`;
 }
 
-/** The slowest of a route's units, leaving out the first call and any that are no slower than the median. */
+/** A route's slowest unit after its first, and the next slowest where they stand out. */
 export function slowestOf({ units }, route) {
-  const slow = (units.get(route.name) ?? []).slice(0, SLOWEST_MARKED + 1);
-  return slow.filter((item) => item[DURATION] > route.p50 && item[DURATION] !== route.first).slice(0, SLOWEST_MARKED);
+  const later = (units.get(route.name) ?? [])
+    .slice(0, SLOWEST_MARKED + 1)
+    .filter((item) => item[DURATION] !== route.first);
+  return later.slice(0, SLOWEST_MARKED).filter((item, rank) => !rank || item[DURATION] > NOTABLY_SLOWER * route.p50);
 }
 
 /** Keys reach these units through the route's card, so that the picture adds no stops to its table. */

@@ -2,13 +2,13 @@
 
 import { action, barCell, byId, fill, make, minor, notice, numberCell, prose, table } from "./dom.js";
 import { UNKNOWN, duration, moment } from "./format.js";
-import { DURATION, NAME, START, around, linkToUnit, outcomeOf, splitOf, unitNoun } from "./items.js";
+import { DURATION, NAME, NOTABLY_SLOWER, START, around, linkToUnit, outcomeOf, splitOf, unitNoun } from "./items.js";
 import { routeName } from "./routes.js";
 import { change, linkTo, setting } from "./state.js";
 
 const PARTS = { work: "work", wait: "waiting", gil: "GIL", gc: "collector", cost: "profiler" };
-// Less than this much slower than usual, there is no difference to explain.
-const NOTABLY_SLOWER = 1.5;
+// These fall on whichever function is running, which is not to blame for them.
+const BYSTANDING = { gil: "Waiting for the GIL", gc: "The garbage collector", cost: "The profiler" };
 
 let shownUnit = null;
 
@@ -32,10 +32,16 @@ function splitTable(sides) {
   return make("div", { id: "split" }, table([make("td", { colspan: 2 }), ...headings, "latency"], rows));
 }
 
-/** The innermost of the user's functions, or else of any, that has most of the extra time. */
-function culprit(steps, extra) {
-  const suspects = steps.filter((step) => step.time - step.usual > extra / 2);
-  return suspects.findLast((step) => step.about.origin === "program") ?? suspects.at(-1);
+/** What took most of the extra time: a part of the split, or the innermost such function, for choice the user's. */
+function causeOf(item, usual, steps) {
+  const most = (item[DURATION] - usual[DURATION]) / 2;
+  for (const [part, name] of Object.entries(BYSTANDING)) {
+    const extra = splitOf(item)?.[part] - splitOf(usual)?.[part];
+    if (extra > most) return { name, extra };
+  }
+  const suspects = steps.filter((step) => step.time - step.usual > most);
+  const step = suspects.findLast(({ about }) => about.origin === "program") ?? suspects.at(-1);
+  return step && { name: make("code", step.about.name), extra: step.time - step.usual, step };
 }
 
 function stepTable(page, route, steps, { noun, compared, blamed }) {
@@ -98,8 +104,7 @@ function unitCard(page, item) {
     time,
     usual: usualTime,
   }));
-  const slower = usual && item[DURATION] > NOTABLY_SLOWER * usual[DURATION];
-  const blamed = slower && culprit(steps, item[DURATION] - usual[DURATION]);
+  const cause = usual && item[DURATION] > NOTABLY_SLOWER * usual[DURATION] && causeOf(item, usual, steps);
 
   const facts = [["at", moment(item[START], 1e6)], ...outcomeOf(item, kind)].map((fact) => fact.join(" "));
   const zoom = make("a", { href: linkTo(around(item[START], item[DURATION])), "data-key": "zoom" }, "Zoom to it");
@@ -115,18 +120,12 @@ function unitCard(page, item) {
       `This ${noun}${kept?.first ? ", its route's first," : ""} took `,
       make("b", duration(item[DURATION])),
       median ? `, and the median is ${duration(median)}. ` : ". ",
-      blamed
-        ? [
-            make("code", blamed.about.name),
-            " took ",
-            make("b", duration(blamed.time - blamed.usual)),
-            " more than usual.",
-          ]
-        : null,
+      cause ? [cause.name, " took ", make("b", duration(cause.extra)), " more than usual."] : null,
     ),
     splitOf(item) ? splitTable(sides) : null,
     kept
-      ? steps.length > 0 && stepTable(page, { kind: "route", name }, steps, { noun, compared: Boolean(usual), blamed })
+      ? steps.length > 0 &&
+        stepTable(page, { kind: "route", name }, steps, { noun, compared: Boolean(usual), blamed: cause?.step })
       : whyNoSteps(page, item, noun),
   ];
 }

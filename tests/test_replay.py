@@ -10,7 +10,7 @@ from werkzeug.wrappers import Response
 
 from tbprof.errors import UserError
 from tbprof.traffic import session_file
-from tbprof.traffic.replay import read_session, replay
+from tbprof.traffic.replay import LOGIN_HINT, read_session, replay
 
 CHROME = Path(__file__).parent / "data" / "sessions" / "chrome.har"
 
@@ -91,7 +91,7 @@ def test_every_way_to_save_a_form_gives_the_same_form(session_of, post_data):
 
 def test_a_body_that_was_not_saved_is_reported(session_of):
     session = session_of(har(entry("http://localhost:1/", method="POST", bodySize=10)))
-    assert session.warnings == ["sent 1 entry without a body, which the browser did not save"]
+    assert session.warnings == ["sent 1 entry without a body, which the browser did not save (POST /)"]
 
 
 def test_nothing_reaches_another_server(session_of):
@@ -104,8 +104,40 @@ def test_nothing_reaches_another_server(session_of):
     assert reached == []
     assert warnings == [
         f"skipped 2 entries for origins other than localhost:1: localhost:{other.port} (2)",
+        LOGIN_HINT,
         "replay: GET / answered 302, recorded as 200 (once)",
     ]
+
+
+@pytest.mark.parametrize(
+    "recorded, answer, hinted",
+    [
+        (200, Response(status=401), True),
+        (200, Response(status=403), True),
+        (200, redirect("/welcome"), True),
+        (None, redirect("/accounts/login/?next=/"), True),
+        (None, redirect("/authors/"), False),
+        (302, redirect("/login"), False),
+        (403, Response(status=403), False),
+        (200, Response(status=304), False),
+    ],
+)
+def test_being_turned_away_is_explained_and_a_header_mends_it(tmp_path, recorded, answer, hinted):
+    def handle(request):
+        return Response(status=recorded or 200) if request.cookies.to_dict() == {"id": "a:1", "b": "2"} else answer
+
+    path = tmp_path / "session.har"
+    path.write_text(har(entry("/", {"status": recorded}, headers=[{"name": "Cookie", "value": "old=1"}])))
+    with local_server(handle) as address:
+        assert replay(read_session(path), address, 2, 1, threading.Event()).count(LOGIN_HINT) == hinted
+        assert replay(read_session(path, ["COOKIE: id=a:1", "cookie:b=2"]), address, 1, 1, threading.Event()) == []
+
+
+@pytest.mark.parametrize("header", ["s3cret", ": s3cret", "a b: s3cret", "Content-Length: s3cret"])
+def test_a_bad_header_is_refused_without_being_repeated(header):
+    with pytest.raises(UserError, match="--header") as raised:
+        read_session(CHROME, [header])
+    assert "s3cret" not in str(raised.value)
 
 
 def test_a_list_of_paths_and_urls(session_of):

@@ -79,7 +79,7 @@ def load_pstats(path: Path) -> Profile:
     if data.startswith(b"\x80") and b"YFuncStats" in data[:_PICKLE_HEAD]:
         raise UserError(
             f"{path} is in yappi's own ystat format, a pickle, which could run code if it were loaded. "
-            "Save as pstats: yappi.get_func_stats().save('out.pstats', type='pstat'). To convert a file that you trust: "
+            "Save as pstats: yappi.get_func_stats().save('out.pstats', type='pstat'). To convert one that you trust: "
             f"yappi.YFuncStats().add([{str(path)!r}]).save('out.pstats', type='pstat')"
         )
     try:

@@ -36,6 +36,7 @@ class Response(NamedTuple):
     body: bytes  # as sent, so possibly compressed
     encoding: str
     elapsed: int  # nanoseconds from connecting to the last byte
+    location: str = ""  # where a redirect leads
 
     def content(self) -> bytes:
         """The body without its compression, whose header would make equal bodies differ by a timestamp."""
@@ -77,7 +78,8 @@ def send(address: Address, request: Request) -> Response:
         raise NoAnswer(address, request, error) from error
     finally:
         connection.close()
-    return Response(response.status, body, response.getheader("Content-Encoding", "").lower(), elapsed)
+    encoding = response.getheader("Content-Encoding", "").lower()
+    return Response(response.status, body, encoding, elapsed, response.getheader("Location", ""))
 
 
 class FormField(NamedTuple):

@@ -1,22 +1,20 @@
 """Reading HAR, the JSON that a browser's network panel saves."""
 
-import base64
 import json
 import re
 from datetime import datetime
-from typing import Any, TypeVar
-from urllib.parse import urlencode
+from pathlib import Path
+from typing import Any
 
-from tbprof.traffic.client import FormField, Request, encode_multipart
-from tbprof.traffic.headers import CONNECTION_HEADERS, TOKEN, add_header, header_value
+from tbprof.traffic.client import Request
+from tbprof.traffic.har_body import HarFile, read_body
+from tbprof.traffic.har_fields import checked, content_length, optional, text_of
+from tbprof.traffic.headers import CONNECTION_HEADERS, TOKEN, add_header
 from tbprof.traffic.session import Entry, Fault, split_url
 
-_T = TypeVar("_T")
 
-_TYPE_NAMES: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
-
-
-def parse_har(text: str) -> list[Entry]:
+def parse_har(text: str, folder: Path) -> list[Entry]:
+    """`folder` is where the file is."""
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
@@ -31,7 +29,9 @@ def parse_har(text: str) -> list[Entry]:
     log = document.get("log") if isinstance(document, dict) else None
     if not isinstance(log, dict) or not isinstance(log.get("entries"), list):
         raise Fault("it is JSON but not HAR: there is no log.entries list")
-    entries = [_entry(raw, f"log.entries[{index}]") for index, raw in enumerate(log["entries"])]
+    creator = log.get("creator")
+    har = HarFile(text_of(creator.get("name")).lower() if isinstance(creator, dict) else "", folder)
+    entries = [_entry(raw, har, f"log.entries[{index}]") for index, raw in enumerate(log["entries"])]
     return [entries[index] for index in _order_sent(log["entries"])]
 
 
@@ -44,42 +44,49 @@ def _order_sent(entries: list[dict[str, Any]]) -> list[int]:
         return list(range(len(entries)))
 
 
-def _entry(raw: object, place: str) -> Entry:
-    entry = _checked(raw, dict, place)
-    request = _checked(entry.get("request"), dict, f"{place}.request")
-    response = _optional(entry, "response", dict, place)
+def _entry(raw: object, har: HarFile, place: str) -> Entry:
+    entry = checked(raw, dict, place)
+    request = checked(entry.get("request"), dict, f"{place}.request")
+    response = optional(entry, "response", dict, place)
     status = _status(response.get("status"), f"{place}.response.status")
-    content = _optional(response, "content", dict, f"{place}.response")
-    media_type = _optional(content, "mimeType", str, f"{place}.response.content").lower()
+    content = optional(response, "content", dict, f"{place}.response")
+    media_type = optional(content, "mimeType", str, f"{place}.response.content").lower()
 
     place += ".request"
-    url = _checked(request.get("url"), str, f"{place}.url").strip()
+    url = checked(request.get("url"), str, f"{place}.url").strip()
     try:
         origin, target = split_url(url)
     except ValueError as error:
         raise Fault(f"{place}.url: {url[:80]!r} is not a URL: {error}") from error
-    method = _optional(request, "method", str, place).strip().upper() or "GET"
+    method = optional(request, "method", str, place).strip().upper() or "GET"
     if not TOKEN.fullmatch(method):
         raise Fault(f"{place}.method: {method[:80]!r} is not an HTTP method")
     headers = _headers(request, place)
-    content_type, body = _body(_optional(request, "postData", dict, place), headers, f"{place}.postData")
-    if content_type:
-        headers["content-type"] = header_value(content_type)
+    body = read_body(request, headers, har, place)
 
     left_out = None
     if url.lower().startswith(("ws:", "wss:")) or status == 101 or media_type.startswith("text/event-stream"):
         left_out = "for WebSockets and event streams, which never end"
-    elif entry.get("_fromCache") or entry.get("_fetchType") in ("Memory Cache", "Disk Cache"):
+    elif method in ("GET", "HEAD") and _is_from_cache(entry, response, content, har):
         left_out = "that the browser took from its cache"
-    body_size = request.get("bodySize")
     return Entry(
         origin,
-        Request(method, target, tuple(headers.items()), body),
+        Request(method, target, tuple(headers.items()), body.data),
         status,
         is_page=status == 200 and media_type.startswith("text/html"),
         left_out=left_out,
-        body_lost=body is None and method != "GET" and isinstance(body_size, int) and body_size > 0,
+        flaw=body.flaw,
     )
+
+
+def _is_from_cache(entry: dict[str, Any], response: dict[str, Any], content: dict[str, Any], har: HarFile) -> bool:
+    if har.writer != "firefox":
+        return bool(entry.get("_fromCache")) or entry.get("_fetchType") in ("Memory Cache", "Disk Cache")
+    # Firefox has no mark for it. But its bodySize is all that came over the wire, which for any answer from a server
+    # is more than the body, and its clock has steps of a millisecond, so neither sign would do alone.
+    no_headers_came = response.get("bodySize", 0) in (-1, 0, content.get("size"), content_length(response))
+    was_answered = response.get("status") not in (None, 0, 304)
+    return was_answered and no_headers_came and entry.get("time") == 0 and not entry.get("serverIPAddress")
 
 
 def _status(recorded: object, place: str) -> int | None:
@@ -94,66 +101,13 @@ def _status(recorded: object, place: str) -> int | None:
 
 def _headers(request: dict[str, Any], place: str) -> dict[str, str]:
     headers: dict[str, str] = {}
-    for index, raw in enumerate(_optional(request, "headers", list, place)):
+    for index, raw in enumerate(optional(request, "headers", list, place)):
         here = f"{place}.headers[{index}]"
-        header = _checked(raw, dict, here)
-        name = _checked(header.get("name"), str, f"{here}.name").strip().lower()
+        header = checked(raw, dict, here)
+        name = checked(header.get("name"), str, f"{here}.name").strip().lower()
         if name.startswith(":") or name in CONNECTION_HEADERS:
             continue
         if not TOKEN.fullmatch(name):
             raise Fault(f"{here}.name: {name[:80]!r} is not a header name")
-        add_header(headers, name, _text(header.get("value")))
+        add_header(headers, name, text_of(header.get("value")))
     return headers
-
-
-def _body(post: dict[str, Any], headers: dict[str, str], place: str) -> tuple[str, bytes | None]:
-    """Return the Content-Type and the body. Browsers save the text, or the fields of a form, or both."""
-    content_type = headers.get("content-type") or _optional(post, "mimeType", str, place)
-    is_multipart = content_type.lower().startswith("multipart/form-data")
-    text = _optional(post, "text", str, place)
-    if text and post.get("encoding") == "base64":
-        try:
-            return content_type, base64.b64decode("".join(text.split()), validate=True)
-        except ValueError as error:
-            raise Fault(f"{place}.text: not valid base64") from error
-    if text:
-        if is_multipart and "boundary=" not in content_type.lower() and text.startswith("--"):
-            content_type += f"; boundary={text.splitlines()[0][2:]}"
-        return content_type, text.encode("utf-8", "replace")
-
-    params = _optional(post, "params", list, place)
-    fields = [_field(raw, f"{place}.params[{index}]") for index, raw in enumerate(params)]
-    if not fields:
-        return content_type, None
-    if is_multipart:
-        return encode_multipart(fields)
-    form = urlencode([(field.name, field.value) for field in fields], errors="replace")
-    return content_type or "application/x-www-form-urlencoded", form.encode()
-
-
-def _field(raw: object, place: str) -> FormField:
-    param = _checked(raw, dict, place)
-    name = _checked(param.get("name"), str, f"{place}.name")
-    filename = _optional(param, "fileName", str, place)
-    content_type = header_value(_optional(param, "contentType", str, place))
-    return FormField(_part_name(name), _text(param.get("value")), _part_name(filename) or None, content_type or None)
-
-
-def _part_name(name: str) -> str:
-    """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
-    return name.encode("utf-8", "replace").decode()
-
-
-def _text(value: object) -> str:
-    return "" if value is None else str(value)
-
-
-def _checked(value: object, kind: type[_T], place: str) -> _T:
-    if not isinstance(value, kind):
-        raise Fault(f"{place} is missing" if value is None else f"{place} should be {_TYPE_NAMES[kind]}")
-    return value
-
-
-def _optional(parent: dict[str, Any], key: str, kind: type[_T], place: str) -> _T:
-    value = parent.get(key)
-    return kind() if value is None else _checked(value, kind, f"{place}.{key}")

@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     status: int | None = None  # as recorded, where it was
     is_page: bool = False
     left_out: str | None = None  # why it cannot be replayed, as the end of "skipped 3 entries ..."
-    body_lost: bool = False
+    flaw: str | None = None  # how it differs from what was sent, as the end of "sent 3 entries ..."
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,9 @@ def make_session(entries: Sequence[Entry], headers: Headers = ()) -> Session:
         warnings.append(f"skipped {_entries(foreign.total())} for {other}: {', '.join(names)}")
     reasons = Counter(entry.left_out for entry in own if entry.left_out)
     warnings += [f"skipped {_entries(count)} {reason}" for reason, count in reasons.items()]
-    if lost := sum(entry.body_lost for entry in kept):
-        warnings.append(f"sent {_entries(lost)} without a body, which the browser did not save")
+    for flaw, count in Counter(entry.flaw for entry in kept if entry.flaw).items():
+        first = next(entry.request for entry in kept if entry.flaw == flaw)
+        warnings.append(f"sent {_entries(count)} {flaw} ({'first: ' if count > 1 else ''}{first.method} {first.path})")
     if not kept:
         raise Fault("; ".join(["it has no requests to replay", *warnings]))
     return Session(kept, warnings)

@@ -27,7 +27,7 @@ def read_session(path: Path, headers: Sequence[str] = ()) -> Session:
     try:
         text = _decode(_read(path))
         if text.lstrip()[:1] in ("{", "[") and not text.lstrip().startswith("[::"):
-            entries = parse_har(text)
+            entries = parse_har(text, path.parent)
         elif text.count("\n") > MAX_LIST_LINES:
             raise Fault(f"it has more than the limit of {MAX_LIST_LINES:,} lines; shorten it and use --repeat")
         else:

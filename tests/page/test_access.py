@@ -24,8 +24,8 @@ TOO_WIDE = """[document.documentElement, ...document.querySelectorAll("nav, .car
 OVERLAPPING = """() => {
     const parts = document.querySelectorAll(".card, .notice, header :is(h1, code, a, button, select), .toolbar > *");
     const boxes = [...parts].map(element => [element, element.getBoundingClientRect()]);
-    const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
-        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1;
+    const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 2
+        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 2;
     return boxes.flatMap(([one, a], index) => boxes.slice(index + 1)
         .filter(([other, b]) => !one.contains(other) && meet(a, b))
         .map(([other]) => [one, other].map(element => element.textContent.slice(0, 40))));

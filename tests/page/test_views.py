@@ -180,11 +180,13 @@ def test_back_keeps_the_theme_and_a_new_link_sets_it(show):
 def test_a_view_opens_at_its_top_and_back_returns_to_the_place(show):
     with show(many_routes()) as page:
         page.evaluate("scrollTo(0, 900)")
-        open_view(page, "Functions")
+        # A real click would have Playwright scroll the page first.
+        page.locator("#views").get_by_text("Functions").evaluate("link => link.click()")
+        expect(page.locator("#functions")).to_be_visible()
         assert page.evaluate("[scrollY, document.body.offsetHeight > 2 * innerHeight]") == [0, True]
         page.evaluate("history.back()")
         expect(page.locator("#overview")).to_be_visible()
-        settled(page, "scrollY === 900")
+        settled(page, "Math.round(scrollY) === 900")
 
 
 def test_escape_ends_a_search_and_a_filter(show):
@@ -269,7 +271,7 @@ def test_100_000_requests_fit_and_the_page_says_what_it_pruned(show, toured):
     profile.units[54_321] = profile.units[54_321]._replace(route=SCALARS, duration=99_000 * MS)
     profile.events = [Event("gc", "generation 0", 7, 1, number * 3 * MS, MS) for number in range(100_000)]
     html = to_html(Analysis(profile))
-    assert len(html.encode()) < 10_000_000
+    assert len(html.encode()) < 5_000_000
     with show(html, "#view=timeline") as page:
         expect(page.locator("#pruned")).to_contain_text("80,000 of 100,000 requests are pruned")
         slowest = rows(page, "#timeline-list")[0]

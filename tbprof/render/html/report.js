@@ -24,6 +24,7 @@ const CORRECTION = { true: "times corrected for tracing", false: "raw times, wit
 
 let loaded;
 let shownView;
+const scrolledTo = new Map();
 
 function settingsFor(scope) {
   return {
@@ -116,17 +117,19 @@ function notices({ data, scope }, view) {
   ].filter(Boolean);
 }
 
-function drawReport() {
+function drawReport(retraced = false) {
   const { data } = loaded;
   const scope = data.scopes.findLast(({ kind, name }) => setting(kind) === name) ?? data.scopes[0];
   const named = (wanted) => loaded.measures.find(({ name }) => name === wanted);
   const measure = named(setting("clock")) ?? named(data.measure) ?? loaded.measures[0];
   const page = { ...loaded, scope, measure, pick, settingsFor };
   const view = VIEWS.find(({ id }) => id === setting("view")) ?? VIEWS[0];
+  scrolledTo.set(shownView, scrollY);
   drawControls(page, view);
 
   fill(byId("notices"), notices(page, view));
-  if (shownView && shownView !== view) scrollTo(0, 0);
+  const switched = shownView && shownView !== view;
+  if (switched) scrollTo(0, 0);
   shownView = view;
 
   const reason = view.whyNot(page);
@@ -139,6 +142,7 @@ function drawReport() {
     remarks.map(([, text]) => make("p", prose(text))),
   );
   if (!reason) view.draw(page);
+  if (switched && retraced) scrollTo(0, scrolledTo.get(view) ?? 0);
 }
 
 load(JSON.parse(byId("data").textContent));

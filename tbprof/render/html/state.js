@@ -64,17 +64,18 @@ function applyTheme() {
   };
 }
 
-/** Draw now and after every change. `shortcuts` maps keys to functions. */
+/** `draw(retraced)` now and after every change, which Back or Forward may have made. `shortcuts` are by key. */
 export function start(draw, shortcuts) {
   const keys = {
     t: () => byId("theme").click(),
     "/": () => document.querySelector("section:not([hidden]) input[type=search]")?.focus(),
     ...shortcuts,
   };
-  redrawPage = () => {
+  redrawPage = (event) => {
+    const retraced = event?.type === "popstate" && history.state === VISITED;
     applyTheme();
     byId("tooltip").hidden = true;
-    draw();
+    draw(retraced);
     // What is scrolled into sight must clear the header, whose height depends on how it wraps.
     document.documentElement.style.setProperty("--header", `${document.querySelector("header").offsetHeight}px`);
   };

@@ -1,0 +1,118 @@
+"""The page says why: findings and their evidence, single slow units, and memory."""
+
+import re
+
+from profiles import MS, function, shop, traced
+
+from page.reading import expect, frames, open_view, rows, stalling
+from tbprof.model import RERUN, Amounts, Cost, Label, Query, Resident, Split, Stall
+
+
+def click_request_at(page, fraction):
+    box = page.locator(".track.request canvas").bounding_box()
+    page.mouse.click(box["x"] + box["width"] * fraction, box["y"] + 10)
+
+
+def test_a_click_on_a_slow_request_shows_what_it_did_beside_a_usual_one(show):
+    with show(stalling(), "#view=timeline") as page:
+        click_request_at(page, 0.5)
+        expect(page.locator(".verdict")).to_have_text(
+            "This request took 440 ms, and the median is 45.0 ms. fetch_prices took 396 ms more than usual."
+        )
+        assert rows(page, "#split") == [
+            ["this request", "", "3.00 ms", "410 ms", "20.0 ms", "6.00 ms", "1.00 ms", "440 ms"],
+            ["a usual one", "", "3.00 ms", "40.0 ms", "0", "0", "1.00 ms", "44.0 ms"],
+        ]
+        assert rows(page, "#steps") == [
+            ["itemapp.py:1", "440 ms", "44.0 ms", "+396 ms"],
+            ["fetch_pricesapp.py:1", "400 ms", "4.00 ms", "+396 ms"],
+            ["sleep", "400 ms", "4.00 ms", "+396 ms"],
+            ["query_dbapp.py:1", "40.0 ms", "40.0 ms", "\N{EN DASH}"],
+            ["sleep", "40.0 ms", "40.0 ms", "\N{EN DASH}"],
+        ]
+        page.reload()
+        page.locator("#steps .chosen").click()
+        expect(page.locator("#function-detail .subject")).to_have_text("fetch_prices")
+
+
+def test_a_function_is_not_blamed_for_the_collector(show):
+    profile = stalling()
+    slow = profile.units[7] = profile.units[7]._replace(split=Split(399 * MS, 40 * MS, MS, 0, 396 * MS))
+    with show(profile, f"#view=timeline&unit={slow.start}") as page:
+        expect(page.locator(".verdict")).to_contain_text("The garbage collector took 396 ms more than usual.")
+        assert page.locator("#steps .chosen").count() == 0
+
+
+def test_a_request_that_was_not_kept_offers_the_nearest_that_was(show):
+    with show(stalling(), "#view=timeline") as page:
+        click_request_at(page, 0.99)
+        expect(page.locator("#unit")).to_contain_text("The calls of this request were not kept")
+        assert rows(page, "#split")[0][-1] == "49.0 ms"
+        page.get_by_text("Open the nearest in latency that was kept, which took 50.0 ms").click()
+        expect(page.locator(".verdict")).to_contain_text("This request, its route's first, took 50.0 ms")
+        page.keyboard.press("Escape")
+        expect(page.locator("#unit")).to_be_hidden()
+        page.evaluate("location.hash = 'view=timeline&unit=1'")
+        expect(page.locator("#unit")).to_have_text("The request that this link names is not on this page.")
+
+
+def test_a_routes_picture_leads_to_its_slow_units_whatever_their_kind(show):
+    profile = traced([("rerun app.py", "script", 4, 100, 0)], {"rerun app.py": [20, 10, 10, 60]})
+    profile.units = [unit._replace(kind=RERUN, status=0, size=0) for unit in profile.units]
+    with show(profile) as page:
+        assert rows(page, "#routes")[0][:5] == ["rerun app.py", "100 ms", "4", "0", "\N{EN DASH}"]
+        expect(page.locator(".slowest a")).to_have_text(["60.0 ms"])
+        page.locator("#routes .dot.slow").click()
+        expect(page.locator(".verdict")).to_contain_text("This rerun took 60.0 ms, and the median is 10.0 ms.")
+        expect(page.locator("#unit")).to_contain_text("This recording has no calls of single reruns")
+        expect(page.locator("#unit")).not_to_contain_text("status")
+
+
+def test_statements_stalls_and_resident_memory(show):
+    profile = shop()
+    profile.corrected = True
+    query = Query(Label(7, "", "requests", "GET /cart"), "SELECT <b> ?", function("price", 9), 1, 3, 3, 6 * MS, 4 * MS)
+    profile.queries = [query, query._replace(label=query.label._replace(process=8), times=5, most=5)]
+    profile.stalls = [Stall(len(profile.paths) - 1, 7, 1, 100 * MS, 55 * MS)]
+    profile.resident = [Resident(7, step * MS // 10, 90_000_000 if step == 777 else step) for step in range(1_700)]
+    with show(profile) as page:
+        expect(page.locator("#correction")).to_have_text("times corrected for tracing")
+        assert rows(page, "#statements") == [
+            ["SELECT <b> ?GET /cart, from price, app.py:9", "8", "5", "4.00 ms", "12.0 ms"]
+        ]
+        open_view(page, "Timeline")
+        expect(page.locator(".memory .label")).to_have_text("Resident memory peak 90.0 MB")
+        assert rows(page, "#timeline-list")[0] == ["app.render", "Event loop held", "", "0.100 s", "55.0 ms"]
+
+
+def in_bytes(profile):
+    """Each millisecond of cpu becomes a megabyte that is retained, and each of wall time one at the peak."""
+
+    def amounts(times):
+        return Amounts(retained_bytes=times["cpu"], peak_bytes=times["wall"])
+
+    def cost(old):
+        return Cost(own=amounts(old.own), total=amounts(old.total))
+
+    profile.mode, profile.measures, profile.counted = "memory", ("retained_bytes", "peak_bytes"), False
+    profile.stacks = profile.paths = [node._replace(own=amounts(node.own), calls=0) for node in profile.stacks]
+    profile.path_measures = profile.measures
+    profile.calls = [call._replace(cost=cost(call.cost)) for call in profile.calls]
+    profile.edges = [edge._replace(cost=cost(edge.cost)) for edge in profile.edges]
+    return profile
+
+
+def test_a_memory_recording_opens_on_bytes(show):
+    with show(in_bytes(shop())) as page:
+        assert rows(page, "#activities")[0] == ["requests", "130 MB", "170 MB", "93%"]
+        expect(page.locator("#correction")).to_be_hidden()
+        open_view(page, "Flame graph")
+        assert "render" in frames(page)
+        expect(page.locator("#flame-status")).to_have_text(re.compile(r"all total 140 MB \(100%\)total peak 180 MB"))
+        page.keyboard.press("c")
+        page.fill("#flame-search", "query")
+        expect(page.locator("#flame-matched")).to_contain_text("90.0 MB in matching frames")
+        open_view(page, "Functions")
+        assert rows(page, "#function-table")[0] == ["queryapp.py:1", "90.0 MB", "90.0 MB"]
+        page.locator("#function-table tbody button").first.click()
+        assert rows(page, "#callers") == [["priceapp.py:1", "60.0 MB"], ["handleapp.py:1", "30.0 MB"]]

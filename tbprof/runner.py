@@ -158,15 +158,15 @@ class _Run:
             self._visitor.join(timeout=10)
         if deleted := was_deleted(server):
             raise UserError(f"no tables: {deleted}", exit_code or 1)
-        self._close(server, status, ended, stopped=as_asked or watch.killed)
+        # Traffic that failed because the server had died is no news.
+        fault = self._visitor.fault if self._visitor and watch.stopped_by_tbprof else None
+        self._close(server, status, ended, fault, stopped=as_asked or watch.killed)
         trouble = agent_trouble(server)
         if trouble == NO_AGENT and as_asked and not saw_python(server):
             trouble = "the command was stopped before it had started Python."
-        # Traffic that failed because the server had died is no news.
-        fault = self._visitor.fault if self._visitor and watch.stopped_by_tbprof else None
         return Outcome(self.recording, exit_code, fault, trouble)
 
-    def _close(self, server: Server, status: int, ended: int, *, stopped: bool) -> None:
+    def _close(self, server: Server, status: int, ended: int, fault: UserError | None, *, stopped: bool) -> None:
         log, grace = self._log, self._options.grace
         for entry in server.tree.seen.values():
             if entry.command:
@@ -180,6 +180,8 @@ class _Run:
                 )
         for warning in self._visitor.warnings if self._visitor else ():
             log.add("note", topic="traffic", text=warning)
+        if fault is not None:
+            log.add("note", topic="traffic", text=f"The requests were cut short: {fault}")
         if self._watch.killed:
             log.add("note", topic="killed", text=f"The server was killed, as it had not stopped within {grace:g} s.")
         elif self._watch.grace is not None and self._watch.grace.cut_short:

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 from support import PYTHON, eventually, is_running, launch, profile_program, tbprof, write_program
 
+from tbprof.recording import handshake
 from tbprof.supervise.inbox import Inbox
 
 pytestmark = pytest.mark.every_python
@@ -283,3 +284,120 @@ if not os.fork():
 print("status", os.waitstatus_to_exitcode(os.wait()[1]))
 """
     assert "status -15\n" in profile_program(mode, tmp_path, WORK + MISSED_SIGNAL + ending, "--no-children").stdout
+
+
+# A save compares sys.path with what it last wrote, which gives a test a way into the middle of one.
+IN_MID_SAVE = """
+def in_mid_save(*actions):
+    actions = list(actions)
+    class Path(list):
+        def __ne__(self, other):
+            frame = sys._getframe()
+            while frame and frame.f_code.co_name != "finish":
+                frame = frame.f_back
+            if frame and actions:
+                actions.pop()()
+            return False
+    sys.path = Path(sys.path)
+"""
+SLOW_SAVE = IN_MID_SAVE + "in_mid_save(lambda: (print('saving', flush=True), open('go').read()))\n"
+
+
+def test_a_slow_save_is_waited_for_past_the_grace_period(tmp_path):
+    os.mkfifo(tmp_path / "go")
+    with serving("wall", tmp_path, SLOW_SAVE + SERVE, "--grace=0.1") as live:
+        server = pid_of(live)
+        live.process.terminate()
+        live.expect(f"waiting for process {server} to save")
+        (tmp_path / "go").write_text("")
+        run = live.wait()
+    assert_whole(run)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("kill", ["os.kill", "os.killpg"])
+def test_a_parent_does_not_kill_a_child_in_mid_save(kill, tmp_path):
+    source = f"""
+if sys.argv[1:]:
+    in_mid_save(lambda: (print(flush=True), time.sleep({handshake.ANSWER_SECONDS + 1})))
+    sys.exit()
+child = subprocess.Popen([sys.executable, "app.py", "child"], stdout=subprocess.PIPE, start_new_session=True)
+child.stdout.readline()
+{kill}(child.pid, signal.SIGKILL)
+child.wait()
+"""
+    assert_whole(profile_program("wall", tmp_path, WORK + IN_MID_SAVE + source), calls=14)
+
+
+def test_a_parent_does_not_wait_for_a_child_that_died_in_mid_save(tmp_path):
+    source = """
+if not (child := os.fork()):
+    in_mid_save(lambda: os.kill(os.getpid(), signal.SIGKILL))
+    sys.exit()
+os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+os.kill(child, signal.SIGKILL)
+print("status", os.wait()[1])
+"""
+    if not hasattr(os, "waitid"):
+        pytest.skip("needs waitid")
+    assert "status 9\n" in profile_program("wall", tmp_path, WORK + IN_MID_SAVE + source).stdout
+
+
+def test_a_handler_that_exits_cannot_abort_a_save(tmp_path):
+    # As a gunicorn worker's does, when its master passes on the Ctrl-C that it is already stopping for.
+    source = """
+signal.signal(signal.SIGQUIT, lambda *_: sys.exit(0))
+in_mid_save(lambda: (print("signalled"), signal.raise_signal(signal.SIGQUIT)))
+"""
+    run = profile_program("wall", tmp_path, WORK + IN_MID_SAVE + source)
+    assert "signalled" in run.stdout
+    assert_whole(run)
+
+
+@pytest.mark.heavy
+def test_a_shutdown_that_tracing_keeps_busy_gets_its_time_back(tmp_path):
+    source = """
+def drain(*_):
+    while not any(b'"type":"end"' in file.read_bytes() for file in pathlib.Path().glob(".tbprof/*/*-*.jsonl")):
+        pass
+    os._exit(0)
+import pathlib
+signal.signal(signal.SIGTERM, drain)
+"""
+    with serving("wall", tmp_path, source + SERVE, "--grace=3") as live:
+        pid_of(live)
+        live.process.terminate()
+        run = live.wait()
+    assert run.returncode == 0
+    assert assert_whole(run).warns("The profile ends 3 s into the server's shutdown")
+
+
+def test_a_deleted_output_folder_is_named_as_the_cause(tmp_path):
+    with serving("wall", tmp_path, SERVE, "--out=out") as live:
+        pid_of(live)
+        (tmp_path / "out").rename(tmp_path / "gone")
+        live.expect("nothing is being saved: .* was deleted during the run")
+        run = live.stop()
+    assert run.returncode == 1
+    assert "was deleted during the run" in run.stderr.splitlines()[-1]
+
+
+def test_a_command_stopped_before_python_started_is_told_so(tmp_path):
+    done = tbprof("wall", "--duration=0.1", "--", "sleep", "60", cwd=tmp_path, check=False)
+    assert (done.returncode, "stopped before it had started Python" in done.stderr) == (1, True)
+
+
+def test_interrupt_main_does_nothing_where_sigint_has_no_handler(tmp_path):
+    source = """
+import _thread
+try:
+    _thread.interrupt_main()
+    time.sleep(60)
+except KeyboardInterrupt:
+    work()
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+_thread.interrupt_main()
+_thread.interrupt_main(signal.SIGTERM)
+work()
+"""
+    assert_whole(profile_program("wall", tmp_path, WORK + source), calls=9)

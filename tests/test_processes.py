@@ -1,5 +1,6 @@
 """Every process is profiled, and nothing is counted twice."""
 
+import json
 import os
 import sys
 import time
@@ -167,3 +168,56 @@ def test_the_tree_describes_a_process_as_it_knows_itself():
     assert (entry.parent, entry.command.split()[0]) == (os.getppid(), sys.orig_argv[0])
     assert before - 0.1 < entry.cpu / 10**9 < time.process_time() + 0.1
     assert 10**6 < entry.memory < 10**10
+
+
+@either_engine
+def test_sub_interpreters_run_undisturbed(mode, tmp_path):
+    if sys.version_info >= (3, 13):
+        run_elsewhere = """
+            import _interpreters
+            for kind in ("legacy", "isolated"):
+                other = _interpreters.create(kind)
+                assert _interpreters.exec(other, "x = 1") is None
+                _interpreters.destroy(other)"""
+    else:
+        pytest.importorskip("_xxsubinterpreters")
+        run_elsewhere = """
+            import _xxsubinterpreters as interpreters
+            other = interpreters.create()
+            interpreters.run_string(other, "x = 1")
+            interpreters.destroy(other)"""
+    source = f"""{run_elsewhere}
+            def work():
+                pass
+            work(), work(), work()
+    """
+    run = profile_program(mode, tmp_path, source)
+    assert [line for line in run.stderr.splitlines() if not line.startswith("tbprof: ")] == []
+    assert (run.report().calls("work"), len(list(run.recording.glob("*-*.jsonl")))) == (3, 1)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
+def test_a_process_that_gave_up_root_says_why_its_forks_are_missing(tmp_path):
+    source = """
+        import os
+        def work():
+            pass
+        os.setuid(65534)
+        work()
+        if not os.fork():
+            work()
+            os._exit(0)
+        os.wait()
+    """
+    report = profile_program("wall", tmp_path, source).report()
+    assert report.calls("work") == 1
+    assert report.warns("it had become user 65534")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="read from /proc")
+def test_resident_memory_is_recorded(tmp_path):
+    run = profile_program("wall", tmp_path, "kept = b'x' * 100_000_000")
+    (file,) = run.recording.glob("*-*.jsonl")
+    records = map(json.loads, file.read_text().splitlines())
+    _, size = [row for record in records if record["type"] == "resident" for row in record["rows"]][-1]
+    assert 100_000_000 < size < 200_000_000

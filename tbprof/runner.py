@@ -147,7 +147,7 @@ class _Run:
         finally:
             if self._visitor is not None:
                 self._visitor.cancelled.set()
-            server.clear_up(options.grace, signalled=watch.group_was_signalled)
+            server.clear_up(options.grace, signalled=watch.group_was_signalled, aloud=watch.stop_signal is None)
             if mode.observer is not None:
                 mode.observer.detach()
 

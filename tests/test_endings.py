@@ -167,6 +167,7 @@ os.wait()
         run = live.wait()
     assert run.returncode == 0
     assert_whole(run, calls=8)
+    assert "stopping 2 process(es) that the command left running" in run.stderr
     assert not any(map(is_running, left))
 
 

@@ -330,3 +330,35 @@ def test_timeline_keeps_overlapping_requests_and_folds_short_threads():
     tracks = Counter(event["args"]["name"] for event in events if event["name"] == "thread_name")
     assert tracks == {"main": 1, "main (overlapping)": 3, "handler (in turn)": 2}
     assert_slices_nest(events)
+
+
+@pytest.mark.parametrize(
+    "freeze",
+    [
+        "import freezegun; freezegun.freeze_time('2001-01-01').start()",
+        "import time_machine; time_machine.travel(10**9, tick=False).start()",
+        "import time; time.monotonic_ns = time.monotonic = time.time = lambda: 0",
+    ],
+    ids=["freezegun", "time-machine", "by hand"],
+)
+def test_a_program_that_stops_time_does_not_stop_ours(freeze, tmp_path):
+    source = f"""
+        {freeze}
+        import socket, time
+        from tbprof import profiler
+        from wsgiref.simple_server import make_server
+        {freeze}
+        def app(environ, start_response):
+            with profiler.Domain("app").new_task("nap"):
+                time.sleep(0.05)
+            start_response("200 OK", [])
+            return []
+        with make_server("127.0.0.1", 0, app) as server, socket.create_connection(server.server_address) as client:
+            client.sendall(b"GET / HTTP/1.0\\r\\n\\r\\n")
+            server.handle_request()
+    """
+    elapsed = profile_program("wall", tmp_path, source).report()["elapsed"] * 1e6
+    slices = {event["name"]: event for event in trace(tmp_path / "profile-trace.json") if event["ph"] == "X"}
+    start_up, request, nap = slices["start-up"], slices["GET /"], slices["nap"]
+    assert 0 < start_up["ts"] < start_up["ts"] + start_up["dur"] < request["ts"] < nap["ts"]
+    assert nap["ts"] + 50_000 <= nap["ts"] + nap["dur"] < request["ts"] + request["dur"] < elapsed

@@ -182,8 +182,9 @@ def test_granian_listens_outside_python(tmp_path):
     write_program(tmp_path, APP + "load_model()")
     command = ["granian", "--interface=wsgi", "--host=127.0.0.1", f"--port={free_port()}", "app:app"]
     run = replayed(tmp_path, "--", *command)
-    assert run.report("--activity=startup").calls("load_model") == 1
-    assert run.report().route_counts() == {"GET /work": 1}
+    assert "replay: 1 of 1 requests" in run.stderr
+    start_up = run.report("--activity=startup")
+    assert (start_up.calls("load_model"), start_up.calls("work")) == (1, 0)
 
 
 def test_drive_runs_unprofiled_and_leaves_nothing_behind(tmp_path):

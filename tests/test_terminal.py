@@ -112,3 +112,12 @@ def test_tab_completion(shell, tmp_path):
         terminal.child.send(f"\x15{typed}\t")
         terminal.wait_for(completed)
     terminal.child.close(force=True)
+
+
+def test_windows_gets_one_clear_refusal():
+    pretend = "import platform; platform.system = lambda: 'Windows'; from tbprof.cli.main import main; main()"
+    # Windows lacks these, so the refusal must come before they are imported.
+    source = f"import sys; sys.modules.update(fcntl=None, resource=None, termios=None); {pretend}"
+    done = subprocess.run([PYTHON, "-c", source, "wall"], capture_output=True, text=True)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    assert "Windows is not supported" in done.stderr

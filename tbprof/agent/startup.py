@@ -19,6 +19,7 @@ from tbprof.agent.work import asgi, unit, wsgi
 from tbprof.recording import handshake, held_files
 
 TICK_SECONDS = 0.25
+_RESIDENT_BATCH = 8  # so that an idle server does not write on every tick
 
 
 class Session:
@@ -51,6 +52,7 @@ class Session:
         self._until_finished = allocate_lock()
         self._until_finished.acquire()
         self._heartbeat = 0
+        self._resident: list[tuple[int, int]] = []
 
     def begin(self) -> None:
         token = labels.enter(labels.PROFILER)
@@ -131,15 +133,18 @@ class Session:
             with self._lock:
                 if not self._finished:
                     self._guarded(self._engine.tick)
-                    self._add_resident_memory()
+                    self._add_resident_memory(_RESIDENT_BATCH)
                     self._flush()
             self._guarded(self._readiness.tick)
             forks.remove_warning_filter()
             self._guarded(endings.repeat_missed_signal)
 
-    def _add_resident_memory(self) -> None:
+    def _add_resident_memory(self, batch: int) -> None:
         if self._settings["engine"] != "off" and (size := usage.resident_memory()) is not None:
-            journal.add("resident", rows=[(quiet.now(), size)])
+            self._resident.append((quiet.now(), size))
+        if len(self._resident) >= batch:
+            journal.add("resident", rows=self._resident)
+            self._resident = []
 
     def _flush(self) -> None:
         if self._search_path != sys.path:
@@ -174,7 +179,7 @@ class Session:
         self._finished = True
         self._until_finished.release()
         ended, cpu, peak = quiet.now(), usage.cpu_time(), usage.peak_memory()
-        self._add_resident_memory()
+        self._add_resident_memory(1)
         unit.cut_short()
         if get_ident() != self._heartbeat:
             self._engine.end_thread()

@@ -11,7 +11,7 @@ from tbprof.errors import UserError
 from tbprof.supervise import process_tree
 from tbprof.traffic.address import Address
 
-_POLL_SECONDS = 0.01
+_POLL_SECONDS = 0.001  # compare times the command
 _GRACE_SECONDS = 3.0
 
 

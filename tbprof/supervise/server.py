@@ -98,10 +98,12 @@ class Server:
                 return
             time.sleep(POLL_SECONDS)
 
-    def _stop_the_rest(self, seconds: float, signalled: bool) -> None:
+    def _stop_the_rest(self, seconds: float, signalled: bool, aloud: bool) -> None:
         deadline = time.monotonic() + min(LINGER_SECONDS, seconds)
         while (left := self.tree.look()) and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
+        if left and aloud:
+            say(f"stopping {len(left)} process(es) that the command left running")
         spared = os.getpgrp() if signalled else 0
         process_tree.send([pid for pid in left if process_tree.group_of(pid) != spared], signal.SIGTERM)
         grace = self.begin_grace(seconds)
@@ -112,10 +114,10 @@ class Server:
                 return
             time.sleep(POLL_SECONDS)
 
-    def clear_up(self, grace: float, *, signalled: bool = False) -> None:
+    def clear_up(self, grace: float, *, signalled: bool = False, aloud: bool = False) -> None:
         """End whatever is left. `signalled` says that tbprof's process group has had a signal to stop already."""
         if self.poll() is None:
             self._stop_leader(grace)
-        self._stop_the_rest(grace, signalled)
+        self._stop_the_rest(grace, signalled, aloud)
         self._process.wait()
         process_tree.forget_child(self._process)

@@ -27,7 +27,6 @@ from tbprof.targets.choose import TargetOptions, choose_target
 from tbprof.targets.target import Target
 from tbprof.terminal import say
 
-GRACE_SECONDS = 10.0
 _AGENT_PATIENCE_SECONDS = 5
 
 
@@ -39,7 +38,7 @@ class RunOptions:
     out: Path
     traffic: TrafficOptions = field(default_factory=TrafficOptions)
     duration: float | None = None
-    grace: float = GRACE_SECONDS
+    grace: float | None = None
     children: bool = True
     server_port: int | None = None
     user_code: tuple[str, ...] = ()
@@ -134,20 +133,20 @@ class _Run:
             self._visitor = Visitor(traffic, ports, self._watch.request_stop)
             self._watch.before_stop(self._visitor.cancelled.set)
             self._visitor.start()
-        daemons = DaemonSearch(server, options.grace, must_detach=traffic is None and options.duration is None)
-        return self._watch.until_exit(server, daemons, options.duration, options.grace, lambda: self._check_on(server))
+        daemons = DaemonSearch(server, must_detach=traffic is None and options.duration is None)
+        return self._watch.until_exit(server, daemons, options.duration, lambda: self._check_on(server))
 
     def execute(self, traffic: Traffic | None) -> Outcome:
         options, mode, watch = self._options, self._mode, self._watch
         settings = {"engine": mode.engine, "children": options.children, "port": options.server_port, "labels": True}
-        server = Server(self._target, self.recording, {**settings, **mode.settings})
+        server = Server(self._target, self.recording, {**settings, **mode.settings}, grace=options.grace)
         try:
             status = self._supervise(server, traffic)
             ended = time.monotonic_ns()
         finally:
             if self._visitor is not None:
                 self._visitor.cancelled.set()
-            server.clear_up(options.grace, signalled=watch.group_was_signalled, aloud=watch.stop_signal is None)
+            server.clear_up(signalled=watch.group_was_signalled, aloud=watch.stop_signal is None)
             if mode.observer is not None:
                 mode.observer.detach()
 
@@ -167,7 +166,7 @@ class _Run:
         return Outcome(self.recording, exit_code, fault, trouble)
 
     def _close(self, server: Server, status: int, ended: int, fault: UserError | None, *, stopped: bool) -> None:
-        log, grace = self._log, self._options.grace
+        log, grace = self._log, self._watch.grace.seconds if self._watch.grace else 0
         for entry in server.tree.seen.values():
             if entry.command:
                 log.add(
@@ -213,7 +212,7 @@ class Serving:
 
     def __init__(self, server: Server, server_port: int | None, output_path: Path) -> None:
         self._server, self._output_path = server, output_path
-        self._daemons = DaemonSearch(server, GRACE_SECONDS, must_detach=False)
+        self._daemons = DaemonSearch(server, must_detach=False)
         self._ports = PortSearch(server, server_port)
         while (address := self._ports.poll()) is None:
             self._check_running()
@@ -245,8 +244,8 @@ def serving(target: Target, *, server_port: int | None = None, recording: Path |
         (folder / handshake.FOLDER).mkdir()
         settings = {"engine": "off", "children": True, "port": server_port, "labels": recording is not None}
         with output_path.open("wb") as output:
-            server = Server(target, folder, settings, output)
+            server = Server(target, folder, settings, output=output)
         try:
             yield Serving(server, server_port, output_path)
         finally:
-            server.clear_up(GRACE_SECONDS)
+            server.clear_up()

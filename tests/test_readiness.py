@@ -1,6 +1,7 @@
 """Requests go to the application's port, once it is ready, and start-up ends at that moment."""
 
 import contextlib
+import http.client
 import os
 import shlex
 import socket
@@ -270,3 +271,16 @@ def test_a_tour_of_the_tensorboard_that_a_notebook_starts(stays, logdir, tmp_pat
     report = record("wall", "--tour", "--", "ipython", "cell.ipy", cwd=tmp_path, env=private).report()
     assert report.route_counts()["GET /data/runs"] >= 1
     assert report.calls("TensorBoard.main") == 1
+
+
+@pytest.mark.heavy
+def test_gunicorn_gets_the_time_that_it_allows_itself_for_an_open_connection(tmp_path):
+    write_program(tmp_path, APP)
+    command = [*GUNICORN, "--threads=2", "--keep-alive=60", "--graceful-timeout=12", "--bind=127.0.0.1:0"]
+    with launch("wall", "--", *command, cwd=tmp_path) as live:
+        with contextlib.closing(http.client.HTTPConnection(live.url().removeprefix("http://"))) as browser:
+            browser.request("GET", "/work")
+            browser.getresponse().read()
+            live.process.terminate()
+            run = live.wait()
+    assert (run.returncode, run.report().calls("work"), run.report()["warnings"]) == (0, 1, [])

@@ -11,7 +11,8 @@ from tbprof.cli import options
 from tbprof.cli.pager import Screen
 from tbprof.commands.record import Result
 from tbprof.render.summary import View, summary
-from tbprof.runner import GRACE_SECONDS, RunOptions
+from tbprof.runner import RunOptions
+from tbprof.supervise.server import GRACE_SECONDS
 from tbprof.supervise.traffic import TrafficOptions
 from tbprof.targets.choose import TargetOptions
 
@@ -58,8 +59,7 @@ _shared_options = options.combined(
     click.option(
         "--grace",
         type=options.seconds,
-        default=GRACE_SECONDS,
-        help=f"Kill a server that has not stopped after this long (default {GRACE_SECONDS:g}).",
+        help=f"Kill a server that has not stopped after this long (default {GRACE_SECONDS:g}, plus its own limit).",
     ),
     options.display,
     click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[TENSORBOARD FLAGS] [-- COMMAND]"),

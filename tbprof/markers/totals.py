@@ -73,11 +73,12 @@ class Totals:
         def rank(figures: Figures) -> float:
             return figures.get(sort_by.title(), figures.get("Last", figures["Count"]))
 
-        rows = [(key, total.figures(key[0])) for key, total in self._totals.items()]
-        rows.sort(key=lambda row: rank(row[1]), reverse=not ascending)
+        rows = {
+            (section, domain, name): total.figures(section) for (section, domain, name), total in self._totals.items()
+        }
         sections: dict[str, dict[str, dict[str, Figures]]] = {section: {} for section in _TITLES}
-        for (section, domain, name), figures in rows:
-            sections[section].setdefault(domain, {})[name] = figures
+        for section, domain, name in sorted(rows, key=lambda key: rank(rows[key]), reverse=not ascending):
+            sections[section].setdefault(domain, {})[name] = rows[section, domain, name]
         return sections
 
     def as_json(self, sort_by: str, ascending: bool) -> str:

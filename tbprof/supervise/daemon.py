@@ -14,13 +14,11 @@ _BUSY_PATIENCE_SECONDS = 60.0
 
 
 class DaemonSearch:
-    def __init__(self, server: Server, patience: float, *, must_detach: bool) -> None:
-        """`patience` is for a process that neither serves nor works.
-
-        Set `must_detach` if nothing will stop the server but the user: a child that was merely forgotten must not
+    def __init__(self, server: Server, *, must_detach: bool) -> None:
+        """Set `must_detach` if nothing will stop the server but the user: a child that was merely forgotten must not
         keep an unattended run from ending.
         """
-        self._server, self._patience, self._must_detach = server, patience, must_detach
+        self._server, self._must_detach = server, must_detach
         self._milestones = Milestones(server.recording)
         self._stopwatch: Stopwatch | None = None
         self.found = False
@@ -50,5 +48,5 @@ class DaemonSearch:
         stopwatch = self._stopwatch = self._stopwatch or Stopwatch(self._server.tree)
         stopwatch.advance()
         if candidates:
-            return stopwatch.idle < self._patience and stopwatch.busy < _BUSY_PATIENCE_SECONDS
+            return stopwatch.idle < self._server.grace_seconds() and stopwatch.busy < _BUSY_PATIENCE_SECONDS
         return bool(alive) and stopwatch.idle + stopwatch.busy < LINGER_SECONDS

@@ -41,12 +41,14 @@ class Stopwatch:
 
 class Grace:
     def __init__(self, tree: ProcessTree, recording: str, seconds: float, *, is_slowed: bool) -> None:
-        self._tree, self._recording, self._seconds = tree, recording, seconds
+        self._tree, self._recording, self._allowed = tree, recording, seconds
+        self.seconds = seconds
         self._is_slowed = is_slowed
         # Later ones cannot stop the clock: a server that keeps starting Pythons would never be killed.
         self._members = set(tree.look())
         self._stopwatch = Stopwatch(tree)
         self._saving_since: dict[int, float] = {}
+        self._has_spoken = False
         self._named: set[int] = set()
         self.cut_short = False  # profiles were saved while the server was still stopping
 
@@ -70,7 +72,10 @@ class Grace:
             stopwatch.skip()
             return False
         stopwatch.advance()
-        if stopwatch.busy + stopwatch.idle < self._seconds:
+        if stopwatch.idle > _QUIET_SECONDS and not self._has_spoken:
+            self._has_spoken = True
+            say(f"waiting up to {self.seconds:g} s for the server to stop (--grace). An open browser tab can delay it.")
+        if stopwatch.busy + stopwatch.idle < self._allowed:
             return False
         unsaved = set(handshake.announced(self._recording)).intersection(alive)
         handshake.ask_to_save(self._recording, unsaved, self._is_alive)
@@ -80,5 +85,5 @@ class Grace:
         if not self._is_slowed:
             return True
         self._is_slowed = False
-        self._seconds = stopwatch.idle + 2 * stopwatch.busy
+        self._allowed = stopwatch.idle + 2 * stopwatch.busy
         return False

@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import IO, Any
 
 from tbprof.errors import UserError
+from tbprof.recording.milestones import Milestones
 from tbprof.supervise import process_tree
 from tbprof.supervise.grace import Grace
 from tbprof.targets.target import Target
 from tbprof.terminal import say
 
 BOOT_FOLDER = Path(__file__).parent.parent / "agent" / "boot"
+GRACE_SECONDS = 10.0
 POLL_SECONDS = 0.02
 # Time for helpers such as TensorBoard's data server to notice by themselves that their parent is gone.
 LINGER_SECONDS = 1.0
@@ -37,10 +39,18 @@ def _environment(target: Target, settings: str) -> dict[str, str]:
 
 class Server:
     def __init__(
-        self, target: Target, recording: Path, settings: Mapping[str, Any], output: IO[bytes] | None = None
+        self,
+        target: Target,
+        recording: Path,
+        settings: Mapping[str, Any],
+        *,
+        grace: float | None = None,
+        output: IO[bytes] | None = None,
     ) -> None:
         """With `output`, the server is kept apart from tbprof's terminal. Otherwise it gets all that tbprof has."""
         self.target = target
+        self._grace = grace
+        self._milestones = Milestones(recording)
         self.recording = Path(os.path.abspath(recording))
         self._is_slowed = settings["engine"] != "off"
         encoded = json.dumps({**settings, "recording": str(self.recording)})
@@ -80,8 +90,15 @@ class Server:
         if self.poll() is None:
             process_tree.send([self.pid], number)
 
-    def begin_grace(self, seconds: float) -> Grace:
-        return Grace(self.tree, str(self.recording), seconds, is_slowed=self._is_slowed)
+    def grace_seconds(self) -> float:
+        """Unless the user has said otherwise, a server that has its own limit for a shutdown gets to use it."""
+        if self._grace is not None:
+            return self._grace
+        self._milestones.refresh()
+        return GRACE_SECONDS + max((float(mark["seconds"]) for mark in self._milestones.named("drains")), default=0)
+
+    def begin_grace(self) -> Grace:
+        return Grace(self.tree, str(self.recording), self.grace_seconds(), is_slowed=self._is_slowed)
 
     def kill(self) -> None:
         deadline = time.monotonic() + 5
@@ -89,35 +106,35 @@ class Server:
             process_tree.send(alive, signal.SIGKILL)
             time.sleep(POLL_SECONDS)
 
-    def _stop_leader(self, seconds: float) -> None:
+    def _stop_leader(self) -> None:
         self.send_signal(signal.SIGTERM)
-        grace = self.begin_grace(seconds)
+        grace = self.begin_grace()
         while self.poll() is None:
             if grace.is_over():
                 self.kill()
                 return
             time.sleep(POLL_SECONDS)
 
-    def _stop_the_rest(self, seconds: float, signalled: bool, aloud: bool) -> None:
-        deadline = time.monotonic() + min(LINGER_SECONDS, seconds)
+    def _stop_the_rest(self, signalled: bool, aloud: bool) -> None:
+        deadline = time.monotonic() + min(LINGER_SECONDS, self._grace or LINGER_SECONDS)
         while (left := self.tree.look()) and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
         if left and aloud:
             say(f"stopping {len(left)} process(es) that the command left running")
         spared = os.getpgrp() if signalled else 0
         process_tree.send([pid for pid in left if process_tree.group_of(pid) != spared], signal.SIGTERM)
-        grace = self.begin_grace(seconds)
+        grace = self.begin_grace()
         while left := self.tree.look():
             if grace.is_over():
-                say(f"killing {len(left)} process(es) still there after {seconds:g} s")
+                say(f"killing {len(left)} process(es) still there after {grace.seconds:g} s")
                 self.kill()
                 return
             time.sleep(POLL_SECONDS)
 
-    def clear_up(self, grace: float, *, signalled: bool = False, aloud: bool = False) -> None:
+    def clear_up(self, *, signalled: bool = False, aloud: bool = False) -> None:
         """End whatever is left. `signalled` says that tbprof's process group has had a signal to stop already."""
         if self.poll() is None:
-            self._stop_leader(grace)
-        self._stop_the_rest(grace, signalled, aloud)
+            self._stop_leader()
+        self._stop_the_rest(signalled, aloud)
         self._process.wait()
         process_tree.forget_child(self._process)

@@ -76,7 +76,7 @@ class Watch:
         return None
 
     def until_exit(
-        self, server: Server, daemons: DaemonSearch, duration: float | None, grace: float, each_look: Callable[[], None]
+        self, server: Server, daemons: DaemonSearch, duration: float | None, each_look: Callable[[], None]
     ) -> int:
         """Return the server's exit status."""
         self._witness.guard(server.pid)
@@ -97,9 +97,9 @@ class Watch:
                 stop_at = math.inf
                 self.request_stop()
             if self.stop_signal is not None and not self.killed and server.poll() is None:
-                self.grace = self.grace or server.begin_grace(grace)
+                self.grace = self.grace or server.begin_grace()
                 if self.grace.is_over() and server.poll() is None:
-                    say(f"the server did not stop within {grace:g} s (--grace); killing it")
+                    say(f"the server did not stop within {self.grace.seconds:g} s (--grace); killing it")
                     self.killed = True
                     server.kill()
 

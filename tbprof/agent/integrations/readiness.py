@@ -117,6 +117,7 @@ class Readiness:
         when_imported("uvicorn.server", self._uvicorn)
         when_imported("gevent.baseserver", self._gevent)
         when_imported("gunicorn.workers.base", self._gunicorn)
+        when_imported("gunicorn.arbiter", _gunicorn_master)
         when_imported("uvloop", _uvloop)
         when_imported("granian._futures", _granian)
         os.register_at_fork(
@@ -126,6 +127,11 @@ class Readiness:
 
     def tick(self) -> None:
         self._listeners.tick()
+
+
+def _gunicorn_master(module: Any) -> None:
+    # Its threaded worker waits that long for a browser's idle connection, however healthy it is.
+    _before(module.Arbiter, "start", lambda master: journal.mark("drains", seconds=float(master.cfg.graceful_timeout)))
 
 
 # These two listen outside Python. Once start-up has ended, tbprof asks the operating system for the port.

@@ -10,7 +10,7 @@ from __future__ import annotations
 import sys
 from _weakref import ref
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from tbprof.agent import journal, labels, quiet, threads
 from tbprof.agent.process import usage
@@ -26,44 +26,52 @@ _WEB_SERVERS = {"werkzeug", "django", "uvicorn", "hypercorn", "tornado", "aiohtt
 _MAIN_KEEPERS = ("werkzeug._reloader", "django.utils.autoreload", "gradio.", "cherrypy.")
 
 
-def _stack(frame: FrameType | None) -> list[tuple[str, str]]:
-    """The module and function of each frame, innermost first."""
-    places = []
+def _modules(frame: FrameType | None) -> list[str]:
+    """The module of each frame, innermost first."""
+    names = []
     while frame is not None:
-        places.append((str(frame.f_globals.get("__name__")), frame.f_code.co_name))
+        names.append(str(frame.f_globals.get("__name__")))
         frame = frame.f_back
-    return places
+    return names
 
 
 def _running_packages() -> set[str]:
-    return {module.partition(".")[0] for module, _ in _stack(sys._getframe())}
+    return {module.partition(".")[0] for module in _modules(sys._getframe())}
 
 
-def _main_stack() -> list[tuple[str, str]]:
-    return _stack(sys._current_frames().get(threads.main_ident))
+def _main_modules() -> list[str]:
+    return _modules(sys._current_frames().get(threads.main_ident))
 
 
 def _main_is_kept() -> bool:
-    return any(module.startswith(_MAIN_KEEPERS) for module, _ in _main_stack())
+    return any(module.startswith(_MAIN_KEEPERS) for module in _main_modules())
 
 
 def _main_waits_for_threads() -> bool:
-    stack = _main_stack()
-    is_for_a_result = any(module.startswith(("concurrent.", "queue")) for module, _ in stack)
-    return bool(stack) and stack[0][0] == "threading" and not is_for_a_result
+    modules = _main_modules()
+    is_for_a_result = any(module.startswith(("concurrent.", "queue")) for module in modules)
+    return modules[:1] == ["threading"] and not is_for_a_result
 
 
-def _tcp_address(socket: Any) -> tuple[str, int] | None:
+class _Address(NamedTuple):
+    host: str
+    port: int
+
+
+def _tcp_address(socket: Any) -> _Address | None:
     try:
         address = socket.getsockname()
     except (AttributeError, OSError):
         return None
-    return address[:2] if isinstance(address, tuple) and isinstance(address[1], int) and address[1] else None
+    if not isinstance(address, tuple):  # a Unix socket
+        return None
+    host, port, *_ = address
+    return _Address(host, port) if isinstance(port, int) and port else None
 
 
 class _Listener:
-    def __init__(self, socket: Any, address: tuple[str, int]) -> None:
-        self.host, self.port = address
+    def __init__(self, socket: Any, address: _Address) -> None:
+        self.address = address
         self.descriptor: int = socket.fileno()
         self.since = quiet.now()
         self.is_served = False
@@ -79,8 +87,8 @@ class _Listener:
 class Listeners:
     def __init__(self, wanted_port: int | None) -> None:
         self._wanted_port = wanted_port
-        self._undecided: dict[tuple[str, int], _Listener] = {}
-        self._decided: set[tuple[str, int]] = set()
+        self._undecided: dict[_Address, _Listener] = {}
+        self._decided: set[_Address] = set()
         self._has_application = False
         self._last_tick, self._last_cpu, self._idle_since = 0, 0, 0
 
@@ -88,20 +96,20 @@ class Listeners:
         return [listener for listener in list(self._undecided.values()) if not listener.is_served]
 
     def _announce(self, listener: _Listener) -> None:
-        address = listener.host, listener.port
+        address = listener.address
         if self._undecided.pop(address, None) is not None:
             self._decided.add(address)
             self._has_application = True
-            journal.mark("listening", host=listener.host, port=listener.port, since=listener.since)
+            journal.mark("listening", **address._asdict(), since=listener.since)
             labels.end_startup()
 
     def opened(self, socket: Any) -> _Listener | None:
         """Returns its record, unless what it is for has been decided."""
         address = _tcp_address(socket)
-        if address is None or address in self._decided or self._wanted_port not in (None, address[1]):
+        if address is None or address in self._decided or self._wanted_port not in (None, address.port):
             return None
         if address not in self._undecided or not self._undecided[address].is_open():
-            journal.mark("opened", host=address[0], port=address[1])
+            journal.mark("opened", **address._asdict())
             if self._wanted_port is None and _TOOLS & _running_packages():
                 self._decided.add(address)
                 return None
@@ -112,7 +120,7 @@ class Listeners:
     def opened_for_workers(self, socket: Any) -> None:
         """By a master, whose workers will each say when they serve it."""
         if (address := _tcp_address(socket)) is not None:
-            journal.mark("opened", host=address[0], port=address[1])
+            journal.mark("opened", **address._asdict())
         labels.end_startup()
 
     def served(self, listener: _Listener | None) -> None:
@@ -165,7 +173,7 @@ class Listeners:
             is_overdue = now - listener.since > _BUSY_PATIENCE
             if not listener.is_open():
                 self._undecided.pop(address, None)
-                journal.mark("let_go", host=listener.host, port=listener.port)
+                journal.mark("let_go", **address._asdict())
             elif not self._has_application and (settled or is_overdue):
                 self._announce(listener)
             elif is_overdue or (self._has_application and listener.is_served):

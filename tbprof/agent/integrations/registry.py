@@ -22,6 +22,7 @@ INTEGRATIONS = {
     # Pools and workers
     # Dashboards
     "tensorboard": "tensorboard",
+    "xprof": "xprof.profile_plugin",
     # Databases
 }
 

@@ -39,7 +39,8 @@ def diff(
 ) -> None:
     """Show the routes and functions that changed most between two runs.
 
-    OLD and NEW are recordings' folders or any pstats files, and default to the last two recordings.
+    OLD and NEW are recordings, by folder or by name, or any pstats files. They default to the newest two recordings
+    that can be compared.
     """
     if len(runs) not in (0, 2):
         raise click.UsageError("give both OLD and NEW, or neither for the last two recordings.")

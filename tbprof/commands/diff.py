@@ -1,6 +1,8 @@
 """From two recordings to their difference."""
 
 from collections.abc import Sequence
+from functools import cache
+from itertools import combinations
 from pathlib import Path
 
 from tbprof.analysis.diff import Diff
@@ -9,17 +11,39 @@ from tbprof.analysis.select import Selection
 from tbprof.errors import UserError
 from tbprof.model import CLOCKS, Measure, Profile
 from tbprof.recording import store
+from tbprof.recording.records import read_records
+from tbprof.recording.writer import RUN_FILE
 from tbprof.report import load_runs
+from tbprof.terminal import say
 
 
-def _last_two(out: Path) -> list[Path]:
+def _measures(recording: Path) -> set[str]:
+    """Read from its first line alone, as a whole recording may take seconds to load."""
+    _, run = next(read_records(recording / RUN_FILE), (0, {}))
+    return set(run.get("measures") or run.get("clocks", ()))
+
+
+def _can_be_compared(profile: Profile) -> bool:
+    never_began = profile.failed and bool(profile.known_server) and not profile.served
+    return bool(profile.calls) and not never_began
+
+
+def _newest_pair(out: Path, clock: str | None) -> list[Profile]:
+    """The newest two with function times on one clock. Failing that the last two, whose routes may still compare."""
     found = store.recordings(out)
     if len(found) < 2:
         held = "only one" if found else "none"
         raise UserError(
             f"a diff needs two runs, and {out / store.FOLDER} has {held}. Record more, or name OLD and NEW."
         )
-    return found[-2:]
+    measures, loaded = cache(_measures), cache(lambda recording: load_runs([recording], out))
+    for new, old in combinations(reversed(found), 2):
+        shared = measures(old) & measures(new)
+        if (clock in shared if clock else shared) and _can_be_compared(loaded(new)) and _can_be_compared(loaded(old)):
+            if passed := [each.name for each in found if each > old and each != new]:
+                say(f"passed over what cannot be compared with these two: {', '.join(passed)}")
+            return [loaded(old), loaded(new)]
+    return [loaded(recording) for recording in found[-2:]]
 
 
 def _shared_clock(profiles: Sequence[Profile]) -> str:
@@ -35,8 +59,8 @@ def _shared_clock(profiles: Sequence[Profile]) -> str:
 
 
 def diff_runs(runs: Sequence[Path], out: Path, clock: str | None, selection: Selection) -> Diff:
-    """`runs` are the old and the new. With none given, the last two recordings in `out`."""
-    profiles = [load_runs([run], out) for run in runs or _last_two(out)]
+    """`runs` are the old and the new. With none given, the newest two in `out` that can be compared."""
+    profiles = [load_runs([run], out) for run in runs] or _newest_pair(out, clock)
     clock = clock or _shared_clock(profiles)
     sides = []
     for profile in profiles:

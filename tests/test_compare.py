@@ -1,5 +1,6 @@
 """`tbprof compare` on real servers. Where a verdict is checked the timings are scripted, so load cannot sway it."""
 
+import contextlib
 import json
 import math
 import os
@@ -10,14 +11,18 @@ import socket
 import sys
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
+from local_server import local_server
+from werkzeug.wrappers import Response
 
 from tbprof.cli.compare import compare
 from tbprof.compare import rounds, visitor
 from tbprof.compare.estimate import t_critical
 from tbprof.errors import UserError
+from tbprof.traffic.client import send
 from tbprof.traffic.sample_logs import write_sample_logs
 
 SERVER = Path(__file__).parent / "data" / "compare" / "server.py"
@@ -57,27 +62,32 @@ def bench(tmp_path):
 
 
 @pytest.fixture
-def script(bench, monkeypatch):
-    """Replace the clock with milliseconds(side, path, round, pass)."""
+def script(monkeypatch):
+    """Serve both sides from threads, and replace the clock with milliseconds(side, path, round, pass).
+
+    Returns the count of requests by side, round and path.
+    """
 
     def install(milliseconds):
-        send, launched, asked = visitor.send, {"base": [], "head": []}, Counter()
-        create = visitor.Visitor.__init__
+        send, launches, launched, asked = visitor.send, Counter(), {}, Counter()
+
+        @contextlib.contextmanager
+        def serving(target, **_options):
+            side = target.argv[2]
+            with local_server(lambda request: Response(side if request.path == "/name" else "")) as address:
+                launched[address] = side, launches[side]
+                launches[side] += 1
+                yield SimpleNamespace(address=address, startup=500 * MILLISECOND, wait_until_loaded=lambda: None)
 
         def scripted(address, request):
-            response = send(address, request)
-            side, pid, path = bench.requests()[-1]
-            if pid not in launched[side]:
-                launched[side].append(pid)
-            asked[pid, path] += 1
-            elapsed = milliseconds(side, path, len(launched[side]) - 1, asked[pid, path] - 1)
-            return response._replace(elapsed=elapsed * MILLISECOND)
+            side, round_number = launched[address]
+            elapsed = milliseconds(side, request.path, round_number, asked[side, round_number, request.path])
+            asked[side, round_number, request.path] += 1
+            return send(address, request)._replace(elapsed=elapsed * MILLISECOND)
 
-        def starts_in_half_a_second(self, side, address, _startup, session):
-            create(self, side, address, 500 * MILLISECOND, session)
-
+        monkeypatch.setattr(rounds, "serving", serving)
         monkeypatch.setattr(visitor, "send", scripted)
-        monkeypatch.setattr(visitor.Visitor, "__init__", starts_in_half_a_second)
+        return asked
 
     return install
 
@@ -126,7 +136,28 @@ def test_verdicts_keep_first_requests_apart_and_allow_for_the_number_of_rows(ben
     assert document(result)["warnings"] == [
         "GET /noisy looks past the limit (1.22x), but not clearly; try more --rounds"
     ]
+    # With four rounds, t(0.05 / 11) * 0.05 / sqrt(4) = 0.19, which is under the gap of 0.2.
+    assert document(result)["rounds_needed"] == {"GET /noisy": 4}
     assert result.exit_code == 1
+
+
+def test_only_the_wanted_routes_are_judged_and_noise_is_named(bench, script):
+    ratios = {"/slow": [2, 2], "/noisy": [math.exp(-0.1), math.exp(0.1)], "/noisy/other": [2, 2]}
+    asked = script(lambda side, path, round_number, _: 10 * (ratios[path][round_number] if side == "head" else 1))
+    result = bench.run(ratios, "--route=GET /noisy", "--fail-above=10%")
+    assert not re.search("/slow|other|start-up", result.output)
+    assert asked.total() == 2 * 2 * 3 * 3
+    # The spread is 0.141, and t(0.025) * 0.141 / sqrt(n) falls below log(1.1) at n = 15.
+    assert "no clear change  too noisy: needs about 15 rounds\n" in result.output
+    assert "too noisy to decide on GET /noisy, where a change of 10% could hide. About 15 rounds" in result.output
+    assert result.exit_code == 0
+
+
+def test_a_route_that_matches_nothing_stops_after_one_round(bench, script):
+    asked = script(lambda *_: 10)
+    with pytest.raises(UserError, match="--route cart matches none of the routes:\n  GET /name") as raised:
+        bench.run(["/name"], "--route=NAM", "--route=cart")
+    assert (raised.value.exit_code, asked.total()) == (2, 2 * 3)
 
 
 def test_the_table_and_a_slowdown_within_the_limit(bench, script):
@@ -193,8 +224,14 @@ def test_a_command_that_never_listens_is_given_up_on(bench, monkeypatch):
         bench.run(["/"], base=shlex.join([sys.executable, "-c", "import signal; signal.pause()"]))
 
 
-def test_a_signal_stops_both_servers(bench, script):
-    script(lambda side, *_: signal.raise_signal(signal.SIGTERM) if side == "head" else 1)
+def test_a_signal_stops_both_servers(bench, monkeypatch):
+    def send_until_head_has_answered(address, request):
+        response = send(address, request)
+        if bench.requests()[-1][0] == "head":
+            signal.raise_signal(signal.SIGTERM)
+        return response
+
+    monkeypatch.setattr(visitor, "send", send_until_head_has_answered)
     with pytest.raises(UserError, match="no verdict") as raised:
         bench.run(["/"])
     assert raised.value.exit_code == 128 + signal.SIGTERM
@@ -202,17 +239,39 @@ def test_a_signal_stops_both_servers(bench, script):
     assert bench.survivors() == []
 
 
-@pytest.mark.parametrize("options", [["--fail-above=0.1"], ["--fail-above=nan%"], ["--tour"], ["--json", "--markdown"]])
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--fail-above=0.1"],
+        ["--fail-above=nan%"],
+        ["--tour"],
+        ["--drive=true"],
+        ["--json", "--markdown"],
+        ["--rouns=3"],
+        ["--source=."],
+        ["--base="],
+        ["--rev=HEAD", "--", "python"],
+    ],
+)
 def test_bad_options_start_nothing(bench, options):
     assert bench.run(["/"], *options).exit_code == 2
     assert not bench.log.exists()
 
 
+@pytest.mark.heavy
 def test_a_tour_of_two_real_tensorboards(tmp_path):
     pytest.importorskip("tensorboard")
     write_sample_logs(tmp_path, steps=5)
     base = shlex.join(
-        [sys.executable, "-m", "tensorboard.main", f"--logdir={tmp_path}", "--port=0", "--load_fast=false"]
+        [
+            sys.executable,
+            "-m",
+            "tensorboard.main",
+            f"--logdir={tmp_path}",
+            "--host=127.0.0.1",
+            "--port=0",
+            "--load_fast=false",
+        ]
     )
     head = f"{base} --path_prefix=/head --samples_per_plugin=histograms=2"
     options = ["--base", base, "--head", head, "--tour", "--rounds=2", "--repeat=1", "--json"]
@@ -221,3 +280,4 @@ def test_a_tour_of_two_real_tensorboards(tmp_path):
     assert (result.exit_code, len(found)) == (0, 22)
     assert found["/data/plugin/histograms/histograms"]["bodies"] == "differ"
     assert found["/data/plugin/scalars/scalars_multirun"]["bodies"] == "same"
+    assert found["/experiment/<id>/data/runs"]["requests"] == 1

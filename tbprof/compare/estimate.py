@@ -6,10 +6,13 @@ is therefore reduced to one pair of times, and only the rounds are counted as sa
 
 import math
 import statistics
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 CONFIDENCE = 0.95
+MAX_ROUNDS = 1000
 
 
 class Pair(NamedTuple):
@@ -18,22 +21,41 @@ class Pair(NamedTuple):
 
 
 class Estimate(NamedTuple):
+    """Student's interval for the mean log ratio, which misses the true ratio with probability `risk`."""
+
     base: float  # geometric means over the rounds, so that head / base is the ratio
     head: float
-    low: float
-    high: float
-    at_least: float  # a one-sided bound at CONFIDENCE, for this estimate taken alone
+    spread: float  # the standard deviation of the rounds' log ratios
+    rounds: int
+    risk: float
 
     @property
     def ratio(self) -> float:
         return self.head / self.base
+
+    @property
+    def low(self) -> float:
+        return self.ratio / self._margin(self.risk)
+
+    @property
+    def high(self) -> float:
+        return self.ratio * self._margin(self.risk)
+
+    def _margin(self, risk: float) -> float:
+        error = self.spread / math.sqrt(self.rounds)
+        return math.exp(min(t_critical(risk, self.rounds - 1) * error, 600))  # much past that, a float overflows
 
     def is_clearly_above(self, limit: float) -> bool:
         """The interval, widened for the number of rows, shows that the slowdown is real. Its size is a second question.
 
         That one is asked only of rows that did slow down, so widening its bound too would miss regressions for little.
         """
-        return self.low > 1 and self.at_least > limit
+        return self.low > 1 and self.ratio / self._margin(2 * (1 - CONFIDENCE)) > limit
+
+    def rounds_until(self, is_decided: Callable[["Estimate"], bool]) -> int:
+        """The fewest rounds that would do if ratio and spread stayed as they are, or one more than MAX_ROUNDS."""
+        counts = range(self.rounds, MAX_ROUNDS + 1)
+        return self.rounds + bisect_left(counts, True, key=lambda count: is_decided(self._replace(rounds=count)))
 
 
 def typical_pair(base: Sequence[float], head: Sequence[float]) -> Pair:
@@ -49,20 +71,16 @@ def typical_pair(base: Sequence[float], head: Sequence[float]) -> Pair:
 
 
 def estimate(rounds: Sequence[Pair], risk: float) -> Estimate:
-    """Student's interval for the mean log ratio, which misses the true ratio with probability `risk`."""
-    gaps = [math.log(pair.head / pair.base) for pair in rounds]
-    centre = statistics.fmean(gaps)
-    error = statistics.stdev(gaps) / math.sqrt(len(gaps))
-    margin = t_critical(risk, len(gaps) - 1) * error
     return Estimate(
         statistics.geometric_mean(pair.base for pair in rounds),
         statistics.geometric_mean(pair.head for pair in rounds),
-        math.exp(centre - margin),
-        math.exp(min(centre + margin, 700)),  # past that, a float overflows
-        math.exp(centre - t_critical(2 * (1 - CONFIDENCE), len(gaps) - 1) * error),
+        statistics.stdev(math.log(pair.head / pair.base) for pair in rounds),
+        len(rounds),
+        risk,
     )
 
 
+@cache
 def t_critical(risk: float, freedom: int) -> float:
     """The t that Student's distribution exceeds, in either direction, with probability `risk`."""
     low, high = 0.0, math.pi / 2

@@ -4,14 +4,14 @@ import json
 import re
 from collections.abc import Callable
 
-from tbprof.compare.estimate import CONFIDENCE, Estimate
-from tbprof.compare.verdict import Comparison, verdict
+from tbprof.compare.estimate import CONFIDENCE, MAX_ROUNDS, Estimate
+from tbprof.compare.verdict import Comparison, RouteResult, verdict
 from tbprof.model import NANOSECONDS
 from tbprof.render.table import duration, table
 from tbprof.terminal import printable
 
 _HEADERS = ("base", "head", "ratio", "interval", "verdict")
-_BODY_NOTES = {"same": "", "differ": "bodies differ", "vary": "bodies vary"}
+_BODY_NOTES = {"same": "", "differ": "bodies differ", "vary": "bodies vary", "unseen": ""}
 _WIDEST_BOUND = 100
 
 Quote = Callable[[object], str]
@@ -68,6 +68,7 @@ def as_json(comparison: Comparison) -> str:
             for route, reason in comparison.not_measured.items()
         ],
         "regressions": list(comparison.regressions),
+        "rounds_needed": comparison.undecided,
         "warnings": comparison.warnings,
     }
     return json.dumps(document, indent=2)
@@ -82,10 +83,24 @@ def _method(comparison: Comparison) -> str:
 
 def _tables(comparison: Comparison, quote: Quote) -> dict[str, list[list[str]]]:
     routes = comparison.routes
-    warm = [[quote(result.route), *_cells(result.warm), _BODY_NOTES[result.bodies]] for result in routes]
+    noise = {name: f"too noisy: needs {_about(count)} rounds" for name, count in comparison.undecided.items()}
+
+    def note(result: RouteResult) -> str:
+        return "; ".join(filter(None, [_BODY_NOTES[result.bodies], noise.get(str(result.route))]))
+
+    warm = [[quote(result.route), *_cells(result.warm), note(result)] for result in routes]
     first = [[quote(result.route), *_cells(result.first), ""] for result in routes]
-    tables = {"warmed up": warm, "start-up and first requests": [["start-up", *_cells(comparison.startup), ""], *first]}
+    tables = {"warmed up": warm}
+    if comparison.judges_startup:
+        startup = ["start-up", *_cells(comparison.startup), noise.get("start-up", "")]
+        tables["start-up and first requests"] = [startup, *first]
+    else:
+        tables["first requests"] = first
     return {title: rows for title, rows in tables.items() if rows}
+
+
+def _about(rounds: int) -> str:
+    return f"about {rounds:,}" if rounds <= MAX_ROUNDS else f"over {MAX_ROUNDS:,}"
 
 
 def _cells(found: Estimate) -> list[str]:
@@ -124,9 +139,20 @@ def _conclusion(comparison: Comparison, quote: Quote) -> str:
         total = len(comparison.not_measured) + len(comparison.routes)
         return " ".join([f"Could not measure {len(comparison.not_measured):,} of {total:,} routes.", *sentences])
     sentences = sentences or ["No clear change."]
+    if undecided := comparison.undecided:
+        sentences.append(_too_noisy(undecided, comparison.tolerance, quote))
     if comparison.fail_above is not None:
         sentences.append(f"Passed: nothing is clearly more than {limit} slower.")
     return " ".join(sentences)
+
+
+def _too_noisy(undecided: dict[str, int], tolerance: float, quote: Quote) -> str:
+    which = quote(next(iter(undecided))) if len(undecided) == 1 else f"{len(undecided):,} rows"
+    needed = max(undecided.values())
+    remedy = f"About {needed} rounds would do: --rounds {needed}."
+    if needed > MAX_ROUNDS:
+        remedy = f"Not even {MAX_ROUNDS:,} rounds would do: try a quieter machine, or fewer rows with --route."
+    return f"The runs are too noisy to decide on {which}, where a change of {100 * tolerance:g}% could hide. {remedy}"
 
 
 def _code(name: object) -> str:

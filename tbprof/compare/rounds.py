@@ -1,14 +1,17 @@
 """Running the rounds. Each has a fresh process for either side, and the side that goes first alternates."""
 
 import contextlib
+import tempfile
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+from tbprof.compare.answers import Client, Round, select, take_turns
+from tbprof.compare.driver import Driver, keep_shared_routes
 from tbprof.compare.signals import deadline
-from tbprof.compare.verdict import Round
-from tbprof.compare.visitor import Visitor, take_turns
+from tbprof.compare.visitor import Visitor
 from tbprof.errors import UserError
 from tbprof.model import NANOSECONDS
-from tbprof.runner import serving
+from tbprof.runner import Serving, serving
 from tbprof.targets.target import Target
 from tbprof.traffic.progress import Progress
 from tbprof.traffic.session import Session
@@ -21,7 +24,7 @@ ONE_AT_A_TIME = (
 
 # Unless told otherwise, a round makes about this much warmed-up traffic, in an even number of passes.
 _WARM_SECONDS = 1.4
-_MIN_PASSES, _MAX_PASSES = 4, 40
+_MAX_PASSES = 40
 
 
 class _CannotShare(Exception):
@@ -29,11 +32,23 @@ class _CannotShare(Exception):
 
 
 class Rounds:
-    def __init__(self, base: Target, head: Target, session: Session | None, repeat: int | None) -> None:
+    def __init__(
+        self,
+        base: Target,
+        head: Target,
+        traffic: str | Session | None,
+        repeat: int | None,
+        wanted: Sequence[str],
+        server_port: int | None,
+    ) -> None:
+        """`traffic` is a command to run, a session to replay, or None for the tour."""
         self._targets = {"base": base, "head": head}
-        self._session = session
-        self._repeat = repeat
-        self._together = True
+        self._traffic = traffic
+        self._wanted = wanted
+        self._server_port = server_port
+        # One port for both cannot be shared.
+        self._together = server_port is None
+        self.repeat = repeat or 0
         self.warnings: list[str] = []
 
     def run(self, count: int) -> list[Round]:
@@ -41,8 +56,18 @@ class Rounds:
         with Progress("compare", "rounds", count) as progress:
             for number in range(count):
                 rounds.append(self._round(["head", "base"] if number % 2 else ["base", "head"]))
+                self._check_wanted(rounds[0])
                 progress.advance()
+        if isinstance(self._traffic, str):
+            self.warnings += keep_shared_routes(rounds)
+            self._check_wanted(rounds[0])
         return rounds
+
+    def _check_wanted(self, first: Round) -> None:
+        routes = dict.fromkeys(route for client in first for route in client.routes)
+        for text in self._wanted:
+            if not select(routes, [text]):
+                raise UserError("\n  ".join([f"--route {text} matches none of the routes:", *map(str, routes)]))
 
     def _round(self, sides: Sequence[str]) -> Round:
         if self._together:
@@ -54,38 +79,51 @@ class Rounds:
                 self.warnings.append(ONE_AT_A_TIME)
         return Round(**self._measure(sides[:1]), **self._measure(sides[1:]))
 
-    def _measure(self, sides: Sequence[str]) -> dict[str, Visitor]:
+    def _measure(self, sides: Sequence[str]) -> dict[str, Client]:
         with contextlib.ExitStack() as stack:
-            visitors: dict[str, Visitor] = {}
+            clients: dict[str, Client] = {}
             for side in sides:
                 try:
-                    visitor = stack.enter_context(self._launched(side))
+                    client = stack.enter_context(self._client(side))
                 except UserError as error:
-                    raise _CannotShare if visitors else error from None
+                    raise _CannotShare if clients else error from None
                 # With SO_REUSEPORT both can listen on one port, and either might answer.
-                if any(other.address[:2] == visitor.address[:2] for other in visitors.values()):
+                if any(other.address[:2] == client.address[:2] for other in clients.values()):
                     raise _CannotShare
-                visitors[side] = visitor
-            take_turns(list(visitors.values()), warm=False, swapped=False)
-            self._repeat = self._repeat or _passes_for(visitors[sides[0]])
-            for number in range(self._repeat):
-                take_turns(list(visitors.values()), warm=True, swapped=number % 2 == 0)
-        return visitors
+                clients[side] = client
+            take_turns(list(clients.values()), warm=False, swapped=False)
+            self.repeat = self.repeat or _passes_for(clients[sides[0]])
+            for number in range(self.repeat):
+                take_turns(list(clients.values()), warm=True, swapped=number % 2 == 0)
+        return clients
 
     @contextlib.contextmanager
-    def _launched(self, side: str) -> Iterator[Visitor]:
+    def _client(self, side: str) -> Iterator[Client]:
+        if not isinstance(self._traffic, str):
+            with self._launched(side, None) as server:
+                yield Visitor(side, server.address, server.startup, self._traffic, self._wanted)
+            return
+        with tempfile.TemporaryDirectory(prefix="tbprof-") as recording:
+            with self._launched(side, Path(recording)) as server:
+                driver = Driver(side, server.address, server.startup, self._traffic)
+                yield driver
+            driver.read_units(Path(recording))
+
+    @contextlib.contextmanager
+    def _launched(self, side: str, recording: Path | None) -> Iterator[Serving]:
         """Loading is waited for here, so that it does not compete with the other side's start-up."""
         with contextlib.ExitStack() as stack:
             too_slow = f"it did not listen on a port within {STARTUP_PATIENCE_SECONDS:g} s."
+            launch = serving(self._targets[side], server_port=self._server_port, recording=recording)
             try:
                 with deadline(STARTUP_PATIENCE_SECONDS, too_slow):
-                    server = stack.enter_context(serving(self._targets[side]))
+                    server = stack.enter_context(launch)
                 server.wait_until_loaded()
             except UserError as error:
                 raise UserError(f"--{side}: {error}") from error
-            yield Visitor(side, server.address, server.startup, self._session)
+            yield server
 
 
-def _passes_for(visitor: Visitor) -> int:
-    seconds_for_both = 2 * sum(answers.times[0] for answers in visitor.itinerary) / NANOSECONDS
-    return max(_MIN_PASSES, min(_MAX_PASSES, 2 * round(_WARM_SECONDS / seconds_for_both / 2)))
+def _passes_for(client: Client) -> int:
+    seconds_for_both = 2 * max(client.pass_time(), 1) / NANOSECONDS
+    return max(client.fewest_passes, min(_MAX_PASSES, 2 * round(_WARM_SECONDS / seconds_for_both / 2)))

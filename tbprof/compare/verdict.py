@@ -4,19 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from tbprof.compare.answers import Answers, Round, Route, select
 from tbprof.compare.estimate import CONFIDENCE, Estimate, Pair, estimate, typical_pair
-from tbprof.compare.visitor import Answers, Route, Visitor
 from tbprof.traffic.replay import unexpected_status
 
 EXIT_REGRESSION = 1
 EXIT_NOT_MEASURED = 2
+# Without --fail-above, the least change that an interval must rule out for "no clear change" to be an answer.
+_TOLERANCE = 0.1
 
-Bodies = Literal["same", "differ", "vary"]
-
-
-class Round(NamedTuple):
-    base: Visitor
-    head: Visitor
+Bodies = Literal["same", "differ", "vary", "unseen"]
+_WORST_BODIES_FIRST: tuple[Bodies, ...] = ("differ", "vary", "same", "unseen")
 
 
 class RouteResult(NamedTuple):
@@ -34,6 +32,7 @@ class Comparison:
     rounds: int
     repeat: int
     startup: Estimate
+    judges_startup: bool
     routes: list[RouteResult]
     not_measured: dict[Route, str]  # with the reason
     warnings: list[str]
@@ -44,8 +43,27 @@ class Comparison:
         return {
             **{str(result.route): result.warm for result in self.routes},
             **{f"first {result.route}": result.first for result in self.routes},
-            "start-up": self.startup,
+            **({"start-up": self.startup} if self.judges_startup else {}),
         }
+
+    @property
+    def tolerance(self) -> float:
+        return self.fail_above or _TOLERANCE
+
+    @property
+    def undecided(self) -> dict[str, int]:
+        """The rounds that each row would need. First requests are left out, as single timings always stray far."""
+        rows = {str(result.route): result.warm for result in self.routes}
+        rows |= {"start-up": self.startup} if self.judges_startup else {}
+        return {
+            name: found.rounds_until(self._is_decided) for name, found in rows.items() if not self._is_decided(found)
+        }
+
+    def _is_decided(self, found: Estimate) -> bool:
+        if self.fail_above is not None and found.ratio > 1 + self.fail_above:
+            return found.is_clearly_above(1 + self.fail_above)
+        limit = 1 + self.tolerance
+        return found.low > 1 or found.high < 1 or (1 / limit < found.low and found.high < limit)
 
     @property
     def regressions(self) -> dict[str, Estimate]:
@@ -67,9 +85,17 @@ def verdict(found: Estimate) -> str:
 
 
 def judge(
-    base: str, head: str, rounds: Sequence[Round], warnings: Sequence[str], fail_above: float | None
+    base: str,
+    head: str,
+    rounds: Sequence[Round],
+    repeat: int,
+    warnings: Sequence[str],
+    wanted: Sequence[str],
+    fail_above: float | None,
 ) -> Comparison:
-    every_route = dict.fromkeys(route for each in rounds for visitor in each for route in visitor.routes)
+    """With any `wanted`, only the routes that have one of those texts in them."""
+    seen = dict.fromkeys(route for each in rounds for client in each for route in client.routes)
+    every_route = select(seen, wanted)
     not_measured = {route: reason for route in every_route if (reason := _obstacle(route, rounds))}
     surprises = {
         route: text for route in every_route if route not in not_measured if (text := _surprise(route, rounds))
@@ -80,26 +106,28 @@ def judge(
         if max(statuses) >= 500 or (min(statuses) >= 400 and len(surprises) == len(every_route)):
             not_measured[route] = f"both servers {text}"
     notes = [f"{route}: both servers {text}" for route, text in surprises.items() if route not in not_measured]
-    notes += dict.fromkeys(warning for visitor in rounds[0] for warning in visitor.warnings)
+    notes += [warning for client in rounds[0] for warning in client.warnings]
 
     measured = [route for route in every_route if route not in not_measured]
     # Bonferroni: the risk is shared out among the intervals, so that all of them hold together.
-    risk = (1 - CONFIDENCE) / (2 * len(measured) + 1)
+    risk = (1 - CONFIDENCE) / max(2 * len(measured) + (not wanted), 1)
     results = [_route_result(route, rounds, risk) for route in measured]
     startup = estimate([Pair(each.base.startup, each.head.startup) for each in rounds], risk)
     # A pass must not be mistaken for proof. First requests are left out, as single timings often stray this far.
-    for name, found in [("start-up", startup), *((str(result.route), result.warm) for result in results)]:
+    steady = [*([] if wanted else [("start-up", startup)]), *((str(result.route), result.warm) for result in results)]
+    for name, found in steady:
         if fail_above is not None and found.ratio > 1 + fail_above and not found.is_clearly_above(1 + fail_above):
             notes.append(f"{name} looks past the limit ({found.ratio:.2f}x), but not clearly; try more --rounds")
     return Comparison(
         base,
         head,
         len(rounds),
-        len(rounds[0].base.itinerary[0].times) - 1,
+        repeat,
         startup,
+        not wanted,
         sorted(results, key=lambda result: -result.warm.base * result.requests),
         not_measured,
-        [*warnings, *notes],
+        list(dict.fromkeys([*warnings, *notes])),
         fail_above,
     )
 
@@ -133,9 +161,10 @@ def _route_result(route: Route, rounds: Sequence[Round], risk: float) -> RouteRe
         # A route's requests may differ greatly in size, so each is reduced on its own before they are averaged.
         pairs = [typical_pair(one.times[1:], other.times[1:]) for one, other in zip(base, head, strict=True)]
         warm.append(Pair(*(sum(side) / len(pairs) for side in zip(*pairs, strict=True))))
-    requests = len(rounds[0].base.routes[route])
-    found = {_bodies(route, position, rounds) for position in range(requests)}
-    bodies: Bodies = "differ" if "differ" in found else "vary" if "vary" in found else "same"
+    asked = rounds[0].base.routes[route]
+    found = {_bodies(route, position, rounds) for position in range(len(asked))}
+    bodies = next(kind for kind in _WORST_BODIES_FIRST if kind in found)
+    requests = sum(answers.requests for answers in asked)
     return RouteResult(route, requests, estimate(warm, risk), estimate(first, risk), bodies)
 
 
@@ -144,7 +173,7 @@ def _bodies(route: Route, position: int, rounds: Sequence[Round]) -> Bodies:
     base = {body for each in rounds for body in each.base.routes[route][position].bodies}
     head = {body for each in rounds for body in each.head.routes[route][position].bodies}
     if base == head:
-        return "same"
+        return "same" if base else "unseen"
     return "vary" if len(base) > 1 and len(head) > 1 else "differ"
 
 

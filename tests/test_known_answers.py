@@ -8,8 +8,6 @@ from support import CASES, COUNTING_MODES, PYTHON, profile_program, record
 
 pytestmark = [pytest.mark.every_python, pytest.mark.parametrize("mode", COUNTING_MODES)]
 
-YAPPI_LOSES_AWAITS = sys.version_info >= (3, 15)
-
 
 def run_case(name, mode, folder, **options):
     return record(mode, "--", PYTHON, CASES / f"{name}.py", cwd=folder, **options)
@@ -57,7 +55,7 @@ def test_calls_that_never_return(mode, tmp_path):
         assert_slept(row, mode, 0.45)
         assert f"({name}) [unfinished]" in (tmp_path / "profile-cumtime.txt").read_text()
     assert report.function("reload_loop")["cumtime"] >= report.function("work")["cumtime"]
-    assert report.warns("cannot read the cpu clock of another thread") == (mode == "cpu")
+    assert report["warnings"] == []
 
 
 def test_prefork(mode, tmp_path):
@@ -89,10 +87,6 @@ def test_generator(mode, tmp_path):
 def test_coroutines(mode, tmp_path):
     report = run_case("async_wall", mode, tmp_path).report()
     work = report.function("work")
-    if mode != "both" and YAPPI_LOSES_AWAITS:
-        assert report.warns("yappi cannot follow a coroutine")
-        assert (work["ncalls"], work["counts_resumptions"]) == (15, True)
-        return
     assert (work["ncalls"], work["unfinished"]) == (3, 0)
     assert_slept(work, mode, 0.6)
 
@@ -102,9 +96,8 @@ def test_blocked_loop(mode, tmp_path):
     stalls, yields = report.function("stalls"), report.function("yields")
     assert stalls["ncalls"] == 1
     assert_slept(stalls, mode, 0.2)
-    if mode == "both" or not YAPPI_LOSES_AWAITS:
-        assert yields["ncalls"] == 1
-        assert_slept(yields, mode, 0.2)
+    assert yields["ncalls"] == 1
+    assert_slept(yields, mode, 0.2)
     if mode == "both":
         assert stalls["awaiting"] == 0
         assert yields["cumtime"] - yields["awaiting"] < 0.05
@@ -126,12 +119,13 @@ def test_thread_churn(mode, tmp_path):
 
 
 def test_tiny_calls(mode, tmp_path):
-    report = run_case("tiny_calls", mode, tmp_path).report()
+    run = run_case("tiny_calls", mode, tmp_path)
+    report = run.report()
     assert (report.calls("step"), report.calls("heavy")) == (200_000, 1)
-    if mode == "both":
-        assert report.function("checksum")["cpu_cumtime"] < report.function("heavy")["cpu_cumtime"]
-    else:
-        assert report.warns("Tiny functions (tiny_calls.step")
+    clock = [] if mode != "both" else ["--clock=cpu"]
+    report = run.report(*clock)
+    assert report.function("checksum")["cumtime"] < report.function("heavy")["cumtime"] / 2
+    assert (report["corrected"], report["warnings"]) == (True, [])
 
 
 def test_greenlets(mode, tmp_path):
@@ -181,10 +175,7 @@ def test_coroutines_still_waiting_at_exit(mode, tmp_path):
     report = profile_program(mode, tmp_path, source).report()
     row = report.function("waits")
     assert (row["ncalls"], row["unfinished"]) == (3, 3)
-    if mode == "both":
-        assert_slept(row, mode, 0.57)
-    elif mode == "wall":
-        assert report.warns("still waiting at exit" if sys.version_info < (3, 15) else "3.15")
+    assert_slept(row, mode, 0.57)
 
 
 def test_threads_made_by_the_low_level_module(mode, tmp_path):
@@ -239,7 +230,7 @@ def test_another_profiler_taking_the_hook(mode, tmp_path):
         thread.join()
     """
     report = profile_program(mode, tmp_path, source).report()
-    if mode == "both" and sys.version_info >= (3, 12):
+    if sys.version_info >= (3, 12):
         assert (report.calls("work"), report["warnings"]) == (1, [])
     else:
         assert report.warns("Another profiler took the profile hook")

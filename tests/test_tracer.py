@@ -12,7 +12,7 @@ pytestmark = pytest.mark.every_python
 HARNESS = """
 import contextvars, functools, json, sys
 from tbprof.agent import _tracer
-from tbprof.agent.engines.tracer.engine import hooks_for
+from tbprof.agent.engines.tracer.hooks import hooks_for
 
 tag = contextvars.ContextVar("tag")
 relabel = functools.partial(tag.set)
@@ -21,26 +21,27 @@ save = functools.partial(_tracer.checkpoint)
 saved = []
 {source}
 hooks = hooks_for(_tracer, {builtins})
-_tracer.start(tag, 2, lambda: "main", {cap}, _tracer.SOURCE_SCRIPTED)
+_tracer.start(tag, 2, 1, "/tbprof/", lambda: "main", {cap}, _tracer.SOURCE_SCRIPTED, MS // 4, True, None)
 hooks.attach()
 main()
 functools.partial(_tracer.stop)()
 saved.append(save(globals().get("suspended", [])))
 
-paths, figures = [], {{}}
-for nodes, costs, running, past_cap in saved:
-    for parent, function, label, _ in nodes:
-        name = getattr(function, "co_name", function) + (f"#{{label}}" if label else "")
+names, paths, figures = [], [], {{}}
+for taken in saved:
+    names += [name.rpartition(".")[2] if path != "~" else name for name, path, _, _ in taken["functions"]]
+    for parent, function, label, _ in taken["nodes"]:
+        name = names[function] + (f"#{{label}}" if label else "")
         paths.append(name if parent < 0 else paths[parent] + "/" + name)
-    for node, *growth in costs:
+    for node, *growth in taken["costs"]:
         figures[paths[node]] = [sum(pair) for pair in zip(figures.get(paths[node], [0] * 5), growth)]
-print(json.dumps([figures, [[paths[node] for node in each[2]] for each in saved], past_cap]))
+print(json.dumps([figures, [[paths[node] for node in each["running"]] for each in saved], _tracer.shortages()[0]]))
 """
 MS = 1_000_000
 
 
 def trace(source, *, builtins=True, cap=100_000):
-    """By stack: calls, entries, wall, waited and awaiting. Then each checkpoint's running stacks, and the overflow."""
+    """By stack: calls, entries, wall, waited and awaiting. Then each checkpoint's running stacks; and if it was full."""
     program = HARNESS.format(source=f"MS = {MS}\n" + textwrap.dedent(source), builtins=builtins, cap=cap)
     done = subprocess.run([PYTHON, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
@@ -87,7 +88,7 @@ def test_builtins_and_exceptions():
         "main/<built-in method builtins.sorted>/key": [1, 1, 7, 0, 0],
         "main/append": [1, 1, 0, 0, 0],
         "main/append/<method 'append' of 'list' objects>": [1, 1, 0, 0, 0],
-        "main/<built-in method fromkeys>": [1, 1, 0, 0, 0],
+        "main/<built-in method dict.fromkeys>": [1, 1, 0, 0, 0],
     }
     assert set(trace(BUILTINS, builtins=False)[0]) == {"main", "main/key", "main/append"}
 
@@ -149,7 +150,7 @@ def test_tags_split_stacks_and_own_work_is_left_out():
 
 
 def test_past_the_cap_calls_are_still_counted_and_no_time_is_lost():
-    figures, _, past_cap = trace(
+    figures, _, is_full = trace(
         """
         def d(): advance(1, 1)
         def c(): advance(10, 10); d()
@@ -159,7 +160,7 @@ def test_past_the_cap_calls_are_still_counted_and_no_time_is_lost():
         cap=3,
     )
     assert figures == {"main": [1, 1, 0, 0, 0], "main/b": [2, 2, 222, 0, 0], "c": [2, 2, 0, 0, 0], "d": [2, 2, 0, 0, 0]}
-    assert past_cap == 4
+    assert is_full
 
 
 def test_the_report_discloses_the_cap(tmp_path):

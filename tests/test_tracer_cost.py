@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 import pytest
 from support import profile_program
-
 from tbprof.agent.engines.tracer.cost import TracerCost
 
 pytestmark = pytest.mark.every_python

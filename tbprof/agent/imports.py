@@ -9,13 +9,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from contextvars import Token
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from tbprof.agent import journal, labels, threads
 
 _hooks: dict[str, list[Callable[[Any], None]]] = {}
-_activities: dict[tuple[CodeType, ...], labels.Activity] = {}
+_activities: dict[tuple[int, ...], labels.Activity] = {}
 _watching = False
 
 

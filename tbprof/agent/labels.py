@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cache, partial
-from itertools import count
+from itertools import count, takewhile
 from types import CodeType, FrameType, FunctionType
 from typing import Any, TypeVar
 
@@ -29,11 +29,27 @@ activities: list[Activity] = []
 import_tags: list[object] = []
 ready = False
 # What the main thread was running when start-up ended. It goes on running, with BASE around it.
-running_at_ready: tuple[CodeType, ...] = ()
+running_at_ready: tuple[int, ...] = ()
 name_frames = False  # for a sampler, which sees frames and no context variables
-on_default_change: Callable[[int], None] = lambda tag: None  # noqa: E731
-before_other_work: Callable[[], None] = lambda: None  # noqa: E731
+_on_default_change: Callable[[int], None] = lambda tag: None  # noqa: E731
+_catch_up: Callable[[], None] = lambda: None  # noqa: E731
 _tags = count(PROFILER + 1)
+
+
+def tell_engine(on_default_change: Callable[[int], None], catch_up: Callable[[], None]) -> None:
+    global _on_default_change, _catch_up
+    _on_default_change, _catch_up = on_default_change, catch_up
+
+
+def show_in_frames() -> None:
+    global name_frames
+    name_frames = True
+
+
+def before_other_work() -> None:
+    """Call under PROFILER, when start-up may be about to let other threads work."""
+    if not ready:
+        _catch_up()
 
 
 def _call(function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
@@ -56,13 +72,17 @@ def showing_role(function: Callable[..., Any], role: str) -> Callable[..., Any]:
     return _renamed(function, THREAD_FRAME + role.encode(errors="replace").hex()) if name_frames else function
 
 
-def running_code(frame: FrameType | None) -> tuple[CodeType, ...]:
-    """The code of `frame` and of its callers, outermost first."""
-    codes: list[CodeType] = []
+def _frames(frame: FrameType | None) -> list[FrameType]:
+    frames: list[FrameType] = []
     while frame is not None:
-        codes += (frame.f_code,)
+        frames += (frame,)
         frame = frame.f_back
-    return tuple(codes[::-1])
+    return frames[::-1]
+
+
+def running_code(frame: FrameType | None) -> tuple[int, ...]:
+    """The code of `frame` and of its callers, outermost first. By identity, so as to keep none of it alive."""
+    return tuple(id(each.f_code) for each in _frames(frame))
 
 
 class Activity:
@@ -104,16 +124,15 @@ def default_tag() -> int:
 def end_startup() -> None:
     """Call under PROFILER."""
     global ready, running_at_ready
-    if not ready:
-        before_other_work()
+    before_other_work()
     if ready:  # perhaps by another thread, meanwhile
         return
     ready = True
-    stack = running_code(sys._getframe(1))
+    frames = _frames(sys._getframe(1))
     # An event loop's frames, and the coroutines on them, are entered afresh on each turn.
-    in_loop = [index for index, code in enumerate(stack) if "/asyncio/" in code.co_filename]
-    running_at_ready = stack[: in_loop[0]] if in_loop else stack
-    on_default_change(BASE)
+    outside_loop = takewhile(lambda frame: "/asyncio/" not in frame.f_code.co_filename, frames)
+    running_at_ready = tuple(id(frame.f_code) for frame in outside_loop)
+    _on_default_change(BASE)
     journal.mark("ready")
 
 
@@ -121,5 +140,5 @@ def resume_startup() -> None:
     """A worker forked from a listening master still has its application to load. Call under PROFILER."""
     global ready
     ready = False
-    on_default_change(STARTUP)
+    _on_default_change(STARTUP)
     journal.mark("starting")

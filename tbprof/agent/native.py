@@ -8,17 +8,24 @@ from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, ModuleS
 from typing import Any
 
 
+def find_extension(name: str, folders: list[str]) -> str | None:
+    """The build of C module `name` that suits this interpreter, in the first folder that has one."""
+    # The first suffix is the one that spells out the interpreter's version and ABI.
+    paths = (os.path.join(folder, name.rpartition(".")[2] + EXTENSION_SUFFIXES[0]) for folder in folders)
+    return next(filter(os.path.isfile, paths), None)
+
+
+def load_file(name: str, path: str) -> Any:
+    loader = ExtensionFileLoader(name, path)
+    module = loader.create_module(ModuleSpec(name, loader, origin=path))
+    loader.exec_module(module)
+    return module
+
+
 def load_extension(name: str, folders: list[str]) -> Any:
-    """Load the build of C module `name` that suits this interpreter, from the first folder that has one, or None."""
-    for folder in folders:
-        # The first suffix is the one that spells out the interpreter's version and ABI.
-        path = os.path.join(folder, name.rpartition(".")[2] + EXTENSION_SUFFIXES[0])
-        if os.path.isfile(path):
-            loader = ExtensionFileLoader(name, path)
-            module = loader.create_module(ModuleSpec(name, loader, origin=path))
-            loader.exec_module(module)
-            return module
-    return None
+    """None if no folder has it."""
+    path = find_extension(name, folders)
+    return path and load_file(name, path)
 
 
 # Another interpreter may have a build in its own copy of tbprof.

@@ -7,12 +7,13 @@ agent code on the program's threads calls these, or else works under `labels.PRO
 import _thread
 import builtins
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-now = partial(time.monotonic_ns)
+from tbprof.recording import clock
+
+now = clock.monotonic_ns
 thread_id = partial(_thread.get_native_id)
 thread_ident = partial(_thread.get_ident)
 get_frame = partial(sys._getframe)

@@ -71,8 +71,7 @@ class Session:
         registry.install(self._settings["labels"])
         if self._settings["engine"] != "off":
             greenlets.install(engine.switch_greenlet)
-            labels.on_default_change = engine.set_default_tag
-            labels.before_other_work = engine.catch_up
+            labels.tell_engine(engine.set_default_tag, engine.catch_up)
             threads.on_start(engine.begin_thread)
             threads.on_end(engine.end_thread)
             threads.watch()

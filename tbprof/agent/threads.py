@@ -99,8 +99,7 @@ def _with_role(function: Any) -> Any:
     try:
         if not callable(function):
             return function
-        if not labels.ready:
-            labels.before_other_work()
+        labels.before_other_work()
         role = _role_of(function)
         return partial(labels.showing_role(_run, role), role, function)
     finally:

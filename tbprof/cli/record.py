@@ -9,20 +9,25 @@ from tbprof.model import Clock
 from tbprof.modes.mode import MAX_STACKS, tracer_mode, yappi_mode
 from tbprof.runner import RunOptions
 
+_raw = click.option("--raw", is_flag=True, help="Leave the cost of tracing in the times.")
+
 
 @recording_command
-def wall(run_options: RunOptions) -> Result:
+@_raw
+def wall(run_options: RunOptions, raw: bool) -> Result:
     """Profile on the wall clock, with exact counts (yappi)."""
-    return run(run_options, yappi_mode("wall"))
+    return run(run_options, yappi_mode("wall", raw=raw))
 
 
 @recording_command
-def cpu(run_options: RunOptions) -> Result:
+@_raw
+def cpu(run_options: RunOptions, raw: bool) -> Result:
     """Profile on the cpu clock, with exact counts (yappi)."""
-    return run(run_options, yappi_mode("cpu"))
+    return run(run_options, yappi_mode("cpu", raw=raw))
 
 
 @recording_command
+@_raw
 @options.clock
 @click.option("--no-builtins", is_flag=True, help="Skip calls of C functions, whose time goes to their callers.")
 @click.option(
@@ -32,6 +37,7 @@ def cpu(run_options: RunOptions) -> Result:
     metavar="N",
     help=f"Keep at most N distinct stacks in each process (default {MAX_STACKS:,}).",
 )
-def both(run_options: RunOptions, clock: Clock | None, no_builtins: bool, max_stacks: int) -> Result:
+def both(run_options: RunOptions, clock: Clock | None, no_builtins: bool, max_stacks: int, raw: bool) -> Result:
     """Profile on both clocks, with exact counts and true stacks."""
-    return run(run_options, tracer_mode(run_options.target, builtins=not no_builtins, max_stacks=max_stacks), clock)
+    mode = tracer_mode(run_options.target, builtins=not no_builtins, max_stacks=max_stacks, raw=raw)
+    return run(run_options, mode, clock)

@@ -34,18 +34,19 @@ class Mode:
     observer: Observer | None = None
 
 
-def yappi_mode(clock: Clock) -> Mode:
+def yappi_mode(clock: Clock, *, raw: bool = False) -> Mode:
     extension = importlib.util.find_spec("_yappi")
     if extension is None or extension.origin is None:
         raise UserError("yappi is missing from tbprof's environment. Run `pip install yappi`.")
-    return Mode(clock, (clock,), "yappi", {"clock": clock, "yappi": os.path.dirname(extension.origin)})
+    tracing = {"builtins": True, "max_stacks": MAX_STACKS, "raw": raw}
+    return Mode(clock, (clock,), "yappi", {"clock": clock, "yappi": os.path.dirname(extension.origin), **tracing})
 
 
-def tracer_mode(target_options: TargetOptions, *, builtins: bool, max_stacks: int) -> Mode:
+def tracer_mode(target_options: TargetOptions, *, builtins: bool, max_stacks: int, raw: bool) -> Mode:
     # Another interpreter may have a build of its own. Only its agent can tell.
     if target_options.runs_tbprofs_python and importlib.util.find_spec("tbprof.agent._tracer") is None:
         cause = "it was installed without a C compiler or Python's headers. Install them and then tbprof again"
         if "t" in sys.abiflags:
             cause = "this Python is free-threaded, and the tracer needs the GIL. Use a standard build"
         raise UserError(f"`tbprof both` has no C tracer: {cause}, or use `tbprof wall` or `tbprof cpu`.")
-    return Mode("both", ("wall", "cpu"), "tracer", {"builtins": builtins, "max_stacks": max_stacks})
+    return Mode("both", ("wall", "cpu"), "tracer", {"builtins": builtins, "max_stacks": max_stacks, "raw": raw})

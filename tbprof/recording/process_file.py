@@ -177,7 +177,7 @@ class ProcessFile:
             self.tree.calibrate(record)
         self.tree.add_to(profile, functions, label_of)
         for record in self._records["calls"]:
-            add_call_graph(profile, record, functions, label_of)
+            add_call_graph(profile, record, functions, label_of, self.tree.supplement)
             resumable = writer.IS_GENERATOR
             if self._records["coroutines_untimed"]:
                 resumable |= writer.IS_COROUTINE

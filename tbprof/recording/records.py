@@ -53,7 +53,7 @@ _FIELDS: dict[str, dict[str, Any]] = {
     "stacks": {
         "columns?": ["s"],
         "nodes": tuple("inns"),
-        "costs": ("n", _Named("n", otherwise=5)),
+        "costs": ("n", _Named("i", otherwise=5)),
         "sites?": tuple("nii"),
         "running": ["n"],
         "sampled?": "b",

@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import repeat
-from operator import add
+from operator import add, sub
 from typing import Any, NamedTuple
 
 from tbprof.model import MEASURES, Amounts, Call, Cost, Edge, Function, Label, Profile, StackNode
+from tbprof.recording.call_graph import CallGraph
 
 Columns = dict[str, list[int]]  # by name, a figure for each node
 
@@ -35,6 +36,7 @@ class RecordedTree:
         self._running: list[int] = []
         self._calibration: dict[str, tuple[float, float]] = {}
         self.sampled = False  # it stands beside another engine's calls
+        self.supplement = CallGraph([], [])  # once added, if it is sampled: what those calls lack
         self.saved_at = 0
         self.places: list[int] = []  # once added: each node's index in Profile.paths, or -1
         self._owners: list[int] = []  # where a node's figures go: nowhere, for a frame of ours
@@ -101,17 +103,22 @@ class RecordedTree:
 
         self._has_cpu = self.sampled or "cpu" in profile.measures
         columns = _with_cpu(self._columns, self._overheads(functions), known=self._has_cpu)
-        self._tree = tree = _Tree(list(merged), _summed(columns, self._owners, len(merged)))
+        tree = _Tree(list(merged), _summed(columns, self._owners, len(merged)))
         self._offset = offset = len(profile.paths)
         self.places = [place + offset if place >= 0 else -1 for place in places]
         sites = {self._owners[node]: lines for node, lines in self._sites.items() if any(lines)}
         profile.paths += tree.stacks(list(distinct), list(labels), sites, offset)
         profile.path_measures = tuple(dict.fromkeys([*profile.path_measures, *tree.own]))
-        if not self.sampled:
+        unfinished = [self._owners[node] for node in self._running]
+        if self.sampled:
+            self.supplement = tree.supplement(list(distinct), list(labels), unfinished)
+        else:
             profile.stacks = profile.paths
             profile.measures = tuple(dict.fromkeys([*profile.measures, *tree.own]))
             profile.counted = "calls" in columns
-            tree.add_calls(profile, list(distinct), list(labels), [self._owners[node] for node in self._running])
+            calls, edges = tree.call_graph(list(distinct), list(labels), unfinished)
+            profile.calls += calls
+            profile.edges += edges
 
     def breakdown(self, names: Sequence[str], rows: Sequence[Sequence[int]]) -> dict[int, Amounts]:
         """One unit's rows as own amounts, by index into Profile.paths. Call it after `add_to`."""
@@ -122,7 +129,7 @@ class RecordedTree:
         owners = [self._owners[node] for node in nodes]
         groups = [places.setdefault(owner, len(places)) if owner >= 0 else -1 for owner in owners]
         columns = _with_cpu(dict(zip(names, map(list, figures), strict=True)), repeat(0), known=self._has_cpu)
-        own = _own(_summed(columns, groups, len(places)), list(places), self._tree.parents)
+        own = _own(_summed(columns, groups, len(places)))
         return {place + self._offset: row for place, row in zip(places, _rows(own, len(places)), strict=True) if row}
 
 
@@ -157,24 +164,27 @@ def _rows(columns: Columns, count: int) -> list[Amounts]:
     return rows
 
 
-def _own(columns: Columns, nodes: Sequence[int], parents: Sequence[int]) -> Columns:
-    """The measures of `nodes`, without callees. An await is recorded for every coroutine on the suspended stack."""
+def _own_awaiting(awaiting: list[int], parents: Sequence[int]) -> list[int]:
+    """An await is recorded for every coroutine on the suspended stack, and is the innermost one's own."""
+    own = list(awaiting)
+    for node, time in enumerate(awaiting):
+        above = parents[node] if time else -1
+        while above >= 0 and not awaiting[above]:
+            above = parents[above]
+        if above >= 0:
+            own[above] -= time
+    return [max(time, 0) for time in own]
+
+
+def _own(columns: Columns) -> Columns:
+    """The measures, with the awaiting in the wall time, and less the time that was counted elsewhere."""
     order = [*MEASURES, *columns]
-    own = {name: list(columns[name]) for name in order if name in columns and name not in _NO_MEASURES}
-    if "wall" not in own:
-        return own
-    if any(own.get("awaiting", ())):
-        awaiting = own["awaiting"]
-        suspended = {node: row for row, node in enumerate(nodes) if awaiting[row]}
-        for node, row in suspended.items():
-            above = parents[node]
-            while above >= 0 and above not in suspended:
-                above = parents[above]
-            if above >= 0:
-                awaiting[suspended[above]] -= columns["awaiting"][row]
-        for row in suspended.values():
-            awaiting[row] = max(awaiting[row], 0)
-            own["wall"][row] += awaiting[row]
+    own = {name: columns[name] for name in order if name in columns and name not in _NO_MEASURES}
+    if "wall" in own and any(own.get("awaiting", ())):
+        own["wall"] = list(map(add, own["wall"], own["awaiting"]))
+    if "wall" in own and any(overlaps := columns.get("overlap", ())):
+        for name in own.keys() & {"wall", "awaiting"}:
+            own[name] = [max(time - overlap, 0) for time, overlap in zip(own[name], overlaps, strict=True)]
     return own
 
 
@@ -184,7 +194,8 @@ class _Tree:
         self._columns = columns
         self._calls = columns.get("calls") or [0] * len(nodes)
         self.parents = [parent for parent, _, _ in nodes]
-        self.own = _own(columns, range(len(nodes)), self.parents)
+        self._own_awaiting = _own_awaiting(columns.get("awaiting", []), self.parents)
+        self.own = _own({**columns, "awaiting": self._own_awaiting} if "awaiting" in columns else columns)
 
     def stacks(
         self, functions: Sequence[Function], labels: Sequence[Label], sites: Mapping[int, tuple[int, int]], offset: int
@@ -220,9 +231,26 @@ class _Tree:
                 pending.extend(children.get(index, ()))
         return order
 
-    def add_calls(
-        self, profile: Profile, functions: Sequence[Function], labels: Sequence[Label], unfinished: Sequence[int]
-    ) -> None:
+    def call_graph(
+        self, functions: Sequence[Function], labels: Sequence[Label], unfinished: Sequence[int]
+    ) -> CallGraph:
+        return self._graph(functions, labels, unfinished, self.own, self._totals())
+
+    def supplement(
+        self, functions: Sequence[Function], labels: Sequence[Label], unfinished: Sequence[int]
+    ) -> CallGraph:
+        """What yappi cannot know: the time awaited, that counted elsewhere, and the calls that never ended."""
+        own = list(map(sub, self._own_awaiting, self._columns["overlap"]))
+        return self._graph(functions, labels, unfinished, {"wall": own}, {"wall": self._columns["awaiting"]})
+
+    def _graph(
+        self,
+        functions: Sequence[Function],
+        labels: Sequence[Label],
+        unfinished: Sequence[int],
+        own: Columns,
+        totals: Columns,
+    ) -> CallGraph:
         nodes = self._nodes
         calls, edges = _Groups(len(nodes)), _Groups(len(nodes))
         running: list[list[int]] = [[] for _ in functions]  # the labels of each function's calls on this stack
@@ -246,11 +274,13 @@ class _Tree:
         left_open = [0] * (len(nodes) + 1)
         for index in unfinished:
             left_open[index] += 1
-        figures = (self._calls, left_open[:-1], self.own, self._totals())
+        figures = (self._calls, left_open[:-1], own, totals)
+        graph = CallGraph([], [])
         for (label, function, enclosed), cost in calls.costs(*figures):
-            profile.calls.append(Call(labels[label], functions[function], cost, bool(enclosed)))
+            graph.calls.append(Call(labels[label], functions[function], cost, bool(enclosed)))
         for (label, caller, function), cost in edges.costs(*figures):
-            profile.edges.append(Edge(labels[label], functions[caller], functions[function], cost))
+            graph.edges.append(Edge(labels[label], functions[caller], functions[function], cost))
+        return graph
 
 
 class _Groups:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import AsyncGeneratorType, CodeType, CoroutineType, FrameType, FunctionType
 
 from tbprof.agent import journal
@@ -34,6 +34,15 @@ def suspended_frames() -> list[FrameType]:
     return [frame for frame in frames if frame is not None]
 
 
+def named_code() -> Iterator[tuple[CodeType, str]]:
+    """The code of each function that exists, with its qualified name, unless a decorator has changed that."""
+    for candidate in gc.get_objects():
+        if type(candidate) is FunctionType and not hasattr(candidate, "__wrapped__"):
+            code, name = candidate.__code__, candidate.__qualname__
+            if name.rpartition(".")[2] == code.co_name:
+                yield code, name
+
+
 def _qualified_names(seen: Iterable[CodeType]) -> dict[int, str]:
     """Python 3.10 keeps qualified names on functions, not on code: derive them from what encloses the code."""
     names: dict[int, str] = {}
@@ -50,11 +59,9 @@ def _qualified_names(seen: Iterable[CodeType]) -> dict[int, str]:
             if isinstance(constant, CodeType):
                 descend(constant, prefix + constant.co_name)
 
-    for candidate in gc.get_objects():
-        if type(candidate) is FunctionType and id(candidate.__code__) not in names:
-            code, name = candidate.__code__, candidate.__qualname__
-            if name.rpartition(".")[2] == code.co_name and not hasattr(candidate, "__wrapped__"):
-                descend(code, name)
+    for code, name in named_code():
+        if id(code) not in names:
+            descend(code, name)
     for code in seen:
         if code.co_name == "<module>":
             descend(code, "")
@@ -76,6 +83,10 @@ class FunctionTable:
             number = self._numbers[identity] = len(self._keys)
             self._keys.append(key)
         return number
+
+    def numbers_of(self, identities: Iterable[int]) -> list[int]:
+        """Of those code objects that it has seen."""
+        return [self._numbers[identity] for identity in identities if identity in self._numbers]
 
     def describe_new(self) -> None:
         """Call before adding the rows that use the numbers."""

@@ -65,5 +65,5 @@ def create(settings: Settings) -> Engine:
     refusal = sampler_link.ask(journal.path(), labels.STARTUP, wait=True)
     if refusal is not None:
         raise Unavailable(refusal)
-    labels.name_frames = True
+    labels.show_in_frames()
     return SampleEngine(admit)

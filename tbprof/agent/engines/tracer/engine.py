@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import gc
 import shlex
 import sys
 from _thread import LockType, allocate_lock
 from _weakref import ref
-from functools import partial
 from typing import Any
 
-from tbprof.agent import journal, labels, native, quiet, threads
-from tbprof.agent.atomic import in_one_go
+from tbprof.agent import accounts, journal, labels, native, quiet, threads
+from tbprof.agent.engines import functions
+from tbprof.agent.engines.calibration import Calibration
 from tbprof.agent.engines.engine import HOOK_TAKEN, Engine, Settings, Unavailable, this_python
-from tbprof.agent.engines.functions import CO_ASYNC, FunctionTable, suspended_frames
-from tbprof.agent.engines.tracer.cost import TracerCost
+from tbprof.agent.engines.tracer.hooks import hooks_for
+from tbprof.recording.writer import IS_COROUTINE
 
 CHECKPOINT_NANOSECONDS = 2 * 10**9
+SAMPLE_NANOSECONDS = 250_000
 _HEAVY_BACKLOG = 10_000  # new stacks, which hold the GIL for some 40 ms as they are saved
 _CATCH_UP_SECONDS = 5  # bounded, as a finalizer on the heartbeat thread could need a lock that the main thread holds
-_TOOL_IDS = (4, 3)  # those that no kind of tool has a claim to, so the program's own cProfile or debugger still works
+_TIMES = ("wall", "waited", "awaiting", "overlap", "gil", "gc")
+
+Checkpoint = dict[str, list[Any]]
 
 
 def _clock_source(tracer: Any) -> int:
@@ -31,63 +35,47 @@ def _clock_source(tracer: Any) -> int:
     return int(tracer.SOURCE_TSC if steady else tracer.SOURCE_MONOTONIC)
 
 
-class MonitoringHooks:
-    """Python 3.12 and later: one set of callbacks covers every thread, whoever started it."""
-
-    def __init__(self, tracer: Any, builtins: bool) -> None:
-        self._monitoring = monitoring = sys.modules["sys"].monitoring
-        free = [tool for tool in _TOOL_IDS if monitoring.get_tool(tool) is None]
-        if not free:
-            raise Unavailable("other tools hold sys.monitoring's spare ids. Turn one off, or use `tbprof wall`.")
-        self._tool, self._events = free[0], 0
-        monitoring.use_tool_id(self._tool, "tbprof")
-        for name, callback in tracer.callbacks.items():
-            if builtins or name.startswith("PY_"):
-                event = getattr(monitoring.events, name)
-                monitoring.register_callback(self._tool, event, callback)
-                self._events |= event
-
-    def attach(self) -> None:
-        self._monitoring.set_events(self._tool, self._events)
-
-    def attach_thread(self) -> None:
-        pass
-
-    def detach(self) -> None:
-        self._monitoring.set_events(self._tool, 0)
-
-    def thread_is_hooked(self) -> bool:
-        return True
-
-
-class ProfileHooks:
-    def __init__(self, tracer: Any, builtins: bool) -> None:
-        self.attach = self.attach_thread = partial(in_one_go, partial(tracer.hook_thread, builtins))
-        self.thread_is_hooked = partial(tracer.thread_is_hooked)
-
-    def detach(self) -> None:
-        if self.thread_is_hooked():
-            in_one_go(partial(sys.setprofile, None))
-
-
-def hooks_for(tracer: Any, builtins: bool) -> MonitoringHooks | ProfileHooks:
-    return (MonitoringHooks if sys.version_info >= (3, 12) else ProfileHooks)(tracer, builtins)
-
-
 class TracerEngine(Engine):
-    def __init__(self, tracer: Any, builtins: bool, max_stacks: int) -> None:
+    yappi_clock: str | None = None  # set where yappi counts the calls, which leaves the tree with samples
+
+    def __init__(self, tracer: Any, settings: Settings) -> None:
         self._tracer = tracer
-        self._max_stacks = max_stacks
-        self._hooks = hooks_for(tracer, builtins)
+        self._max_stacks: int = settings["max_stacks"]
+        self._corrects: bool = not settings["raw"]
+        self._hooks = hooks_for(tracer, settings["builtins"])
         self._greenlets: dict[int, tuple[ref[Any], object]] = {}
+        self._default_tag = labels.default_tag()
+
+    def _start_tracer(self, yappi_clock: str | None) -> None:
+        self._tracer.start(
+            label_variable=labels.variable,
+            profiler_tag=labels.PROFILER,
+            startup_tag=labels.STARTUP,
+            package_folder=functions.PACKAGE_FOLDER,
+            find_role=threads.current_role,
+            max_stacks=self._max_stacks,
+            clock_source=_clock_source(self._tracer),
+            sample_interval=SAMPLE_NANOSECONDS,
+            corrects=self._corrects,
+            yappi_clock=yappi_clock,
+        )
 
     def start(self) -> None:
-        source = _clock_source(self._tracer)
-        self._tracer.start(labels.variable, labels.PROFILER, threads.current_role, self._max_stacks, source)
-        self._cost = TracerCost(self._tracer)
-        self._hooks.attach()
-        self._cost.measure()
-        self.set_default_tag(labels.default_tag())
+        tracer = self._tracer
+        self._start_tracer(None)
+        if sys.version_info < (3, 11):
+            for code, name in functions.named_code():
+                tracer.name_code(code, name)
+        calibration = Calibration(tracer, self._hooks.attach)
+        calibration.apply()
+        self._cost_left_in = 0 if self._corrects else tracer.cost_of_a_call()
+        if not self._corrects:
+            tracer.forget_costs()
+        self._start_tracer(self.yappi_clock)
+        tracer.watch_gil()
+        gc.callbacks.append(tracer.note_collection)
+        accounts.keep_with(tracer)
+        tracer.set_default_tag(self._default_tag)
         self.restart_in_child()
 
     def stop(self) -> None:
@@ -96,16 +84,18 @@ class TracerEngine(Engine):
 
     def restart_in_child(self) -> None:
         self._tracer.reset()
-        self._functions = FunctionTable()
-        self._roles: list[str] = []
         self._saved_at = quiet.now()
         self._saved_stacks = self._tracer.count_stacks()
         self._catching_up: LockType | None = None
-        self._saved_cost: dict[str, tuple[float, float]] = {}
-        self._saw_coroutine = self._hook_taken = self._said_full = False
+        self._saw_coroutine = self._hook_taken = False
+        self._told: set[str] = set()
+        per_call = self._cost_left_in or self._tracer.cost_of_a_call()
+        journal.add("correction", corrected=self._corrects, per_call=per_call)
 
     def set_default_tag(self, tag: int) -> None:
+        old, self._default_tag = self._default_tag, tag
         self._tracer.set_default_tag(tag)
+        self._tracer.relabel(old, tag)
 
     def begin_thread(self) -> None:
         self._hooks.attach_thread()
@@ -116,61 +106,93 @@ class TracerEngine(Engine):
 
     def switch_greenlet(self, origin: Any, target: Any) -> None:
         owner, stack = self._greenlets.pop(id(target), (None, None))
-        left = self._tracer.swap_stack(stack if owner is not None and owner() is target else None)
+        known = owner is not None and owner() is target
+        left = self._tracer.swap_stack(stack if known else None, target.parent is origin)
         if not origin.dead:
             self._greenlets[id(origin)] = (ref(origin), left)
 
     def tick(self) -> None:
-        waiter, self._catching_up = self._catching_up, None
-        if waiter:
+        self._tracer.claim_thread()
+        if self._catching_up:
             try:
                 self._save([])
                 journal.flush()
             finally:
-                waiter.release()
-        elif quiet.now() - self._saved_at >= CHECKPOINT_NANOSECONDS:
+                self._let_start_up_go_on()
+        elif quiet.now() - self._saved_at >= CHECKPOINT_NANOSECONDS and not self.yappi_clock:
             self._save([])
 
     def catch_up(self) -> None:
-        if not threads.on_main_thread() or self._tracer.count_stacks() - self._saved_stacks < _HEAVY_BACKLOG:
+        backlog = self._tracer.count_stacks() - self._saved_stacks
+        if self.yappi_clock or not threads.on_main_thread() or backlog < _HEAVY_BACKLOG:
             return
         # The heartbeat does the saving. On this thread, a Ctrl-C could cut it off halfway.
         waiter = allocate_lock()
         waiter.acquire()
         self._catching_up = waiter
-        waiter.acquire(timeout=_CATCH_UP_SECONDS)
+        if self._tracer.count_stacks():  # or else the profile has ended meanwhile, and nobody will come
+            waiter.acquire(timeout=_CATCH_UP_SECONDS)
+
+    def _let_start_up_go_on(self) -> None:
+        waiter, self._catching_up = self._catching_up, None
+        if waiter:
+            waiter.release()
 
     def finish(self) -> None:
         taken = self._hook_taken
         self.stop()
-        self._save([])
-        if self._saw_coroutine:
-            self._save(suspended_frames())
+        self._let_start_up_go_on()
+        self._save_the_rest(self._save([]))
         if taken:
             journal.note("hook", HOOK_TAKEN)
 
-    def _save(self, suspended: list[Any]) -> None:
+    def _save_the_rest(self, last: Checkpoint) -> None:
+        if self._saw_coroutine:
+            self._save(functions.suspended_frames())
+
+    def _save(self, suspended: list[Any]) -> Checkpoint:
         stacks = self._tracer.count_stacks()
-        fresh, costs, running, past_cap = self._tracer.checkpoint(suspended)
-        self._saved_at = quiet.now()
-        nodes = []
-        for parent, function, tag, role in fresh:
-            self._roles.append(role or self._roles[parent])
-            nodes.append((parent, self._functions.number(function), tag, self._roles[-1]))
-            self._saw_coroutine = self._saw_coroutine or bool(getattr(function, "co_flags", 0) & CO_ASYNC)
-        self._functions.describe_new()
-        if (cost := self._cost.per_call()) != self._saved_cost:
-            self._saved_cost = cost
-            journal.add("calibration", **cost)
-        journal.add("stacks", nodes=nodes, costs=costs, running=running, time=self._saved_at)
+        self._saved_at = now = quiet.now()
+        taken: Checkpoint = self._tracer.checkpoint(suspended)
+        if taken["functions"]:
+            journal.add("functions", rows=taken["functions"])
+            self._saw_coroutine |= any(flags & IS_COROUTINE for *_, flags in taken["functions"])
+        tree = {name: taken[name] for name in ("nodes", "costs", "sites", "running")}
+        journal.add("stacks", columns=("calls", "entries", *_TIMES), **tree, sampled=bool(self.yappi_clock), time=now)
         self._saved_stacks = stacks
-        if past_cap and not self._said_full:
-            self._said_full = True
-            journal.note(
+        if taken["kept_units"]:
+            journal.add("kept_units", columns=_TIMES, units=taken["kept_units"])
+        if holders := taken["gil_holders"]:
+            rows = [
+                (tag, role, held_by, by_role or threads.FOREIGN, time) for tag, role, held_by, by_role, time in holders
+            ]
+            journal.add("gil_holders", rows=rows)
+        if stalls := taken["stalls"]:
+            journal.add("stalls", rows=[(node, thread, now - age, length) for node, thread, age, length in stalls])
+        self._tell_of_shortages()
+        return taken
+
+    def _tell_of_shortages(self) -> None:
+        is_full, out_of_memory = self._tracer.shortages()
+        if is_full and self.yappi_clock:
+            self._tell_once(
+                "cap",
+                f"The limit of {self._max_stacks:,} distinct stacks was reached. The tables lack the time that "
+                "coroutines awaited on further stacks. `tbprof both --max-stacks` can keep more.",
+            )
+        elif is_full:
+            self._tell_once(
                 "cap",
                 f"The limit of {self._max_stacks:,} distinct stacks was reached (--max-stacks). Calls on further "
                 "stacks are counted, without their callers, and their time goes to the last caller that fitted.",
             )
+        if out_of_memory:
+            self._tell_once("memory", "The process ran out of memory, so some calls are missing or lack their callers.")
+
+    def _tell_once(self, topic: str, text: str) -> None:
+        if topic not in self._told:
+            self._told.add(topic)
+            journal.note(topic, text)
 
 
 def create(settings: Settings) -> Engine:
@@ -182,4 +204,4 @@ def create(settings: Settings) -> Engine:
             f"tbprof's C tracer is not built for {this_python()}. With a C compiler and Python's headers at hand, run "
             f"`{shlex.quote(sys.executable)} -m pip install .` in tbprof's checkout, or use `tbprof wall`."
         )
-    return TracerEngine(tracer, settings["builtins"], settings["max_stacks"])
+    return TracerEngine(tracer, settings)

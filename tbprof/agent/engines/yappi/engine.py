@@ -1,103 +1,52 @@
-"""`tbprof wall` and `tbprof cpu`: exact counts on one clock, read once at the end."""
+"""`tbprof wall` and `tbprof cpu`: chooses how yappi is to hear of calls."""
 
 from __future__ import annotations
 
 import shlex
 import sys
-from typing import Any
 
-from tbprof.agent import journal, labels, native, quiet
-from tbprof.agent.engines.engine import HOOK_TAKEN, Engine, Settings, Unavailable, this_python
-from tbprof.agent.engines.functions import CO_ASYNC
-from tbprof.agent.engines.yappi.contexts import Contexts
-from tbprof.agent.engines.yappi.rows import FOLLOWS_COROUTINES, Rows
+from tbprof.agent import journal, native
+from tbprof.agent.engines.engine import Engine, Settings, Unavailable, this_python
+from tbprof.agent.engines.tracer.engine import TracerEngine
+from tbprof.agent.engines.yappi.fed import FedYappiEngine, private_copy
 
-_CALIBRATION_CALLS = 300
+_WALL_CLOCK = 0
 
 
-def _probe() -> None:
-    """Called as a thread ends. If yappi counted fewer calls than were made, something took the thread's hook."""
+def _needs_yappi() -> Unavailable:
+    return Unavailable(
+        f"{this_python()} has no yappi 1.7, and tbprof's own is built for another Python. "
+        f"Run: {shlex.quote(sys.executable)} -m pip install 'yappi>=1.7.6,<1.8'"
+    )
 
 
-def _nothing() -> None:
-    pass
+def _bare(path: str, settings: Settings) -> Engine:
+    from tbprof.agent.engines.yappi.bare import BareYappiEngine  # still before the agent hides its imports
 
-
-def _time_calls() -> int:
-    began = quiet.now()
-    for _ in range(_CALIBRATION_CALLS):
-        _nothing()
-    return quiet.now() - began
-
-
-class YappiEngine(Engine):
-    def __init__(self, yappi: Any, clock: str, labelled: bool) -> None:
-        self._labelled = labelled
-        self._contexts = Contexts(yappi, clock)
-        self._clock = clock
-        self._probes = 0
-        self._call_overhead = 0
-
-    def start(self) -> None:
-        plain = min(_time_calls() for _ in range(3))
-        self.set_default_tag(labels.default_tag())
-        self._contexts.start()
-        self._call_overhead = max(min(_time_calls() for _ in range(3)) - plain, 0) // _CALIBRATION_CALLS
-
-    def stop(self) -> None:
-        self._contexts.stop()
-
-    def restart_in_child(self) -> None:
-        self._probes = 0
-        self._contexts.restart()
-
-    def set_default_tag(self, tag: int) -> None:
-        if self._labelled:
-            self._contexts.set_default_tag(tag)
-
-    def begin_thread(self) -> None:
-        self._contexts.adopt_thread()
-
-    def end_thread(self) -> None:
-        _probe()
-        if self._contexts.running:
-            self._probes += 1
-
-    def switch_greenlet(self, origin: Any, target: Any) -> None:
-        self._contexts.switch_greenlet(origin, target)
-
-    def finish(self) -> None:
-        raw, unit = self._contexts.read()
-        rows = Rows(raw, self._contexts.roles, self._contexts.stand_in_name)
-        if self._clock == "cpu":
-            rows.credit_unfinished_calls()
-        if rows.count_suspended_coroutines() and self._clock == "wall" and FOLLOWS_COROUTINES:
-            journal.note(
-                "suspended",
-                "yappi times a coroutine when it ends, so those still waiting at exit are counted but have no time. "
-                "`tbprof both` times them.",
-            )
-        rows.write(self._clock, unit)
-        journal.add("overhead", per_call=self._call_overhead)
-        self._note_limits(raw)
-
-    def _note_limits(self, raw: list[tuple[Any, ...]]) -> None:
-        probed = sum(row[3] for row in raw if row[-1] is _probe.__code__)
-        rivals = any(
-            row[0] in ("setprofile", "setstatprofile") and row[5] and row[12] != labels.PROFILER for row in raw
-        )
-        if probed < self._probes or rivals:
-            journal.note("hook", HOOK_TAKEN)
-        coroutines = any(getattr(row[-1], "co_flags", 0) & CO_ASYNC for row in raw if not row[5])
-        if coroutines and not FOLLOWS_COROUTINES:
-            journal.add("coroutines_untimed")
+    yappi = native.load_file("_yappi", path)
+    if not hasattr(yappi, "_wait_for_callbacks"):
+        raise _needs_yappi()
+    warning = (
+        f"Times are raw, as tbprof's C extension is not built for {this_python()}: code of many small calls looks "
+        "slower than it is. yappi then also keeps coroutines alive, which can hang an async server. Install tbprof "
+        "for that Python, with a C compiler at hand."
+    )
+    return BareYappiEngine(yappi, settings["clock"], settings["labels"], warning)
 
 
 def create(settings: Settings) -> Engine:
-    yappi = native.load_extension("_yappi", [settings["yappi"], *sys.path])
-    if yappi is None or not hasattr(yappi, "_wait_for_callbacks"):
-        raise Unavailable(
-            f"{this_python()} has no yappi 1.7, and tbprof's own is built for another Python. "
-            f"Run: {shlex.quote(sys.executable)} -m pip install 'yappi>=1.7.6,<1.8'"
-        )
-    return YappiEngine(yappi, settings["clock"], settings["labels"])
+    path, tracer = native.find_extension("_yappi", [settings["yappi"], *sys.path]), native.extension
+    if path is None:
+        raise _needs_yappi()
+    if tracer is None:
+        return _bare(path, settings)
+    yappi = private_copy(path)
+    if yappi is not None and hasattr(yappi, "_wait_for_callbacks"):
+        yappi.set_clock_type(_WALL_CLOCK)
+        if tracer.connect_yappi(yappi):
+            return FedYappiEngine(tracer, yappi, settings)
+    journal.note(
+        "engine",
+        "yappi could not be put on tbprof's clock here, so the tracer of `tbprof both` counted the calls in its place.",
+    )
+    return TracerEngine(tracer, settings)

@@ -1,109 +1,192 @@
 #include "checkpoint.h"
 
+#include <stdarg.h>
+
 #include "awaits.h"
+#include "gil.h"
+#include "kept.h"
 
-static bool append(PyObject *list, PyObject *item)
+static int32_t functions_written, nodes_written;
+/* Of the checkpoint being taken. Once it has failed, the exception stays set and nothing more is added. */
+static PyObject *lists;
+
+static void append(PyObject *list, const char *format, ...)
 {
-    bool added = item && PyList_Append(list, item) == 0;
-    Py_XDECREF(item);
-    return added;
+    va_list values;
+    va_start(values, format);
+    PyObject *row = list && !PyErr_Occurred() ? Py_VaBuildValue(format, values) : NULL;
+    va_end(values);
+    if (row)
+        PyList_Append(list, row);
+    Py_XDECREF(row);
 }
 
-static long long nanoseconds(int64_t ticks)
+static PyObject *new_list(const char *name)
 {
-    /* Counters on different cores can disagree by a few ticks. */
-    return ticks > 0 ? (long long)((double)ticks * nanoseconds_per_tick + 0.5) : 0;
+    PyObject *list = PyErr_Occurred() ? NULL : PyList_New(0);
+    bool kept = list && PyDict_SetItemString(lists, name, list) == 0;
+    Py_XDECREF(list);
+    return kept ? list : NULL;
 }
 
-static bool has_news(const Node *node)
+static PyObject *new_functions, *new_nodes;
+
+static PyObject *role_name(uint16_t role)
 {
-    return node->calls || node->resumptions || node->wall || node->awaiting;
+    return role == UNKNOWN_ROLE ? Py_None : PyList_GET_ITEM(roles, role);
 }
 
-/* Bring the calls that are still running up to now, and list the index of each one's node. */
-static bool list_running(PyObject *running, PyObject *suspended)
+static int function_number(Function *function)
 {
-    for (Stack *stack = tracer.all_stacks; stack; stack = stack->next) {
-        if (stack->top == stack->calls)
-            continue;
-        if (tracer.running)
-            charge(stack);
-        for (Call *call = stack->top; call > stack->calls; call--)
-            if (call->counted && !append(running, PyLong_FromSsize_t(call->charged - nodes)))
-                return false;
+    if (function->number < 0) {
+        int flags = function->flags & (IS_GENERATOR | IS_COROUTINE);
+        append(new_functions, "OOii", function->name, function->path, function->line, flags);
+        function->number = functions_written++;
     }
-    for (Py_ssize_t index = 0; index < PyList_GET_SIZE(suspended); index++) {
-        Node *node = awaits_resume((PyFrameObject *)PyList_GET_ITEM(suspended, index), tracer.stopped_at);
-        if (node && !append(running, PyLong_FromSsize_t(node - nodes)))
-            return false;
-    }
-    return true;
+    return function->number;
 }
 
-static Node *listed_node(PyObject *running, Py_ssize_t index)
+static bool is_call(const Node *node)
 {
-    return &nodes[PyLong_AsSsize_t(PyList_GET_ITEM(running, index))];
+    return node->function;
 }
 
-/* Nodes are numbered as they are first written, so that a forked child writes only those that it uses. */
-static bool list_news(PyObject *fresh, PyObject *costs)
+static int node_number(Node *leaf)
 {
-    for (size_t index = node_count; index-- > 0;) {
-        Node *node = &nodes[index];
-        node->wanted = node->parent && (node->wanted || has_news(node));
-        if (node->wanted && node->number < 0)
-            node->parent->wanted = true;
-    }
-    for (Node *node = nodes; node < nodes + node_count; node++) {
-        if (!node->wanted)
-            continue;
-        node->wanted = false;
+    Node **path = leaf->number < 0 && leaf->parent->number < 0 ? tree_path(leaf) : NULL;
+    for (int32_t depth = path ? 1 : leaf->depth; leaf->number < 0; depth++) {
+        Node *node = path ? path[depth] : leaf;
         if (node->number < 0) {
-            /* Only a node just below a root names the role. The others have their parent's. */
-            PyObject *role = node->depth == 1 ? node->parent->function : Py_None;
-            if (!append(fresh, Py_BuildValue("iOiO", node->parent->number, node->function, node->tag, role)))
-                return false;
+            append(new_nodes, "iiiO", node->parent->number, function_number(node->function), node->tag, role_name(node->role));
             node->number = nodes_written++;
         }
-        if (has_news(node)) {
+    }
+    PyMem_RawFree(path);
+    return leaf->number;
+}
+
+#define TIMES_FORMAT "LLLLLL"
+#define TIMES(times) \
+    to_nanoseconds(times.wall), to_nanoseconds(times.waited), to_nanoseconds(times.awaiting), \
+        to_nanoseconds(times.overlap), to_nanoseconds(times.gil), to_nanoseconds(times.gc)
+
+static void list_running(PyObject *running, PyObject *suspended)
+{
+    for (Stack *stack = tracer.all_stacks; stack; stack = stack->next) {
+        if (tracer.running && stack->top > stack->calls)
+            catch_up(stack);
+        stack_node(stack);
+        for (Call *call = stack->top; call > stack->calls; call--)
+            if (has_own_node(call) && !call->inherited)
+                append(running, "i", node_number(call->charged));
+    }
+    for (Py_ssize_t index = 0; index < PyList_GET_SIZE(suspended); index++) {
+        Node *node = awaits_cut_short((PyFrameObject *)PyList_GET_ITEM(suspended, index));
+        if (node)
+            append(running, "i", node_number(node));
+    }
+}
+
+static void list_costs(PyObject *costs, PyObject *sites)
+{
+    static const Times none;
+    for (Node *node = nodes; node < nodes + node_count; node++) {
+        if (node->calls || node->resumptions || memcmp(&node->times, &none, sizeof none)) {
             long long calls = node->calls, entries = calls + node->resumptions;
-            if (!append(costs, Py_BuildValue("iLLLLL", node->number, calls, entries, nanoseconds(node->wall),
-                                             nanoseconds(node->waited), nanoseconds(node->awaiting))))
-                return false;
-            node->calls = node->resumptions = node->wall = node->waited = node->awaiting = 0;
+            append(costs, "iLL" TIMES_FORMAT, node_number(node), calls, entries, TIMES(node->times));
+            node->calls = node->resumptions = 0;
+            node->times = none;
+        }
+        if (node->has_new_site) {
+            append(sites, "iii", node_number(node), node->site, node->line);
+            node->has_new_site = false;
         }
     }
-    return true;
 }
 
-static bool fill(PyObject *fresh, PyObject *costs, PyObject *running, PyObject *suspended)
+static void list_kept(PyObject *units)
 {
-    if (!list_running(running, suspended))
-        return false;
-    for (Py_ssize_t index = 0; index < PyList_GET_SIZE(running); index++)
-        listed_node(running, index)->wanted = true;
-    if (!list_news(fresh, costs))
-        return false;
-    for (Py_ssize_t index = 0; index < PyList_GET_SIZE(running); index++) {
-        PyObject *number = PyLong_FromLong(listed_node(running, index)->number);
-        if (!number || PyList_SetItem(running, index, number) < 0)
-            return false;
+    FOR_EACH_SLOT(slot, shelves) {
+        for (int place = 0; place < KEPT_PLACES; place++) {
+            Kept *kept = &((Shelf *)slot->value)->places[place];
+            PyObject *rows = kept->parts && !PyErr_Occurred() ? PyList_New(0) : NULL;
+            if (!rows)
+                continue;
+            for (Part *part = kept->parts; part < kept->parts + kept->part_count; part++)
+                if (is_call(part->node))
+                    append(rows, "i" TIMES_FORMAT, node_number(part->node), TIMES(part->times));
+            const char *why = place == KEPT_FIRST ? "first" : place < KEPT_USUAL ? "slow" : "usual";
+            append(units, "{sisLsLsssO}", "tag", (int)slot->first, "start", kept->start, "duration", kept->duration,
+                   "why", why, "rows", rows);
+            Py_DECREF(rows);
+            PyMem_RawFree(kept->parts);
+            kept->parts = NULL;
+        }
     }
-    return true;
 }
 
-PyObject *take_checkpoint(PyObject *suspended)
+static void list_gil_holders(PyObject *holders)
 {
+    FOR_EACH_SLOT(slot, gil_holders)
+        append(holders, "iOiOL", (int)(slot->first >> 16), role_name((uint16_t)slot->first), (int)(slot->second >> 16),
+               role_name((uint16_t)slot->second), to_nanoseconds(*(int64_t *)slot->value));
+    table_free(&gil_holders);
+}
+
+static void list_stalls(PyObject *rows)
+{
+    int64_t now = clock_ticks();
+    for (Stall *stall = stalls; stall < stalls + stall_count; stall++)
+        if (is_call(stall->node))
+            append(rows, "ikLL", node_number(stall->node), stall->thread,
+                   to_nanoseconds(now - stall->ended + stall->length), to_nanoseconds(stall->length));
+    stall_count = 0;
+}
+
+static void list_yappi_rows(PyObject *rows, PyObject *relays, PyObject *pauses)
+{
+    FOR_EACH_SLOT(slot, feed.rows) {
+        Row *row = slot->value;
+        if (row->function)
+            append(rows, "iOiii", row->number, role_name(row->role), row->tag, function_number(row->function), row->enclosed);
+        else
+            append(relays, "ii", row->number, row->first_caller->number);
+    }
+    FOR_EACH_SLOT(slot, feed.pauses) {
+        const Row *caller = (Row *)slot->first, *callee = (Row *)slot->second;
+        const Pauses *counts = slot->value;
+        append(pauses, "iiLL", caller ? caller->number : -1, callee->number, (long long)counts->calls,
+               (long long)counts->primitive);
+    }
+}
+
+PyObject *take_checkpoint(PyObject *Py_UNUSED(module), PyObject *suspended)
+{
+    if (!PyList_Check(suspended))
+        return PyErr_Format(PyExc_TypeError, "give a list of frames");
     clock_refine();
     /* A collection could run finalizers, and through them other threads, in the middle of the walk. */
     int collecting = PyGC_Disable();
-    PyObject *fresh = PyList_New(0), *costs = PyList_New(0), *running = PyList_New(0), *result = NULL;
-    if (fresh && costs && running && fill(fresh, costs, running, suspended))
-        result = Py_BuildValue("OOOL", fresh, costs, running, (long long)calls_past_cap);
-    Py_XDECREF(fresh);
-    Py_XDECREF(costs);
-    Py_XDECREF(running);
+    if ((lists = PyDict_New())) {
+        new_functions = new_list("functions");
+        new_nodes = new_list("nodes");
+        list_running(new_list("running"), suspended);
+        list_costs(new_list("costs"), new_list("sites"));
+        list_kept(new_list("kept_units"));
+        list_gil_holders(new_list("gil_holders"));
+        list_stalls(new_list("stalls"));
+        if (!tracer.running)
+            list_yappi_rows(new_list("yappi_rows"), new_list("relays"), new_list("pauses"));
+    }
+    if (PyErr_Occurred())
+        Py_CLEAR(lists);
     if (collecting)
         PyGC_Enable();
-    return result;
+    return lists;
+}
+
+void checkpoints_reset(void)
+{
+    functions_written = nodes_written = 0;
+    functions_forget_numbers();
 }

@@ -1,7 +1,10 @@
+/* Hands the figures to Python. Functions and nodes are numbered as they are first written, so that a forked child
+   writes only those that it uses. */
 #pragma once
 
 #include <Python.h>
 
-/* Take what has been measured since the last checkpoint, as (new nodes, costs, running nodes, calls past the cap).
-   `suspended` lists the frames of coroutines whose waits are to end now. */
-PyObject *take_checkpoint(PyObject *suspended);
+/* What has been measured since the last checkpoint, as lists of rows by name. The argument lists the frames of
+   coroutines whose waits are to end now. */
+PyObject *take_checkpoint(PyObject *module, PyObject *suspended);
+void checkpoints_reset(void);

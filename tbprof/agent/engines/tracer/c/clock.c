@@ -5,6 +5,13 @@
 #define BUSY_GAP_NANOSECONDS 20000
 #define FIRST_MEASUREMENT_NANOSECONDS 300000
 
+/* On macOS, CLOCK_MONOTONIC moves in steps of a microsecond, which is longer than most calls. */
+#ifdef __APPLE__
+#define FINE_CLOCK CLOCK_UPTIME_RAW
+#else
+#define FINE_CLOCK CLOCK_MONOTONIC
+#endif
+
 ClockSource clock_source;
 double nanoseconds_per_tick = 1;
 int64_t longest_busy_gap = BUSY_GAP_NANOSECONDS;
@@ -24,7 +31,7 @@ static int64_t read_clock(clockid_t clock)
 
 int64_t clock_portable_ticks(void)
 {
-    return clock_source == SOURCE_SCRIPTED ? scripted_wall : read_clock(CLOCK_MONOTONIC);
+    return clock_source == SOURCE_SCRIPTED ? scripted_wall : read_clock(FINE_CLOCK);
 }
 
 /* The tightest of a few tries, in case the thread is interrupted between the two clocks. */
@@ -33,7 +40,7 @@ static Reading read_both(void)
     Reading best = {0, 0};
     int64_t narrowest = INT64_MAX;
     for (int try = 0; try < 5; try++) {
-        int64_t before = clock_ticks(), nanoseconds = read_clock(CLOCK_MONOTONIC), width = clock_ticks() - before;
+        int64_t before = clock_ticks(), nanoseconds = read_clock(FINE_CLOCK), width = clock_ticks() - before;
         if (width < narrowest) {
             narrowest = width;
             best = (Reading){before + width / 2, nanoseconds};
@@ -48,7 +55,7 @@ void clock_refine(void)
         Reading now = read_both();
         nanoseconds_per_tick = (double)(now.nanoseconds - first.nanoseconds) / (double)(now.ticks - first.ticks);
     }
-    longest_busy_gap = (int64_t)(BUSY_GAP_NANOSECONDS / nanoseconds_per_tick);
+    longest_busy_gap = to_ticks(BUSY_GAP_NANOSECONDS);
 }
 
 void clock_start(ClockSource source)
@@ -61,7 +68,7 @@ void clock_start(ClockSource source)
     nanoseconds_per_tick = 1;
     if (source == SOURCE_TSC) {
         first = read_both();
-        while (read_clock(CLOCK_MONOTONIC) - first.nanoseconds < FIRST_MEASUREMENT_NANOSECONDS)
+        while (read_clock(FINE_CLOCK) - first.nanoseconds < FIRST_MEASUREMENT_NANOSECONDS)
             continue;
     }
     clock_refine();

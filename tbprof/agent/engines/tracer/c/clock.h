@@ -37,3 +37,19 @@ static inline int64_t clock_ticks(void)
 #endif
     return clock_portable_ticks();
 }
+
+static inline int64_t to_ticks(int64_t nanoseconds)
+{
+    return (int64_t)((double)nanoseconds / nanoseconds_per_tick);
+}
+
+static inline long long to_nanoseconds(int64_t ticks)
+{
+    /* Counters on different cores can disagree by a few ticks. */
+    return ticks > 0 ? (long long)((double)ticks * nanoseconds_per_tick + 0.5) : 0;
+}
+
+static inline int64_t clamp(int64_t value, int64_t least, int64_t most)
+{
+    return value > most ? most : value < least ? least : value;
+}

@@ -55,18 +55,19 @@ static bool is_suspended(PyFrameObject *frame)
 static void on_call(Stack *stack, PyFrameObject *frame)
 {
     PyCodeObject *code = code_of(frame);
-    bool resumed = (code->co_flags & RESUMABLE) && has_run_before(frame, code);
-    enter(stack, (Key)code, (PyObject *)code, resumed);
-    if (resumed && IS_COROUTINE(code))
-        awaits_resume(frame, stack->last_event);
+    if ((code->co_flags & RESUMABLE) && has_run_before(frame, code))
+        resume(stack, code, frame);
+    else
+        enter_python(stack, code, KIND_PYTHON);
 }
 
 static void on_return(Stack *stack, PyFrameObject *frame, PyObject *value)
 {
     PyCodeObject *code = code_of(frame);
-    const Call *call = leave_python(stack, code);
-    if (IS_COROUTINE(code) && call && value && is_suspended(frame))
-        awaits_suspend(frame, call, value, stack->last_event);
+    if (code->co_flags & CO_ASYNC && value && is_suspended(frame))
+        suspend(stack, code, frame, value);
+    else
+        leave_python(stack, code);
 }
 
 static int on_event(PyObject *Py_UNUSED(object), PyFrameObject *frame, int event, PyObject *argument)
@@ -82,7 +83,7 @@ static int on_event(PyObject *Py_UNUSED(object), PyFrameObject *frame, int event
     else if (event != PyTrace_C_CALL)
         leave_builtin(stack);
     else if (PyCFunction_Check(argument))
-        enter(stack, KEY_OF_BUILTIN(((PyCFunctionObject *)argument)->m_ml), argument, false);
+        enter_builtin(stack, argument, ((PyCFunctionObject *)argument)->m_ml);
     return 0;
 }
 

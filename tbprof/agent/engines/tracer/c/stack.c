@@ -1,15 +1,23 @@
 #include "stack.h"
 
+#include "calls.h"
+#include "gil.h"
+
 #define CAPSULE_NAME "tbprof.stack"
-#define FIRST_CAPACITY 64
+#define FIRST_CAPACITY 32
 
 Tracer tracer;
 
 static void free_stack(PyObject *capsule)
 {
     Stack *stack = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+    while (stack->top > stack->calls)
+        pop(stack);
     if (stack == tracer.stack)
         tracer.thread = 0;
+    if (stack == feed.stack)
+        feed.stack = NULL;
+    gil_forget_stack(stack);
     if (stack->next)
         stack->next->previous = stack->previous;
     *(stack->previous ? &stack->previous->next : &tracer.all_stacks) = stack->next;
@@ -17,18 +25,10 @@ static void free_stack(PyObject *capsule)
     PyMem_RawFree(stack);
 }
 
-void stack_restart_clocks(Stack *stack)
-{
-    stack->cpu_clock = cpu_clock_of_this_thread();
-    stack->wall_at_cpu_read = clock_ticks();
-    stack->cpu_at_cpu_read = cpu_clock_read(stack->cpu_clock);
-    stack->last_event = clock_ticks();
-}
-
 static PyObject *new_stack(Node *root)
 {
-    Stack *stack = PyMem_RawCalloc(1, sizeof(Stack));
-    Call *calls = PyMem_RawMalloc(FIRST_CAPACITY * sizeof(Call));
+    Stack *stack = allocate(sizeof(Stack));
+    Call *calls = allocate(FIRST_CAPACITY * sizeof(Call));
     PyObject *capsule = root && stack && calls ? PyCapsule_New(stack, CAPSULE_NAME, free_stack) : PyErr_NoMemory();
     if (!capsule) {
         PyMem_RawFree(stack);
@@ -37,29 +37,32 @@ static PyObject *new_stack(Node *root)
     }
     calls[0] = (Call){.charged = &sink, .context = root};
     *stack = (Stack){.top = calls, .calls = calls, .end = calls + FIRST_CAPACITY, .next = tracer.all_stacks};
+    stack->role = root->role;
+    stack->thread = PyThreadState_Get();
     if (stack->next)
         stack->next->previous = stack;
     tracer.all_stacks = stack;
-    stack_restart_clocks(stack);
     return capsule;
-}
-
-static PyObject *new_thread_stack(void)
-{
-    PyObject *role = PyObject_CallNoArgs(tracer.find_role);
-    if (!role)
-        return NULL;
-    /* Roots are found by the role's address. */
-    PyUnicode_InternInPlace(&role);
-    Node *root = tree_root(role);
-    Py_DECREF(role);
-    return new_stack(root);
 }
 
 static Stack *make_current(PyObject *capsule)
 {
     tracer.thread = PyThreadState_Get()->id;
     return tracer.stack = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+}
+
+static PyObject *new_thread_stack(void)
+{
+    PyObject *role = PyObject_CallNoArgs(tracer.find_role);
+    PyObject *capsule = role ? new_stack(tree_root(role)) : NULL;
+    Py_XDECREF(role);
+    if (capsule) {
+        Stack *stack = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+        gil_note_thread(stack);
+        gil_take_waits(stack, 0, 0);
+        restart_clocks(stack);
+    }
+    return capsule;
 }
 
 /* The thread state's dictionary owns the stack, so that it is freed with its thread, under the GIL. */
@@ -82,7 +85,7 @@ Stack *stack_of_thread(void)
     return tracer.running ? make_current(capsule) : NULL;
 }
 
-PyObject *stack_swap(PyObject *capsule)
+PyObject *stack_swap(PyObject *capsule, bool to_child)
 {
     Stack *old = current_stack();
     if (!old)
@@ -94,17 +97,20 @@ PyObject *stack_swap(PyObject *capsule)
     if (PyDict_SetItem(owner, tracer.find_role, capsule) < 0) {
         Py_CLEAR(old_capsule);
     } else {
-        charge(old);
+        Stack *stack = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+        /* The thread's frames are the new greenlet's already, and say nothing of the old one's lines. */
+        tracer.thread = 0;
+        catch_up(old);
+        /* A child is its parent's callee. One that goes back to a coroutine waits as long as that awaits. */
+        old->covered = to_child || stack->step.running;
         old->parked = true;
-        Stack *stack = make_current(capsule);
-        if (stack->parked) {
-            int64_t away = old->last_event - stack->last_event;
-            stack->top->charged->wall += away;
-            stack->top->charged->waited += away;
-            stack->parked = false;
-        }
+        gil_note_thread(make_current(capsule));
+        if (stack->parked)
+            catch_up(stack);
+        stack->parked = false;
         /* The cpu clock is the thread's, so its last reading passes from one greenlet to the next. */
-        stack->last_event = old->last_event;
+        stack->last_event = stack->last_wait = clock_ticks();
+        stack->clock_at_last_wait = stack->clock;
         stack->wall_at_cpu_read = old->wall_at_cpu_read;
         stack->cpu_at_cpu_read = old->cpu_at_cpu_read;
         stack->cpu_clock = old->cpu_clock;
@@ -113,25 +119,10 @@ PyObject *stack_swap(PyObject *capsule)
     return old_capsule;
 }
 
-int64_t stack_read_cpu(Stack *stack, int64_t now)
-{
-    int64_t gap = now - stack->last_event, waited = gap;
-    int64_t cpu = stack->parked ? -1 : cpu_clock_read(stack->cpu_clock);
-    if (cpu >= 0) {
-        /* Every gap since the last reading was too short for a wait, so all the missing cpu time is in this one. */
-        waited = now - stack->wall_at_cpu_read - (int64_t)((double)(cpu - stack->cpu_at_cpu_read) / nanoseconds_per_tick);
-        stack->wall_at_cpu_read = now;
-        stack->cpu_at_cpu_read = cpu;
-    }
-    stack->top->charged->waited += waited < 0 ? 0 : waited > gap ? gap : waited;
-    /* The system call is the tracer's cost, and nobody's to be charged with. */
-    return clock_ticks();
-}
-
 bool stack_grow(Stack *stack)
 {
-    size_t depth = (size_t)(stack->top - stack->calls), capacity = 2 * (size_t)(stack->end - stack->calls);
-    Call *calls = PyMem_RawRealloc(stack->calls, capacity * sizeof(Call));
+    size_t depth = (size_t)(stack->top - stack->calls), capacity = (size_t)(stack->end - stack->calls);
+    Call *calls = enlarge(stack->calls, &capacity, sizeof(Call));
     if (!calls)
         return false;
     stack->calls = calls;
@@ -140,40 +131,65 @@ bool stack_grow(Stack *stack)
     return true;
 }
 
-void stack_find_callee(Stack *stack, Call *call, int32_t tag, PyObject *callable, bool resumed)
+void stack_place(Call *call)
 {
     const Call *caller = call - 1;
     Node *parent = caller->context;
-    call->context = parent;
-    call->counted = false;
-    if (tag == tracer.own_tag) {
+    Node *node = call->visible && parent != &sink ? tree_find(parent, call->function, call->tag) : NULL;
+    if (node) {
+        call->charged = call->context = node;
+        parent->next_recent_callee = parent->recent_callee;
+        parent->recent_callee = node;
+    } else if (!call->visible) {
         call->charged = &sink;
-        return;
-    }
-    size_t known = node_count;
-    Node *node = parent == &sink ? NULL : tree_find(parent, call->key, tag, callable);
-    if (!node) {
-        /* The tree is full. This call and all below it are counted, and their time goes to the last caller that fit. */
+        call->context = parent;
+    } else {
+        /* The tree is full. The time of this call and all below it goes to the last caller that fitted. */
         call->charged = caller->charged;
         call->context = &sink;
-        if (!resumed)
-            tree_count_past_cap(stack->calls[0].context, call->key, tag, callable);
-        return;
     }
-    call->charged = call->context = node;
-    call->counted = true;
-    ++*(resumed ? &node->resumptions : &node->calls);
-    parent->next_recent_callee = parent->recent_callee;
-    parent->recent_callee = node;
-    /* Making a node costs far more than the calibrated event does. */
-    if (node_count != known)
-        stack->last_event = clock_ticks();
 }
 
-Call *stack_find_call(Stack *stack, Key key)
+Node *stack_node(Stack *stack)
 {
-    for (Call *call = stack->top; call > stack->calls; call--)
-        if (call->key == key)
-            return call;
-    return NULL;
+    Call *call = stack->top;
+    while (!call->charged)
+        call--;
+    while (call < stack->top)
+        stack_place(++call);
+    return call->charged;
+}
+
+static bool is_relabelled(const Call *call, const Account *account, int32_t old)
+{
+    return call->tag == old && (!account || call->account == account);
+}
+
+void stack_relabel(Stack *stack, const Account *account, int32_t old, int32_t new, bool wholly)
+{
+    Call *lowest = stack->calls + 1;
+    while (lowest <= stack->top && !is_relabelled(lowest, account, old))
+        lowest++;
+    if (lowest > stack->top || old == new)
+        return;
+    catch_up(stack);
+    for (Call *call = stack->top; call >= lowest; call--) {
+        bool moves_count = wholly && is_relabelled(call, account, old);
+        if (tracer.feeds_yappi && call->visible)
+            feed_leave(stack, call->counted && !moves_count);
+        call->counted &= moves_count && (tracer.feeds_yappi || has_own_node(call));
+        if (call->counted && !tracer.feeds_yappi) {
+            call->charged->calls--;
+            call->charged->resumptions++;
+        }
+    }
+    for (Call *call = lowest; call <= stack->top; call++) {
+        if (is_relabelled(call, account, old))
+            call->tag = new;
+        call->charged = NULL;
+        if (!tracer.feeds_yappi)
+            count_in_tree(stack, call);
+        else if (call->visible)
+            feed_enter(stack, call->function, call->tag);
+    }
 }

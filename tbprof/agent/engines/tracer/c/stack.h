@@ -1,40 +1,71 @@
-/* The calls that are running on each thread or greenlet. The inline functions here are the tracer's hot path. */
+/* The calls that are running on each thread or greenlet. calls.h pushes and pops them, and gaps.h times them. */
 #pragma once
 
 #include "tree.h" /* first, as it brings Python.h */
 
 #include "clock.h"
-#include "pace.h"
 
-#define likely(condition) __builtin_expect(!!(condition), 1)
-#define unlikely(condition) __builtin_expect(!!(condition), 0)
+typedef struct Account Account;
 
 typedef struct {
-    Key key;
-    Node *charged; /* takes the time until the next event */
-    Node *context; /* the parent of whatever is called next */
-    bool counted;  /* `charged` is this call's own node, and this process made the call */
+    const PyCodeObject *code; /* NULL for a builtin. Only ever compared */
+    Function *function;
+    /* The node that takes its time, and the parent of whatever it calls. NULL until they are needed. */
+    Node *charged, *context;
+    Account *account; /* a reference of its own where the caller has another */
+    int32_t tag;
+    uint8_t kind;
+    bool visible : 1;     /* it is the program's, and not the profiler's */
+    bool counted : 1;     /* this is where the call is counted, and not a later stretch of it */
+    bool inherited : 1;   /* from the process that forked this one */
+    bool begins_step : 1; /* the outermost coroutine */
+    const void *passed_frame; /* of a generator that throw() goes through without the interpreter reporting it */
 } Call;
 
 typedef struct Stack {
     Call *top, *end, *calls; /* calls[0] stands for the thread itself */
     int64_t last_event;
+    int64_t clock; /* the program's time on this stack so far, without the cost of tracing */
+    int64_t debt;  /* cost that the last gap was too short to give up */
+    int64_t fed;   /* how much of `clock` yappi has had */
+    const void *just_suspended; /* the frame of the coroutine that the last event suspended */
+
     int64_t wall_at_cpu_read, cpu_at_cpu_read;
     CpuClock cpu_clock;
-    bool parked; /* a greenlet that does not have its thread just now */
+    int64_t last_wait, clock_at_last_wait;
+    int64_t clock_at_collection;
+
+    struct { /* of an event loop's: a coroutine running from one await to the next */
+        bool running;
+        int64_t clock, lead;
+        Node *node;
+    } step;
+    struct { /* its work for one account, since the last long gap */
+        Account *account;
+        int64_t began, clock;
+        struct Stack *previous, *next;
+    } run;
+
+    bool parked;  /* a greenlet that does not have its thread just now */
+    bool covered; /* and whose time away is counted in the greenlet that has */
+    uint16_t role;
+    const PyThreadState *thread;
     struct Stack *previous, *next;
 } Stack;
 
 typedef struct {
     bool running;
+    bool feeds_yappi; /* then the tree only has samples, long gaps and awaits */
+    bool corrects;
+    int32_t default_tag, profiler_tag;
     uint64_t thread; /* the id of the thread state that `stack` belongs to */
     Stack *stack;
-    PyObject *tag_variable;
+    PyObject *label_variable;
+    int64_t until_sample;
     PyObject *find_role;
-    int32_t default_tag, own_tag;
-    uint32_t entries;
     Stack *all_stacks;
-    int64_t stopped_at;
+    int32_t startup_tag;
+    int64_t ready_at, stopped_at;
 } Tracer;
 
 extern Tracer tracer;
@@ -42,86 +73,21 @@ extern Tracer tracer;
 /* NULL once the tracer has stopped. */
 Stack *stack_of_thread(void);
 /* Give the thread the stack in `capsule`, or a new one for None, and return the capsule of the one it had. */
-PyObject *stack_swap(PyObject *capsule);
-void stack_restart_clocks(Stack *stack);
-/* Split the time since the last event into cpu and waiting. Returns the moment from which to count next. */
-int64_t stack_read_cpu(Stack *stack, int64_t now);
+PyObject *stack_swap(PyObject *capsule, bool to_child);
 bool stack_grow(Stack *stack);
-void stack_find_callee(Stack *stack, Call *call, int32_t tag, PyObject *callable, bool resumed);
-Call *stack_find_call(Stack *stack, Key key);
+/* Find the call's nodes. Its caller's must be known. */
+void stack_place(Call *call);
+/* The node of the call on top. */
+Node *stack_node(Stack *stack);
+/* Calls with tag `old` go on under `new`: all of them, or those for one account. `wholly` takes their counts along. */
+void stack_relabel(Stack *stack, const Account *account, int32_t old, int32_t new, bool wholly);
 
 static inline Stack *current_stack(void)
 {
     return likely(PyThreadState_Get()->id == tracer.thread) ? tracer.stack : stack_of_thread();
 }
 
-static inline void charge(Stack *stack)
+static inline bool is_current(const Stack *stack)
 {
-    int64_t now = clock_ticks(), gap = now - stack->last_event;
-    stack->top->charged->wall += gap;
-    stack->last_event = unlikely(gap > longest_busy_gap) ? stack_read_cpu(stack, now) : now;
-}
-
-static inline int32_t current_tag(void)
-{
-    static PyObject *last_object;
-    static int32_t last_tag;
-    PyObject *object = NULL;
-    if (PyContextVar_Get(tracer.tag_variable, tracer.tag_variable, &object) < 0) {
-        PyErr_Clear();
-        return tracer.default_tag;
-    }
-    /* The variable stands in as its own default, and is kept alive, as each value is by the context. */
-    Py_DECREF(object);
-    if (object == tracer.tag_variable)
-        return tracer.default_tag;
-    if (unlikely(object != last_object)) {
-        Py_XSETREF(last_object, Py_NewRef(object));
-        last_tag = PyLong_CheckExact(object) ? (int32_t)PyLong_AsUnsignedLongMask(object) : 0;
-    }
-    return last_tag;
-}
-
-static inline void enter(Stack *stack, Key key, PyObject *callable, bool resumed)
-{
-    charge(stack);
-    if (unlikely(++tracer.entries % ENTRIES_PER_PACE_SAMPLE == 0)) {
-        pace_sample();
-        stack->last_event = clock_ticks();
-    }
-    if (unlikely(stack->top + 1 == stack->end) && !stack_grow(stack))
-        return;
-    int32_t tag = current_tag();
-    Node *parent = stack->top->context, *node = parent->recent_callee;
-    Call *call = ++stack->top;
-    call->key = key;
-    if (node->key != key)
-        node = parent->next_recent_callee;
-    if (likely(node->key == key && node->tag == tag)) {
-        call->charged = call->context = node;
-        call->counted = true;
-        ++*(resumed ? &node->resumptions : &node->calls);
-    } else {
-        stack_find_callee(stack, call, tag, callable, resumed);
-    }
-}
-
-/* Returns the call that ended, or NULL if it began before tracing did. */
-static inline const Call *leave_python(Stack *stack, PyCodeObject *code)
-{
-    Call *call = likely(stack->top->key == (Key)code) ? stack->top : stack_find_call(stack, (Key)code);
-    if (unlikely(!call))
-        return NULL;
-    charge(stack);
-    stack->top = call - 1;
-    return call;
-}
-
-/* Classes and other callables report their end too. They were never entered, so a Python call is on top then. */
-static inline void leave_builtin(Stack *stack)
-{
-    if (KEY_IS_BUILTIN(stack->top->key)) {
-        charge(stack);
-        stack->top--;
-    }
+    return stack == tracer.stack && PyThreadState_Get()->id == tracer.thread;
 }

@@ -1,4 +1,4 @@
-"""Every use of yappi's private interface: lending contexts to threads, and reading them out at the end.
+"""Lends yappi's contexts to threads, and reads them out at the end, through its private interface.
 
 yappi keeps a table of all functions for each context, and by default a context for each thread that ever ran. Here a
 thread borrows a context from the pool of its role, so memory follows the number of threads alive at one time.
@@ -15,7 +15,7 @@ from itertools import count
 from types import FrameType
 from typing import Any
 
-from tbprof.agent import labels, native, threads
+from tbprof.agent import labels, threads
 from tbprof.agent.atomic import in_one_go
 
 _CLOCKS = {"wall": 0, "cpu": 1}
@@ -37,12 +37,8 @@ class Contexts:
     def __init__(self, yappi: Any, clock: str) -> None:
         self._yappi = yappi
         self._clock = clock
-        self._compiled = compiled = native.extension
-        self.stand_in_name: str | None = compiled.STAND_IN if compiled else None
         self.running = False
-        guarded: Callable[..., Callable[..., None]] = partial(partial, compiled.call_guarded) if compiled else partial
-        self._send = guarded(yappi._profile_event)
-        self._set = guarded(setattr)
+        self._send = partial(yappi._profile_event)
         # Kept for good. Before Python 3.12 a collection can come between fetching a hook and calling it, and a
         # finalizer's event would then replace the hook and free it.
         self._hook_this_thread = partial(sys.setprofile, self._first_event)
@@ -69,8 +65,7 @@ class Contexts:
 
         # Callbacks must be C callables: Python ones are slow, and swallow the KeyboardInterrupt of a Ctrl-C.
         self._thread = Thread()
-        find = partial(getattr, self._thread, "context")
-        self._yappi.set_context_id_callback(self._compiled.per_thread(find) if self._compiled else find)
+        self._yappi.set_context_id_callback(partial(getattr, self._thread, "context"))
 
     def _fresh(self, role: str) -> int:
         context = next(self._numbers)
@@ -99,13 +94,11 @@ class Contexts:
 
     def set_default_tag(self, tag: int) -> None:
         read = labels.variable.get
-        plain = read if tag == labels.BASE else partial(read, tag)
-        self._yappi.set_tag_callback(self._compiled.variable_reader(labels.variable, tag) if self._compiled else plain)
+        self._yappi.set_tag_callback(read if tag == labels.BASE else partial(read, tag))
 
     def start(self) -> None:
         self.running = True
-        start = partial(self._yappi.start, True, True)
-        (partial(self._compiled.start_guarded, start) if self._compiled else start)()
+        self._yappi.start(True, True)
 
     def stop(self) -> None:
         self.running = False
@@ -135,7 +128,7 @@ class Contexts:
         context, owner = self._greenlets.pop(id(target), (0, None))
         if owner is None or owner() is not target:
             context = thread.spare.pop() if thread.spare else self._fresh(self.roles[thread.context])
-        self._set(thread, "context", context)
+        thread.context = context
 
     def _deepest_stack(self) -> int:
         frames: list[FrameType | None] = [*sys._current_frames().values()]
@@ -151,12 +144,11 @@ class Contexts:
         depth = self._deepest_stack()
 
         def unwind(context: int) -> list[Callable[[], object]]:
-            select = partial(self._set, self._thread, "context", context)
+            select = partial(setattr, self._thread, "context", context)
             return [select, _unhook, *end_one_call * depth]
 
         mine = self._thread.context
-        steps: list[Callable[[], object]] = [self._compiled.end_guard] if self._compiled else []
-        steps += unwind(mine)
+        steps = unwind(mine)
         unit = 1e9
         if self._clock == "cpu":
             # This thread cannot read another's cpu clock. Scripted timings make those calls end after no time at

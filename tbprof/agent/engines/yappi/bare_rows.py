@@ -7,12 +7,12 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
-from types import BuiltinFunctionType, CodeType
+from types import CodeType
 from typing import Any
 
 from tbprof.agent import journal, labels
 from tbprof.agent.engines import functions
-from tbprof.agent.engines.yappi.contexts import unfinished_marker
+from tbprof.agent.engines.yappi.bare_contexts import unfinished_marker
 
 # From Python 3.15 on, yappi takes each resumption of a coroutine for a call of its own.
 FOLLOWS_COROUTINES = sys.version_info < (3, 15)
@@ -54,7 +54,7 @@ class Row:
 
 
 class Rows:
-    def __init__(self, raw: Sequence[tuple[Any, ...]], roles: dict[int, str], stand_in_name: str | None) -> None:
+    def __init__(self, raw: Sequence[tuple[Any, ...]], roles: dict[int, str]) -> None:
         self._table = functions.FunctionTable()
         self._rows: dict[tuple[str, int, int], Row] = {}
         by_index: dict[int, Row] = {}
@@ -64,9 +64,7 @@ class Rows:
             if key is unfinished_marker.__code__:
                 markers.add(index)
             elif tag != labels.PROFILER:
-                if builtin and type(key) is BuiltinFunctionType and key.__name__ == stand_in_name:
-                    key = key.__module__ or name
-                elif builtin:
+                if builtin:
                     if (name, module) not in builtin_names:
                         builtin_names[name, module] = _builtin_name(name, key)
                     key = builtin_names[name, module]
@@ -138,11 +136,9 @@ class Rows:
             if not grown:
                 break
 
-    def _enclosing_functions(
-        self, stack: Sequence[CodeType], callees: dict[int, set[int]], builtins: set[int]
-    ) -> set[int]:
+    def _enclosing_functions(self, stack: Sequence[int], callees: dict[int, set[int]], builtins: set[int]) -> set[int]:
         """The functions of `stack`, with the builtins between them, which frames do not show."""
-        numbers = [self._table.number(code) for code in stack]
+        numbers = self._table.numbers_of(stack)
         found = set(numbers)
         for outer, inner in pairwise(numbers):
             called = callees.get(outer, set())
@@ -166,7 +162,7 @@ class Rows:
         calls = [
             (
                 *(row.role, row.tag, row.function, row.calls, row.primitive, row.unfinished),
-                *(round(row.own * unit), round(row.total * unit), int(enclosed(row))),
+                *(round(row.own * unit), round(max(row.total, row.own) * unit), int(enclosed(row))),
             )
             for row in rows
         ]

@@ -1,0 +1,116 @@
+"""Measures what tracing adds to each kind of call, by running small loops with the hooks off and on."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tbprof.agent import labels, quiet
+
+_TURNS = 120
+_ROUNDS = 7
+# Longer gaps between events tend to be spent in compiled code, which tracing does not slow.
+_BYTECODE_REACH_NANOSECONDS = 2000
+
+# Compiled apart, as the tracer passes over the functions of tbprof's own files.
+_LOOPS = """
+class Item:
+    def __init__(self): self.size, self.name = 3, "item"
+    def method(self, number): return number
+def function(number): return number
+def numbers(turns):
+    for number in turns: yield number; yield number
+
+def python(turns, item, table):
+    for number in turns: function(number); item.method(number)
+def resumption(turns, item, table):
+    for number in numbers(turns): pass
+def builtin(turns, item, table):
+    for number in turns: isinstance(number, int); abs(number)
+def method(turns, item, table):
+    for number in turns: table.get(number); item.name.isdigit()
+def unlisted(turns, item, table):
+    for number in turns: type(number); float(number)
+def bytecode(turns, item, table):
+    for number in turns:
+        pair = (number, item.size + 0.5)
+        if item.name in table or number > item.size: table[0] = [pair[1] * 2, f"{item.name}!"]
+"""
+_KINDS = ("python", "resumption", "builtin", "method", "unlisted")  # in the order of cost.h
+_CALLS = 2 * _TURNS
+
+
+def _fresh_loop(name: str, names: dict[str, Any]) -> Callable[[], None]:
+    turns, item, loop = range(_TURNS), names["Item"](), names[name]
+    return lambda: loop(turns, item, {1: 1})
+
+
+def _loops() -> dict[str, Callable[[], None]]:
+    """Each compilation is specialised, or instrumented, by itself."""
+    names: dict[str, Any] = {}
+    exec(compile(_LOOPS, "calibration", "exec"), names)
+    return {name: _fresh_loop(name, names) for name in (*_KINDS, "bytecode")}
+
+
+def _time(loop: Callable[[], None], clock: Callable[[], int]) -> int:
+    began = clock()
+    loop()
+    return clock() - began
+
+
+def cost_of_a_call(attach: Callable[[], None]) -> int:
+    """The nanoseconds that a Python call takes longer once `attach` has been called."""
+    loop = _loops()["python"]
+    untraced = min(_time(loop, quiet.now) for _ in range(_ROUNDS))
+    attach()
+    return max(min(_time(loop, quiet.now) for _ in range(_ROUNDS)) - untraced, 0) // _CALLS
+
+
+class _Traced(NamedTuple):
+    outside: float  # the loop's own time
+    inside: float  # its callees'
+
+
+class Calibration:
+    """For a tracer that has started, and builds its tree.
+
+    One moment's speed can be half or twice the next one's, so times are kept in units of the tracer's pace.
+    """
+
+    def __init__(self, tracer: Any, attach: Callable[[], None]) -> None:
+        self._tracer = tracer
+        self._untraced = {name: self._typical(self._time_untraced, loop)[0] for name, loop in _loops().items()}
+        attach()
+        self._traced = {name: _Traced(*self._typical(self._time_traced, loop)) for name, loop in _loops().items()}
+
+    def apply(self) -> None:
+        """Have the tracer take these costs off its times."""
+        slowdown = 1.0
+        if sys.version_info < (3, 12):
+            slowdown = max(self._traced["bytecode"].outside / self._untraced["bytecode"], 1)
+        costs = []
+        for kind in _KINDS:
+            outside, inside = self._traced[kind]
+            share = max(1 - slowdown * self._untraced[kind] / (outside + inside or 1), 0) / _CALLS
+            costs.append((outside * share, inside * share))
+        self._tracer.set_costs(tuple(costs), 1 - 1 / slowdown, _BYTECODE_REACH_NANOSECONDS)
+
+    def _typical(self, timer: Callable[[Callable[[], None]], list[float]], loop: Callable[[], None]) -> list[float]:
+        rounds = []
+        timer(loop)  # its first run specialises it
+        for _ in range(_ROUNDS):
+            before, times, after = self._tracer.pace_now(), timer(loop), self._tracer.pace_now()
+            rounds.append([2 * time / (before + after) for time in times])
+        return sorted(rounds, key=sum)[_ROUNDS // 2]
+
+    def _time_untraced(self, loop: Callable[[], None]) -> list[float]:
+        return [_time(loop, self._tracer.read_ticks)]
+
+    def _time_traced(self, loop: Callable[[], None]) -> list[float]:
+        token = labels.enter(labels.BASE)
+        loop()
+        labels.leave(token)
+        costs = self._tracer.checkpoint([])["costs"]
+        outside, *inside = ((wall - waited) / self._tracer.tick_length() for _, _, _, wall, waited, *_ in costs)
+        return [outside, sum(inside)]

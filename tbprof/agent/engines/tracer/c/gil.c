@@ -1,0 +1,110 @@
+#include "gil.h"
+
+#include <pthread.h>
+
+#include "redirect.h"
+
+#define HOLDERS_KEPT 8
+
+typedef struct {
+    unsigned long interval; /* microseconds */
+    const void *volatile holder;
+    int locked;
+    unsigned long switches;
+    pthread_cond_t released;
+} Gil;
+
+typedef struct {
+    const Stack *stack; /* NULL once the thread has ended */
+    int32_t tag;
+    uint16_t role;
+} Thread;
+
+Table gil_holders;
+static Gil *gil;
+/* By thread state, whose address is only ever compared. */
+static Table threads;
+static _Thread_local struct {
+    const void *holder;
+    int64_t ticks;
+} waits[HOLDERS_KEPT];
+
+static int timed_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *until)
+{
+    if (condition != &gil->released)
+        return pthread_cond_timedwait(condition, mutex, until);
+    const void *holder = gil->holder;
+    int64_t began = clock_ticks();
+    int status = pthread_cond_timedwait(condition, mutex, until), index = 0;
+    while (index < HOLDERS_KEPT - 1 && waits[index].ticks && waits[index].holder != holder)
+        index++;
+    waits[index].holder = holder;
+    waits[index].ticks += clock_ticks() - began;
+    return status;
+}
+
+/* This thread holds the GIL, which gives it away among the interpreter's other fields. */
+__attribute__((no_sanitize("address"))) static Gil *find_gil(void)
+{
+#if PY_VERSION_HEX >= 0x030C0000
+    char *start = (char *)PyInterpreterState_Get(), *end = start + 65536;
+#else
+    __attribute__((visibility("default"))) extern char _PyRuntime[];
+    char *start = _PyRuntime, *end = start + 512;
+#endif
+    for (char *place = start; place < end; place += sizeof(void *)) {
+        Gil *candidate = (Gil *)place;
+        if (candidate->holder == PyThreadState_Get() && candidate->locked == 1 && candidate->interval - 1 < 10000000)
+            return candidate;
+    }
+    return NULL;
+}
+
+bool gil_watch(void)
+{
+    return (gil = find_gil()) && redirect((void *)PyEval_SaveThread, "pthread_cond_timedwait", (void *)timed_wait);
+}
+
+void gil_note_thread(Stack *stack)
+{
+    Thread *thread = table_get_or_add(&threads, (uintptr_t)PyThreadState_Get(), 0, sizeof(Thread));
+    if (thread)
+        *thread = (Thread){stack, stack ? tracer.default_tag : tracer.profiler_tag, stack ? stack->role : UNKNOWN_ROLE};
+}
+
+void gil_forget_stack(const Stack *stack)
+{
+    Thread *thread = table_get(&threads, (uintptr_t)stack->thread, 0);
+    if (thread && thread->stack == stack)
+        thread->stack = NULL;
+}
+
+/* The holder has not run since it let go, or hardly, so its stack still says what it was doing. */
+static Thread holder_now(const void *state)
+{
+    Thread *known = table_get(&threads, (uintptr_t)state, 0);
+    Thread holder = known ? *known : (Thread){NULL, tracer.default_tag, UNKNOWN_ROLE};
+    if (holder.stack && holder.stack->top > holder.stack->calls)
+        holder.tag = holder.stack->top->tag;
+    return holder;
+}
+
+GilWait gil_take_waits(const Stack *stack, int64_t most, double share)
+{
+    GilWait taken = {0, 0};
+    for (int index = 0; index < HOLDERS_KEPT && waits[index].ticks; index++) {
+        int64_t ticks = clamp(waits[index].ticks, 0, most - taken.program - taken.profiler);
+        Thread holder = holder_now(waits[index].holder);
+        waits[index].ticks = 0;
+        if (holder.tag == tracer.profiler_tag) {
+            taken.profiler += ticks;
+        } else if (ticks) {
+            taken.program += ticks;
+            uintptr_t waiter = LABEL_KEY(stack->top->tag, stack->role);
+            int64_t *sum = table_get_or_add(&gil_holders, waiter, LABEL_KEY(holder.tag, holder.role), sizeof(int64_t));
+            if (sum)
+                *sum += (int64_t)((double)ticks * share);
+        }
+    }
+    return taken;
+}

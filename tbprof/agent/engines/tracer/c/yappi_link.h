@@ -1,0 +1,15 @@
+/* Cuts a private copy of yappi's C module off from the interpreter's hooks and from the system's clock.
+ *
+ * It assumes that yappi reads wall time with gettimeofday, finds its thread with PyThreadState_Get and sets its hook
+ * through the interpreter's functions. `connect_yappi` checks each of these. */
+#pragma once
+
+#include <Python.h>
+
+/* What yappi takes for microseconds. */
+extern int64_t yappi_clock;
+
+void tell_yappi(int event, PyMethodDef *builtin);
+
+PyObject *open_memory_file(PyObject *module, PyObject *nothing);
+PyObject *connect_yappi(PyObject *module, PyObject *yappi);

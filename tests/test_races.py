@@ -167,11 +167,11 @@ def test_a_lazy_proxy_is_left_alone_and_arguments_are_freed_on_time(mode, where,
 @counting
 def test_ctrl_c_as_a_builtin_is_seen_for_the_first_time(mode, tmp_path):
     source = """
-        import _thread, functools
+        import ctypes, functools
 
         class Key:
             # All C, so that Python gets no chance to handle the signal before the next call begins.
-            pressed = property(functools.partial(next, iter(_thread.interrupt_main, "never")))
+            pressed = property(functools.partial(next, iter(ctypes.pythonapi.PyErr_SetInterrupt, "never")))
 
         def work(key):
             bytearray().strip(key.pressed)

@@ -170,10 +170,11 @@ def test_the_report_discloses_the_cap(tmp_path):
     assert report.warns("The limit of 100 distinct stacks was reached")
 
 
-@pytest.mark.parametrize("step", ["threading.Thread().start()", "socket.create_server(('127.0.0.1', 0))"])
+@pytest.mark.parametrize("step", ["threading.Thread().start()", "WSGIMiddleware(lambda *_: [])({}, None)"])
 def test_a_heavy_start_up_is_saved_before_other_work_would_wait_for_that(step, tmp_path):
     source = f"""
-        import os, socket, threading
+        import os, threading
+        from tbprof.middleware import WSGIMiddleware
         def left(n): n and (left(n - 1), right(n - 1))
         def right(n): n and (left(n - 1), right(n - 1))
         left(14)

@@ -169,6 +169,8 @@ def test_ctrl_c_as_a_builtin_is_seen_for_the_first_time(mode, tmp_path):
     source = """
         import ctypes, functools
 
+        ctypes.pythonapi.PyErr_SetInterrupt.restype = None
+
         class Key:
             # All C, so that Python gets no chance to handle the signal before the next call begins.
             pressed = property(functools.partial(next, iter(ctypes.pythonapi.PyErr_SetInterrupt, "never")))

@@ -41,7 +41,7 @@ MS = 1_000_000
 
 
 def trace(source, *, builtins=True, cap=100_000):
-    """By stack: calls, entries, wall, waited and awaiting. Then each checkpoint's running stacks; and if it was full."""
+    """By stack: calls, entries, wall, waited and awaiting. Each checkpoint's running stacks. Whether it filled up."""
     program = HARNESS.format(source=f"MS = {MS}\n" + textwrap.dedent(source), builtins=builtins, cap=cap)
     done = subprocess.run([PYTHON, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")

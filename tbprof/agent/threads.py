@@ -23,6 +23,7 @@ _roles: set[str] = set()
 _local = _thread._local()
 _local.role = MAIN
 main_ident = _thread.get_ident()
+_wrappers: list[Callable[[Any], Any]] = []
 _on_start: list[Callable[[], None]] = []
 _on_end: list[Callable[[], None]] = []
 
@@ -54,12 +55,16 @@ def current_role() -> str:
 
 
 def identity() -> tuple[int, str]:
-    """This thread's id and role."""
+    """This thread's id and role. Asking is how a thread that Python did not start comes to be profiled."""
     try:
         return _local.identity  # type: ignore[no-any-return]
-    except AttributeError:  # the id takes a system call
-        _local.identity = quiet.thread_id(), current_role()
-        return _local.identity  # type: ignore[no-any-return]
+    except AttributeError:
+        pass
+    # Kept, as the id takes a system call.
+    found = _local.identity = quiet.thread_id(), current_role()
+    if found[1] == FOREIGN:  # a server written in C or Rust calls the application on threads of its own
+        _begin(FOREIGN)
+    return found
 
 
 def _role_of(function: object) -> str:
@@ -82,11 +87,15 @@ def _role_of(function: object) -> str:
     return role
 
 
-def _run(role: str, function: Callable[..., object], /, *args: object, **keywords: object) -> None:
+def _begin(role: str) -> None:
     _local.role = role
     journal.add_thread((quiet.thread_id(), role))
     for listener in _on_start:
         listener()
+
+
+def _run(role: str, function: Callable[..., object], /, *args: object, **keywords: object) -> None:
+    _begin(role)
     try:
         function(*args, **keywords)
     finally:
@@ -101,6 +110,8 @@ def _with_role(function: Any) -> Any:
             return function
         labels.before_other_work()
         role = _role_of(function)
+        for wrap in _wrappers:
+            function = wrap(function)
         return partial(labels.showing_role(_run, role), role, function)
     finally:
         labels.leave(token)
@@ -117,6 +128,11 @@ def _adopt_through(name: str) -> None:
     patching.replace_builtin(_thread, name, start)
     if hasattr(sys.modules.get("threading"), f"_{name}"):
         setattr(sys.modules["threading"], f"_{name}", getattr(_thread, name))
+
+
+def before_start(wrap: Callable[[Any], Any]) -> None:
+    """Have each new thread run `wrap(function)`, which is called on the thread that starts it, under PROFILER."""
+    _wrappers.append(wrap)
 
 
 def on_start(listener: Callable[[], None]) -> None:

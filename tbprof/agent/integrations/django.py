@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from tbprof.agent import labels
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
 from tbprof.agent.work import asgi, http, unit, wsgi
-from tbprof.agent.work.route_names import below
+from tbprof.agent.work.route_names import below, from_pattern
 
 INTEGRATION = Integration("Django", tested="5.2")
 
@@ -23,7 +24,7 @@ def _asgi_application(module: Any) -> None:
 
 
 def _rule(request: Any, match: Any) -> str:
-    return below(request.META.get("SCRIPT_NAME", ""), f"/{match.route}")
+    return below(request.META.get("SCRIPT_NAME", ""), "/" + from_pattern(match.route))
 
 
 @INTEGRATION.on_import("django.core.handlers.base")
@@ -37,3 +38,16 @@ def _rules(module: Any) -> None:
         if running is not None:
             http.follow_rule(running, INTEGRATION.ask(_rule, request, match))
         return match
+
+
+@INTEGRATION.on_import("django.core.handlers.base")
+def _visible_views(module: Any) -> None:
+    """A sampler learns the rule only from a frame, and the view is called after resolve_request has returned."""
+    original, is_async = module.BaseHandler.make_view_atomic, module.iscoroutinefunction
+
+    def make_view_atomic(self: Any, view: Any) -> Any:
+        atomic, running = original(self, view), unit.current()
+        return atomic if running is None or is_async(atomic) else running.route.visibly(atomic)
+
+    if labels.name_frames:
+        replaces(module.BaseHandler, "make_view_atomic")(make_view_atomic)

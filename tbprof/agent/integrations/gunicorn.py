@@ -10,7 +10,7 @@ from tbprof.agent.work import asgi, wsgi
 
 INTEGRATION = Integration("gunicorn", tested="27.0")
 
-_WSGI_WORKERS = tuple(f"gunicorn.workers.{name}" for name in ("sync", "gthread", "base_async", "ggevent"))
+_WSGI_WORKERS = tuple(f"gunicorn.workers.{name}" for name in ("sync", "gthread", "base_async"))
 
 
 @INTEGRATION.on_import("gunicorn.workers.base")

@@ -6,12 +6,20 @@ from functools import partial
 
 from tbprof.agent import imports
 from tbprof.agent.integrations import loading
+from tbprof.agent.work import handoff
 
 # The file in this package, and the module whose import calls for it.
 INTEGRATIONS = {
     # Servers
+    "aiohttp": "aiohttp.web_response",
+    "eventlet": "eventlet.greenthread",
+    "gevent": "gevent",
+    "granian": "granian._granian",
     "gunicorn": "gunicorn",
+    "hypercorn": "hypercorn",
+    "tornado": "tornado.httputil",
     "uvicorn": "uvicorn",
+    "waitress": "waitress",
     "werkzeug": "werkzeug.serving",
     "wsgiref": "wsgiref.handlers",
     # Web frameworks
@@ -20,6 +28,11 @@ INTEGRATIONS = {
     "flask": "flask",
     "starlette": "starlette",
     # Pools and workers
+    "anyio": "anyio.to_thread",
+    "asyncio": "asyncio.events",
+    "futures": "concurrent.futures",
+    "multiprocessing": "multiprocessing",
+    "queue": "queue",
     # Dashboards
     "tensorboard": "tensorboard",
     "xprof": "xprof.profile_plugin",
@@ -35,3 +48,5 @@ def install(labelled: bool) -> None:
     """Without `labelled`, no units are made, and only the hooks that mark milestones go in."""
     for name, module in INTEGRATIONS.items():
         imports.when_imported(module, partial(_install, name, labelled))
+    if labelled:
+        handoff.watch_threads()

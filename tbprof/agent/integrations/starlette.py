@@ -1,31 +1,45 @@
-"""Starlette: requests under any server, named by their rules."""
+"""Starlette: requests under any server, named by their rules and by the mounts above those."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
+from tbprof.agent import labels
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
 from tbprof.agent.work import asgi, http, routes, unit
-from tbprof.agent.work.route_names import with_prefix
+from tbprof.agent.work.route_names import below, with_prefix
 
 INTEGRATION = Integration("Starlette", tested="1.11")
 
-
-def _rule(route: Any, scope: dict[str, Any]) -> str:
-    return with_prefix(scope["path"], route.path, scope.get("path_params", {}))
+Scope = dict[str, Any]
 
 
-def name_requests(integration: Integration, route_class: type[Any]) -> None:
+def _drop_mounts(request: unit.Unit, paths: list[str]) -> None:
+    """The key of the mounts that a request has passed."""
+
+
+def _mounts(request: unit.Unit, scope: Scope) -> str:
+    paths: list[str] = request.state(_drop_mounts, list) if "app_root_path" in scope else []
+    return "".join(paths)
+
+
+def name_requests(integration: Integration, route_class: type[Any], path_of: Callable[[Any, Scope], str]) -> None:
     original = route_class.handle
 
+    def rule(request: unit.Unit, route: Any, scope: Scope) -> str:
+        return with_prefix(scope["path"], _mounts(request, scope) + path_of(route, scope), scope.get("path_params", {}))
+
+    # Not a coroutine, which every step of the request would have to pass through.
     @replaces(route_class, "handle")
-    async def handle(self: Any, scope: dict[str, Any], receive: Any, send: Any) -> Any:
+    def handle(self: Any, scope: Scope, receive: Any, send: Any) -> Any:
         request = unit.current()
-        if request is None or request.rank >= routes.BY_RULE:
-            return await original(self, scope, receive, send)
-        http.follow_rule(request, integration.ask(_rule, self, scope))
-        return await request.awaited(original(self, scope, receive, send))
+        if request is not None and request.rank < routes.BY_RULE:
+            http.follow_rule(request, integration.ask(rule, request, self, scope))
+            if labels.name_frames and scope["type"] == "http":
+                return request.awaited(original(self, scope, receive, send))
+        return original(self, scope, receive, send)
 
 
 @INTEGRATION.on_import("starlette.applications")
@@ -35,4 +49,32 @@ def _application(module: Any) -> None:
 
 @INTEGRATION.on_import("starlette.routing")
 def _rules(module: Any) -> None:
-    name_requests(INTEGRATION, module.Route)
+    for route_class in (module.Route, module.WebSocketRoute):
+        name_requests(INTEGRATION, route_class, lambda route, scope: route.path)
+    original = module.Mount.handle
+
+    def note_mount(request: unit.Unit, mount: Any) -> None:
+        request.state(_drop_mounts, list).append(mount.path)
+
+    @replaces(module.Mount, "handle")
+    def handle(self: Any, scope: Scope, receive: Any, send: Any) -> Any:
+        request = unit.current()
+        if request is not None:
+            INTEGRATION.ask(note_mount, request, self)
+        return original(self, scope, receive, send)
+
+
+def _static_rule(request: unit.Unit, scope: Scope) -> str:
+    return below(scope.get("app_root_path") or "", _mounts(request, scope) + "/{path}")
+
+
+@INTEGRATION.on_import("starlette.staticfiles")
+def _static_files(module: Any) -> None:
+    original = module.StaticFiles.get_path
+
+    @replaces(module.StaticFiles, "get_path")
+    def get_path(self: Any, scope: Scope) -> Any:
+        request = unit.current()
+        if request is not None:
+            http.follow_rule(request, INTEGRATION.ask(_static_rule, request, scope))
+        return original(self, scope)

@@ -2,39 +2,53 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from tbprof.agent import quiet
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import http, unit
+from tbprof.agent.work import http, unit, websocket
 
 Message = dict[str, Any]
 Application = Callable[[Message, Any, Any], Awaitable[Any]]
 
 _PROBE_NAME = http.PROBE_HEADER.encode()
+_stat = partial(os.stat)
 
 
-async def serve(application: Application, scope: Message, receive: Any, send: Any) -> Any:
-    if scope["type"] != "http":
-        return await application(scope, receive, send)
-    probe = _PROBE_NAME in [name for name, _ in quiet.lookup(scope, "headers", ())]
-    request = http.begin(scope["method"], scope["path"], probe)
-    exchange, flags = http.Exchange(request), 0
+def _count_file(exchange: http.Exchange, message: Message) -> None:
+    try:
+        exchange.add(_stat(message["path"]).st_size)
+    except (KeyError, OSError, TypeError, ValueError):  # the server will complain of it
+        pass
+
+
+async def _serve_http(application: Application, scope: Message, receive: Any, send: Any) -> Any:
+    probe = False
+    for name, _ in scope["headers"] if "headers" in scope else ():  # noqa: SIM401
+        if name == _PROBE_NAME:
+            probe = True
+    exchange, flags = http.Exchange(http.begin(scope["method"], scope["path"], probe)), 0
 
     async def counting_send(message: Message) -> Any:
-        kind = message["type"]
-        if kind == "http.response.start":
-            request.status = message["status"] if quiet.is_instance(message["status"], int) else 0
-        elif kind == "http.response.body":
+        kind, last = message["type"], False
+        if kind == "http.response.body":
             exchange.count(quiet.lookup(message, "body", b""))
+            last = not quiet.lookup(message, "more_body")
+        elif kind == "http.response.start":
+            exchange.start(message["status"], quiet.lookup(message, "headers"))
+        elif kind == "http.response.pathsend":
+            _count_file(exchange, message)
+            last = True
         sent = await send(message)
-        if kind == "http.response.body" and not quiet.lookup(message, "more_body"):
+        if last:
             exchange.end()
         return sent
 
     try:
-        return await request.awaited(application(scope, receive, counting_send))
+        return await unit.stepped(application(scope, receive, counting_send), [exchange.request])
     except BaseException as error:
         flags = unit.outcome(error)
         raise
@@ -42,11 +56,49 @@ async def serve(application: Application, scope: Message, receive: Any, send: An
         exchange.end(flags)
 
 
+async def _serve_websocket(application: Application, scope: Message, receive: Any, send: Any) -> Any:
+    handshake = http.Exchange(http.begin("GET", scope["path"]))
+    conversation = websocket.Conversation(handshake)
+
+    async def watching_receive() -> Message:
+        conversation.listen()
+        message: Message = await receive()
+        if message["type"] == "websocket.receive":
+            conversation.received()
+        return message
+
+    async def watching_send(message: Message) -> Any:
+        kind = message["type"]
+        if kind == "websocket.send":
+            conversation.sent(quiet.lookup(message, "text") or quiet.lookup(message, "bytes"))
+        elif handshake.open and kind in ("websocket.close", "websocket.http.response.start"):
+            handshake.start(quiet.lookup(message, "status", 403), None)
+        sent = await send(message)
+        if kind == "websocket.accept":
+            conversation.accept()
+        return sent
+
+    return await conversation.served(application(scope, watching_receive, watching_send))
+
+
+def serve(application: Application, scope: Message, receive: Any, send: Any) -> Awaitable[Any]:
+    if scope["type"] == "http":
+        return _serve_http(application, scope, receive, send)
+    if scope["type"] == "websocket":
+        return _serve_websocket(application, scope, receive, send)
+    return application(scope, receive, send)
+
+
 def serve_once(application: Application, scope: Message, receive: Any, send: Any) -> Awaitable[Any]:
     """For middleware, which a hooked server or another layer of itself may be wrapping already."""
-    if unit.current() is not None:
+    if _is_watched(scope):
         return application(scope, receive, send)
     return serve(application, scope, receive, send)
+
+
+def _is_watched(scope: Message) -> bool:
+    # An outer layer may have accepted the socket already, which ended its handshake.
+    return unit.current() is not None or (scope["type"] == "websocket" and websocket.current() is not None)
 
 
 def hook_application(owner: type[Any]) -> None:
@@ -55,6 +107,6 @@ def hook_application(owner: type[Any]) -> None:
 
     @replaces(owner, "__call__")
     async def call(self: Any, scope: Message, receive: Any, send: Any) -> Any:
-        if unit.current() is not None:
+        if _is_watched(scope):
             return await original(self, scope, receive, send)
         return await serve(original.__get__(self), scope, receive, send)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import re
 import zlib
+from collections.abc import Awaitable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from tbprof.agent import labels, quiet
-from tbprof.agent.work import routes
-from tbprof.agent.work.route_names import fold_path
+from tbprof.agent.work import routes, unit
+from tbprof.agent.work.route_names import MAX_PATH, fold_path
 from tbprof.agent.work.unit import Unit
-from tbprof.recording.writer import EMPTY
+from tbprof.recording.writer import EMPTY, LONG_LIVED
+
+T = TypeVar("T")
 
 PROBE_HEADER = "x-tbprof-probe"  # on the requests by which tbprof asks whether the server is ready
 WEBSOCKET = "WS"  # stands for the method, in the name of a message
@@ -21,29 +25,44 @@ _GZIP = b"\x1f\x8b"
 _MAY_BE_EMPTY = (b"{", b"[", _GZIP[:1])
 _gunzip, _strip = partial(zlib.decompress, wbits=31), partial(bytes.strip)
 
-_recent_paths: dict[tuple[str, str], routes.Route] = {}
+# The first 17 characters of the content types of responses that need never end.
+_STREAMS = ("text/event-stream", "multipart/x-mixed", b"text/event-stream", b"multipart/x-mixed")
+_LONG_POLL = re.compile(r"/(socket|engine)\.io/?$")
+_ESCAPES = re.compile(r"(?:%[0-9a-fA-F]{2})+")
+
+_recent_paths: dict[tuple[str, str], tuple[routes.Route, int]] = {}
 
 
-def _route_of(method: str, path: str, latin1: bool) -> routes.Route:
+def unquote(path: str) -> str:
+    """For a server that leaves that to its handlers. urllib is no module for the agent to import."""
+    return _ESCAPES.sub(lambda run: bytes.fromhex(run[0].replace("%", "")).decode("utf-8", "replace"), path)
+
+
+def _learn_path(method: str, path: str, latin1: bool) -> tuple[routes.Route, int]:
     token = labels.enter(labels.PROFILER)
     try:
         text = path.encode("latin-1", "replace").decode("utf-8", "replace") if latin1 else path
-        kind = routes.MESSAGE if method == WEBSOCKET else routes.HTTP
-        route = routes.named(kind, f"{method[:20]} {fold_path(text)}", routes.BY_PATH)
+        route = routes.named(routes.HTTP, f"{method[:20]} {fold_path(text)}", routes.BY_PATH)
+        learnt = route, LONG_LIVED if method == "GET" and _LONG_POLL.search(text) else 0
         if len(_recent_paths) >= _CACHED_PATHS:
             _recent_paths.clear()
-        _recent_paths[method, path] = route
-        return route
+        if len(path) <= MAX_PATH:
+            _recent_paths[method, path] = learnt
+        return learnt
     finally:
         labels.leave(token)
 
 
-def begin(method: str, path: str, probe: bool = False, latin1: bool = False) -> Unit:
-    """Begin a request, named by its path until a framework knows better. WSGI spells paths in Latin-1."""
+def begin(method: str, path: str, probe: bool = False, latin1: bool = False, rule: str | None = None) -> Unit:
+    """Begin a request. Without a `rule` it is named by its path, until a framework knows better."""
     if probe:
         return Unit(routes.UNRECORDED, routes.UNRECORDED_RANK, method)
-    route = quiet.lookup(_recent_paths, (method, path)) or _route_of(method, path, latin1)
-    return Unit(route, routes.BY_PATH, method)
+    if rule:
+        return Unit(routes.named(routes.HTTP, f"{method[:20]} {rule}", routes.BY_RULE), routes.BY_RULE, method)
+    route, flags = quiet.lookup(_recent_paths, (method, path)) or _learn_path(method, path, latin1)
+    request = Unit(route, routes.BY_PATH, method)
+    request.flags = flags
+    return request
 
 
 def follow_rule(request: Unit, rule: str | None, rank: int = routes.BY_RULE) -> None:
@@ -61,6 +80,32 @@ class Exchange:
         self.request = request
         self.open = True
         self._opening = b""
+
+    async def served(self, handler: Awaitable[T]) -> T:
+        """Await the handler of the request, which ends with it if not before."""
+        flags = 0
+        try:
+            return await unit.stepped(handler, [self.request])
+        except BaseException as error:
+            flags = unit.outcome(error)
+            raise
+        finally:
+            self.end(flags)
+
+    def start(self, status: Any, headers: Any) -> None:
+        try:
+            self.request.status = int(status)
+            # Any other iterable might be used up.
+            for _, value in headers if headers.__class__ is list else ():
+                if value[:17] in _STREAMS:
+                    self.request.flags |= LONG_LIVED
+        except (TypeError, ValueError):  # the server will complain of it
+            pass
+
+    def add(self, size: int) -> None:
+        """Count bytes that do not go by, such as those of a file."""
+        if self.request.method != "HEAD":
+            self.request.size += size
 
     def count(self, chunk: Any) -> None:
         request = self.request

@@ -1,6 +1,7 @@
 """Turns paths into route templates."""
 
 import re
+from functools import lru_cache
 
 MAX_PATH = 200
 
@@ -12,6 +13,7 @@ _ID = re.compile(
     """,
     re.VERBOSE,
 )
+_PATTERN_PIECE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?P<\w+>|.", re.DOTALL)
 _before_ids: set[str] = set()
 
 
@@ -35,6 +37,21 @@ def fold_path(path: str) -> str:
 def below(mount: str, rule: str) -> str:
     """The whole template of a `rule` of an application that is mounted at the path `mount`."""
     return fold_path(mount).rstrip("/") + rule if mount else rule
+
+
+@lru_cache(maxsize=1024)
+def from_pattern(pattern: str) -> str:
+    """A URL's regular expression as a template: no anchors or needless escapes, and named groups as <name>."""
+    pieces, depth = [], 0  # how far inside a named group
+    for piece in _PATTERN_PIECE.findall(pattern):
+        if depth:
+            depth += piece.startswith("(") - (piece == ")")
+        elif piece.startswith("(?P<"):
+            pieces.append(piece[3:])
+            depth = 1
+        elif piece not in ("^", "$", r"\A", r"\Z"):
+            pieces.append(piece[1] if piece in (r"\.", r"\-", r"\/") else piece)
+    return "".join(pieces)
 
 
 def with_prefix(path: str, rule: str, parameters: dict[str, object]) -> str:

@@ -8,7 +8,6 @@ HTTP, MESSAGE, RERUN, CALLBACK = "http", "message", "rerun", "callback"  # the k
 
 # How much a name tells. A unit takes a new name only if that tells more than the one that it has.
 BY_PATH = 0  # a URL's path, with its ids folded
-BY_MOUNT = 10  # a pattern that hands the request to another application
 BY_RULE = 20  # the framework's own pattern
 BY_DETAIL = 30  # that, and what was asked of it
 BY_SCRIPT = 40

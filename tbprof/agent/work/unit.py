@@ -6,7 +6,7 @@ This runs on the program's threads, for every request, so it is short and calls 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Generator
-from contextvars import ContextVar, Token
+from contextvars import Context, ContextVar, Token
 from functools import partial
 from types import CoroutineType, coroutine
 from typing import Any, TypeVar
@@ -24,7 +24,7 @@ Entry = tuple[Token[Any], Token[Any]]
 _variable: ContextVar[Unit | None] = ContextVar("tbprof.unit", default=None)
 _latest, _set, _reset = partial(_variable.get), partial(_variable.set), partial(_variable.reset)
 _in_flight: dict[Unit, bool] = {}
-_claim = partial(_in_flight.pop)
+_claim, _take, _read = partial(_in_flight.pop), partial(list.pop), partial(Context.get)
 
 
 class Unit:
@@ -51,6 +51,15 @@ class Unit:
             self.account = accounts.begin(route.tag)
             _in_flight[self] = True
 
+    @property
+    def in_flight(self) -> bool:
+        return self._holders > 0
+
+    @property
+    def has_account(self) -> bool:
+        """Whether the label comes off by itself when the unit ends. A mere tag does not."""
+        return self.account.__class__ is not int
+
     def enter(self) -> Entry:
         """Label what this thread or task does from now until `leave`."""
         return _set(self), labels.enter(self.account)
@@ -64,32 +73,9 @@ class Unit:
             labels.leave(token)
             _reset(outer)
 
-    @coroutine
-    def awaited(self, awaitable: Awaitable[T]) -> Generator[Any, Any, T]:
-        """Await `awaitable` as part of this unit: the label is on during each of its steps, and off in between.
-
-        Were the label simply left on, the coroutines around this one would start under one tag and resume under
-        another, and yappi would lose track of them. Tasks copy the context, and the label with it.
-        """
-        steps: Any = awaitable if awaitable.__class__ is CoroutineType else _awaiting(awaitable)
-        account, visibly = self.account, self.route.visibly
-        step = send = visibly(partial(steps.send))
-        value = None
-        while True:
-            outer, token = _set(self), labels.enter(account)
-            try:
-                # In a list, to be given away: a variable would keep the future and its result through the next step.
-                waiting_for = [step(value)]
-            except StopIteration as stop:
-                return stop.value  # type: ignore[no-any-return]
-            finally:
-                labels.leave(token)
-                _reset(outer)
-                value = None
-            try:
-                step, value = send, (yield _take(waiting_for))
-            except BaseException as error:
-                step, value = visibly(partial(steps.throw)), error
+    def awaited(self, awaitable: Awaitable[T]) -> Awaitable[T]:
+        """`awaitable`, to be awaited as part of this unit."""
+        return stepped(awaitable, [self])
 
     def rename(self, kind: str, name: str, rank: int) -> None:
         """Take this name if it tells more. Call it as soon as the name is known, and not under PROFILER.
@@ -153,7 +139,44 @@ class Unit:
             labels.leave(token)
 
 
-_take = partial(list.pop)
+class Pause(Unit):
+    """The time between units, which is nobody's. A sampler takes it for that of the next, whose route is `route`."""
+
+    __slots__ = ()
+
+    def __init__(self, route: Route) -> None:
+        self.route, self.account, self.flags, self._holders = route, labels.BASE, 0, 0
+
+
+IDLE = Pause(routes.UNRECORDED)
+
+
+@coroutine
+def stepped(awaitable: Awaitable[T], running: list[Unit]) -> Generator[Any, Any, T]:
+    """Await `awaitable`, with each of its steps a part of the unit that is then `running[0]`.
+
+    The label is off between steps, so the coroutines around this one start and resume under the same label. Tasks copy
+    the context, and the label with it.
+    """
+    steps: Any = awaitable if awaitable.__class__ is CoroutineType else _awaiting(awaitable)
+    step = send = partial(steps.send)
+    value = None
+    while True:
+        unit = running[0]
+        outer, token = _set(unit), labels.enter(unit.account)
+        try:
+            # In a list, to be given away: a variable would keep the future and its result through the next step.
+            waiting_for = [(unit.route.visibly(step) if labels.name_frames else step)(value)]
+        except StopIteration as stop:
+            return stop.value  # type: ignore[no-any-return]
+        finally:
+            labels.leave(token)
+            _reset(outer)
+            value = None
+        try:
+            step, value = send, (yield _take(waiting_for))
+        except BaseException as error:
+            step, value = partial(steps.throw), error
 
 
 async def _awaiting(awaitable: Awaitable[T]) -> T:
@@ -176,6 +199,11 @@ def leave(entry: Entry) -> None:
 def current() -> Unit | None:
     """The unit that the running code works for. A task or a connection can outlive the one that it inherited."""
     unit = _latest()
+    return unit if unit is not None and unit._holders else None
+
+
+def of_context(context: Context) -> Unit | None:
+    unit: Unit | None = _read(context, _variable)
     return unit if unit is not None and unit._holders else None
 
 

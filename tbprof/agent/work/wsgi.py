@@ -14,6 +14,7 @@ from tbprof.agent import labels, quiet
 from tbprof.agent.patching import replaces
 from tbprof.agent.work import http, unit
 from tbprof.agent.work.unit import Unit
+from tbprof.recording.writer import LONG_LIVED
 
 Environ = dict[str, Any]
 Application = Callable[[Environ, Callable[..., Any]], Any]
@@ -34,9 +35,9 @@ class _Exchange(http.Exchange):
 
     def start_response(self, *args: Any, **keywords: Any) -> Callable[[bytes], Any]:
         try:
-            self.request.status = int(args[0][:3])
             self.headers = args[1]
-        except (IndexError, TypeError, ValueError):  # the server will complain of it
+            self.start(args[0][:3], args[1])
+        except (IndexError, TypeError):  # the server will complain of it
             pass
         self._server_write = self._start_response(*args, **keywords)
         return self._write
@@ -50,6 +51,15 @@ class _Exchange(http.Exchange):
             http.Exchange.end(self, flags)
             if self.sending is not None:
                 labels.leave(self.sending)
+
+
+class _LooseExchange(_Exchange):
+    """For a caller that may be no server at all, and may drop the body without closing it."""
+
+    __slots__ = ()
+
+    def __del__(self) -> None:
+        self.end()
 
 
 class _Body:
@@ -138,44 +148,61 @@ def _watch_file(exchange: _Exchange, wrapper: Any) -> None:
     """A server only uses sendfile for its own wrapper, so it gets that back, and its close() tells of the end."""
     token = labels.enter(labels.PROFILER)
     try:
-        exchange.request.size = _file_size(exchange, wrapper)
+        exchange.add(_file_size(exchange, wrapper))
+        if not hasattr(wrapper, "__dict__"):  # one written in C
+            exchange.end()
+            return
         close_file = getattr(wrapper, "close", None)
-        attributes = vars(wrapper)
 
         def close() -> None:
-            if close_file is not None and getattr(close_file, "__self__", None) is wrapper:
-                attributes.pop("close", None)
+            nonlocal close_file
             exchange.end()
-            if close_file is not None:
-                close_file()
+            # Let go of it: as a method of the wrapper, kept by the wrapper, it would keep the file from being freed.
+            closing, close_file = close_file, None
+            if closing is not None:
+                closing()
 
-        attributes["close"] = close
+        wrapper.close = close
     finally:
         labels.leave(token)
 
 
 def serve(application: Application, environ: Environ, start_response: Any, in_server: bool = True) -> Any:
-    """`in_server` promises that this thread sends the whole body and then closes it."""
+    """`in_server` promises that this thread sends the whole body and then closes it, and takes any iterable for it."""
     path = quiet.lookup(environ, "SCRIPT_NAME", "") + quiet.lookup(environ, "PATH_INFO", "")
-    request = http.begin(quiet.lookup(environ, "REQUEST_METHOD", "GET"), path, _PROBE_KEY in environ, True)
-    exchange = _Exchange(request, start_response)
+    request = http.begin(quiet.lookup(environ, "REQUEST_METHOD", "GET"), path, _PROBE_KEY in environ, latin1=True)
+    if "HTTP_SEC_WEBSOCKET_KEY" in environ:  # WSGI knows no messages: the request lasts as long as the socket
+        request.flags |= LONG_LIVED
+    exchange = (_Exchange if in_server else _LooseExchange)(request, start_response)
+    entry = request.enter()
     try:
-        entry = request.enter()
-        try:
-            body = request.route.visibly(application)(environ, exchange.start_response)
-        finally:
-            unit.leave(entry)
+        body = request.route.visibly(application)(environ, exchange.start_response)
     except BaseException as error:
         exchange.end(unit.outcome(error))
         raise
+    finally:
+        unit.leave(entry)
     if in_server:
         exchange.sending = labels.enter(request.account)
-    if body.__class__ is quiet.lookup(environ, "wsgi.file_wrapper") and quiet.has_attribute(body, "__dict__"):
+    return _watched(exchange, body, quiet.lookup(environ, "wsgi.file_wrapper"), in_server)
+
+
+def _watched(exchange: _Exchange, body: Any, file_wrapper: object, in_server: bool) -> Any:
+    if body.__class__ is file_wrapper:
         _watch_file(exchange, body)
-        return body
-    if quiet.has_attribute(body, "__len__"):
+    elif body.__class__ in (list, tuple) and not in_server:  # some servers send these in another way
+        for chunk in body:
+            exchange.count(chunk)
+        exchange.end()
+    elif quiet.has_attribute(body, "__len__"):
         return _SizedBody(exchange, body)
-    return (_Chunks if quiet.has_attribute(body, "__next__") else _Body)(exchange, body)
+    elif quiet.has_attribute(body, "__next__"):
+        return _Chunks(exchange, body)
+    elif quiet.has_attribute(body, "__iter__") or quiet.has_attribute(body, "__getitem__"):
+        return _Body(exchange, body)
+    else:  # a mistake, or a server's own sign that the answer has been sent
+        exchange.end()
+    return body
 
 
 def serve_once(application: Application, environ: Environ, start_response: Any) -> Any:

@@ -1,0 +1,26 @@
+"""eventlet: its WSGI server, and the green threads that a unit spawns."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tbprof.agent.integrations.integration import Integration
+from tbprof.agent.patching import replaces, route_application
+from tbprof.agent.work import handoff, wsgi
+
+INTEGRATION = Integration("Eventlet", tested="0.41")
+
+
+@INTEGRATION.on_import("eventlet.wsgi")
+def _server(module: Any) -> None:
+    route_application(module.HttpProtocol, "application", ("eventlet.wsgi",), wsgi.serve)
+
+
+@INTEGRATION.on_import("eventlet.greenthread")
+def _spawning(module: Any) -> None:
+    original = module.GreenThread.__init__
+
+    @replaces(module.GreenThread, "__init__")
+    def init(self: Any, *args: Any, **keywords: Any) -> None:
+        original(self, *args, **keywords)
+        INTEGRATION.ask(handoff.to_greenlet, self)

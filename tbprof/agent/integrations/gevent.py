@@ -1,0 +1,22 @@
+"""gevent: its WSGI server, and the greenlets that a unit spawns."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from tbprof.agent.integrations.integration import Integration
+from tbprof.agent.patching import route_application
+from tbprof.agent.work import handoff, wsgi
+
+INTEGRATION = Integration("gevent", tested="26.9")
+
+
+@INTEGRATION.on_import("gevent.pywsgi")
+def _server(module: Any) -> None:
+    route_application(module.WSGIHandler, "application", ("gevent.pywsgi",), wsgi.serve)
+
+
+@INTEGRATION.on_import("gevent.greenlet")
+def _spawning(module: Any) -> None:
+    module.Greenlet.add_spawn_callback(partial(INTEGRATION.ask, handoff.to_greenlet))

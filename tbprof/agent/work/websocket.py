@@ -1,0 +1,90 @@
+"""A WebSocket as units: the handshake is a request, and each message that comes in is a unit of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable
+from contextvars import ContextVar
+from functools import partial
+from typing import TypeVar
+
+from tbprof.agent import quiet
+from tbprof.agent.work import http, routes, unit
+from tbprof.agent.work.unit import Unit
+from tbprof.recording.writer import INTERRUPTED, LONG_LIVED
+
+T = TypeVar("T")
+
+SWITCHING_PROTOCOLS = 101
+
+_variable: ContextVar[Conversation | None] = ContextVar("tbprof.conversation", default=None)
+current = partial(_variable.get)
+_set, _partition, _encode = partial(_variable.set), partial(str.partition), partial(str.encode)
+
+
+class Conversation:
+    """Where the program asks for each message, a message's work lasts until it asks for the next."""
+
+    def __init__(self, handshake: http.Exchange) -> None:
+        self.handshake = handshake
+        self._running = [handshake.request]
+        self._between: Unit | None = None
+        self._message: Unit | None = None
+        self._replies = 0
+
+    async def served(self, handler: Awaitable[T]) -> T:
+        """Await the handler of the whole connection, in a task that serves nothing else."""
+        _set(self)
+        flags = 0
+        try:
+            return await unit.stepped(handler, self._running)
+        except BaseException as error:
+            # A handler that sends on and on learns from an exception that its client has gone.
+            flags = INTERRUPTED if self._replies > 1 else unit.outcome(error)
+            raise
+        finally:
+            self.handshake.end(flags)
+            self._end_message(flags)
+
+    def accept(self) -> None:
+        if self._between is None:
+            request = self.handshake.request
+            name = f"{http.WEBSOCKET} {_partition(request.route.route, ' ')[2]}"
+            self._between = unit.Pause(routes.named(routes.MESSAGE, name, request.rank))
+            request.status = SWITCHING_PROTOCOLS
+            self.handshake.end()
+            self._switch_to(self._between)
+
+    def begin_message(self) -> Unit:
+        """For a server that calls the program with each message. The caller finishes the unit."""
+        self.accept()
+        assert self._between is not None
+        return Unit(self._between.route, self.handshake.request.rank, http.WEBSOCKET)
+
+    def received(self) -> None:
+        self.listen()
+        self._message = self.begin_message()
+        self._switch_to(self._message)
+
+    def sent(self, data: str | bytes | None) -> None:
+        if self._message is not None and data is not None:
+            self._message.size += quiet.length(_encode(data, "utf-8", "replace") if data.__class__ is str else data)
+            self._replies += 1
+            if self._replies > 1:  # it may be a subscription, whose handler never listens again
+                self._message.flags |= LONG_LIVED
+
+    def listen(self) -> None:
+        if self._message is not None and self._between is not None:
+            self._end_message(0)
+            self._switch_to(self._between)
+
+    def _end_message(self, flags: int) -> None:
+        message, self._message = self._message, None
+        if message is not None:
+            if self._replies > 1 and not flags:
+                message.flags &= ~LONG_LIVED
+            self._replies = 0
+            message.finish(flags)
+
+    def _switch_to(self, running: Unit) -> None:
+        self._running[0] = running
+        running.enter()  # for the rest of this step, and for a task that only receives

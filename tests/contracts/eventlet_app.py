@@ -1,0 +1,26 @@
+"""eventlet's server, which walks a list twice, and a request that spawns greenlets."""
+
+import sys
+
+import plain_wsgi as plain
+from visitor import ask
+
+UNITS, WORK, check = plain.UNITS | {"GET /spawn": 1}, plain.WORK | {"GET /spawn": 4}, plain.check
+MOVED = ("eventlet.wsgi", "HttpProtocol")
+
+
+def visit(url):
+    return ask(url, "/spawn") + plain.visit(url)
+
+
+def app(environ, start_response):
+    if environ["PATH_INFO"] == "/spawn":
+        for child in [eventlet.spawn(plain.work) for _ in range(3)]:
+            child.wait()
+    return plain.app(environ, start_response)
+
+
+if __name__ == "__main__":
+    import eventlet.wsgi
+
+    eventlet.wsgi.server(eventlet.listen(("127.0.0.1", int(sys.argv[1]))), app)

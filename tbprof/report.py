@@ -2,6 +2,8 @@
 
 import contextlib
 import gc
+import os
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -23,6 +25,7 @@ from tbprof.render.lines import lines_file
 from tbprof.render.pstats_export import to_pstats
 from tbprof.render.style import Style
 from tbprof.render.summary import View, call_graph, summary
+from tbprof.terminal import say
 
 FILES = (
     "profile.txt",
@@ -48,10 +51,17 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def _by_name(run: Path, out: Path) -> Path:
+    """A header gives a recording's bare name."""
+    if os.path.exists(run):
+        return run
+    return next((recording for recording in store.recordings(out) if recording.name == str(run)), run)
+
+
 @collector_paused()
 def load_runs(runs: Sequence[Path], out: Path) -> Profile:
     """The given recordings and pstats files as one profile. With none given, the newest recording in `out`."""
-    return merge([load(run) for run in runs or [store.newest(out)]])
+    return merge([load(_by_name(run, out)) for run in runs or [store.newest(out)]])
 
 
 def _function_files(analysis: Analysis) -> Iterator[tuple[str, str | bytes]]:
@@ -83,6 +93,15 @@ def _files(analysis: Analysis) -> Iterator[tuple[str, str | bytes]]:
     yield "profile.html", to_html(analysis)
 
 
+def _how_to_see_lines(out: Path) -> str:
+    """They are slow to record, and people record with `wall` again in between."""
+    earlier = [recording for recording in store.recordings(out) if recording.name.endswith(("-lines", "-memory"))]
+    if not earlier:
+        return ""
+    command = ["tbprof", "report", earlier[-1].name, "--write", *([f"--out={out}"] if out != Path() else [])]
+    return f" `{shlex.join(command)}` makes it again."
+
+
 @collector_paused()
 def write_files(analysis: Analysis, out: Path) -> None:
     """Replace the profile* files in `out`, and remove those of an earlier run that this one has no data for."""
@@ -97,6 +116,8 @@ def write_files(analysis: Analysis, out: Path) -> None:
             for name in stale:
                 with contextlib.suppress(OSError):
                     (out / name).unlink()
+                    if name == "profile-lines.txt":
+                        say(f"removed {out / name}, which was from an earlier run.{_how_to_see_lines(out)}")
 
 
 @collector_paused()

@@ -1,16 +1,18 @@
 """Says why a route or an activity was slow: the costliest chain of calls, and the functions that did the work."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from tbprof.analysis.functions import edge_costs, function_costs
+from tbprof.analysis.blame import is_wrapper
+from tbprof.analysis.call_tree import TOP, CallTree
+from tbprof.analysis.functions import function_costs
 from tbprof.analysis.idle import is_idle
-from tbprof.model import Call, Function, Label, Profile
+from tbprof.analysis.paths import Paths
+from tbprof.model import Function, Label, Profile
 
 _SMALLEST_STEP = 0.2
-_LEEWAY = 1.05
 _PLATEAU = 0.85
 _DIVIDES = 0.92
 _LONGEST_CHAIN = 5
@@ -30,40 +32,39 @@ class Causes(NamedTuple):
     costliest: list[Share]  # by own time
 
 
-class _Graph(NamedTuple):
-    busy: int
-    totals: dict[Function, int]
-    callees: dict[Function, list[Share]]
+class _Tree:
+    """Some stacks, merged across threads and processes, each from where its activity began."""
 
+    def __init__(self, paths: Paths, wanted: Iterable[int], measure: str) -> None:
+        tree, times = CallTree(), []
+        places: dict[int, int] = {}
+        for path in sorted(wanted):
+            node = paths.nodes[path]
+            places[path] = tree.child(places.get(node.parent, TOP), node.function)
+            idle = measure == "wall" and is_idle(paths.profile, node.label, node.function)
+            times.append(0 if idle else node.own[measure])
+        tree.measure(measure, list(places.values()), times)
+        self.functions = cast(list[Function], tree.frames)
+        self.own, self.totals = tree.own[measure], tree.totals(measure)
+        self.busy = sum(times)
+        self.callees: dict[int, list[int]] = defaultdict(list)
+        for place, parent in enumerate(tree.parents):
+            if self.totals[place] >= _SMALLEST_STEP * self.busy:
+                self.callees[parent].append(place)
 
-def _heaviest_chain(start: Function, graph: _Graph, seen: set[Function]) -> list[Share]:
-    chain = [Share(start, graph.totals[start])]
-    seen.add(start)
-    while onward := [share for share in graph.callees.get(chain[-1].function, ()) if share.function not in seen]:
-        step = max(onward, key=lambda share: share.time)
-        if step.time < _SMALLEST_STEP * graph.busy:
-            break
-        seen.add(step.function)
-        chain.append(Share(step.function, graph.totals[step.function]))
-    return chain
+    def heaviest_chain(self, starts: Sequence[int]) -> list[int]:
+        chain: list[int] = []
+        while starts:
+            chain.append(max(starts, key=self.totals.__getitem__))
+            starts = self.callees.get(chain[-1], ())
+        return chain
 
-
-def _chains(graph: _Graph) -> tuple[list[Share], list[Share]]:
-    """The costliest chain of calls, and the costliest that branches off it."""
-    # Functions that outlast the activity, such as the main function during start-up, say nothing about it.
-    inside = [function for function, total in graph.totals.items() if total <= graph.busy * _LEEWAY]
-    if not inside:
-        return [], []
-    seen: set[Function] = set()
-    main = _heaviest_chain(max(inside, key=graph.totals.__getitem__), graph, seen)
-    turnings = [share for step in main for share in graph.callees.get(step.function, ()) if share.function not in seen]
-    # A label can be entered in more than one place.
-    reached = seen | {share.function for caller in graph.totals for share in graph.callees.get(caller, ())}
-    turnings += [Share(function, graph.totals[function]) for function in inside if function not in reached]
-    turning = max(turnings, key=lambda share: share.time, default=None)
-    if turning is None or turning.time < _SMALLEST_STEP * graph.busy:
-        return main, []
-    return main, _heaviest_chain(turning.function, graph, seen)
+    def shares(self, chain: Sequence[int]) -> list[Share]:
+        """A function that comes again, as in a recursion, stands once."""
+        first: dict[Function, Share] = {}
+        for place in chain:
+            first.setdefault(self.functions[place], Share(self.functions[place], self.totals[place]))
+        return list(first.values())
 
 
 def _telling_steps(chain: list[Share], is_telling: Callable[[Function], bool], *, is_branch: bool) -> list[Share]:
@@ -83,32 +84,36 @@ def _telling_steps(chain: list[Share], is_telling: Callable[[Function], bool], *
         dividing = [step for step, inner in pairwise(layers) if inner.time < _DIVIDES * step.time]
         telling[0] = dividing[-1:] + layers[-1:]
     ends = dict.fromkeys(step for steps in telling for step in (steps[0], steps[-1]))
-    return list(ends)[:_LONGEST_CHAIN]
+    # The end is the cause, so a long chain loses its middle.
+    steps = list(ends)
+    return steps if len(steps) <= _LONGEST_CHAIN else [steps[0], *steps[1 - _LONGEST_CHAIN :]]
+
+
+def chains(paths: Paths, wanted: Callable[[Label], bool], measure: str | None = None) -> Causes:
+    """Shares are of true stacks, so none rises along a chain. Give a `measure` only if the paths have it."""
+    profile = paths.profile
+    tree = _Tree(paths, paths.under(wanted), measure or paths.measure)
+    if not tree.busy:
+        return Causes(0, [], [], [])
+
+    def is_telling(function: Function) -> bool:
+        return not (function.name.endswith(">") or is_wrapper(function) or profile.in_standard_library(function))
+
+    main = tree.heaviest_chain(tree.callees.get(TOP, ()))
+    side = tree.heaviest_chain(sorted({p for step in (TOP, *main) for p in tree.callees.get(step, ())} - set(main)))
+    own: Counter[Function] = Counter()
+    for function, time in zip(tree.functions, tree.own, strict=True):
+        own[function] += time
+    return Causes(
+        tree.busy,
+        _telling_steps(tree.shares(main), is_telling, is_branch=False),
+        _telling_steps(tree.shares(side), is_telling, is_branch=True),
+        [Share(*item) for item in own.most_common(_COSTLIEST) if item[1] >= _SMALLEST_OWN * tree.busy],
+    )
 
 
 def causes(profile: Profile, measure: str, wanted: Callable[[Label], bool]) -> Causes:
-    labels = set(filter(wanted, {call.label for call in profile.calls}))
-    calls: Sequence[Call] = [
-        call
-        for call in profile.calls
-        if call.label in labels and not (measure == "wall" and is_idle(profile, call.label, call.function))
-    ]
-    costs = function_costs(calls)
-    busy = sum(cost.own[measure] for cost in costs.values())
-    totals = {function: cost.total[measure] for function, cost in costs.items()}
-    edges: dict[Function, list[Share]] = defaultdict(list)
-    for (caller, callee), cost in edge_costs(edge for edge in profile.edges if edge.label in labels).items():
-        if callee in totals:
-            edges[caller].append(Share(callee, cost.total[measure]))
-
-    def is_telling(function: Function) -> bool:
-        return not function.name.endswith(">") and not profile.in_standard_library(function)
-
-    main, side = _chains(_Graph(busy, totals, edges))
-    chain, branch = _telling_steps(main, is_telling, is_branch=False), _telling_steps(side, is_telling, is_branch=True)
-    own = sorted((Share(f, cost.own[measure]) for f, cost in costs.items()), key=lambda share: -share.time)
-    costliest = [share for share in own[:_COSTLIEST] if share.time and share.time >= _SMALLEST_OWN * busy]
-    return Causes(busy, chain, branch, costliest)
+    return chains(Paths(profile, measure), wanted)
 
 
 def slowest_imports(profile: Profile, measure: str, activity: str) -> list[Share]:

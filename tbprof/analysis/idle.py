@@ -1,34 +1,23 @@
 """Finds the waits of a server that has nothing to do, so that the summary can set them aside."""
 
-import re
 from collections import Counter, defaultdict
 from dataclasses import replace
-from functools import cache
+from functools import cached_property
 from typing import NamedTuple
 
 from tbprof import model
-from tbprof.model import Call, Edge, Function, Label, Profile
+from tbprof.analysis import waits
+from tbprof.analysis.functions import function_costs
+from tbprof.analysis.paths import Paths
+from tbprof.model import Call, Cost, Edge, Function, Label, Profile
 
 # Waiting during start-up or inside a request delays someone, so it is that work's cost.
-_MAY_IDLE = (model.BACKGROUND, model.LOADING, model.MAIN)
-_WAITING_BUILTIN = re.compile(
-    r"<built-in method (time\.sleep|select\.select|posix\.(wait\w*|read)|_signal\.(pause|sig\w*wait\w*))>"
-    r"|<method '\w+' of 'select\.\w+' objects>"
-    r"|<method '(acquire|__enter__|join)' of '_thread\.\w+' objects>"
-    r"|<method '(_accept|accept|recv\w*|read)' of '_(socket\.socket|ssl\._SSLSocket)' objects>"
-    r"|<method 'get' of '_queue\.SimpleQueue' objects>"
-    r"|<method '(switch|run\w*)' of '(greenlet\.greenlet|gevent\.[\w.]+|uvloop\.[\w.]+)' objects>"
-)
-# Python functions whose own time is a wait: an await, or a call of compiled code that profile hooks do not see.
-_WAITING_FUNCTIONS = {
-    "asyncio/tasks.py": ("sleep", "_wait", "wait_for"),
-    "asyncio/locks.py": ("Event.wait", "Condition.wait"),
-    "asyncio/queues.py": ("Queue.get",),
-    "asyncio/base_events.py": ("Server.serve_forever",),
-    "asyncio/runners.py": ("run", "Runner.run"),
-    "gevent/hub.py": ("Hub.run", "sleep"),
-}
+_NEVER_IDLE = (model.IMPORTS, model.INIT, model.REQUESTS)
+# The other kinds of wait are how a server or a pool waits for work.
+_FOR_AN_ANSWER = (waits.SLEEP, waits.SOCKET, waits.HTTP, waits.GRPC, waits.DATABASE, waits.CHILD)
 _MOSTLY = 0.5
+_NEARLY_ALL = 0.8
+_MANY_TURNS = 5
 _SETTLED = 1e-4
 
 
@@ -42,22 +31,95 @@ class Idle(NamedTuple):
         return sum(self.by_label.values())
 
 
-@cache
 def _waits(function: Function) -> bool:
-    if function.is_builtin:
-        return function == model.WAITING or _WAITING_BUILTIN.fullmatch(function.name) is not None
-    return function.name in _WAITING_FUNCTIONS.get(function.file, ())
+    return waits.always_waits_on(function) is not None
+
+
+class Idleness:
+    """Tells a wait that someone sat through from a thread's waiting for work, where no unit of work says which."""
+
+    def __init__(self, paths: Paths) -> None:
+        self._paths, self._profile = paths, paths.profile
+
+    @cached_property
+    def _costs(self) -> dict[Function, Cost]:
+        return function_costs([call for call in self._profile.calls if self._paths.is_user_code(call.function)])
+
+    @cached_property
+    def _threads(self) -> Counter[Function]:
+        """In how many processes and roles each function ran."""
+        places = {
+            (c.function, c.label.process, c.label.thread) for c in self._profile.calls if c.function in self._costs
+        }
+        return Counter(function for function, _, _ in places)
+
+    def _is_main_loop(self, function: Function, kind: str, path: int) -> bool:
+        """Whether it lasts as long as its thread has work, so that its waits grow with the uptime."""
+        cost, elapsed = self._costs.get(function, Cost()), self._profile.elapsed or 0
+        if cost.unfinished and cost.calls <= 2 * cost.unfinished:
+            return True
+        if kind == waits.CHILD and cost.calls <= 1:
+            return True
+        if not self._profile.counts_calls:
+            return cost.total["wall"] >= _NEARLY_ALL * elapsed * self._threads[function]
+        length = cost.total["wall"] / (cost.primitive or 1)
+        turns = self._calls[self._paths.nodes[path].label, self._paths.nodes[path].function] / (cost.calls or 1)
+        return length >= (_MOSTLY if turns >= _MANY_TURNS else _NEARLY_ALL) * elapsed
+
+    @cached_property
+    def _calls(self) -> Counter[tuple[Label, Function]]:
+        calls: Counter[tuple[Label, Function]] = Counter()
+        for label, function, cost, _ in self._profile.calls:
+            if _waits(function):
+                calls[label, function] += cost.calls
+        return calls
+
+    def is_idle(self, path: int) -> bool:
+        """For a stack that waits. One in a stream counts as outside any unit."""
+        activity = self._paths.nodes[path].label.activity
+        if activity in (model.IMPORTS, model.INIT) or (activity == model.MAIN and not self._profile.served):
+            return False
+        trail, kind = self._paths.user_trails[path], self._paths.waits_on(path)
+        if not trail or kind not in _FOR_AN_ANSWER or (activity == model.REQUESTS and kind == waits.SLEEP):
+            return True
+        return self._is_main_loop(trail[-1], kind, path)
+
+
+def with_waits_judged(profile: Profile) -> Profile:
+    """The profile, knowing which of its waits outside units of work are not idle."""
+    if not (profile.paths and profile.served and "wall" in profile.measures):
+        return profile
+    paths = Paths(profile, "wall")
+    idleness = Idleness(paths)
+    waited: Counter[tuple[Label, Function]] = Counter()
+    sat_through: Counter[tuple[Label, Function]] = Counter()
+    callers = set()
+    for path in paths.under(lambda label: label.activity not in _NEVER_IDLE):
+        node = paths.nodes[path]
+        if node.own["wall"] and _waits(node.function):
+            waited[node.label, node.function] += node.own["wall"]
+            if not idleness.is_idle(path):
+                sat_through[node.label, node.function] += node.own["wall"]
+                callers |= {(node.label, paths.nodes[above].function) for above in paths.upwards(path)}
+    shares = {place: time / waited[place] for place, time in sat_through.items()}
+    return replace(profile, sat_through=dict.fromkeys(callers, 1.0) | shares)
+
+
+def idle_share(profile: Profile, label: Label, function: Function) -> float:
+    """How much of the function's own wall time under this label is idle. A script that serves nothing has none."""
+    if label.activity in _NEVER_IDLE or not _waits(function) or not profile.served:
+        return 0
+    return 1 - profile.sat_through.get((label, function), 0)
 
 
 def is_idle(profile: Profile, label: Label, function: Function) -> bool:
-    """Whether the function's own wall time under this label is idle. A script that serves nothing is never idle."""
-    return label.activity in _MAY_IDLE and _waits(function) and profile.served
+    return idle_share(profile, label, function) > _MOSTLY
 
 
 _Place = tuple[int, str, Function]
 
 
-def _idle_within(waits: list[Call], edges: list[Edge]) -> dict[_Place, float]:
+def _idle_within(idlers: list[Call], edges: list[Edge]) -> dict[_Place, float]:
     """Estimate the idle time in each function's total, by sharing a callee's among its callers.
 
     This only decides which rows to hide. No estimate is shown.
@@ -68,7 +130,7 @@ def _idle_within(waits: list[Call], edges: list[Edge]) -> dict[_Place, float]:
             callers[label.process, label.thread, callee][caller] += cost.total["wall"]
     within: dict[_Place, float] = defaultdict(float)
     wave: dict[_Place, float] = defaultdict(float)
-    for label, function, cost, _ in waits:
+    for label, function, cost, _ in idlers:
         wave[label.process, label.thread, function] += cost.own["wall"]
     negligible = sum(wave.values()) * _SETTLED
     for _ in range(200):
@@ -84,16 +146,17 @@ def _idle_within(waits: list[Call], edges: list[Edge]) -> dict[_Place, float]:
 
 
 def set_aside(profile: Profile, measure: str) -> Idle:
-    waits = [call for call in profile.calls if measure == "wall" and is_idle(profile, call.label, call.function)]
+    idlers = [call for call in profile.calls if measure == "wall" and is_idle(profile, call.label, call.function)]
     by_label: Counter[Label] = Counter()
     by_function: Counter[Function] = Counter()
-    for label, function, cost, _ in waits:
-        by_label[label] += cost.own["wall"]
-        by_function[function] += cost.own["wall"]
-    if not waits:
+    for label, function, cost, _ in idlers:
+        time = round(cost.own["wall"] * idle_share(profile, label, function))
+        by_label[label] += time
+        by_function[function] += time
+    if not idlers:
         return Idle(profile, {}, {})
 
-    within = _idle_within(waits, profile.edges)
+    within = _idle_within(idlers, profile.edges)
     totals: Counter[_Place] = Counter()
     for label, function, cost, enclosed in profile.calls:
         if label.activity != model.REQUESTS and not enclosed:
@@ -103,6 +166,8 @@ def set_aside(profile: Profile, measure: str) -> Idle:
         label, function = call.label, call.function
         if label.activity == model.REQUESTS or _waits(function):
             return is_idle(profile, label, function)
+        if (label, function) in profile.sat_through:
+            return False
         place = (label.process, label.thread, function)
         # A function that does real work of its own keeps its row, however long its callees wait.
         works = call.cost.own["wall"] > 0.1 * call.cost.total["wall"]

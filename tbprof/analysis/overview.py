@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from tbprof import model
-from tbprof.analysis.idle import is_idle
+from tbprof.analysis.idle import idle_share
 from tbprof.model import Amounts, Profile
 
 IDLE = "idle"
@@ -39,7 +39,13 @@ def by_activity(profile: Profile) -> list[Spent]:
     parts: dict[str, list[Amounts]] = defaultdict(list)
     has_wall = "wall" in profile.measures
     for label, function, cost, _ in profile.calls:
-        parts[IDLE if has_wall and is_idle(profile, label, function) else label.activity].append(cost.own)
+        idle = idle_share(profile, label, function) if has_wall else 0
+        if idle in (0, 1):
+            parts[IDLE if idle else label.activity].append(cost.own)
+            continue
+        idle_part = Amounts({name: round(amount * idle) for name, amount in cost.own.items()})
+        parts[IDLE].append(idle_part)
+        parts[label.activity].append(Amounts({name: amount - idle_part[name] for name, amount in cost.own.items()}))
     names = [*(name for name in TITLES if name != IDLE), *sorted(parts.keys() - TITLES.keys()), IDLE]
     return [Spent(name, Amounts.sum(parts[name])) for name in names if name in parts]
 

@@ -3,10 +3,14 @@
 from functools import cached_property
 
 from tbprof.analysis import idle
+from tbprof.analysis.findings.diagnosis import Diagnosis, diagnose
+from tbprof.analysis.findings.evidence import Evidence
+from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.functions import FunctionRow, function_rows
+from tbprof.analysis.paths import Paths
 from tbprof.analysis.routes import RouteRow, route_rows
 from tbprof.analysis.select import Selection, select
-from tbprof.analysis.warnings import find_warnings
+from tbprof.analysis.warnings import Caveat, find_warnings
 from tbprof.errors import UserError
 from tbprof.model import CLOCKS, Profile
 
@@ -19,8 +23,8 @@ class Analysis:
             raise UserError(f"this profile has no measure {measure}. It has: {', '.join(whole.measures)}.")
         self.measure = measure or whole.measures[0]
         self.selection = selection or Selection()
-        self._whole = whole
-        self.profile = select(whole, self.selection)
+        self._whole = idle.with_waits_judged(whole)
+        self.profile = select(self._whole, self.selection)
 
     @cached_property
     def functions(self) -> list[FunctionRow]:
@@ -31,6 +35,22 @@ class Analysis:
         return route_rows(self.profile)
 
     @cached_property
+    def paths(self) -> Paths:
+        return Paths(self.profile, self.measure)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.paths, self.routes, self._whole)
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        return diagnose(self.evidence)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.diagnosis.findings
+
+    @cached_property
     def idle(self) -> idle.Idle:
         return idle.set_aside(self.profile, self.measure)
 
@@ -39,10 +59,14 @@ class Analysis:
         return function_rows(self.idle.busy, self.measure) if self.idle.by_label else self.functions
 
     @cached_property
-    def warnings(self) -> list[str]:
+    def caveats(self) -> list[Caveat]:
         if self.profile is not self._whole:
-            return Analysis(self._whole, self.measure).warnings
+            return Analysis(self._whole, self.measure).caveats
         return find_warnings(self.profile, self.measure, self.functions, self.routes)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [caveat.text for caveat in self.caveats]
 
     @cached_property
     def total_calls(self) -> int | None:

@@ -1,55 +1,110 @@
-"""Latencies by route."""
+"""Latencies by route. A route is the name of a unit of work, of any kind."""
 
 import math
-from collections import defaultdict
+from array import array
 from collections.abc import Sequence
+from operator import add
 from typing import NamedTuple
 
-from tbprof.model import Profile, Unit
+from tbprof.model import CALLBACK, HTTP, MESSAGE, RERUN, Profile, Split, Unit
+
+_NOUNS = {HTTP: "request", MESSAGE: "message", RERUN: "rerun", CALLBACK: "callback"}
+
+
+def _by_nearest_rank(ascending: Sequence[int], percent: float) -> int:
+    return ascending[max(math.ceil(len(ascending) * percent / 100) - 1, 0)]
 
 
 class RouteRow(NamedTuple):
-    name: str  # "GET /data/runs"
+    name: str  # "GET /data/runs", "rerun app.py"
+    kind: str
     requests: int
     errors: int
     empty: int
     unfinished: int
+    interrupted: int
+    streams: int
     size: int
     total: int
     first: int
-    steady: list[int]  # every latency but the first, in ascending order
+    steady: Sequence[int]  # every latency but the first, in ascending order
+    split: Split | None  # of the total, if every unit has one
+    waited: int  # the total without the profiler's cost, and without streams
+    usual: int  # the median of the steady latencies without the profiler's cost, or else the first's
 
     @property
     def method(self) -> str:
-        return self.name.partition(" ")[0] if " " in self.name else ""
+        return self.name.partition(" ")[0] if self.kind in (HTTP, MESSAGE) and " " in self.name else ""
 
     @property
     def path(self) -> str:
-        return self.name.partition(" ")[2] or self.name
+        return self.name.removeprefix(self.method + " ") if self.method else self.name
+
+    @property
+    def noun(self) -> str:
+        return _NOUNS.get(self.kind, "unit")
+
+    @property
+    def is_stream(self) -> bool:
+        return self.streams == self.requests
 
     def percentile(self, percent: float) -> int | None:
         """By nearest rank, so it is a latency that happened. None when only the first call did."""
-        return self.steady[max(math.ceil(len(self.steady) * percent / 100) - 1, 0)] if self.steady else None
+        return _by_nearest_rank(self.steady, percent) if self.steady else None
 
 
-def _row(name: str, requests: Sequence[Unit]) -> RouteRow:
-    first = min(requests, key=lambda request: request.start)
-    return RouteRow(
-        name,
-        len(requests),
-        sum(request.failed for request in requests),
-        sum(request.empty for request in requests),
-        sum(request.unfinished for request in requests),
-        sum(request.size for request in requests),
-        sum(request.duration for request in requests),
-        first.duration,
-        sorted(request.duration for request in requests if request is not first),
-    )
+class _Tally:
+    def __init__(self, first: Unit) -> None:
+        self._first = first
+        self._latencies, self._waits = array("q"), array("q")
+        # Errors, empty, unfinished, interrupted, streams, size, and the time waited.
+        self._sums = [0] * 7
+        self._split: list[int] | None = [0] * len(Split._fields)
+        self._count(first)
+
+    def _count(self, unit: Unit) -> None:
+        outcome = (unit.failed, unit.empty, unit.unfinished, unit.interrupted, unit.stream)
+        self._sums = list(map(add, self._sums, (*outcome, unit.size, 0 if unit.stream else unit.waited)))
+        self._split = list(map(add, self._split, unit.split)) if self._split and unit.split else None
+
+    def add(self, unit: Unit) -> None:
+        self._count(unit)
+        if unit.start < self._first.start:
+            unit, self._first = self._first, unit
+        self._latencies.append(unit.duration)
+        self._waits.append(unit.waited)
+
+    def row(self) -> RouteRow:
+        first = self._first
+        errors, empty, unfinished, interrupted, streams, size, waited = self._sums
+        steady = array("q", sorted(self._latencies))
+        return RouteRow(
+            first.route,
+            first.kind,
+            len(steady) + 1,
+            *(errors, empty, unfinished, interrupted, streams, size),
+            total=sum(steady) + first.duration,
+            first=first.duration,
+            steady=steady,
+            split=Split._make(self._split) if self._split else None,
+            waited=waited,
+            usual=_by_nearest_rank(sorted(self._waits) or [first.waited], 50),
+        )
 
 
 def route_rows(profile: Profile) -> list[RouteRow]:
-    """By total time, the most first."""
-    by_route = defaultdict(list)
-    for request in profile.units:
-        by_route[request.route].append(request)
-    return sorted((_row(*item) for item in by_route.items()), key=lambda row: (-row.total, row.name))
+    """By the time that people waited, the most first. Nobody waits for the end of a stream, so those come last."""
+    tallies: dict[str, _Tally] = {}
+    for unit in profile.units:
+        if tally := tallies.get(unit.route):
+            tally.add(unit)
+        else:
+            tallies[unit.route] = _Tally(unit)
+    rows = [tallies.pop(name).row() for name in list(tallies)]
+    return sorted(rows, key=lambda row: (-row.waited, -row.total, row.name))
+
+
+def units_noun(routes: Sequence[RouteRow]) -> str:
+    """What to call the units of all these routes together."""
+    nouns = {row.noun for row in routes} or {_NOUNS[HTTP]}
+    return nouns.pop() if len(nouns) == 1 else "unit"

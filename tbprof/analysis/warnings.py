@@ -2,11 +2,12 @@
 
 import signal
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from tbprof import model
 from tbprof.analysis.functions import FunctionRow
 from tbprof.analysis.overview import IDLE, by_activity
-from tbprof.analysis.routes import RouteRow
+from tbprof.analysis.routes import RouteRow, units_noun
 from tbprof.model import NANOSECONDS, Profile
 
 _COLD_MODULES = 20
@@ -14,6 +15,13 @@ _COLD_SHARE = 0.1
 _TINY_SHARE = 0.03
 _TINY_CALLS = 10_000
 _NAMED = 3
+_MANY_UNITS = 0.1  # fewer, such as a missing favicon, leave the figures as they are
+_ASIDES = ("data-server", "unprofiled")  # other processes: where a unit waited for one, a finding says so
+
+
+class Caveat(NamedTuple):
+    text: str  # its first sentence can stand alone
+    vital: bool = True  # it changes how to read the figures
 
 
 def ending(exit_code: int) -> str:
@@ -27,42 +35,50 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
 
 
-def _about_the_run(profile: Profile) -> Iterator[str]:
+def _about_the_run(profile: Profile) -> Iterator[Caveat]:
     if profile.failed and profile.exit_code is not None:
         when = "" if profile.served or profile.exit_code < 0 else " before it served anything"
-        yield f"THE RUN FAILED: the program {ending(profile.exit_code)}{when}. This is the profile up to that point."
-    yield from (note.text for note in profile.notes)
+        how = f"the program {ending(profile.exit_code)}{when}"
+        yield Caveat(f"THE RUN FAILED: {how}. This is the profile up to that point.")
+    yield from (Caveat(note.text, not (profile.units and note.topic in _ASIDES)) for note in profile.notes)
     if uncalled := [listing.function.short_name for listing in profile.listings if not listing.hits]:
-        yield f"Picked, but never called: {_some(uncalled)}."
+        yield Caveat(f"Picked, but never called: {_some(uncalled)}.")
 
 
-def _about_requests(profile: Profile, routes: Sequence[RouteRow]) -> Iterator[str]:
+def _how_to_get_requests(profile: Profile) -> str:
+    if profile.traffic:
+        return f"The run ended before --{profile.traffic} had sent any."
+    if profile.known_server:
+        return profile.known_server.advice
+    return "Send some, or pass --replay FILE. On a server that tbprof does not hook, add tbprof.middleware."
+
+
+def _about_requests(profile: Profile, routes: Sequence[RouteRow]) -> Iterator[Caveat]:
     saw_requests = not any(note.topic == "attached" for note in profile.notes)
-    if not routes and saw_requests and (profile.served or profile.known_server):
-        remedy = "Send some, or pass --replay FILE. On a server that tbprof does not hook, add tbprof.middleware."
-        if profile.known_server:
-            remedy = profile.known_server.advice
-        yield f"No requests were served, so this is start-up and waiting only. {remedy}"
+    if not routes and saw_requests and profile.served:
+        yield Caveat(f"No requests were served, so this is start-up and waiting only. {_how_to_get_requests(profile)}")
     for outcome, counts in (
         ("failed (status 400 or above, or an exception)", [(row.errors, row.name) for row in routes]),
         ("came back with no data, which is quicker than real work", [(row.empty, row.name) for row in routes]),
-        ("had not finished at the end", [(row.unfinished, row.name) for row in routes]),
+        ("had not finished at the end", [(row.unfinished, row.name) for row in routes if not row.is_stream]),
     ):
         worst = [name for count, name in sorted(counts, reverse=True) if count]
         if worst:
-            affected = sum(count for count, _ in counts)
-            yield f"{affected:,} of {len(profile.units):,} requests {outcome}: {_some(worst)}."
+            affected, units = sum(count for count, _ in counts), len(profile.units)
+            text = f"{affected:,} of {units:,} {units_noun(routes)}s {outcome}: {_some(worst)}."
+            yield Caveat(text, affected >= _MANY_UNITS * units)
 
 
-def _about_functions(profile: Profile, measure: str, rows: Sequence[FunctionRow]) -> Iterator[str]:
+def _about_functions(profile: Profile, measure: str, rows: Sequence[FunctionRow]) -> Iterator[Caveat]:
     spent = {part.name: part.own[measure] for part in by_activity(profile)}
     for row in rows:
         if row.function.name.endswith("source_to_code") and "importlib" in row.function.path:
             many = row.cost.calls >= _COLD_MODULES or not profile.counts_calls
             if many and row.cumtime > _COLD_SHARE * spent.get(model.IMPORTS, 0) > 0:
-                yield (
+                yield Caveat(
                     f"The bytecode cache was cold: {row.cumtime / NANOSECONDS:.2f} s went to compiling modules. "
-                    "Run again, with PYTHONDONTWRITEBYTECODE unset, for a usual start-up."
+                    "Run again, with PYTHONDONTWRITEBYTECODE unset, for a usual start-up.",
+                    vital=False,
                 )
 
     overhead = profile.call_overhead
@@ -71,18 +87,22 @@ def _about_functions(profile: Profile, measure: str, rows: Sequence[FunctionRow]
     tiny.sort(key=lambda row: -row.cost.calls)
     if tiny and tiny[0].cost.calls * overhead >= _TINY_SHARE * busy:
         names = _some([row.function.short_name for row in tiny])
-        yield (
+        yield Caveat(
             f"Tiny functions ({names}) are mostly tracing overhead, {overhead / 1000:.2f} µs a call, "
             "which inflates their callers too. Check with `tbprof both`."
         )
 
-    if profile.clocks == ("cpu",) and any(row.cost.unfinished for row in rows):
-        yield (
+    # Corrected times come from a clock of our own, which can be read for any thread.
+    if profile.clocks == ("cpu",) and not profile.corrected and any(row.cost.unfinished for row in rows):
+        yield Caveat(
             "yappi cannot read the cpu clock of another thread, so [unfinished] rows leave out those calls' own "
-            "time. `tbprof both` has it."
+            "time. `tbprof both` has it.",
+            vital=False,
         )
 
 
-def find_warnings(profile: Profile, measure: str, rows: Sequence[FunctionRow], routes: Sequence[RouteRow]) -> list[str]:
+def find_warnings(
+    profile: Profile, measure: str, rows: Sequence[FunctionRow], routes: Sequence[RouteRow]
+) -> list[Caveat]:
     """Give it the whole profile: a filter hides requests, but does not mean that none were served."""
     return [*_about_the_run(profile), *_about_requests(profile, routes), *_about_functions(profile, measure, rows)]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tbprof.model.calls import Call, Edge, Function, Listing, StackNode
+from tbprof.model.calls import Call, Edge, Function, Label, Listing, StackNode
 from tbprof.model.measures import CLOCKS, Clock
 from tbprof.model.units import GilWait, KeptUnit, Query, Stall, Unit
 
@@ -75,6 +75,9 @@ class Profile:
     measures: tuple[str, ...]  # of calls, edges and stacks. Reports show the first unless told otherwise
     target: str = ""
     source: str = ""  # the folder or file this was loaded from
+    runs: tuple[str, ...] = ()  # the same, for each of several that were merged
+    again: tuple[str, ...] = ()  # the arguments that give another recording command the same target and traffic
+    traffic: str = ""  # the option that sent requests: "tour", "replay" or "drive"
     started: float = 0.0  # seconds since the epoch
     elapsed: int | None = None
     exit_code: int | None = None  # negative for a signal
@@ -95,6 +98,8 @@ class Profile:
     edges: list[Edge] = field(default_factory=list)
     stacks: list[StackNode] = field(default_factory=list)  # only where they add up to `calls` exactly
     paths: list[StackNode] = field(default_factory=list)  # true stacks: `stacks` itself, or a sample beside `calls`
+    # Of the waits outside units, the share that was not idle. Their callers are here too. Analysis fills it in.
+    sat_through: dict[tuple[Label, Function], float] = field(default_factory=dict)
     path_measures: tuple[str, ...] = ()
     units: Sequence[Unit] = field(default_factory=list)  # perhaps millions, packed in Units: never copy them all
     kept_units: list[KeptUnit] = field(default_factory=list)

@@ -146,6 +146,7 @@ class Query(NamedTuple):
     most: int  # times in one unit
     time: int
     slowest: int
+    batches: int = 0  # how many of the times it carried many rows at once
 
     def plus(self, other: Query) -> Query:
         return self._replace(
@@ -154,4 +155,5 @@ class Query(NamedTuple):
             most=max(self.most, other.most),
             time=self.time + other.time,
             slowest=max(self.slowest, other.slowest),
+            batches=self.batches + other.batches,
         )

@@ -46,6 +46,8 @@ def _load_recording(folder: Path) -> Profile:
         measures,
         target=run["target"],
         source=str(folder),
+        again=tuple(run.get("again") or ()),
+        traffic=run.get("traffic") or "",
         started=run["started"],
         live=live,
         sample_interval=run["sample_interval"],
@@ -57,6 +59,8 @@ def _load_recording(folder: Path) -> Profile:
     headed = sorted(((file.header, file) for file in files if file.header), key=lambda pair: pair[0]["time"])
     profile.library_roots = tuple({os.path.join(header["stdlib"], "") for header, _ in headed})
     shortener = Shortener([run["cwd"], *profile.library_roots, *(root for file in files for root in file.search_path)])
+    for file in files:
+        shortener.rename(file.aliases)
     refusals: dict[int, str] = {}
     saved_at: dict[int, int] = {}
     for header, file in headed:
@@ -148,4 +152,5 @@ def _unprofiled_pythons(processes: list[Process]) -> list[Note]:
     if not missed:
         return []
     cause = "Python was older than 3.10, or ran with -I, -E or -S, or without the PYTHONPATH that tbprof set"
+    cause += ", or as a user who may not write to the recording"
     return [Note("unprofiled", f"{_name_some(missed)} ran unprofiled: {cause}.")]

@@ -17,6 +17,12 @@ class Shortener:
         prefixes = {os.path.join(root, "") for root in roots if os.path.isabs(root) and root != "/"}
         self._roots = sorted(prefixes, key=len, reverse=True)
         self._known: dict[str, str] = {BUILTIN_FILE: BUILTIN_FILE}
+        self._aliases: dict[str, str] = {}
+
+    def rename(self, aliases: Iterable[tuple[str, str]]) -> None:
+        """Give names to paths that mean nothing, such as those of a notebook's cells. The first name holds."""
+        for path, name in aliases:
+            self._aliases.setdefault(path, name)
 
     def _shorten(self, path: str) -> str:
         cuts = [found.end() for pattern in (_INSTALLED, _RUNFILES, _STDLIB) if (found := pattern.match(path))]
@@ -24,6 +30,7 @@ class Shortener:
         return path[max(cuts, default=0) :].removeprefix("./")
 
     def function(self, name: str, path: str, line: int) -> Function:
+        path = self._aliases.get(path, path)
         if path not in self._known:
             self._known[path] = self._shorten(path)
         return Function(name, self._known[path], line, path)

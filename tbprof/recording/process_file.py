@@ -40,6 +40,7 @@ class ProcessFile:
             if not self._records:
                 if kind != "process":
                     raise DamagedError(path, number, "the file does not begin with a process record")
+                self._is_version_1 = record.get("version") == 1
                 self._timeline = Timeline(record["pid"], self._origin, self._units)
             if kind in self._timeline.readers:
                 self._timeline.readers[kind](record)
@@ -51,7 +52,7 @@ class ProcessFile:
             else:
                 if kind == "activity":
                     self._timeline.learn_kind(record)
-                for entry in (record, *version_1.implied_by(record)):
+                for entry in (record, *(version_1.implied_by(record) if self._is_version_1 else ())):
                     self._records[entry["type"]].append(entry)
 
     @property
@@ -70,6 +71,10 @@ class ProcessFile:
     @property
     def user_packages(self) -> list[str]:
         return [package for record in self._records["user_code"] for package in record["packages"]]
+
+    @property
+    def aliases(self) -> list[tuple[str, str]]:
+        return [(record["path"], record["name"]) for record in self._records["alias"]]
 
     def _rows(self, kind: str) -> list[list]:  # type: ignore[type-arg]
         return [row for record in self._records[kind] for row in record["rows"]]
@@ -131,8 +136,8 @@ class ProcessFile:
             )
         elif "loading" in self.marks and not profile.live:
             name = profile.known_server.name if profile.known_server else "The server"
-            text = f"{name} was still loading its logs at the end, so requests saw part of the data. --tour waits."
-            profile.notes.append(Note("loading", text))
+            text = f"{name} was still loading its logs at the end, so requests saw part of the data."
+            profile.notes.append(Note("loading", text if profile.traffic else f"{text} --tour waits."))
 
     def _add_listings(self, profile: Profile, shortener: Shortener) -> None:
         known = {listing.function: listing for listing in profile.listings}

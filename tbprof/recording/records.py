@@ -23,13 +23,15 @@ class _Named(NamedTuple):
 
 
 # A field is a kind of value, a list of one kind, a tuple that gives the columns of a list of rows, or a dictionary
-# that gives the fields of a list of objects. A name that ends in "?" may be missing.
+# that gives the fields of a list of objects. A name that ends in "?" may be missing, or null.
 # Kinds: "n" a count or time, "i" any integer, "x" any finite number, "s" text, "b" a boolean.
 _FIELDS: dict[str, dict[str, Any]] = {
     "run": {
         "mode": "s",
         "clocks": ["s"],
         "measures?": ["s"],
+        "again?": ["s"],
+        "traffic?": "s",
         "target": "s",
         "cwd": "s",
         "started": "x",
@@ -65,7 +67,8 @@ _FIELDS: dict[str, dict[str, Any]] = {
     },
     "gil_holders": {"rows": tuple("nsnsn")},
     "stalls": {"rows": tuple("nnnn")},
-    "queries": {"rows": tuple("ssssinnnnn")},
+    "queries": {"rows": tuple("ssssinnnnnn")},
+    "alias": {"path": "s", "name": "s"},
     "resident": {"rows": tuple("nn")},
     "user_code": {"packages": ["s"]},
     "known_server": {"name": "s", "advice": "s"},
@@ -98,7 +101,9 @@ def _all_of_kind(values: Sequence[Any], kind: str) -> bool:
 def _invalid_field(entry: Record, fields: dict[str, Any], record: Record) -> str | None:
     for key, shape in fields.items():
         name = key.removesuffix("?")
-        if (name in entry or name == key) and not _fits(entry.get(name), shape, record):
+        if name != key and entry.get(name) is None:
+            entry.pop(name, None)
+        elif not _fits(entry.get(name), shape, record):
             return name
     return None
 

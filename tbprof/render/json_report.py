@@ -6,13 +6,16 @@ from functools import cache
 from typing import Any
 
 from tbprof.analysis import overview
+from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.functions import FunctionRow, neighbours
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.routes import RouteRow
 from tbprof.model import BYTES, CLOCKS, COUNT, MEASURES, NANOSECONDS, TIME, Amounts, Function, Measure, Profile
 from tbprof.render.markers import markers_as_json
+from tbprof.render.next_command import next_command
 
 _UNITS = {TIME: "seconds", BYTES: "bytes"}
+_SPLIT_KEYS = {"work": "work", "wait": "wait", "cost": "profiler_cost", "gil": "gil", "gc": "gc"}
 
 
 def _seconds(nanoseconds: int | None) -> float | None:
@@ -62,16 +65,36 @@ def _route(row: RouteRow) -> dict[str, Any]:
     return {
         "method": row.method,
         "route": row.path,
+        "kind": row.kind,
         "count": row.requests,
         "errors": row.errors,
         "empty": row.empty,
         "unfinished": row.unfinished,
+        "interrupted": row.interrupted,
+        "streams": row.streams,
         "bytes": row.size,
         "total": _seconds(row.total),
+        **{name: _seconds(getattr(row.split, part, None)) for part, name in _SPLIT_KEYS.items()},
         "first": _seconds(row.first),
         **{
             name: _seconds(row.percentile(rank)) for name, rank in (("p50", 50), ("p95", 95), ("p99", 99), ("max", 100))
         },
+    }
+
+
+def finding_as_json(finding: Finding) -> dict[str, Any]:
+    function = finding.function
+    return {
+        "kind": finding.kind,
+        "route": finding.route or None,
+        "activity": finding.activity,
+        "function": function.name if function else None,
+        "file": function.file if function else None,
+        "line": finding.line or None,
+        "seconds": _seconds(finding.time),
+        "bytes": finding.size or None,
+        "text": finding.text,
+        "statement": finding.statement or None,
     }
 
 
@@ -114,6 +137,9 @@ def json_report(analysis: Analysis, rows: Sequence[FunctionRow], relations: Sequ
         "elapsed": _seconds(profile.elapsed),
         "exit_code": profile.exit_code,
         "warnings": analysis.warnings,
+        "findings": list(map(finding_as_json, analysis.findings)),
+        "other_work": list(map(finding_as_json, analysis.diagnosis.other_work)),
+        "next": next_command(analysis),
         "activities": [
             {"name": part.name, **_amounts(profile, part.own)}
             for part in (overview.by_activity(profile) if profile.processes else ())

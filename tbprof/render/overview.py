@@ -5,38 +5,63 @@ import textwrap
 from collections.abc import Callable, Sequence
 
 from tbprof import model
-from tbprof.analysis import overview
-from tbprof.analysis.hotspots import Causes, Share, causes, slowest_imports
+from tbprof.analysis import overview, words
+from tbprof.analysis.hotspots import Causes, Share, chains, slowest_imports
 from tbprof.analysis.profile_analysis import Analysis
-from tbprof.model import Label
+from tbprof.analysis.routes import units_noun
+from tbprof.model import Label, Profile
 from tbprof.render.routes import CAVEAT, route_table
 from tbprof.render.style import Style
 from tbprof.render.table import amount, duration, table, wall_cpu_and_waiting
 from tbprof.terminal import printable
 
-_WIDTH = 118
+_WIDTH = 100
+_UNSTATED = "not stated in a pstats file"
 _ROUTES_SHOWN = 8
 _ROUTES_EXPLAINED = 4
 _WORTH_EXPLAINING = 0.02
 
 
-def header(analysis: Analysis, style: Style) -> list[str]:
-    profile = analysis.profile
-    both = f" (also has {'cpu' if analysis.measure == 'wall' else 'wall'})" if len(profile.clocks) > 1 else ""
-    facts = ["clock: " + (analysis.measure + both if profile.states_clock else "not stated in a pstats file")]
-    if profile.elapsed is not None:
-        facts.append(f"elapsed: {duration(profile.elapsed)}")
+def correction(profile: Profile) -> str:
+    if profile.corrected is None:
+        return ""
+    return "times corrected for tracing" if profile.corrected else "raw times, with the cost of tracing"
+
+
+def facts(analysis: Analysis) -> list[str]:
+    profile, measure = analysis.profile, analysis.measure
+    others = ", ".join(other for other in profile.clocks or profile.measures if other != measure)
+    shown = f"{measure} (also has {others})" if others else measure
+    found = [f"{'clock' if profile.clocks else 'measure'}: {shown if profile.states_clock else _UNSTATED}"]
     if analysis.total_calls is not None:
-        facts.append(f"calls: {analysis.total_calls:,}")
+        found.append(f"calls: {analysis.total_calls:,}")
     elif profile.sample_interval:
         samples = round(sum(row.tottime for row in analysis.functions) / profile.sample_interval)
-        facts.append(f"samples: {samples:,}, one per thread every {duration(profile.sample_interval)}")
-    if profile.units:
-        facts.append(f"requests: {len(profile.units):,}")
+        found.append(f"samples: {samples:,}, one per thread every {duration(profile.sample_interval)}")
     if profile.labelled:
-        facts.append(f"recording: {os.path.basename(profile.source)}")
-    lines = [style.heading(printable(f"tbprof {profile.mode}: {profile.target}")), printable("   ".join(facts))]
-    return lines + ([printable(f"only: {analysis.selection}")] if str(analysis.selection) else [])
+        found.append(f"recording: {os.path.basename(profile.source)}")
+    return found
+
+
+def extent(analysis: Analysis) -> str:
+    """Such as "41 s, 150 requests, times corrected for tracing"."""
+    profile = analysis.profile
+    elapsed = "" if profile.elapsed is None else words.time(profile.elapsed)
+    units = words.count(len(profile.units), units_noun(analysis.routes)) if profile.units else ""
+    return ", ".join(filter(None, (elapsed, units, correction(profile))))
+
+
+def title(analysis: Analysis) -> str:
+    return printable(f"tbprof {analysis.profile.mode}: {analysis.profile.target}")
+
+
+def only(analysis: Analysis) -> list[str]:
+    return [printable(f"only: {analysis.selection}")] if str(analysis.selection) else []
+
+
+def header(analysis: Analysis, style: Style) -> list[str]:
+    about = printable("   ".join(filter(None, [extent(analysis), *facts(analysis)])))
+    return [style.heading(title(analysis)), about, *only(analysis)]
 
 
 def warning_lines(texts: Sequence[str], style: Style) -> list[str]:
@@ -65,14 +90,14 @@ def _explanation(found: Causes) -> list[str]:
 
 
 def _explain(analysis: Analysis, wanted: Callable[[Label], bool]) -> list[str]:
-    return _explanation(causes(analysis.profile, analysis.measure, wanted))
+    return _explanation(chains(analysis.paths, wanted))
 
 
 def _explain_activity(analysis: Analysis, activity: str, time: int) -> list[str]:
     if activity == model.IMPORTS:
         slowest = slowest_imports(analysis.profile, analysis.measure, activity)
         return [f"      in:  {_shares(slowest, time, ', ')}"] if slowest else []
-    if activity in (model.INIT, model.LOADING, model.MAIN):
+    if activity not in (model.REQUESTS, overview.IDLE):
         return _explain(analysis, lambda label: label.activity == activity)
     return []
 

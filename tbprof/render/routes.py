@@ -5,17 +5,27 @@ from collections.abc import Sequence
 from tbprof.analysis.routes import RouteRow
 from tbprof.render.table import duration, size, table
 
-CAVEAT = "latencies include the profiler's overhead; p50 to max leave out the first call"
-_HEADINGS = ("total", "count", "errors", "bytes", "first", "p50", "p95", "p99", "max", "route")
+CAVEAT = "latencies include the profiler's cost; p50 to max leave out the first call"
+_HEADINGS = ("count", "errors", "bytes", "first", "p50", "p95", "p99", "max", "route")
+_SPLIT = ("work", "wait", "profiler")
+
+
+def _split(row: RouteRow) -> list[str]:
+    parts = (row.split.work, row.split.wait, row.split.cost) if row.split else (None,) * len(_SPLIT)
+    return list(map(duration, parts))
 
 
 def route_table(rows: Sequence[RouteRow]) -> str:
+    has_split = any(row.split for row in rows)
     cells = [
         (
-            *(duration(row.total), row.requests, row.errors, size(row.size), duration(row.first)),
+            duration(row.total),
+            *_split(row) * has_split,
+            *(row.requests, row.errors, size(row.size), duration(row.first)),
             *(duration(row.percentile(percent)) for percent in (50, 95, 99, 100)),
-            row.name,
+            row.name + " [stream]" * row.is_stream,
         )
         for row in rows
     ]
-    return table(_HEADINGS, cells, "r" * 9 + "l")
+    headings = ("total", *_SPLIT * has_split, *_HEADINGS)
+    return table(headings, cells, "r" * (len(headings) - 1) + "l")

@@ -8,6 +8,7 @@ from tbprof.analysis.functions import NEEDS_CALL_COUNTS, SORT_KEYS, FunctionRow,
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.errors import UserError
 from tbprof.render import overview, processes
+from tbprof.render.first_screen import first_screen
 from tbprof.render.functions import function_name, function_table, legend, unit_remark
 from tbprof.render.lines import line_sections
 from tbprof.render.markers import marker_sections
@@ -84,9 +85,15 @@ def _function_tables(analysis: Analysis, view: View) -> list[list[str]]:
 
 def summary(analysis: Analysis, view: View) -> str:
     profile, style = analysis.profile, view.style
-    sections = [overview.header(analysis, style), overview.warnings(analysis, style)]
     if view.sort or view.match:
-        return _joined(sections + _function_tables(analysis, view))
+        top = [overview.header(analysis, style), overview.warnings(analysis, style)]
+        return _joined(top + _function_tables(analysis, view))
+    screen, other_warnings = first_screen(analysis, style)
+    sections = [
+        screen,
+        [printable("   ".join(overview.facts(analysis)))],
+        overview.warning_lines(other_warnings, style),
+    ]
     sections += [overview.where_the_time_went(analysis, style), overview.routes(analysis, style, view.top)]
     sections += marker_sections(profile, style, view.top)
     sections += _function_tables(analysis, view)

@@ -1,0 +1,1 @@
+"""The diagnosis: one detector a file, each a pure function from the evidence to findings."""

@@ -1,0 +1,114 @@
+"""What detectors work from: a profile, and its time by route and by activity, each worked out once."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from tbprof import model
+from tbprof.analysis import blame
+from tbprof.analysis.blame import Cause
+from tbprof.analysis.idle import Idleness
+from tbprof.analysis.paths import Paths, Piece
+from tbprof.analysis.routes import RouteRow
+from tbprof.model import Amounts, Function, Label, Profile
+
+MILLISECONDS = 1_000_000
+# People take a response within this for instant, so a fault that costs less in a whole run is not worth an alarm.
+NOTICEABLE = 100 * MILLISECONDS
+_LARGE_SHARE, _SMALL_SHARE = 0.2, 0.05
+
+
+class Scope(NamedTuple):
+    """The time of one route, or of one activity outside any."""
+
+    activity: str
+    row: RouteRow | None
+    pieces: list[Piece]
+    own: Amounts  # all of its stacks', with the GIL's and the collector's
+    whole: int  # what shares are of
+    weight: float  # turns a piece's time into the time that people waited
+
+    @property
+    def route(self) -> str:
+        return self.row.name if self.row else ""
+
+
+class Evidence:
+    def __init__(self, paths: Paths, routes: Sequence[RouteRow], whole: Profile) -> None:
+        self.whole = whole  # the profile before any filter
+        self.paths, self.routes = paths, routes
+        self.profile: Profile = paths.profile
+        self.measure = paths.measure
+        self.rows = {row.name: row for row in routes}
+        self._scopes: dict[tuple[str, str], Scope] = {}
+
+    @property
+    def knows_waits(self) -> bool:
+        return self.measure == "wall"
+
+    @cached_property
+    def _paths_by_scope(self) -> dict[tuple[str, str], list[int]]:
+        found: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for label, paths in self.paths.by_label.items():
+            found[label.activity, label.route] += paths
+        return dict(found)
+
+    @cached_property
+    def _idleness(self) -> Idleness:
+        return Idleness(self.paths)
+
+    def _scope(self, activity: str, row: RouteRow | None) -> Scope:
+        key = (activity, row.name if row else "")
+        if key not in self._scopes:
+            paths = self._paths_by_scope.get(key, [])
+            own = Amounts.sum(self.paths.nodes[path].own for path in paths)
+            pieces = self.paths.pieces_of(paths)
+            if row is None or row.is_stream:
+                pieces = [piece for piece in pieces if piece.waits_on is None or not self._idleness.is_idle(piece.path)]
+                whole, weight = sum(piece.time for piece in pieces), 1.0
+            else:
+                # A sampler misses what a coroutine awaits. Threads that work side by side can exceed the latency.
+                whole = max(own[self.measure], row.waited if self.profile.sample_interval else 0)
+                weight = min(row.waited / whole, 1) if whole else 0
+            self._scopes[key] = Scope(activity, row, pieces, own, whole, weight)
+        return self._scopes[key]
+
+    def of_route(self, row: RouteRow) -> Scope:
+        return self._scope(model.REQUESTS, row)
+
+    def of_activity(self, activity: str) -> Scope:
+        return self._scope(activity, None)
+
+    def causes(self, scope: Scope, pieces: Sequence[Piece]) -> list[Cause]:
+        """The functions that have a large share of the scope among these pieces."""
+        users = [piece for piece in pieces if self.paths.user_trails[piece.path]]
+        found = blame.causes(self.paths, pieces, _LARGE_SHARE * scope.whole)
+        if not any(self.paths.is_user_code(cause.function) for cause in found):
+            # The user can change only their own code, so its costliest part is named even where it is smaller.
+            found += blame.causes(self.paths, users, _SMALL_SHARE * scope.whole, libraries=False)[:1]
+        return found
+
+    def work_of(self, label: Label) -> list[Piece]:
+        """What the threads of that role did on the cpu, for that route or activity."""
+        return [piece for piece in self.paths.pieces_of(self.paths.by_label.get(label, ())) if piece.waits_on is None]
+
+    def time_in(self, row: RouteRow, path: str, name: str) -> int:
+        """The time that people waited, on this route, for the user's function of that name and what it called."""
+        scope, trails = self.of_route(row), self.paths.user_trails
+        inside = (p.time for p in scope.pieces if any((f.path, f.name) == (path, name) for f in trails[p.path]))
+        return round(sum(inside) * scope.weight)
+
+    def calls_of(self, function: Function, scope: Scope) -> int:
+        """0 where they were not counted."""
+        if not self.profile.counts_calls or function in self.profile.resumable:
+            return 0
+        return self._calls[scope.activity, scope.route, function]
+
+    @cached_property
+    def _calls(self) -> Counter[tuple[str, str, Function]]:
+        calls: Counter[tuple[str, str, Function]] = Counter()
+        for label, function, cost, _ in self.profile.calls:
+            if label.activity != model.IMPORTS:
+                calls[label.activity, label.route, function] += cost.calls
+        return calls

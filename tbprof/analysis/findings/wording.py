@@ -1,0 +1,96 @@
+"""The phrases that several detectors share."""
+
+from collections.abc import Sequence
+
+from tbprof.analysis import words
+from tbprof.analysis.blame import Cause, main_wait
+from tbprof.analysis.findings.evidence import Evidence, Scope
+from tbprof.analysis.findings.finding import Finding
+from tbprof.analysis.paths import Piece, Trail
+from tbprof.model import Function, Peer
+
+_WIDTH = 90
+_WORTH_A_MENTION = 0.15
+
+
+def name(function: Function) -> str:
+    """As its author would say it. The file stands beside it."""
+    if function.is_builtin:
+        return function.short_name
+    if function.name == "<module>":
+        return f"the body of {function.file.rpartition('/')[2]}"
+    owners, _, local = function.name.rpartition(".<locals>.")
+    return f"{owners.rpartition('.')[2]}.{local}" if owners and local.startswith("<") else local
+
+
+def _chain(callers: Trail, width: int) -> str:
+    """The first and as many of the last as fit: the handler, and the steps just before the cause."""
+    steps = [caller.file.rpartition("/")[2] if caller.name == "<module>" else name(caller) for caller in callers]
+    text = " > ".join(steps)
+    for cut in range(2, len(steps)):
+        if len(text) > width:
+            text = " > ".join([steps[0], "...", *steps[cut:]])
+    return steps[-1] if len(text) > width else text
+
+
+def via(evidence: Evidence, cause: Cause, whole: int) -> tuple[str, ...]:
+    """The way to the cause, as a remark. Where there are several, each has its share of `whole`."""
+    first, *others = cause.ways
+    if not first.callers:
+        return ()
+    guess = " (estimated from call edges)" * evidence.paths.estimated
+    width = _WIDTH - len(guess)
+    if first.time >= (1 - _WORTH_A_MENTION) * cause.time:
+        return (f"via {_chain(first.callers, width)}{guess}",)
+    second = others[0].callers
+    shared = next((place for place, (a, b) in enumerate(zip(first.callers, second, strict=False)) if a != b), 0)
+    rest = ""
+    if second and others[0].time >= _WORTH_A_MENTION * cause.time:
+        rest = f", and {_chain(second[shared:], width // 3)} {words.share(others[0].time, whole)}"
+    return (f"via {_chain(first.callers, width - len(rest) - 5)} {words.share(first.time, whole)}{rest}{guess}",)
+
+
+def peer_of(evidence: Evidence, pieces: Sequence[Piece]) -> Peer | None:
+    """The known party that most of this time waited for."""
+    stack = evidence.paths.stack(max(pieces, key=lambda piece: piece.time).path)
+    packages = {function.file.partition("/")[0] for function in stack}
+    return next((peer for peer in evidence.profile.peers if peer.package in packages), None)
+
+
+def doing(evidence: Evidence, cause: Cause) -> str:
+    """Such as "waiting on a socket in fetch_prices", or "in parse"."""
+    kind, where = main_wait(cause.pieces), f"in {name(cause.function)}"
+    if kind is None:
+        return where
+    if peer := peer_of(evidence, cause.pieces):
+        return f"waiting on {peer.name} {where}"
+    if kind:
+        return f"waiting on {kind} {where}"
+    awaits = any(evidence.paths.nodes[piece.path].own["awaiting"] for piece in cause.pieces)
+    return f"{'awaiting' if awaits else 'waiting'} {where}"
+
+
+def mostly(evidence: Evidence, cause: Cause) -> str:
+    """What the function spent most of that time calling, as the end of a sentence."""
+    callee = cause.callee
+    if callee is None:
+        return ""
+    if callee.path.startswith("<frozen importlib") or callee.name.endswith("__import__>"):
+        return ", mostly importing"
+    return f", mostly in {name(callee) if evidence.paths.is_user_code(callee) else callee.short_name}"
+
+
+def totals(evidence: Evidence, scope: Scope) -> str:
+    """A headline for a finding whose detail has the news."""
+    row, cpu = scope.row, " of cpu" * (evidence.measure == "cpu")
+    if row is None or row.is_stream:
+        return f"{words.time(scope.whole)}{cpu or ' without idle waits' * evidence.profile.served}"
+    time = scope.whole if cpu else row.waited
+    if row.requests == 1:
+        return f"1 {row.noun}, {words.time(time)}{cpu}"
+    return f"{words.count(row.requests, row.noun)}, {words.time(time)}{cpu} in all, p50 {words.time(row.usual)}"
+
+
+def at(finding: Finding, cause: Cause | None) -> Finding:
+    """The finding, pointing at the cause's line."""
+    return finding._replace(function=cause.function, line=cause.line, stack=cause.stack) if cause else finding

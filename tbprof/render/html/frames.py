@@ -8,12 +8,17 @@ from tbprof.model import Function, Measure, Profile
 from tbprof.terminal import printable
 
 _LONGEST_TEXT = 400
+_LONGEST_STATEMENT = 2_000
 # As in frames.js.
 _PROGRAM, _PACKAGE, _STANDARD, _BUILTIN, _PRUNED = range(5)
 
 
 def text(name: str, longest: int = _LONGEST_TEXT) -> str:
     return printable(name if len(name) <= longest else name[:longest] + "…")
+
+
+def statement_text(statement: str) -> str:
+    return text(statement, _LONGEST_STATEMENT)
 
 
 def shown_measures(profile: Profile) -> tuple[str, ...]:

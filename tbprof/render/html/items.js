@@ -32,12 +32,11 @@ export function unitsByRoute({ tracks, names }) {
   return byRoute;
 }
 
-/** The range of the timeline in which to look at something. */
-export const around = (start, length, margin = length) => ({ from: start - margin, to: start + length + margin });
+/** The range of the timeline in which to look at an item. */
+export const around = ([start, length]) => ({ from: start - length, to: start + 2 * length });
 
 /** A unit goes by its start. */
-export const linkToUnit = (item, changes = { from: null, to: null }) =>
-  linkTo({ view: "timeline", unit: item[START], ...changes });
+export const linkToUnit = (item) => linkTo({ view: "timeline", unit: item[START], from: null, to: null });
 
 /** How a unit ended, as pairs of a name and a value. */
 export function outcomeOf(item, kind) {

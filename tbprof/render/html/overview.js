@@ -1,9 +1,10 @@
-// What ran, what to beware of, and where the time went.
+// What is slow, what to beware of, and where the time went.
 
 import { action, byId, fill, heading, make, minor, notice, numberCell, table, warningList } from "./dom.js";
+import { findingsCard } from "./findings.js";
 import { UNKNOWN, byteSize, count, duration, percent } from "./format.js";
 import { DURATION, START, linkToUnit } from "./items.js";
-import { statementTable } from "./queries.js";
+import { revealStatement, statementTable } from "./queries.js";
 import { distribution, latencyAxis, routeName, routeTable, slowestOf } from "./routes.js";
 import { change, linkTo } from "./state.js";
 
@@ -150,9 +151,10 @@ export function drawOverview(page) {
   const whole = page.scope.kind === "all";
   fill(
     byId("overview"),
-    headline(page),
     data.only !== "" && notice(`This report was made with a filter: ${data.only}.`),
+    findingsCard(page),
     warningList(data.warnings),
+    headline(page),
     (data.listings.length > 0 || !data.processes.length) && nextStep(page),
     make("div.pair", data.activities.length > 0 && activityCard(page), explanation(page)),
     data.routes.length > 0 && routeTable(page),
@@ -160,4 +162,5 @@ export function drawOverview(page) {
     whole &&
       make("div.pair", data.processes.length > 0 && processCard(page), data.threads.length > 0 && threadCard(page)),
   );
+  revealStatement();
 }

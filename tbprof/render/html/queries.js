@@ -1,10 +1,19 @@
 // The database statements that ran under the filter.
 
-import { barCell, heading, make, minor, numberCell, table } from "./dom.js";
+import { barCell, byId, heading, make, minor, numberCell, table } from "./dom.js";
 import { UNKNOWN, count, duration } from "./format.js";
 import { setting } from "./state.js";
 
 const MOST_STATEMENTS = 12;
+
+let shownStatement = null;
+
+/** Scroll to the statement that the link names, once. */
+export function revealStatement() {
+  const row = byId("statements")?.querySelector(".chosen");
+  if (setting("statement") !== shownStatement) row?.scrollIntoView({ block: "center" });
+  shownStatement = setting("statement");
+}
 
 export function statementTable({ data, scope }) {
   const isCited = ({ statement }) => statement === setting("statement");

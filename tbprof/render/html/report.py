@@ -12,17 +12,26 @@ from tbprof.analysis.routes import RouteRow
 from tbprof.analysis.stacks import ESTIMATE
 from tbprof.analysis.timeline import Timeline, timeline
 from tbprof.model import Amounts, Function, Listing, Profile, Query
-from tbprof.render.html.frames import FunctionTable, measure_data, pruned_stacks, shown_measures, text, tree_data
+from tbprof.render.html.findings import MOST_FINDINGS, finding_data
+from tbprof.render.html.frames import (
+    FunctionTable,
+    measure_data,
+    pruned_stacks,
+    shown_measures,
+    statement_text,
+    text,
+    tree_data,
+)
 from tbprof.render.html.page import assemble
 from tbprof.render.html.scopes import scope_data
 from tbprof.render.html.timeline import breakdown_data, timeline_data, units_to_explain
+from tbprof.render.next_command import next_command
 from tbprof.terminal import printable
 
 MOST_ROUTES = 200
 MOST_SOURCE_LINES = 12_000
 MOST_QUERIES = 200
 _MOST_PROCESSES = 50
-_LONGEST_STATEMENT = 2_000
 
 
 def _spent(own: Amounts, profile: Profile) -> dict[str, int]:
@@ -72,7 +81,7 @@ def _queries(queries: Sequence[Query]) -> list[dict[str, Any]]:
         {
             "route": text(query.label.route),
             "activity": text(query.label.activity),
-            "statement": text(query.statement, _LONGEST_STATEMENT),
+            "statement": statement_text(query.statement),
             "asker": text(f"{query.asker.name}, {query.asker.file}:{query.asker.line}"),
             **{figure: getattr(query, figure) for figure in ("times", "most", "time", "slowest")},
         }
@@ -91,6 +100,8 @@ def _processes(profile: Profile) -> list[dict[str, Any]]:
 def _pruned(analysis: Analysis, data: dict[str, Any], laid_out: Timeline, stacks: int) -> Iterator[tuple[str, str]]:
     """Each remark with the view that it is about."""
     profile = analysis.profile
+    if count := len(analysis.findings) - len(data["findings"]):
+        yield "overview", f"The {count:,} smallest findings are not listed. `tbprof report --json` has them."
     if count := len(analysis.routes) - len(data["routes"]):
         yield "overview", f"{count:,} routes with the least total time are not listed. profile-routes.txt has them."
     if count := len(profile.processes) - len(data["processes"]):
@@ -122,9 +133,11 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
     names = [row.name for row in routes]
     edges = latencies.bin_edges(routes)
     graph = flame(profile, analysis.measure, set(names))
-    explained = units_to_explain(profile, routes, ())
-    breakdowns = breakdown_data(profile, routes, explained, functions)
-    laid_out = timeline(profile, analysis.routes, {*breakdowns, *(entry["usual"] for entry in breakdowns.values())})
+    findings = analysis.findings[:MOST_FINDINGS]
+    cited = {finding.unit.start for finding in findings if finding.unit}
+    breakdowns = breakdown_data(profile, routes, units_to_explain(profile, routes, cited), functions)
+    wanted = {*cited, *breakdowns, *(entry["usual"] for entry in breakdowns.values())}
+    laid_out = timeline(profile, analysis.routes, wanted)
     queries = _queries(profile.queries)
     data = {
         "mode": text(profile.mode),
@@ -143,6 +156,8 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
         "requests": len(profile.units),
         "errors": sum(row.errors for row in analysis.routes),
         "warnings": list(map(printable, analysis.warnings)),
+        "findings": [finding_data(finding, profile, functions) for finding in findings],
+        "next": next_command(analysis),
         "activities": [
             {**_spent(part.own, profile), "name": text(part.name), "title": text(overview.title(part.name))}
             for part in (overview.by_activity(profile) if profile.processes else ())

@@ -1,6 +1,6 @@
-// Source code with the hits and the time of each line, and the costliest lines of all.
+// Source code with the hits and the time of each line, the costliest lines, and those that findings name.
 
-import { action, barCell, byId, fill, heading, make, minor, notice, numberCell, table } from "./dom.js";
+import { action, barCell, byId, fill, heading, make, minor, notice, numberCell, prose, table } from "./dom.js";
 import { count, duration, percent } from "./format.js";
 import { change, setting } from "./state.js";
 
@@ -60,10 +60,32 @@ function costliestLines({ data, functions }) {
 }
 
 export function whyNoSource({ data }) {
-  return data.listings.length ? null : "No lines were timed in this recording. `tbprof lines` times them.";
+  if (data.listings.length || data.findings.some((finding) => finding.source)) return null;
+  return "No lines were timed in this recording. `tbprof lines` times them.";
 }
 
-export function drawSource(page) {
+function excerptCards({ data, functions }) {
+  const timed = new Set(data.listings.map((listing) => listing.function));
+  const cited = data.findings.filter((finding) => finding.source && !timed.has(finding.function));
+  const byLine = new Map(cited.map((finding) => [`${finding.function} ${finding.line}`, finding]));
+  return [...byLine.values()].map(({ function: number, line, source }) => {
+    const { key, name, file } = functions[number];
+    const chosen = key === setting("function") && String(line) === setting("line");
+    const rows = source.lines.map((text, offset) => {
+      const named = source.first + offset === line;
+      return make(
+        "tr",
+        { style: { "--heat": named ? 0.4 : 0 }, "aria-current": named && chosen ? "location" : null },
+        make("td.number.line", String(source.first + offset)),
+        make("td.code", text),
+      );
+    });
+    const listing = make("div.listing", table(["line", make("th", "source")], rows));
+    return make("div.card.flush.excerpt", { "data-key": `${key} ${line}` }, heading(name, `${file}:${line}`), listing);
+  });
+}
+
+function timedCards(page) {
   const { data, functions } = page;
   const chosen =
     data.listings.find((listing) => functions[listing.function].key === setting("function")) ?? data.listings[0];
@@ -76,9 +98,8 @@ export function drawSource(page) {
       barCell(listing.recursive ? "recursive" : duration(listing.time), listing.time / data.listings[0].time),
     );
   });
-  const { key, name, place } = functions[chosen.function];
-  fill(
-    byId("source"),
+  const { name, place } = functions[chosen.function];
+  return [
     page.scope.kind !== "all" && notice("Lines are timed for the whole run, so the filter does not apply here."),
     costliestLines(page),
     make(
@@ -86,8 +107,19 @@ export function drawSource(page) {
       make("div.card.flush", { id: "listings" }, table([make("th", "function"), "time"], rows)),
       make("div.card.flush", heading(name, place), listingTable(page, chosen)),
     ),
+  ];
+}
+
+export function drawSource(page) {
+  const excerpts = excerptCards(page);
+  const about = "The lines that the findings name, without strings or comments. `tbprof lines` times each line.";
+  fill(
+    byId("source"),
+    page.data.listings.length > 0 && timedCards(page),
+    excerpts.length > 0 && notice(prose(about)),
+    excerpts,
   );
-  const line = `${key} ${setting("line")}`;
+  const line = `${setting("function")} ${setting("line")}`;
   if (line !== shownLine) byId("source").querySelector("[aria-current]")?.scrollIntoView({ block: "center" });
   shownLine = line;
 }

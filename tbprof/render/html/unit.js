@@ -107,7 +107,7 @@ function unitCard(page, item) {
   const cause = usual && item[DURATION] > NOTABLY_SLOWER * usual[DURATION] && causeOf(item, usual, steps);
 
   const facts = [["at", moment(item[START], 1e6)], ...outcomeOf(item, kind)].map((fact) => fact.join(" "));
-  const zoom = make("a", { href: linkTo(around(item[START], item[DURATION])), "data-key": "zoom" }, "Zoom to it");
+  const zoom = make("a", { href: linkTo(around(item)), "data-key": "zoom" }, "Zoom to it");
   const close = action("close unit", closeUnit, make("span.link", "Close"));
   const sides = [{ title: `this ${noun}`, item }];
   if (usual && usual !== item) {

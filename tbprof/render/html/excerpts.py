@@ -1,0 +1,59 @@
+"""The source around the line that a finding names.
+
+A page gets passed on, and nobody asked for this code to be on it, so it goes without its strings and comments.
+"""
+
+import os
+import token
+import tokenize
+from collections.abc import Container, Iterator
+from typing import NamedTuple
+
+from tbprof.model import Function, Profile
+
+_BEFORE, _AFTER = 8, 4
+_STAND_INS = {"STRING": '"…"', "FSTRING_MIDDLE": "…", "TSTRING_MIDDLE": "…", "NUMBER": "…", "COMMENT": ""}
+
+
+class Excerpt(NamedTuple):
+    first: int
+    lines: list[str]
+
+
+def _tokens_up_to(lines: list[str], last: int) -> Iterator[tokenize.TokenInfo]:
+    for found in tokenize.generate_tokens(iter(lines).__next__):
+        if found.start[0] > last:
+            return
+        yield found
+
+
+def _without(kinds: Container[str], lines: list[str], last: int) -> list[str]:
+    """The lines up to `last`, which keep their numbers."""
+    shown = [line.rstrip("\n") for line in lines[:last]]
+    for found in reversed(list(_tokens_up_to(lines, last))):
+        if (kind := token.tok_name[found.type]) in kinds:
+            (top, left), (bottom, right) = found.start, found.end
+            for number in range(top, min(bottom, last) + 1):
+                line = shown[number - 1]
+                before = line[:left] + _STAND_INS[kind] if number == top else ""
+                shown[number - 1] = before + (line[right:] if number == bottom else "")
+    return shown
+
+
+def excerpt(profile: Profile, function: Function, line: int) -> Excerpt | None:
+    """None if the file cannot be read, or has changed since the run and so might show the wrong line."""
+    path = function.path
+    if not (os.path.isabs(path) and path.endswith(".py") and os.path.isfile(path)):
+        return None
+    # A number there may be a statement's parameter.
+    asks_a_database = any(query.asker.path == path for query in profile.queries)
+    hidden = _STAND_INS.keys() - (() if asks_a_database else ("NUMBER",))
+    try:
+        if os.path.getmtime(path) > profile.started:
+            return None
+        with tokenize.open(path) as file:
+            lines = _without(hidden, list(file), line + _AFTER)
+    except (OSError, SyntaxError, UnicodeError, tokenize.TokenError):
+        return None
+    first = max(line - _BEFORE, min(function.line, line), 1)
+    return Excerpt(first, lines[first - 1 :]) if 0 < line <= len(lines) else None

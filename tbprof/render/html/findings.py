@@ -1,0 +1,32 @@
+"""What the page is given of the findings: the first screen's words, and the way to each one's evidence."""
+
+from typing import Any
+
+from tbprof.analysis.findings.finding import Finding
+from tbprof.model import Profile
+from tbprof.render.first_screen import subject
+from tbprof.render.html.excerpts import excerpt
+from tbprof.render.html.frames import FunctionTable, statement_text, text
+
+MOST_FINDINGS = 30
+
+
+def finding_data(finding: Finding, profile: Profile, functions: FunctionTable) -> dict[str, Any]:
+    function = finding.function
+    source = function and excerpt(profile, function, finding.line)
+    return {
+        "kind": finding.kind,
+        "route": text(finding.route),
+        "activity": text(finding.activity),
+        "subject": text(subject(finding)),
+        "headline": text(finding.headline),
+        "detail": text(finding.detail),
+        "remarks": list(map(text, finding.remarks)),
+        "function": function and functions[function],
+        "line": finding.line,
+        "source": source and {"first": source.first, "lines": [text(line.expandtabs()) for line in source.lines]},
+        "stack": [functions[frame] for frame in finding.stack or filter(None, [function])],
+        "statement": statement_text(finding.statement),
+        "unit": finding.unit and finding.unit.start,
+        "moment": finding.moment,
+    }

@@ -22,6 +22,7 @@ from tbprof.render.functions import function_lines, legend
 from tbprof.render.html.report import to_html
 from tbprof.render.json_report import json_report
 from tbprof.render.lines import lines_file
+from tbprof.render.memory import memory_file
 from tbprof.render.pstats_export import to_pstats
 from tbprof.render.style import Style
 from tbprof.render.summary import View, call_graph, summary
@@ -87,6 +88,8 @@ def _files(analysis: Analysis) -> Iterator[tuple[str, str | bytes]]:
         yield from _function_files(analysis)
     table = routes.route_table(analysis.routes) if analysis.routes else "No requests were served."
     yield "profile-routes.txt", f"Routes by total time ({routes.CAVEAT})\n{table}\n"
+    if analysis.profile.holdings:
+        yield "profile-lines.txt", memory_file(analysis.profile)
     if analysis.profile.listings:
         yield "profile-lines.txt", lines_file(analysis.profile)
     yield "profile-trace.json", to_chrome_trace(analysis.profile)

@@ -78,6 +78,7 @@ def begin_recording(options: RunOptions, mode: Mode, target: Target) -> tuple[Pa
         version=FORMAT_VERSION,
         mode=mode.name,
         clocks=mode.clocks,
+        measures=mode.measures,
         target=target.description,
         cwd=os.getcwd(),
         started=time.time(),

@@ -1,12 +1,15 @@
 """`tbprof lines`."""
 
-import json
 import os
 import re
 import signal
+import sys
 
 import pytest
-from support import PYTHON, eventually, launch, profile_program, record, refusal, tbprof, write_program
+from support import PYTHON, Run, eventually, launch, profile_program, record, refusal, tbprof, write_program
+
+from tbprof.model import Function, Listing, Profile
+from tbprof.render.lines import lines_file
 
 MODEL = """
     import asyncio, functools
@@ -67,13 +70,17 @@ DECORATORS = """
 """
 
 
-def hits(run):
-    """By the text of the line, so that the tests need no line numbers."""
+def by_text(run, column):
+    """So that the tests need no line numbers."""
     counted = {}
     for row in run.report()["lines"]:
         text = (run.folder / row["file"]).read_text().split("\n")[row["line"] - 1].strip()
-        counted[text] = counted.get(text, 0) + row["hits"]
+        counted[text] = counted.get(text, 0) + row[column]
     return counted
+
+
+def hits(run):
+    return by_text(run, "hits")
 
 
 def picking(*names):
@@ -135,13 +142,15 @@ def test_what_usually_gives_an_empty_listing(project):
 
 
 @pytest.mark.parametrize(
-    ("pick", "command"),
-    [("app", ["app.py"]), ("__main__:work", ["app.py"]), ("app.py:work", ["app.py"]), ("app:work", ["-m", "app"])],
+    ("picks", "command"),
+    [(["app"], ["app.py"]), (["__main__:work", "app.py:more"], ["app.py"]), (["app:work", "app:more"], ["-m", "app"])],
 )
-def test_the_main_module_and_a_spawned_worker(tmp_path, pick, command):
+def test_the_main_module_and_a_spawned_worker(tmp_path, picks, command):
     source = """
         import multiprocessing
         def work():
+            return more()
+        def more():
             return 1
         if __name__ == "__main__":
             work()
@@ -150,7 +159,8 @@ def test_the_main_module_and_a_spawned_worker(tmp_path, pick, command):
             worker.join()
     """
     write_program(tmp_path, source)
-    assert hits(record("lines", *picking(pick), "--", PYTHON, *command, cwd=tmp_path)) == {"return 1": 2}
+    run = record("lines", *picking(*picks), "--", PYTHON, *command, cwd=tmp_path)
+    assert hits(run) == {"return more()": 2, "return 1": 2}
 
 
 def test_bare_profile_anywhere_among_decorators(project):
@@ -201,7 +211,7 @@ def test_with_nothing_picked_it_takes_the_last_recordings_hottest(tmp_path):
     source = """
         import json, time
         def hot():
-            time.sleep(0.3)
+            time.sleep(0.1)
         def cold():
             return 1
         hot(), cold()
@@ -210,7 +220,7 @@ def test_with_nothing_picked_it_takes_the_last_recordings_hottest(tmp_path):
     assert "No function was picked" in refusal("lines", "--", PYTHON, "app.py", cwd=tmp_path)
     profile_program("wall", tmp_path, source)
     for _ in range(2):
-        assert hits(profile_program("lines", tmp_path, source)) == {"time.sleep(0.3)": 1}
+        assert hits(profile_program("lines", tmp_path, source)) == {"time.sleep(0.1)": 1}
 
 
 def test_a_fork_counts_nothing_twice_and_last_lines_count(tmp_path):
@@ -249,31 +259,33 @@ def test_a_wrong_name_is_told_at_once_and_a_kill_keeps_the_checkpoint(project):
     write_program(project, "import model, signal\nmodel.twin()\nsignal.pause()")
     with launch("lines", *picking("model:Model.predikt", "model:twin"), "--", PYTHON, "app.py", cwd=project) as live:
         live.expect(r"model has no Python function Model.predikt. Closest matches: Model.predict\b")
-        eventually(lambda: json.loads(tbprof("report", "--json", cwd=project).stdout)["lines"])
-        os.kill(tbprof_child(project), signal.SIGKILL)
+        so_far = Run(project, 0, "", "")
+        eventually(lambda: any(b'"listing"' in path.read_bytes() for path in so_far.recording.glob("[0-9]*.jsonl")))
+        assert so_far.report()["lines"]
+        (process,) = so_far.report()["processes"]
+        os.kill(process["pid"], signal.SIGKILL)
         run = live.wait()
     assert hits(run) == {'return "twin"': 1}
 
 
-def tbprof_child(folder):
-    (process,) = json.loads(tbprof("report", "--json", cwd=folder).stdout)["processes"]
-    return process["pid"]
-
-
 @pytest.mark.parametrize(
-    ("pick", "message"),
+    "messages",
     [
-        ("modle:twin", "module modle was never imported. Closest matches among those that were: model"),
-        ("model:predict", "Closest matches: Model.predict"),
-        ("model.twin", "put a colon after its module"),
-        ("model:", "is not MODULE or MODULE:QUALNAME"),
-        ("no/such.py:f", "there is no file no/such.py"),
+        {
+            "modle:twin": "module modle was never imported. Closest matches among those that were: model",
+            "model.twin": "put a colon after its module",
+        },
+        {"model:predict": "Closest matches: Model.predict"},
+        {"model:": "is not MODULE or MODULE:QUALNAME"},
+        {"no/such.py:f": "there is no file no/such.py"},
     ],
 )
-def test_picks_that_come_to_nothing(project, pick, message):
-    assert message in refusal("lines", *picking(pick), "--", PYTHON, "-c", "import model", cwd=project)
+def test_picks_that_come_to_nothing(project, messages):
+    said = refusal("lines", *picking(*messages), "--", PYTHON, "-c", "import model", cwd=project)
+    assert [message for message in messages.values() if message not in said] == []
 
 
+@pytest.mark.heavy
 def test_points_at_tensorboards_known_hot_line(tmp_path, logdir):
     module = "tensorboard.backend.event_processing.data_provider"
     run = record(
@@ -284,21 +296,188 @@ def test_points_at_tensorboards_known_hot_line(tmp_path, logdir):
     assert run.report()["routes"]
 
 
-def test_a_recursive_function_gets_no_total(tmp_path):
+TIMED = """
+    import asyncio, time
+
+    NAP = 0.05
+
+    async def fetch():
+        await asyncio.sleep(NAP)
+        time.sleep(NAP)  # after an await
+
+    async def handle():
+        await fetch()
+        try:
+            await asyncio.wait_for(asyncio.Event().wait(), NAP)
+        except asyncio.TimeoutError:
+            pass
+
+    async def stream():
+        await asyncio.sleep(NAP)  # in a stream
+        yield "chunk"
+
+    async def cancelled():
+        await asyncio.Event().wait()  # until cancelled
+
+    async def consume():
+        task = asyncio.create_task(cancelled())
+        async for _ in stream():
+            time.sleep(NAP)  # the consumer
+        task.cancel()
+        await asyncio.gather(handle(), handle())
+
+    def parts():
+        yield 1
+        time.sleep(NAP)  # a later part
+
+    def whole():
+        yield from parts()
+
+    def descend(depth):
+        if depth:
+            descend(depth - 1)
+        else:
+            time.sleep(NAP)  # at the bottom
+
+    def ping(depth):
+        return pong(depth) if depth else time.sleep(NAP)
+
+    def pong(depth):
+        return ping(depth - 1)
+
+    async def crawl(depth):
+        await asyncio.sleep(NAP / 5)
+        if depth:
+            await crawl(depth - 1)
+
+    def stopwatch(name, work):
+        began = time.perf_counter()
+        work()
+        print("took", name, time.perf_counter() - began)
+
+    stopwatch("consume", lambda: asyncio.run(consume()))
+    stopwatch("whole", lambda: list(whole()))
+    stopwatch("descend", lambda: descend(20))
+    stopwatch("ping", lambda: ping(20))
+    stopwatch("crawl", lambda: asyncio.run(crawl(4)))
+"""
+NAP = 0.049  # a loop's timer may be early by its clock's resolution
+
+
+@pytest.fixture(scope="module")
+def timed(tmp_path_factory):
+    return profile_program("lines", tmp_path_factory.mktemp("timed"), TIMED, "--function=app")
+
+
+@pytest.mark.every_python
+def test_a_line_has_the_time_that_it_awaited_but_not_its_consumers(timed):
+    counted, spent = hits(timed), by_text(timed, "time")
+    least = {
+        "await asyncio.sleep(NAP)": (2, 2 * NAP),
+        "await fetch()": (2, 4 * NAP),
+        "await asyncio.wait_for(asyncio.Event().wait(), NAP)": (2, 2 * NAP),
+        "await asyncio.sleep(NAP)  # in a stream": (1, NAP),
+        "await asyncio.Event().wait()  # until cancelled": (1, NAP),
+        "yield from parts()": (1, NAP),
+    }
+    for line, (count, seconds) in least.items():
+        assert (line, counted[line]) == (line, count)
+        assert spent[line] >= seconds, line
+    assert (
+        spent['yield "chunk"'] + spent["await asyncio.sleep(NAP)  # in a stream"] <= spent["async for _ in stream():"]
+    )
+
+
+@pytest.mark.every_python
+def test_a_functions_lines_add_up_to_its_time_however_deep_it_recurses(timed):
+    rows = timed.report()["lines"]
+    for name, took in re.findall(r"^took (\w+) (\S+)", timed.stdout, re.MULTILINE):
+        assert NAP <= sum(row["time"] for row in rows if row["function"] == name) <= float(took), name
+    assert hits(timed)["descend(depth - 1)"] == 20
+    listing = (timed.folder / "profile-lines.txt").read_text()
+    assert re.search(r"> +time.sleep\(NAP\)  # at the bottom", listing)
+    assert re.findall(r"\((\w+)\) \(.*; recursive", listing) in (["descend", "crawl"], ["crawl", "descend"])
+
+
+def test_without_corrections_a_listing_says_what_it_lacks():
+    """As in recordings of format 1, and before Python 3.12 without the C extension."""
+
+    def listing(name, *source, never_ran=()):
+        lines = set(range(2, len(source) + 1))
+        ran = lines - set(never_ran)
+        times = {line: line * 10**6 for line in ran}
+        return Listing(Function(name, "app.py", 1, "/app.py"), list(source), lines, dict.fromkeys(ran, 1), times)
+
+    listings = [
+        listing("Tree.walk", "def walk(self, depth):", "    work()", "    return [self.walk(depth - 1)]"),
+        listing("Tree.count", "def count(self):", '    return count(2) + "".count("a")'),
+        listing("count", "def count(depth):", "    return depth and count(depth - 1)"),
+        listing("shallow", "def shallow(again):", "    if again:", "        shallow(False)", never_ran=[3]),
+        listing("fetch", "async def fetch():", "    await reply()"),
+    ]
+    text = lines_file(Profile("lines", ("wall",), listings=listings))
+    headings = dict(re.findall(r"^app\.py:\d+\(([\w.]+)\) \((.*)", text, re.MULTILINE))
+    marked = {name: remark.startswith("recursive, so it has no total") for name, remark in headings.items()}
+    assert marked == {"Tree.walk": True, "Tree.count": False, "count": True, "shallow": False, "fetch": False}
+    assert re.findall(r"> +(work\(\)|return \[self)", text) == ["work()"]
+    assert [name for name, remark in headings.items() if "without the time spent at an await" in remark] == ["fetch"]
+
+
+@pytest.mark.every_python
+def test_a_tool_that_takes_the_trace_hook_for_a_while(tmp_path):
     source = """
-        class Tree:
-            def walk(self, depth):
-                return [self.walk(depth - 1) for _ in range(depth)]
-            def count(self):
-                return count(2) + "".count("a")
-        def count(depth):
-            return depth and count(depth - 1)
-        def shallow(again):
-            if again:
-                shallow(False)
-        Tree().walk(2), Tree().count(), shallow(False)
+        import sys
+        def work():
+            return 1
+        before = sys.gettrace()
+        sys.settrace(lambda *event: None)
+        work()
+        sys.settrace(before)
     """
-    run = profile_program("lines", tmp_path, source, "--function=__main__")
-    headings = dict(re.findall(r"^app\.py:\d+\(([\w.]+)\) \((\w+)", run.stdout, re.MULTILINE))
-    marked = {name: remark == "recursive" for name, remark in headings.items()}
-    assert marked == {"Tree.walk": True, "Tree.count": False, "count": True, "shallow": False}
+    run = profile_program("lines", tmp_path, source, "--function=app")
+    assert not run.report().warns("never called")
+    assert "never called" not in (tmp_path / "profile-lines.txt").read_text()
+    shares_the_hook = sys.version_info >= (3, 12)
+    assert run.report().warns("took the trace hook") is not shares_the_hook
+    assert hits(run) == {"return 1": int(shares_the_hook)}
+
+
+@pytest.mark.every_python
+def test_a_script_that_is_compiled_for_each_run_and_edited(tmp_path):
+    script = """
+        def slow(held):
+            def inner():
+                yield held
+            return next(inner())
+        slow(Token())
+    """
+    write_program(tmp_path, script, "pages/board.py")
+    source = """
+        import gc, pathlib, time, weakref
+        time.monotonic_ns = time.perf_counter_ns = time.clock_gettime_ns = lambda *clock: 0
+        class Token:
+            def __init__(self):
+                dropped.append(weakref.ref(self))
+        dropped, path = [], pathlib.Path("pages/board.py")
+        def run():
+            code, names = compile(path.read_text(), str(path), "exec"), {"Token": Token}
+            exec(code, names)
+            own = names["slow"].__code__
+            dropped.extend(weakref.ref(one) for one in (code, own, *own.co_consts) if type(one) is type(code))
+        run(), run(), run()
+        path.write_text(path.read_text().replace("next(inner())", "list(inner())"))
+        run()
+        gc.collect()
+        print("alive:", [reference() for reference in dropped if reference()])
+    """
+    run = profile_program("lines", tmp_path, source, "--function=board:slow")
+    assert run.stdout.startswith("alive: []\n")
+    rows = {(row["function"], row["line"]): row for row in run.report()["lines"]}
+    assert {place: row["hits"] for place, row in rows.items()} == {
+        ("slow", 3): 3,
+        ("slow", 5): 3,
+        ("slow [version 2]", 3): 1,
+        ("slow [version 2]", 5): 1,
+        ("slow.<locals>.inner", 4): 4,
+    }
+    assert all(0 < row["time"] < run.report()["elapsed"] for row in rows.values())

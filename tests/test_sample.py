@@ -25,7 +25,7 @@ from support import (
     write_program,
 )
 
-from tbprof.agent.work.unit import PROBE_HEADER
+from tbprof.agent.work.http import PROBE_HEADER
 from tbprof.modes.sample.agent_file import AgentFile
 from tbprof.modes.sample.py_spy import Frame, SampleBatch, parse
 from tbprof.modes.sample.samples_file import SamplesFile
@@ -73,7 +73,7 @@ server.serve_forever()
 """
 FOREVER = f"""{SPIN}
 def parent_work(): spin(1000)
-def child_work(): spin(1000)
+def child_work(): time.sleep(1000)
 if os.fork():
     threading.Thread(target=parent_work, daemon=True).start()
     print("going", flush=True)
@@ -156,7 +156,7 @@ def test_a_wait_is_idle_only_outside_requests(served):
 def test_forked_spawned_and_execed_processes(tmp_path):
     source = f"""{SPIN}
 def spawned(): spin()
-def forked(): spin(1.5)
+def forked(): time.sleep(1.5)
 def before_exec(): spin()
 def after_exec(): spin()
 if sys.argv[1:]:

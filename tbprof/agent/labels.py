@@ -41,11 +41,6 @@ def tell_engine(on_default_change: Callable[[int], None], catch_up: Callable[[],
     _on_default_change, _catch_up = on_default_change, catch_up
 
 
-def show_in_frames() -> None:
-    global name_frames
-    name_frames = True
-
-
 def before_other_work() -> None:
     """Call under PROFILER, when start-up may be about to let other threads work."""
     if not ready:
@@ -61,9 +56,18 @@ def _renamed(function: Callable[..., T], name: str) -> Callable[..., T]:
     return FunctionType(function.__code__.replace(**names), function.__globals__)
 
 
-@cache
-def _named_call(tag: int) -> Callable[..., Any]:
-    return _renamed(_call, f"{ACTIVITY_FRAME}{tag}")
+def call_named(name: str) -> Callable[..., Any]:
+    """A function that calls its first argument with the rest, from a frame of this name."""
+    return _renamed(_call, name)
+
+
+_call_for: Callable[[int], Callable[..., Any]] = cache(lambda tag: call_named(f"{ACTIVITY_FRAME}{tag}"))
+
+
+def show_in_frames(call_for: Callable[[int], Callable[..., Any]] = _call_for) -> None:
+    """For an engine that sees frames and no context variables. `call_for(tag)` gives the frame that shows a tag."""
+    global name_frames, _call_for
+    name_frames, _call_for = True, call_for
 
 
 @cache
@@ -105,7 +109,7 @@ class Activity:
 
     def visibly(self, function: Callable[..., T]) -> Callable[..., T]:
         """`function`, behind a frame that bears this activity's tag if a sampler is looking."""
-        return partial(_named_call(self.tag), function) if name_frames else function
+        return partial(_call_for(self.tag), function) if name_frames else function
 
 
 def describe_all() -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from tbprof import model
@@ -12,6 +12,7 @@ from tbprof.model import Function, Listing, Profile
 _MOST_PICKED = 10
 _SMALLEST_PICKED = 0.01
 _HOT_SHARE = 0.2
+_AWAIT = re.compile(r"\b(await|async (for|with)|yield from)\b")
 
 
 class HotLine(NamedTuple):
@@ -20,17 +21,42 @@ class HotLine(NamedTuple):
 
 
 def total_time(listing: Listing) -> int:
-    return sum(listing.times.values())
+    return sum(_comparable_times(listing).values())
 
 
-def calls_itself(listing: Listing) -> bool:
-    """line_profiler knows no stacks, so this goes by the source of the lines that ran."""
+def _comparable_times(listing: Listing) -> dict[int, int]:
+    inflated = counted_again(listing)
+    return {line: time for line, time in listing.times.items() if line not in inflated}
+
+
+def _numbered(listing: Listing) -> Iterator[tuple[int, str]]:
+    return enumerate(listing.source, listing.function.line)
+
+
+def recursive_lines(listing: Listing) -> set[int]:
+    """Those that ran, and call their own function by name."""
     owner, _, name = listing.function.name.rpartition(".")
     receiver = r"(self|cls)\." if owner and not owner.endswith("<locals>") else ""
     call = re.compile(rf"(?<![\w.])(?<!def ){receiver}{re.escape(name)}\(")
-    return any(
-        line in listing.hits and call.search(text) for line, text in enumerate(listing.source, listing.function.line)
-    )
+    return {line for line, text in _numbered(listing) if line in listing.hits and call.search(text)}
+
+
+def awaits(listing: Listing) -> bool:
+    return any(line in listing.hits and _AWAIT.search(text) for line, text in _numbered(listing))
+
+
+def counted_again(listing: Listing) -> set[int]:
+    """The lines whose time includes that of other lines of the same listing, once for each level of recursion."""
+    return set() if listing.corrected else recursive_lines(listing)
+
+
+def calls_itself(listing: Listing) -> bool:
+    """In a way that leaves it without a total."""
+    return bool(counted_again(listing))
+
+
+def saw_every_line(profile: Profile) -> bool:
+    return not any(note.topic == "trace hook" for note in profile.notes)
 
 
 def by_time(profile: Profile) -> list[Listing]:
@@ -39,12 +65,12 @@ def by_time(profile: Profile) -> list[Listing]:
 
 
 def never_called(profile: Profile) -> list[Listing]:
-    return [listing for listing in profile.listings if not listing.hits]
+    return [listing for listing in profile.listings if not listing.hits] if saw_every_line(profile) else []
 
 
 def hot_lines(listing: Listing) -> list[HotLine]:
     """The costliest line, and any other with a large share of the function's time."""
-    ranked = sorted(listing.times, key=lambda line: -listing.times[line])
+    ranked = sorted(_comparable_times(listing), key=lambda line: -listing.times[line])
     floor = _HOT_SHARE * total_time(listing)
     return [HotLine(listing, line) for line in ranked if line == ranked[0] or listing.times[line] > floor]
 

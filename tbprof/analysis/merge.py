@@ -14,8 +14,9 @@ def _merged_listings(profiles: Sequence[Profile]) -> list[Listing]:
     merged: dict[tuple[object, ...], Listing] = {}
     for profile in profiles:
         for listing in profile.listings:
-            blank = Listing(listing.function, listing.source, listing.executable)
+            blank = Listing(listing.function, listing.source, listing.executable, corrected=True)
             total = merged.setdefault((listing.function, *listing.source), blank)
+            total.corrected &= listing.corrected
             for line, hits in listing.hits.items():
                 total.hits[line] = total.hits.get(line, 0) + hits
                 total.times[line] = total.times.get(line, 0) + listing.times[line]
@@ -89,6 +90,8 @@ def merge(profiles: Sequence[Profile]) -> Profile:
         units.extend(unit._replace(start=unit.start + shift) for unit in profile.units)
         merged.events += [event._replace(start=event.start + shift) for event in profile.events]
         merged.resident += [sample._replace(start=sample.start + shift) for sample in profile.resident]
+        merged.holdings += profile.holdings
+        merged.heaps += [heap._replace(moments=[moment + shift for moment in heap.moments]) for heap in profile.heaps]
         shift += profile.elapsed or 0
     if any(profile.stacks for profile in profiles):
         merged.stacks = merged.paths

@@ -62,6 +62,7 @@ def keep_labels(profile: Profile, wanted: Callable[[Label], bool]) -> Profile:
         kept_units=[unit for unit in kept_units if unit.own],
         stalls=[stall._replace(path=here[stall.path]) for stall in profile.stalls if stall.path in here],
         gil_waits=[wait for wait in profile.gil_waits if wanted(wait.waiter)],
+        holdings=[holding for holding in profile.holdings if wanted(holding.label)],
         queries=[query for query in profile.queries if wanted(query.label)],
     )
 
@@ -117,6 +118,7 @@ def select(profile: Profile, selection: Selection) -> Profile:
     narrowed = keep_labels(profile, wanted)
     narrowed.processes = [process for process in profile.processes if pids is None or process.pid in pids]
     narrowed.resident = [sample for sample in profile.resident if pids is None or sample.process in pids]
+    narrowed.heaps = [heap for heap in profile.heaps if pids is None or heap.process in pids]
     thread_roles = {process.pid: process.thread_roles for process in narrowed.processes}
     narrowed.events = [
         event

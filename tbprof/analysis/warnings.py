@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tbprof import model
 from tbprof.analysis.functions import FunctionRow
+from tbprof.analysis.lines import never_called
 from tbprof.analysis.overview import IDLE, by_activity
 from tbprof.analysis.routes import RouteRow, units_noun
 from tbprof.model import NANOSECONDS, Profile
@@ -41,7 +42,7 @@ def _about_the_run(profile: Profile) -> Iterator[Caveat]:
         how = f"the program {ending(profile.exit_code)}{when}"
         yield Caveat(f"THE RUN FAILED: {how}. This is the profile up to that point.")
     yield from (Caveat(note.text, not (profile.units and note.topic in _ASIDES)) for note in profile.notes)
-    if uncalled := [listing.function.short_name for listing in profile.listings if not listing.hits]:
+    if uncalled := [listing.function.short_name for listing in never_called(profile)]:
         yield Caveat(f"Picked, but never called: {_some(uncalled)}.")
 
 

@@ -19,6 +19,7 @@ COMMANDS = {
     "both": "record:both",
     "sample": "sample:sample",
     "lines": "lines:lines",
+    "memory": "memory:memory",
     "demo": "demo:demo",
     "report": "report:report",
     "view": "view:view",

@@ -22,6 +22,7 @@ from tbprof.model.calls import (
     StackNode,
 )
 from tbprof.model.measures import BYTES, CLOCKS, COUNT, MEASURES, NANOSECONDS, NOTHING, TIME, Amounts, Clock, Measure
+from tbprof.model.memory import Cohort, Heap, Holding, Place
 from tbprof.model.profile import Event, KnownServer, Note, Peer, Process, Profile, Resident
 from tbprof.model.units import CALLBACK, HTTP, MESSAGE, RERUN, GilWait, KeptUnit, Query, Split, Stall, Unit, Units
 
@@ -49,11 +50,14 @@ __all__ = [
     "Amounts",
     "Call",
     "Clock",
+    "Cohort",
     "Cost",
     "Edge",
     "Event",
     "Function",
     "GilWait",
+    "Heap",
+    "Holding",
     "KeptUnit",
     "KnownServer",
     "Label",
@@ -61,6 +65,7 @@ __all__ = [
     "Measure",
     "Note",
     "Peer",
+    "Place",
     "Process",
     "Profile",
     "Query",

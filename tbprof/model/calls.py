@@ -124,3 +124,4 @@ class Listing:
     executable: set[int]
     hits: dict[int, int] = field(default_factory=dict)
     times: dict[int, int] = field(default_factory=dict)
+    corrected: bool = False  # awaited time is in, and a recursive call's time is counted once

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tbprof.model.calls import Call, Edge, Function, Label, Listing, StackNode
 from tbprof.model.measures import CLOCKS, Clock
+from tbprof.model.memory import Heap, Holding
 from tbprof.model.units import GilWait, KeptUnit, Query, Stall, Unit
 
 
@@ -108,6 +109,8 @@ class Profile:
     queries: list[Query] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     resident: list[Resident] = field(default_factory=list)
+    holdings: list[Holding] = field(default_factory=list)
+    heaps: list[Heap] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)
     processes: list[Process] = field(default_factory=list)
     peers: list[Peer] = field(default_factory=list)

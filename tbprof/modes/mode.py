@@ -32,6 +32,7 @@ class Mode:
     settings: dict[str, Any] = field(default_factory=dict)  # for that module
     sample_interval: int = 0
     observer: Observer | None = None
+    measures: tuple[str, ...] = ()  # other than its clocks
 
 
 def yappi_mode(clock: Clock, *, raw: bool = False) -> Mode:

@@ -135,6 +135,8 @@ def _missing_parts(profile: Profile, saved_at: dict[int, int]) -> list[Note]:
         return [Note("live", f"The run is still going. {held}")]
     if profile.sample_interval:
         missing = "the requests of the last moments are missing"
+    elif not profile.clocks:
+        missing = "all that it held is missing, though its requests and its resident memory over time are kept"
     elif profile.listings:
         missing = "the hits of the last two seconds, and of lines that were still running, are missing"
     elif checkpoint:

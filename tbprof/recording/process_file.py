@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tbprof import model
 from tbprof.model import Event, Function, Label, Listing, Note, Peer, Process, Profile, Units
-from tbprof.recording import evidence, version_1, writer
+from tbprof.recording import evidence, held_memory, version_1, writer
 from tbprof.recording.call_graph import add_call_graph
 from tbprof.recording.paths import Shortener
 from tbprof.recording.records import DamagedError, Record, read_records
@@ -144,7 +144,7 @@ class ProcessFile:
         for record in self._records["listing"]:
             function = shortener.function(record["name"], record["path"], record["line"])
             if function not in known:
-                known[function] = Listing(function, record["source"], set())
+                known[function] = Listing(function, record["source"], set(), corrected=record.get("corrected") is True)
                 profile.listings.append(known[function])
             listing = known[function]
             listing.executable.update(record["executable"])
@@ -180,6 +180,10 @@ class ProcessFile:
         profile.coroutines.update(flagged(writer.IS_COROUTINE))
         for record in self._records["calibration"]:
             self.tree.calibrate(record)
+        for record in self._records["held"]:
+            self.tree.add_checkpoint(held_memory.as_stacks(record))
+            profile.holdings += held_memory.holdings(record, functions, label_of)
+            profile.heaps.append(held_memory.heap(record, process.pid, self._origin))
         self.tree.add_to(profile, functions, label_of)
         for record in self._records["calls"]:
             add_call_graph(profile, record, functions, label_of, self.tree.supplement)

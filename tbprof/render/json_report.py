@@ -12,6 +12,7 @@ from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.routes import RouteRow
 from tbprof.model import BYTES, CLOCKS, COUNT, MEASURES, NANOSECONDS, TIME, Amounts, Function, Measure, Profile
 from tbprof.render.markers import markers_as_json
+from tbprof.render.memory import lines_as_json
 from tbprof.render.next_command import next_command
 
 _UNITS = {TIME: "seconds", BYTES: "bytes"}
@@ -162,7 +163,7 @@ def json_report(analysis: Analysis, rows: Sequence[FunctionRow], relations: Sequ
             for row in overview.by_thread_role(profile)
         ],
         "functions": functions,
-        "lines": _lines(profile),
+        "lines": _lines(profile) + lines_as_json(profile),
         **markers_as_json(profile),
     }
     return json.dumps(report, indent=1) + "\n"

@@ -12,6 +12,7 @@ from tbprof.render.first_screen import first_screen
 from tbprof.render.functions import function_name, function_table, legend, unit_remark
 from tbprof.render.lines import line_sections
 from tbprof.render.markers import marker_sections
+from tbprof.render.memory import memory_sections
 from tbprof.render.style import Style
 from tbprof.render.table import duration, table, wall_cpu_and_waiting
 from tbprof.terminal import printable
@@ -95,6 +96,7 @@ def summary(analysis: Analysis, view: View) -> str:
         overview.warning_lines(other_warnings, style),
     ]
     sections += [overview.where_the_time_went(analysis, style), overview.routes(analysis, style, view.top)]
+    sections += memory_sections(profile, style, view.top)
     sections += marker_sections(profile, style, view.top)
     sections += _function_tables(analysis, view)
     rows = max(view.top, DEFAULT_TOP)

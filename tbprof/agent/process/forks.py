@@ -37,6 +37,7 @@ class _OnlyOurThread:
         return applies
 
 
+_own_threads = 1  # the heartbeat
 _fork = _Fork()
 _pattern = _OnlyOurThread()
 _filter = ("ignore", _pattern, DeprecationWarning, None, 0)
@@ -59,6 +60,12 @@ def _thread_count() -> int:
         return len(sys._current_frames())
 
 
+def count_engines_thread() -> None:
+    """For an engine that runs a native thread, which only /proc shows."""
+    global _own_threads
+    _own_threads += os.path.isdir("/proc/self/task")
+
+
 def _before() -> None:
     _fork.token = labels.enter(labels.PROFILER)
     # Python forgets a signal that reaches the child before its fork handlers have run.
@@ -69,7 +76,7 @@ def _before() -> None:
     if sys.version_info >= (3, 12) and not _fork.execs:
         _pattern.applies = False
         remove_warning_filter()
-        if _thread_count() == 2:
+        if _thread_count() == 1 + _own_threads:
             _pattern.applies = True
             _warning_filters().insert(0, _filter)
 

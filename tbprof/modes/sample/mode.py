@@ -31,7 +31,7 @@ class Sampler:
             "pid": running_pid,
             "children": children,
         }
-        self._supervisor = subprocess.Popen(
+        self._supervisor = process_tree.start_child(
             [sys.executable, "-m", "tbprof.modes.sample.supervisor", json.dumps(settings)],
             # -m imports from the working folder, and the user's may have modules named like the standard ones.
             cwd=Path(__file__).parents[3],
@@ -39,7 +39,6 @@ class Sampler:
             stdout=subprocess.DEVNULL,
             start_new_session=True,
         )
-        process_tree.helpers_and_servers.add(self._supervisor.pid)
 
     @property
     def is_sampling(self) -> bool:
@@ -52,7 +51,7 @@ class Sampler:
         if self._supervisor is None:
             return
         self._supervisor.communicate()
-        process_tree.helpers_and_servers.discard(self._supervisor.pid)
+        process_tree.forget_child(self._supervisor)
         if self._supervisor.returncode:
             note_in_run(self._recording, "The process that runs py-spy ended early, so samples are missing.")
 

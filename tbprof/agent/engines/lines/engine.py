@@ -6,11 +6,11 @@ import os
 import sys
 from _thread import get_ident
 from collections.abc import Iterator
-from types import CodeType, FrameType
+from types import FrameType
 
 from tbprof.agent import journal
 from tbprof.agent.engines.engine import Engine, Settings, Unavailable, this_python
-from tbprof.agent.engines.lines.listings import Listings
+from tbprof.agent.engines.lines.listings import LineUnderWay, Listings
 from tbprof.agent.engines.lines.picks import Pick, Picker
 from tbprof.agent.engines.lines.tracer import LineTracer
 
@@ -31,7 +31,7 @@ class LinesEngine(Engine):
         outcomes = os.path.join(settings["recording"], settings["outcomes"])
         self._picker = Picker(self._listings, picks, settings["guessed"], outcomes)
         self._ticks = 0
-        self._lost_a_thread = False
+        self._told_of_hook = False
 
     def prepare(self) -> None:
         """Before the session begins to run import hooks, which may already have functions to time."""
@@ -45,51 +45,54 @@ class LinesEngine(Engine):
     def restart_in_child(self) -> None:
         self._tracer.forget_lines_under_way()
         self._listings.start_from_here()
+        self._told_of_hook = False
 
     def begin_thread(self) -> None:
-        self._tracer.begin_thread()
-
-    def end_thread(self) -> None:
-        if not self._tracer.hears_this_thread:
-            self._lost_a_thread = True
+        self._tracer.hooks.begin_thread()
 
     def tick(self) -> None:
         self._ticks += 1
         if self._ticks % _TICKS_PER_CHECKPOINT == 0:
-            self._listings.write([])
+            self._save([])
 
-    def _lines_under_way(self) -> list[tuple[CodeType, int, int]]:
+    def _lines_under_way(self) -> list[LineUnderWay]:
         """A line that never ends, such as the one that serves, must not pass for one that never ran."""
         lines, untimed = [], set()
         for ident, innermost in sys._current_frames().items():
             timed_here = set()
             for frame in _frames_from(innermost):
-                code, name = frame.f_code, self._listings.name_of(frame.f_code)
-                if name is None or not self._listings.is_timed(code) or not frame.f_lineno:
+                code, listing = frame.f_code, self._tracer.listing_of(frame.f_code)
+                name = self._listings.name_of(listing)
+                if listing is None or name is None or not frame.f_lineno or not self._tracer.is_line_profilers(code):
                     continue
                 # line_profiler tells only the asking thread when a line began, and only for a function's latest call.
-                if ident != get_ident() or code in timed_here:
-                    lines.append((code, frame.f_lineno, 0))
+                if ident != get_ident() or listing in timed_here:
+                    lines.append(LineUnderWay(listing, frame.f_lineno, 0))
                     untimed.add(f"line {frame.f_lineno} of {name}")
                 elif (time := self._tracer.time_under_way(code)) is not None:
-                    lines.append((code, frame.f_lineno, time))
-                    timed_here.add(code)
+                    lines.append(LineUnderWay(listing, frame.f_lineno, time))
+                    timed_here.add(listing)
         for place in sorted(untimed):
             journal.note(
                 "unfinished", f"At the end, {place} was still running. That last hit is counted without its time."
             )
         return lines
 
-    def finish(self) -> None:
-        self._tracer.stop()
-        self._listings.write(self._lines_under_way())
-        self._picker.report_modules()
-        if self._lost_a_thread:
+    def _save(self, under_way: list[LineUnderWay]) -> None:
+        self._listings.write(under_way)
+        if self._tracer.hooks.were_taken and not self._told_of_hook:
+            self._told_of_hook = True
             journal.note(
-                "hook",
-                "In at least one thread the trace hook was not tbprof's, so lines that ran there are missing. "
-                "Turn off any debugger or coverage tool, or use Python 3.12 or later.",
+                "trace hook",
+                "Another tool, such as coverage.py or a debugger, took the trace hook, so lines that ran meanwhile "
+                "are missing. Turn it off, or use Python 3.12 or later.",
             )
+
+    def finish(self) -> None:
+        self._tracer.stop_counting()
+        self._save(self._lines_under_way())
+        self._tracer.stop()
+        self._picker.report_modules()
 
 
 def create(settings: Settings) -> Engine:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
-from types import FrameType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import CodeType, FrameType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 MAIN = "__main__"
@@ -14,15 +14,17 @@ _INNER = ("__wrapped__", "__func__", "fget", "fset", "fdel", "func")
 _MOST_LAYERS = 50
 
 
-def globals_to_run_in(caller: FrameType | None) -> dict[str, Any]:
-    """The audit event gives the code alone. The frame that runs a module has the rest."""
+def globals_to_run_in(code: CodeType, caller: FrameType | None) -> dict[str, Any]:
+    """The audit event gives the code alone. The frame that runs a module has the rest. Empty for a bare exec."""
+    main = getattr(sys.modules.get(MAIN), "__dict__", {})
     if caller is None:
-        return vars(sys.modules[MAIN])
+        return main
     if caller.f_code.co_name == "_call_with_frames_removed":
         return next((argument for argument in caller.f_locals["args"] if isinstance(argument, dict)), {})
     if caller.f_code.co_name == "_run_code" and "runpy" in caller.f_code.co_filename:
         return dict(caller.f_locals["run_globals"])
-    return {}
+    # Streamlit puts a module for the user's script in the place of its own.
+    return main if main.get("__file__") == code.co_filename else {}
 
 
 def is_main(namespace: dict[str, Any]) -> bool:
@@ -30,13 +32,19 @@ def is_main(namespace: dict[str, Any]) -> bool:
     return namespace.get("__name__") in (MAIN, "__mp_main__")
 
 
+def is_script(namespace: dict[str, Any]) -> bool:
+    """Run, by Python or by a framework's exec, and not imported."""
+    return is_main(namespace) or not namespace
+
+
 def module_names(path: str, namespace: dict[str, Any]) -> set[str]:
     """Each name that a user might give this module by."""
     names = {namespace.get("__name__"), getattr(namespace.get("__spec__"), "name", None)}
     stem = os.path.abspath(path).removesuffix(".py").removesuffix("/__init__")
     if is_main(namespace):
-        names |= {MAIN, os.path.basename(stem)}
-    if is_main(namespace) or not namespace:
+        names.add(MAIN)
+    if is_script(namespace):
+        names.add(os.path.basename(stem))
         roots = (os.path.join(os.path.abspath(entry), "") for entry in sys.path if isinstance(entry, str))
         names |= {stem[len(root) :].replace("/", ".") for root in roots if stem.startswith(root)}
     return {name for name in names if isinstance(name, str)}

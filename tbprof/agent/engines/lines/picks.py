@@ -15,7 +15,8 @@ from tbprof.agent.engines.lines import definitions, lookup
 from tbprof.agent.engines.lines.listings import Listings
 from tbprof.agent.imports import when_imported
 from tbprof.agent.patching import replace_function
-from tbprof.agent.process import audits
+from tbprof.agent.process import audits, privileges
+from tbprof.recording import held_files
 from tbprof.recording.writer import Writer
 
 T = TypeVar("T")
@@ -43,6 +44,7 @@ class Picker:
         self._outcomes_path = outcomes_path
         self._seen: set[Pick] = set()
         self._found: set[Pick] = set()
+        self._told: set[tuple[object, ...]] = set()
 
     def install(self) -> None:
         builtins.profile = self.profile  # type: ignore[attr-defined]
@@ -53,6 +55,7 @@ class Picker:
                 when_imported(pick.module, partial(self._after_import, pick))
         if self._picks:
             audits.on_event("exec", self._on_exec)
+        privileges.watch(partial(held_files.hold, self._outcomes_path))
         self._tell("started")
 
     def stop(self) -> None:
@@ -66,7 +69,10 @@ class Picker:
 
     def _report(self, pick: Pick, found: bool, names: list[str], *, final: bool) -> None:
         self._seen.add(pick)
-        if pick not in self._found:
+        # A framework runs its script again for each click.
+        outcome = (pick, found, tuple(names), final)
+        if pick not in self._found and outcome not in self._told:
+            self._told.add(outcome)
             self._tell("pick", text=pick.text, found=found, names=[] if found else names, final=final)
         if found:
             self._found.add(pick)
@@ -88,11 +94,12 @@ class Picker:
 
     def _on_exec(self, _: object, arguments: tuple[Any, ...]) -> None:
         # Scripts, -m and imports all pass here, with their code compiled and not yet run.
-        if type(arguments[0]) is CodeType and arguments[0].co_name == "<module>":
+        (code,) = arguments
+        if type(code) is CodeType and code.co_name == "<module>":
             try:
-                self._before_module(arguments[0], lookup.globals_to_run_in(sys._getframe().f_back))
+                self._before_module(code, lookup.globals_to_run_in(code, sys._getframe().f_back))
             except Exception as error:
-                journal.note("lines", f"The lines of {arguments[0].co_filename} could not be timed: {error!r}")
+                journal.note("lines", f"The lines of {code.co_filename} could not be timed: {error!r}")
 
     def _before_module(self, code: CodeType, namespace: dict[str, Any]) -> None:
         path = code.co_filename

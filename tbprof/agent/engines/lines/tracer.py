@@ -5,26 +5,31 @@ from __future__ import annotations
 import os
 import shlex
 import sys
+import weakref
+from collections import defaultdict
 from functools import partial
 from time import CLOCK_MONOTONIC, clock_gettime_ns
 from types import CodeType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from tbprof.agent import native
-from tbprof.agent.atomic import in_one_go
 from tbprof.agent.engines.engine import Unavailable, this_python
+from tbprof.agent.engines.lines import hooks
+from tbprof.agent.engines.lines.activations import CO_RESUMABLE, Activations
 
-Key = tuple[str, int, str]  # file, first line, name: how line_profiler knows a function
-Figures = dict[int, tuple[int, int]]  # line -> hits, nanoseconds
 
-_monitoring: Any = getattr(sys, "monitoring", None)
-_UNRESERVED_TOOL_IDS = (4, 3)  # the profiler's id stays free for the program
+class Figures(NamedTuple):
+    hits: int = 0
+    time: int = 0
+
+    def plus(self, hits: int, time: int) -> Figures:
+        return Figures(self.hits + hits, self.time + time)
 
 
 def _load_core(own_folder: str) -> Any:
     """The package around the core imports third-party modules, of which the program may need other versions."""
     package, switches = ModuleType("line_profiler"), ModuleType("line_profiler._diagnostics")
-    vars(switches).update(WRAP_TRACE=False, SET_FRAME_LOCAL_TRACE=False, USE_LEGACY_TRACE=_monitoring is None)
+    vars(switches).update(WRAP_TRACE=False, SET_FRAME_LOCAL_TRACE=False, USE_LEGACY_TRACE=hooks.monitoring is None)
     sys.modules.update({module.__name__: module for module in (package, switches)})
     folders = [own_folder, *(os.path.join(entry, "line_profiler") for entry in sys.path)]
     core = native.load_extension("line_profiler._line_profiler", [folder for folder in folders if folder])
@@ -37,6 +42,8 @@ def _load_core(own_folder: str) -> Any:
 
 
 class LineTracer:
+    """Knows each listing by a number, and holds on to none of the program's code."""
+
     def __init__(self, own_folder: str) -> None:
         core = _load_core(own_folder)
 
@@ -44,63 +51,76 @@ class LineTracer:
             # The hooks are set here, for all threads, so disable() is left with forgetting the lines under way.
             _manager = SimpleNamespace(_handle_disable_event=lambda profiler: None)
 
-        self.key_of = core.label
         self._profiler = Profiler()
-        self._hook = core._LineProfilerManager(0, False, False)
+        self._manager = core._LineProfilerManager(0, False, False)
         self._nanoseconds_per_tick = self._profiler.timer_unit * 1e9
-        self._tool = 0
+        self._listing_of_code: dict[int, int] = {}  # by identity, as code from different files can compare equal
+        self._watchers: dict[int, weakref.ref[CodeType]] = {}
+        self._padded: dict[tuple[int, bytes, tuple[object, ...]], bytes] = {}
+        self._activations = Activations(self._listing_of_code)
+        self.hooks = hooks.for_this_python(self._manager, self._activations, self._listing_of_code)
 
     def start(self) -> None:
-        self._hook.active_instances.add(self._profiler)
-        if _monitoring is None:
-            self.begin_thread()
-            return
-        self._tool = next(tool for tool in _UNRESERVED_TOOL_IDS if _monitoring.get_tool(tool) is None)
-        _monitoring.use_tool_id(self._tool, "tbprof lines")
-        events = _monitoring.events
-        for event, callback in (
-            (events.LINE, self._hook.handle_line_event),
-            (events.PY_RETURN, self._hook.handle_return_event),
-            (events.PY_YIELD, self._hook.handle_yield_event),
-            (events.RAISE, self._hook.handle_raise_event),
-            (events.RERAISE, self._hook.handle_reraise_event),
-        ):
-            _monitoring.register_callback(self._tool, event, callback)
-        # The others are turned on for each function, so that the rest of the program runs at full speed.
-        _monitoring.set_events(self._tool, events.RAISE | events.RERAISE)
+        self._manager.active_instances.add(self._profiler)
+        self.hooks.start()
+
+    def stop_counting(self) -> None:
+        self._manager.active_instances.clear()
+        self._activations.end_all()
 
     def stop(self) -> None:
-        self._hook.active_instances.clear()
-
-    def begin_thread(self) -> None:
-        if _monitoring is None:
-            # At its first event, line_profiler sets the hook again. This one is of a kind that it otherwise ignores.
-            in_one_go(partial(sys.settrace, self._hook), partial(self._hook, sys._getframe(), "opcode", None))
-
-    @property
-    def hears_this_thread(self) -> bool:
-        return _monitoring is not None or sys.gettrace() is self._hook
+        self.stop_counting()
+        self._listing_of_code.clear()
 
     def forget_lines_under_way(self) -> None:
-        """Those of the calling thread."""
+        """In a forked child."""
         self._profiler.disable()
+        self._activations.forget_those_under_way()
 
-    def timed_copy(self, code: CodeType) -> CodeType:
-        """line_profiler knows code by the hash of its bytecode, which it makes unique by padding a copy."""
-        holder = SimpleNamespace(__code__=code)
-        self._profiler.add_function(holder)
-        copy: CodeType = holder.__code__
-        if _monitoring is not None:
-            events = _monitoring.events
-            _monitoring.set_local_events(self._tool, copy, events.LINE | events.PY_RETURN | events.PY_YIELD)
+    def listing_of(self, code: CodeType) -> int | None:
+        """None unless this very code is a timed copy."""
+        return self._listing_of_code.get(id(code))
+
+    def is_line_profilers(self, code: CodeType) -> bool:
+        return not (self.hooks.follow_calls and code.co_flags & CO_RESUMABLE)
+
+    def _padded_bytecode(self, code: CodeType, listing: int) -> bytes:
+        """line_profiler knows code by the hash of its bytecode, which it makes unique by padding.
+
+        It keeps what it is given for ever, so it gets a husk, and only once however often a script is compiled.
+        """
+        key = (listing, code.co_code, tuple(code.co_lines()))
+        if key not in self._padded:
+            husk = code.replace(co_filename=str(listing), co_consts=(None,) * len(code.co_consts))
+            holder = SimpleNamespace(__code__=husk)
+            self._profiler.add_function(holder)
+            self._padded[key] = holder.__code__.co_code
+        return self._padded[key]
+
+    def timed_copy(self, code: CodeType, listing: int) -> CodeType:
+        copy = code.replace(
+            co_code=self._padded_bytecode(code, listing) if self.is_line_profilers(code) else code.co_code
+        )
+        self._listing_of_code[id(copy)] = listing
+        self._watchers[id(copy)] = weakref.ref(copy, partial(self._forget, id(copy)))
+        self.hooks.listen_to(copy)
         return copy
 
-    def read(self) -> dict[Key, Figures]:
-        """A line is counted once it has ended."""
-        return {
-            key: {line: (hits, round(ticks * self._nanoseconds_per_tick)) for line, hits, ticks in rows}
-            for key, rows in self._profiler.get_stats().timings.items()
-        }
+    def _forget(self, identity: int, _: object) -> None:
+        self._listing_of_code.pop(identity, None)
+        del self._watchers[identity]
+
+    def read(self) -> dict[int, dict[int, Figures]]:
+        """By listing and line. A line's time is counted once it has ended."""
+        totals: dict[int, dict[int, Figures]] = defaultdict(partial(defaultdict, Figures))
+        for (listing, _, _), rows in self._profiler.get_stats().timings.items():
+            for line, hits, ticks in rows:
+                totals[int(listing)][line] = Figures(hits, round(ticks * self._nanoseconds_per_tick))
+        own_hits, own_times = self._activations.hits.copy(), self._activations.times.copy()
+        for place in own_hits.keys() | own_times.keys():
+            listing, line = place
+            totals[listing][line] = totals[listing][line].plus(own_hits.get(place, 0), own_times.get(place, 0))
+        return totals
 
     def time_under_way(self, code: CodeType) -> int | None:
         """For how long the calling thread has been on its present line of `code`, if that is not counted yet."""

@@ -5,6 +5,7 @@
 #include "gil.h"
 #include "hooks.h"
 #include "kept.h"
+#include "line_relay.h"
 #include "yappi_link.h"
 
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords)
@@ -178,7 +179,8 @@ static struct PyModuleDef definition = {
 PyMODINIT_FUNC PyInit__tracer(void)
 {
     PyObject *module = PyType_Ready(&AccountType) < 0 ? NULL : PyModule_Create(&definition);
-    if (module && (hooks_add_to(module) < 0 || PyModule_AddIntMacro(module, SOURCE_MONOTONIC) < 0 ||
+    if (module && (hooks_add_to(module) < 0 || line_relay_add_to(module) < 0 ||
+                   PyModule_AddIntMacro(module, SOURCE_MONOTONIC) < 0 ||
                    PyModule_AddIntMacro(module, SOURCE_TSC) < 0 || PyModule_AddIntMacro(module, SOURCE_SCRIPTED) < 0))
         Py_CLEAR(module);
     return module;

@@ -1,0 +1,1 @@
+"""`tbprof memory`, on memray."""

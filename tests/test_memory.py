@@ -1,0 +1,317 @@
+"""`tbprof memory`, with real memray. Sizes are given within BLOCK, as any line may be the one to need a new block."""
+
+import gzip
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+from support import CASES, PYTHON, ROOT, fetch, launch, profile_program, record, refusal, tbprof, write_program
+
+MB = 10**6
+BLOCK = 2**20 + 50_000
+
+
+def about(size):
+    return pytest.approx(size, abs=BLOCK)
+
+
+def kept(report, name):
+    return sum(row["retained_bytes"] for row in report.functions_named(name))
+
+
+@pytest.fixture(scope="module")
+def cached(tmp_path_factory):
+    return record("memory", "--", PYTHON, CASES / "growing_cache.py", cwd=tmp_path_factory.mktemp("cached"))
+
+
+def test_one_route_keeps_and_the_other_borrows(cached):
+    report = cached.report()
+    remember, draw = report.function("remember"), report.function("draw")
+    assert (remember["retained_bytes"], remember["peak_bytes"]) == (about(100 * MB), about(100 * MB))
+    assert (draw["retained_bytes"], draw["peak_bytes"]) == (about(0), about(80 * MB))
+    assert report.function("search")["cumulative_retained_bytes"] == about(100 * MB)
+    assert (remember["line"], remember["ncalls"], remember["tottime"]) == (7, None, None)
+    assert report.route_counts() == {"GET /search": 20, "GET /render": 20}
+    assert kept(cached.report("--route=/search"), "remember") == about(100 * MB)
+    assert not cached.report("--route=/render").functions_named("remember")
+    assert cached.report("--activity=imports").functions_named("_find_and_load")
+    assert not [row for row in report["functions"] if row["file"].startswith("tbprof/")]
+    assert report.function("Flask.wsgi_app")["line"] > 0
+
+
+def test_the_line_is_named(cached):
+    rows = {(row["function"], row["line"]): row for row in cached.report()["lines"]}
+    assert rows["remember", 8]["retained_bytes"] == about(100 * MB)
+    assert rows["draw", 11]["peak_bytes"] == about(80 * MB)
+    for text in (cached.stdout, (cached.folder / "profile-lines.txt").read_text()):
+        assert re.search(r"10\d\.\d MB +10\d\.\d MB +GET /search +growing_cache.py:8\(remember\)", text)
+    assert "remember" not in cached.text("--route=/render")
+
+
+def test_only_our_own_recording_is_kept(cached):
+    assert {path.suffix for path in cached.recording.iterdir() if path.is_file()} == {".jsonl"}
+
+
+def test_exports_are_in_bytes(cached, tmp_path):
+    def export(kind):
+        tbprof("export", f"--format={kind}", "-o", tmp_path / kind, cwd=cached.folder)
+        return (tmp_path / kind).read_bytes()
+
+    assert {profile["unit"] for profile in json.loads(export("speedscope"))["profiles"]} == {"bytes"}
+    pprof = gzip.decompress(export("pprof"))
+    assert b"retained_bytes" in pprof and b"peak_bytes" in pprof and b"\x05bytes" in pprof
+    folded = [line for line in export("folded").decode().splitlines() if "remember" in line]
+    assert sum(int(line.rpartition(" ")[2]) for line in folded) == about(100 * MB)
+
+
+def test_runs_add_up(cached, tmp_path):
+    twice = json.loads(tbprof("report", "--json", cached.recording, cached.recording, cwd=tmp_path).stdout)
+    once = cached.report()["lines"][0]
+    assert twice["lines"][0]["retained_bytes"] == 2 * once["retained_bytes"]
+
+
+def test_a_damaged_record_gets_one_message(cached, tmp_path):
+    for path in cached.recording.glob("*.jsonl"):
+        records = [json.loads(line) for line in path.read_text().splitlines()]
+        for held in (one for one in records if one["type"] == "held"):
+            held["rows"].append([len(held["nodes"]), 0, 1, 1])
+        (tmp_path / path.name).write_text("".join(json.dumps(one) + "\n" for one in records))
+    assert "damaged recording" in refusal("report", tmp_path, cwd=tmp_path)
+
+
+@pytest.mark.every_python
+def test_tasks_threads_and_pools_keep_their_route(tmp_path):
+    source = f"""
+        import asyncio, sys
+        sys.path.append({str(CASES)!r})
+        import kit
+        from starlette.applications import Starlette
+        from starlette.responses import Response
+        from starlette.routing import Route
+        held = []
+        def keep(size):
+            held.append(bytes(size))
+        async def later(size):
+            await asyncio.sleep(0.01)
+            keep(size)
+        async def direct(request):
+            await later(1_000_000)
+            return Response()
+        async def tasks(request):
+            await asyncio.gather(later(1_000_000), later(1_000_000))
+            return Response()
+        def pooled(request):
+            keep(3_000_000)
+            return Response()
+        app = Starlette(routes=[Route(f"/{{view.__name__}}", view) for view in (direct, tasks, pooled)])
+        kit.serve_asgi(app, ["/direct", "/tasks", "/pooled"] * 4, width=6)
+    """
+    run = profile_program("memory", tmp_path, source)
+    by_route = {route: kept(run.report(f"--route=/{route}"), "keep") for route in ("direct",)}
+    assert by_route == {"direct": about(4 * MB)}
+
+
+@pytest.mark.every_python
+def test_forks_spawns_threads_and_greenlets_add_up_and_nothing_is_printed(tmp_path):
+    source = """
+        import _thread, os, subprocess, sys, threading
+        held = []
+        def keep(size):
+            held.append(bytes(size))
+        if sys.argv[1:]:
+            sys.exit(keep(4_000_000))
+        print([name for name in sys.modules if name.startswith(("memray", "rich", "typing_extensions"))], flush=True)
+        keep(8_000_000)
+        if not os.fork():
+            keep(16_000_000)
+            os._exit(0)
+        os.wait()
+        subprocess.run([sys.executable, "app.py", "spawned"], preexec_fn=os.getpid)
+        done = threading.Event()
+        def bare():
+            keep(32_000_000)
+            done.set()
+        _thread.start_new_thread(bare, ())
+        done.wait()
+        import gevent
+        def green():
+            gevent.sleep(0)
+            keep(32_000_000)
+        gevent.joinall([gevent.spawn(green), gevent.spawn(green)])
+    """
+    run = profile_program("memory", tmp_path, source)
+    assert run.stdout.startswith("[]\ntbprof memory")
+    assert [line for line in run.stderr.splitlines() if not line.startswith("tbprof: ")] == []
+    report = run.report()
+    assert kept(report, "keep") == about(124 * MB)
+    assert kept(run.report("--thread=bare"), "keep") == about(32 * MB)
+    assert report.function("green")["cumulative_retained_bytes"] == about(64 * MB)
+    assert not report["warnings"]
+
+
+SERVING = """
+    import os, signal, sys, time
+    def keep():
+        return bytes(20_000_000)
+    def main():
+        state = keep()
+        {}
+    main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "exit_code"),
+    [
+        ("globals()['state'] = state", 0),
+        ("os._exit(3)", 3),
+        ("os.execv(sys.executable, [sys.executable, '-c', ''])", 0),
+        ("signal.raise_signal(signal.SIGTERM)", 143),
+        # The handler unwinds `main`, which frees its variables before any exit handler runs.
+        ("signal.signal(signal.SIGTERM, lambda *_: sys.exit(4)); signal.raise_signal(signal.SIGTERM)", 4),
+    ],
+)
+def test_every_ending_keeps_what_was_held_at_the_stop(tmp_path, ending, exit_code):
+    run = profile_program("memory", tmp_path, SERVING.format(ending), check=False)
+    assert (run.returncode, kept(run.report(), "keep")) == (exit_code, about(20 * MB))
+
+
+@pytest.mark.every_python
+def test_ctrl_c_is_as_the_program_knows_it(tmp_path):
+    source = """
+        import signal, traceback
+        def keep():
+            return bytes(20_000_000)
+        def main():
+            state = keep()
+            assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except KeyboardInterrupt as error:
+                print([frame.name for frame in traceback.extract_tb(error.__traceback__)])
+        main()
+    """
+    run = profile_program("memory", tmp_path, source)
+    assert run.stdout.startswith("['main']\n")
+    assert kept(run.report(), "keep") == about(20 * MB)
+
+
+def test_an_interrupt_in_another_group_is_no_stop(tmp_path):
+    source = """
+        import os, signal
+        os.setsid()
+        signal.signal(signal.SIGINT, lambda *_: None)
+        signal.raise_signal(signal.SIGINT)
+        def keep():
+            return bytes(20_000_000)
+        state = keep()
+    """
+    assert kept(profile_program("memory", tmp_path, source).report(), "keep") == about(20 * MB)
+
+
+def test_sigkill_says_what_it_lost(tmp_path):
+    write_program(tmp_path, SERVING.format("signal.raise_signal(signal.SIGKILL)"))
+    assert "all that it held is missing" in refusal("memory", "--", PYTHON, "app.py", cwd=tmp_path)
+
+
+def test_a_daemon_closes_every_descriptor_and_keeps_its_files(tmp_path):
+    source = """
+        import contextlib, os, time
+        os.closerange(3, 64)
+        for descriptor in range(3, 64):
+            with contextlib.suppress(OSError):
+                os.close(descriptor)
+        files = [open(f"{number}.txt", "w+") for number in range(6)]
+        for file in files:
+            print("mine", file=file, flush=True)
+        def keep():
+            return bytes(20_000_000)
+        state = keep()
+    """
+    assert kept(profile_program("memory", tmp_path, source).report(), "keep") == about(20 * MB)
+    assert [(tmp_path / f"{number}.txt").read_text() for number in range(6)] == ["mine\n"] * 6
+
+
+def test_small_objects_and_numpy_go_to_their_line(tmp_path):
+    source = """
+        import numpy
+        def floats(into):
+            for index in range(len(into)):
+                into[index] = 0.5 + index
+        def array():
+            return numpy.empty(1_000_000)
+        state = [None] * 10_000, array()
+        floats(state[0])
+    """
+    run = profile_program("memory", tmp_path, source, "--small-objects")
+    report = run.report()
+    assert kept(report, "floats") == pytest.approx(10_000 * sys.getsizeof(0.5), rel=0.02)
+    assert kept(report, "array") == pytest.approx(8 * MB, rel=0.001)
+    assert "Small objects count in blocks" not in run.stdout
+
+
+def test_another_profiler_is_told_of(tmp_path):
+    source = "import sys\nsys.setprofile(lambda *event: None)\nstate = bytes(20_000_000)"
+    report = profile_program("memory", tmp_path, source).report()
+    assert report.warns("Another profiler took the profile hook")
+    assert kept(report, "(outside Python)") == about(20 * MB)
+
+
+def test_a_missing_memray_gets_the_remedy(tmp_path):
+    venv.create(tmp_path / "bare", symlinks=True)
+    bare, packages = tmp_path / "bare/bin/python", tmp_path / "packages"
+    packages.mkdir()
+    for package in Path(pytest.__file__).parents[1].iterdir():
+        if not package.name.startswith("memray"):
+            (packages / package.name).symlink_to(package)
+
+    def without_memray(*arguments):
+        environment = {"PATH": os.environ["PATH"], "PYTHONPATH": f"{ROOT}{os.pathsep}{packages}"}
+        command = [bare, "-m", "tbprof", "memory", *arguments]
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert done.returncode == 1
+        return done.stderr
+
+    assert without_memray() == "tbprof: `tbprof memory` needs memray. Run `pip install memray`.\n"
+    assert without_memray("--", bare, "-c", "").count(f"Run: {bare} -m pip install 'memray>=1.21,<2'") == 1
+
+
+@pytest.mark.heavy
+def test_gunicorns_workers_are_merged(tmp_path):
+    source = """
+        held = []
+        def keep():
+            held.append(bytes(2_000_000))
+        def app(environ, start_response):
+            keep()
+            start_response("200 OK", [])
+            return [b"ok"]
+    """
+    write_program(tmp_path, source)
+    options = ["--workers=2", "--max-requests=8", "--bind=127.0.0.1:0"]
+    with launch("memory", "--", "gunicorn", *options, "app:app", cwd=tmp_path) as live:
+        url = live.url()
+        assert [fetch(f"{url}/keep") for _ in range(20)] == [(200, b"ok")] * 20
+        live.process.send_signal(signal.SIGTERM)
+        run = live.wait()
+    assert kept(run.report("--route=/keep"), "keep") == about(40 * MB)
+    assert len({process["pid"] for process in run.report()["processes"] if process["complete"]}) >= 4
+
+
+@pytest.mark.heavy
+def test_names_what_holds_tensorboards_scalars(tmp_path):
+    from tbprof.traffic.sample_logs import write_sample_logs
+
+    write_sample_logs(tmp_path / "logs", steps=1000)
+    flags = ["--tour", "--logdir=logs", "--load_fast=false", "--host=127.0.0.1", "--port=0"]
+    run = record("memory", *flags, cwd=tmp_path)
+    loading = run.report("--activity=loading")["functions"]
+    assert max(loading, key=lambda row: row["retained_bytes"])["name"] == "migrate_event"
+    explained = int(re.search(r"explains (\d+)% of", run.stdout)[1])
+    assert 50 <= explained <= 110

@@ -31,7 +31,7 @@ HOSTILE_PROGRAM = f"""
 
     body = WSGIMiddleware(app)({{"REQUEST_METHOD": "GET", "PATH_INFO": "/" + NAME}}, lambda *_: None)
     list(body)
-    body.close()
+    getattr(body, "close", list)()
 """
 
 

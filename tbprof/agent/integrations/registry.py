@@ -34,6 +34,13 @@ INTEGRATIONS = {
     "multiprocessing": "multiprocessing",
     "queue": "queue",
     # Dashboards
+    "bokeh": "bokeh",
+    "dash": "dash",
+    "gradio": "gradio",
+    "ipywidgets": "ipywidgets",
+    "jupyter": "ipykernel",
+    "panel": "panel",
+    "streamlit": "streamlit",
     "tensorboard": "tensorboard",
     "xprof": "xprof.profile_plugin",
     # Databases

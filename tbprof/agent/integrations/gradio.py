@@ -1,0 +1,75 @@
+"""Gradio: each event by its function, from the reading of its inputs until its last output is ready."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+from tbprof.agent.integrations.integration import Integration
+from tbprof.agent.patching import replaces
+from tbprof.agent.work import callback_names, callbacks, routes, unit
+from tbprof.agent.work.callback_names import Name
+from tbprof.agent.work.unit import Unit
+from tbprof.recording.writer import INTERRUPTED, LONG_LIVED
+
+INTEGRATION = Integration("Gradio", tested="6.34")
+
+callback_names.add_framework("gradio", apply="fn", example_clicked="fn")
+
+# Set in the task of a queued event. A generator's event calls the function once for each output.
+_variable: ContextVar[Unit | None] = ContextVar("tbprof.event", default=None)
+_queued_event, _set = partial(_variable.get), partial(_variable.set)
+
+
+def _name(listener: Any) -> Name:
+    return callback_names.name_of(listener.fn) or callback_names.of_framework("gradio")
+
+
+def _name_of_queued(listener: Any) -> Name | None:
+    """A camera's or a microphone's event lasts as long as that is on, so each of its chunks is a unit."""
+    return None if listener.connection == "stream" else _name(listener)
+
+
+def _name_of_direct(listener: Any) -> Name | None:
+    """The request that joins the queue first looks in the function's cache, which is no run of the function."""
+    return None if listener.queue and hasattr(listener.fn, "cache") else _name(listener)
+
+
+@INTEGRATION.on_import("gradio.queueing")
+def _events(module: Any) -> None:
+    original_events, original_call = module.Queue.process_events, module.route_utils.call_process_api
+
+    @replaces(module.Queue, "process_events")
+    async def process_events(self: Any, events: Any, batch: Any, begin_time: Any, fn: Any) -> Any:
+        name = INTEGRATION.ask(_name_of_queued, fn)
+        if name is None:
+            return await original_events(self, events, batch, begin_time, fn)
+        event = callbacks.begin(name)
+        _set(event)
+        try:
+            return await event.awaited(original_events(self, events, batch, begin_time, fn))
+        finally:
+            event.finish(INTERRUPTED)  # if its last output has not ended it
+
+    @replaces(module.route_utils, "call_process_api")
+    async def call_process_api(app: Any, body: Any, gr_request: Any, fn: Any, *args: Any, **keywords: Any) -> Any:
+        step, event = original_call(app, body, gr_request, fn, *args, **keywords), _queued_event()
+        if event is None or not event.in_flight:
+            name = INTEGRATION.ask(_name_of_direct, fn)
+            return await (step if name is None else unit.call_async(routes.CALLBACK, name.text, name.rank, step))
+        try:
+            output = await step
+        except Exception as error:
+            _end(event, unit.outcome(error))
+            raise
+        if INTEGRATION.ask(dict.get, output, "is_generating"):
+            event.flags |= LONG_LIVED  # until it shows that it has an end
+        else:
+            _end(event, 0)
+        return output
+
+
+def _end(event: Unit, flags: int) -> None:
+    event.flags &= ~LONG_LIVED
+    event.finish(flags)

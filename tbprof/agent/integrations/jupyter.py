@@ -1,0 +1,91 @@
+"""A Jupyter kernel, whichever front end started it: each cell, and each message from a widget."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from tbprof.agent import journal
+from tbprof.agent.integrations.integration import Integration
+from tbprof.agent.patching import replaces
+from tbprof.agent.work import callback_names, callbacks, routes, unit
+from tbprof.agent.work.unit import Unit
+from tbprof.recording.writer import INTERRUPTED, RAISED
+
+INTEGRATION = Integration("ipykernel", tested="7.4")
+
+_MAX_CELLS = routes.MAX_ROUTES // 2  # leaves names for the callbacks of a long session
+_WIDGET = callback_names.of_framework("widget")
+
+
+def _title(number: int | str) -> str:
+    """Its number is the one that the notebook shows beside the cell."""
+    return f"{os.path.basename(os.environ.get('JPY_SESSION_NAME', ''))} cell [{number}]".lstrip()
+
+
+def _name(kernel: Any, silent: bool, store_history: bool) -> str:
+    if silent or not store_history:
+        return "rerun (front end)"
+    number = kernel.shell.execution_count
+    return f"rerun {_title(number if number <= _MAX_CELLS else f'over {_MAX_CELLS}')}"
+
+
+def _outcome(reply: Any) -> int:
+    if reply["status"] == "ok":
+        return 0
+    return INTERRUPTED if reply.get("ename") in ("KeyboardInterrupt", "CancelledError") else RAISED
+
+
+@INTEGRATION.on_import("ipykernel.ipkernel")
+def _cells(module: Any) -> None:
+    original = module.IPythonKernel.do_execute
+
+    @replaces(module.IPythonKernel, "do_execute")
+    async def do_execute(
+        self: Any, code: str, silent: bool, store_history: bool = True, *args: Any, **more: Any
+    ) -> Any:
+        name = INTEGRATION.ask(_name, self, silent, store_history)
+        if name is None:
+            return await original(self, code, silent, store_history, *args, **more)
+        cell, flags = Unit(routes.named(routes.RERUN, name, routes.BY_SCRIPT), routes.BY_SCRIPT), INTERRUPTED
+        try:
+            reply = await cell.awaited(original(self, code, silent, store_history, *args, **more))
+            flags = INTEGRATION.ask(_outcome, reply) or 0
+            return reply
+        finally:
+            cell.finish(flags)
+
+
+def _note_file(path: str, number: int) -> None:
+    if path not in callback_names.file_titles:
+        callback_names.file_titles[path] = _title(number)
+        journal.add("alias", path=path, name=_title(number))
+
+
+@INTEGRATION.on_import("ipykernel.compiler")
+def _files(module: Any) -> None:
+    original = module.XCachingCompiler.get_code_name
+
+    # A cell's code claims to be from a temporary file, which differs from kernel to kernel and is never written.
+    @replaces(module.XCachingCompiler, "get_code_name")
+    def get_code_name(self: Any, raw_code: str, code: str, number: int) -> Any:
+        path = original(self, raw_code, code, number)
+        INTEGRATION.ask(_note_file, path, number)
+        return path
+
+
+@INTEGRATION.on_import("comm.base_comm")
+def _messages(module: Any) -> None:
+    original = module.BaseComm.handle_msg
+
+    @replaces(module.BaseComm, "handle_msg")
+    def handle_msg(self: Any, msg: Any) -> Any:
+        # Its own unit even while a cell awaits something, as that cell is not waiting for this.
+        message, flags = callbacks.begin(_WIDGET), 0
+        try:
+            return message.run(original, self, msg)
+        except BaseException as error:
+            flags = unit.outcome(error)
+            raise
+        finally:
+            message.finish(flags)

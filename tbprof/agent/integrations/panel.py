@@ -1,0 +1,116 @@
+"""Panel: each of the program's functions that param calls for a change, with the drawing of what it returns.
+
+Page loads and timed callbacks go through Bokeh.
+"""
+
+from __future__ import annotations
+
+from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
+from types import AsyncGeneratorType
+from typing import Any
+
+from tbprof.agent.integrations.integration import Integration
+from tbprof.agent.patching import replaces
+from tbprof.agent.work import callback_names, callbacks, unit
+from tbprof.agent.work.callback_names import Name
+
+INTEGRATION = Integration("Panel", tested="1.9")
+
+callback_names.add_framework("param", cb_sync="func", cb_coro="func")
+callback_names.add_framework("panel", _replace_pane="object", _prepare_response="callback")
+callback_names.add_framework("panel_material_ui")
+callback_names.add_framework("holoviews", __call__="callable")
+
+_RUNS_LATER = CO_ASYNC_GENERATOR | CO_COROUTINE | CO_GENERATOR
+
+
+def _name_if_direct(callback: object) -> Name | None:
+    """A coroutine or a generator is only made now. Its unit begins with its task."""
+    function = callback_names.programs_function(callback)
+    return None if function is None or function.__code__.co_flags & _RUNS_LATER else callback_names.name_of(function)
+
+
+def _name_of_watcher(watcher: Any) -> Name | None:
+    is_async = getattr(getattr(watcher.fn, "__code__", None), "co_flags", 0) & CO_COROUTINE
+    return None if is_async else _name_if_direct(watcher.fn)
+
+
+def _outcome(error: BaseException) -> int:
+    return 0 if error.__class__.__name__ == "Skip" else unit.outcome(error)
+
+
+@INTEGRATION.on_import("param.parameterized")
+def _watchers(module: Any) -> None:
+    original = module.Parameters._execute_watcher
+
+    @replaces(module.Parameters, "_execute_watcher")
+    def execute_watcher(self: Any, watcher: Any, events: Any) -> Any:
+        name = None if callbacks.is_settled() else INTEGRATION.ask(_name_of_watcher, watcher)
+        if name is None:
+            return original(self, watcher, events)
+        return callbacks.call(name, _outcome, original, self, watcher, events)
+
+
+@INTEGRATION.on_import("param.parameterized")
+def _references(module: Any) -> None:
+    """A bound function can also be the value of a parameter, as in Markdown(pn.bind(...))."""
+    original, original_async = module.eval_function_with_deps, module.Parameters._async_ref
+
+    def name_of(parameters: Any, parameter: str) -> Name | None:
+        private = parameters.self._param__private
+        return callback_names.name_of(private.refs.get(parameter)) if private.initialized else None
+
+    @replaces(module, "eval_function_with_deps")
+    def evaluate(function: Any) -> Any:
+        name = None if callbacks.is_settled() else INTEGRATION.ask(_name_if_direct, function)
+        return callbacks.call(name, _outcome, original, function)
+
+    @replaces(module.Parameters, "_async_ref")
+    async def async_ref(self_: Any, pname: str, awaitable: Any, *args: Any, **keywords: Any) -> Any:
+        update = original_async(self_, pname, awaitable, *args, **keywords)
+        name = INTEGRATION.ask(name_of, self_, pname)
+        return await callbacks.awaited(name, update, awaitable.__class__ is AsyncGeneratorType)
+
+
+@INTEGRATION.on_import("panel.param")
+def _async_views(module: Any) -> None:
+    original = module.ParamRef._eval_async
+
+    @replaces(module.ParamRef, "_eval_async")
+    async def eval_async(self: Any, awaitable: Any) -> Any:
+        name = INTEGRATION.ask(lambda: callback_names.name_of(self.object))
+        return await callbacks.awaited(name, original(self, awaitable), awaitable.__class__ is AsyncGeneratorType)
+
+
+@INTEGRATION.on_import("panel.io.callbacks")
+def _periodic_callbacks(module: Any) -> None:
+    original = module.PeriodicCallback._exec_callback
+
+    @replaces(module.PeriodicCallback, "_exec_callback")
+    def exec_callback(self: Any, *args: Any, **keywords: Any) -> Any:
+        name = INTEGRATION.ask(lambda: callback_names.name_of(self.callback) if self.running else None)
+        if name is None:
+            return original(self, *args, **keywords)
+        return callbacks.scheduled(name, original, self, *args, **keywords)
+
+
+@INTEGRATION.on_import("panel.io.state")
+def _load_callbacks(module: Any) -> None:
+    original = module._state.onload
+
+    def watched(callback: Any) -> Any:
+        return callbacks.watched(callback, _name_if_direct(callback))
+
+    @replaces(module._state, "onload")
+    def onload(self: Any, callback: Any, *args: Any, **keywords: Any) -> Any:
+        return original(self, INTEGRATION.ask(watched, callback) or callback, *args, **keywords)
+
+
+@INTEGRATION.on_import("holoviews.core.spaces")
+def _dynamic_maps(module: Any) -> None:
+    original = module.Callable.__call__
+
+    @replaces(module.Callable, "__call__")
+    def call(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        name = None if callbacks.is_settled() else INTEGRATION.ask(callback_names.name_of, self)
+        return callbacks.call(name, _outcome, original, self, *args, **keywords)

@@ -1,0 +1,173 @@
+"""Streamlit: each rerun by its page, each rerun of a fragment, and each widget's callback.
+
+Callbacks run before the script does. The rerun's unit begins after them, so no second is in both.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+from tbprof.agent.integrations.integration import Integration
+from tbprof.agent.patching import replaces
+from tbprof.agent.work import callback_names, callbacks, handoff, routes, unit
+from tbprof.agent.work.unit import Unit
+from tbprof.recording.writer import INTERRUPTED
+
+INTEGRATION = Integration("Streamlit", tested="1.69")
+
+_RUNNER = "streamlit.runtime.scriptrunner.script_runner"
+_BY_PAGE = routes.BY_SCRIPT + 1
+
+callback_names.add_framework("streamlit", wrapped_fragment="non_optional_func", dialog_content="non_optional_func")
+handoff.keep_from_threads_of(_RUNNER)
+
+# Which page an address led to last time. The script runs for a while before it says, and that work is the page's too.
+_pages: dict[tuple[str, str], str] = {}
+
+
+class _Rerun:
+    def __init__(self, context: Any) -> None:
+        self.folder, script = os.path.split(os.path.abspath(context.main_script_path))
+        self.address = context.pages_manager.intended_page_script_hash, context.pages_manager.intended_page_name
+        self.route = routes.named(routes.RERUN, _pages.get(self.address, f"rerun {script}"), routes.BY_SCRIPT)
+        self.whole = not context.fragment_ids_this_run
+        self.script: tuple[Unit, unit.Entry] | None = None
+
+    def name_of(self, part: object) -> str:
+        """`part` is a page's file, or a page's or a fragment's function."""
+        if isinstance(part, os.PathLike):
+            return f"rerun {self._shorten(os.fspath(part))}"
+        function = callback_names.programs_function(part)
+        if function is None:
+            return self.route.route
+        return f"rerun {self._shorten(function.__code__.co_filename)} [{callback_names.title_of(function)}]"
+
+    def _shorten(self, path: str) -> str:
+        relative = os.path.relpath(os.path.realpath(path), os.path.realpath(self.folder))
+        return os.path.basename(path) if relative.startswith(os.pardir) else relative
+
+    def learn_page(self, page: Any) -> str:
+        if len(_pages) >= routes.MAX_ROUTES:
+            _pages.clear()
+        name = _pages[self.address] = self.name_of(page._page)
+        return name
+
+
+_variable: ContextVar[_Rerun | None] = ContextVar("tbprof.rerun", default=None)
+_running, _set, _reset = partial(_variable.get), partial(_variable.set), partial(_variable.reset)
+
+
+def _was_asked_for(error: BaseException) -> bool:
+    entry = error.__traceback__
+    while entry is not None and entry.tb_frame.f_globals.get("__name__") != "streamlit.commands.execution_control":
+        entry = entry.tb_next
+    return entry is not None
+
+
+def _outcome(error: BaseException) -> int:
+    """st.stop, st.rerun and st.switch_page raise what a newer rerun does, but they are the script's own ending."""
+    flags = unit.outcome(error)
+    return 0 if flags == INTERRUPTED and INTEGRATION.ask(_was_asked_for, error) else flags
+
+
+def _run_script(rerun: _Rerun, script: Callable[[], Any]) -> Any:
+    token, flags = _set(rerun), 0
+    try:
+        return (rerun.route.visibly(script) if rerun.whole else script)()
+    except BaseException as error:
+        flags = _outcome(error)
+        callbacks.hide_own_frames(error)
+        raise
+    finally:
+        _reset(token)
+        if rerun.script is not None:
+            unit.leave(rerun.script[1])
+            rerun.script[0].finish(flags)
+
+
+def _run_part(kind: str, name: str, function: Callable[..., Any], /, *args: Any) -> Any:
+    part, flags = unit.begin(kind, name, routes.BY_FUNCTION), 0
+    try:
+        return part.run(function, *args)
+    except BaseException as error:
+        flags = _outcome(error)
+        raise
+    finally:
+        part.finish(flags)
+
+
+@INTEGRATION.on_import(_RUNNER)
+def _reruns(module: Any) -> None:
+    original, original_start = module.exec_func_with_error_handling, module.ScriptRunContext.on_script_start
+
+    @replaces(module, "exec_func_with_error_handling")
+    def execute(func: Any, ctx: Any) -> Any:
+        rerun = INTEGRATION.ask(_Rerun, ctx)
+        return original(func if rerun is None else partial(_run_script, rerun, func), ctx)
+
+    @replaces(module.ScriptRunContext, "on_script_start")
+    def on_script_start(self: Any) -> Any:
+        rerun = _running()
+        if rerun is not None and rerun.whole and rerun.script is None:
+            script = Unit(rerun.route, routes.BY_SCRIPT)
+            rerun.script = script, script.enter()
+        return original_start(self)
+
+
+@INTEGRATION.on_import("streamlit.navigation.page")
+def _page_runs(module: Any) -> None:
+    original = module.StreamlitPage.run
+
+    @replaces(module.StreamlitPage, "run")
+    def run(self: Any) -> Any:
+        rerun = _running()
+        if rerun is None or rerun.script is None:
+            return original(self)
+        script, name = rerun.script[0], INTEGRATION.ask(rerun.learn_page, self)
+        if name is not None:
+            script.rename(routes.RERUN, name, _BY_PAGE)
+        return script.run(original, self)
+
+
+@INTEGRATION.on_import("streamlit.runtime.fragment")
+def _fragments(module: Any) -> None:
+    original = module.MemoryFragmentStorage.lookup
+
+    # A fragment is looked up only to be rerun by itself.
+    @replaces(module.MemoryFragmentStorage, "lookup")
+    def lookup(self: Any, key: str) -> Any:
+        fragment, rerun = original(self, key), _running()
+        name = None if rerun is None else INTEGRATION.ask(rerun.name_of, fragment)
+        return fragment if name is None else partial(_run_part, routes.RERUN, name, fragment)
+
+
+def _call_back(callback: object, function: Callable[..., Any], /, *args: Any) -> Any:
+    name = INTEGRATION.ask(callback_names.name_of, callback)
+    return function(*args) if name is None else _run_part(routes.CALLBACK, name.text, function, *args)
+
+
+def _callback_of(states: Any, widget_id: str) -> object:
+    metadata = states.widget_metadata.get(widget_id)
+    return metadata and metadata.callback
+
+
+@INTEGRATION.on_import("streamlit.runtime.state.session_state")
+def _widget_callbacks(module: Any) -> None:
+    original = module.WStates.call_callback
+
+    @replaces(module.WStates, "call_callback")
+    def call_callback(self: Any, widget_id: str) -> Any:
+        return _call_back(INTEGRATION.ask(_callback_of, self, widget_id), original, self, widget_id)
+
+
+@INTEGRATION.on_import("streamlit.runtime.state.session_state")
+def _component_callbacks(module: Any) -> None:
+    original = module.SessionState._execute_widget_callback
+
+    @replaces(module.SessionState, "_execute_widget_callback")
+    def execute_widget_callback(self: Any, votes: Any, callback_fn: Any, *args: Any, **keywords: Any) -> Any:
+        return _call_back(callback_fn, partial(original, self, votes, callback_fn, *args, **keywords))

@@ -1,0 +1,166 @@
+"""A dashboard's callbacks as units, with each second counted once.
+
+The first callback that a message leads to takes that message's unit over, and each later one is a unit of its own.
+A callback that another one sets off, or that runs as a page is built, is part of that.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from functools import partial
+from operator import getitem
+from types import CoroutineType
+from typing import Any, TypeVar
+
+from tbprof.agent import labels
+from tbprof.agent.work import routes, unit
+from tbprof.agent.work.callback_names import BY_FRAMEWORK, Name
+from tbprof.agent.work.unit import Unit
+from tbprof.recording.writer import INTERRUPTED, LONG_LIVED
+
+T = TypeVar("T")
+Outcome = Callable[[BaseException], int]
+
+# A unit that was taken over by a callback which has since returned.
+_spent: ContextVar[Unit | None] = ContextVar("tbprof.spent", default=None)
+_get_spent, _set_spent = partial(_spent.get), partial(_spent.set)
+
+
+def end(ongoing: Unit, flags: int = 0) -> None:
+    """End a unit now, whoever holds it."""
+    while ongoing.in_flight:
+        ongoing.finish(flags)
+
+
+def hide_own_frames(error: BaseException) -> None:
+    """Dashboards show tracebacks on their pages. Follow this with a bare `raise`, which adds no frame."""
+    token = labels.enter(labels.PROFILER)
+    kept, entry = [], error.__traceback__
+    while entry is not None:
+        if not str(entry.tb_frame.f_globals.get("__name__")).startswith("tbprof.agent."):
+            kept.append(entry)
+        entry = entry.tb_next
+    for outer in reversed(kept):
+        outer.tb_next, entry = entry, outer
+    error.__traceback__ = entry
+    labels.leave(token)
+
+
+def is_settled() -> bool:
+    """Whether a callback that ran now would only be part of the running unit, so that its name is not needed."""
+    outer = unit.current()
+    if outer is None:
+        return not labels.ready  # a unit would end start-up
+    if outer.route.unit_kind not in (routes.MESSAGE, routes.CALLBACK):
+        return True
+    return outer.rank >= routes.BY_FUNCTION and outer is not _get_spent()
+
+
+def begin(name: Name) -> Unit:
+    return Unit(routes.named(routes.CALLBACK, name.text, name.rank), name.rank)
+
+
+def _take_over(outer: Unit, name: Name) -> bool:
+    if outer.rank > BY_FRAMEWORK or not outer.hold():
+        return False
+    outer.rename(routes.CALLBACK, name.text, name.rank)
+    return True
+
+
+def call(name: Name | None, outcome: Outcome, function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
+    """Call a callback that something has set off. Without a `name`, it is just called."""
+    own, flags = None, 0
+    try:
+        if name is None or is_settled():
+            return function(*args, **keywords)
+        outer = unit.current()
+        if outer is None or outer is _get_spent():
+            if outer is not None:
+                end(outer)
+            own = begin(name)
+        elif _take_over(outer, name):
+            own = outer
+        else:
+            outer.rename(routes.CALLBACK, name.text, name.rank)
+            return outer.run(function, *args, **keywords)
+        return own.run(function, *args, **keywords)
+    except BaseException as error:
+        flags = outcome(error)
+        hide_own_frames(error)
+        raise
+    finally:
+        if own is not None:
+            own.finish(flags)
+            if own.in_flight and name is not None and name.rank > BY_FRAMEWORK:
+                _set_spent(own)
+
+
+def _begin_scheduled(name: Name) -> Unit:
+    """The unit in a task's context is the one that scheduled it, unless the framework has just begun one for it."""
+    outer = unit.current()
+    if outer is not None and outer.route.unit_kind == routes.CALLBACK and _take_over(outer, name):
+        return outer
+    return begin(name)
+
+
+async def _finish_after(own: Unit, awaitable: Awaitable[T], stream: bool) -> T:
+    # Should the process end first, this was a loop that nobody waited for.
+    own.flags |= LONG_LIVED
+    flags = 0
+    try:
+        return await own.awaited(awaitable)
+    except BaseException as error:
+        flags = unit.outcome(error)
+        raise
+    finally:
+        if not (stream and flags == INTERRUPTED):
+            own.flags &= ~LONG_LIVED
+        end(own, flags)
+
+
+async def awaited(name: Name | None, awaitable: Awaitable[T], stream: bool = False) -> T:
+    """Await a callback that has a task of its own. A `stream` that has to be cancelled is taken to have no end."""
+    if name is None or not labels.ready:
+        return await awaitable
+    return await _finish_after(_begin_scheduled(name), awaitable, stream)
+
+
+def scheduled(name: Name, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+    """Call a callback whose turn has come. If it gives a coroutine, the caller must await that."""
+    own = _begin_scheduled(name)
+    try:
+        result = own.run(function, *args, **keywords)
+    except BaseException as error:
+        own.finish(unit.outcome(error))
+        raise
+    if result.__class__ is CoroutineType:
+        return _finish_after(own, result, False)
+    own.finish()
+    return result
+
+
+class Watched(partial[Any]):
+    """Stands for a callback in its framework's list. It equals the callback, has its signature and pickles as it."""
+
+    __wrapped__: Callable[..., Any]
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self.__wrapped__ == (other.__wrapped__ if isinstance(other, Watched) else other))
+
+    def __hash__(self) -> int:
+        return hash(self.__wrapped__)
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getitem, ((self.__wrapped__,), 0)
+
+
+def watched(callback: Callable[..., Any], name: Name | None) -> Callable[..., Any]:
+    if name is None or isinstance(callback, Watched):
+        return callback
+    stand_in = Watched(call, name, unit.outcome, callback)
+    stand_in.__wrapped__ = callback
+    return stand_in

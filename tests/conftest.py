@@ -1,21 +1,22 @@
-import compileall
 import fcntl
 import json
 import os
 import signal
+import sys
 from dataclasses import astuple
 from pathlib import Path
 
 import pytest
-from support import BIN, ROOT, Run, record
+from support import BIN, Run, record
 
 # A shell's `&` and nohup make a process ignore these, and every program that the tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 # The tests launch servers by name, and must get this environment's.
 os.environ["PATH"] = os.pathsep.join([BIN, os.environ["PATH"]])
-# Under PYTHONDONTWRITEBYTECODE, each of a thousand runs would compile tbprof again.
-compileall.compile_dir(ROOT / "tbprof", quiet=2)
+# With this set, each of a thousand runs would compile tbprof and its framework again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,7 @@
-"""Stops real TensorBoard at random moments under load, and checks that no profile is lost and no process is left."""
+"""Stops servers at random moments under load, and checks that no profile is lost and no process is left.
+
+A seed decides all but the timing, so `--first-seed N --runs 1` tries one stop again.
+"""
 
 import argparse
 import contextlib
@@ -7,84 +10,195 @@ import os
 import random
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
 
-from harness import TBPROF, launcher
+import psutil
+from harness import HERE, TBPROF
 
+from tbprof.recording.load import load
+from tbprof.recording.milestones import Milestones
+from tbprof.supervise.process_tree import group_of
 from tbprof.traffic.sample_logs import write_sample_logs
 
-PATHS = ["/data/runs", "/data/plugin/scalars/tags", "/data/plugins_listing"]
-CLIENTS, MOST_REQUESTS = 3, 2000
+CLIENTS, MOST_REQUESTS, PAUSE_SECONDS, PATIENCE_SECONDS = 3, 200, 0.04, 120
+APP = "-- python soak_app.py"
+ANY_SIGNAL = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+NO_HANG_UP = (signal.SIGINT, signal.SIGTERM)
 
 
-def group_members(group):
-    rows = (
-        line.split()
-        for line in subprocess.check_output(["ps", "-A", "-o", "pid=,pgid=,state="], text=True).splitlines()
-    )
-    return [int(pid) for pid, pgid, state in rows if int(pgid) == group and not state.startswith("Z")]
+class Kind(NamedTuple):
+    weight: int  # the dearer a stop, the fewer of them
+    arguments: str
+    signals: tuple[signal.Signals, ...] = ANY_SIGNAL
+    reloads: bool = False
+    path: str = "/work"
+    handler: str = "work"
 
 
-def one_run(seed, logs, launch):
-    """Returns what went wrong, if anything."""
-    choose = random.Random(seed)
-    mode, fast = choose.choice(["wall", "cpu", "both"]), choose.choice(["true", "false"])
-    number = choose.choice([signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-    to, times = choose.choice(["tbprof", "server", "group"]), choose.choice([1, 1, 2])
-    server = launch([*TBPROF, mode, f"--logdir={logs}", "--port=0", f"--load_fast={fast}"])
-    tbprof, answered = server.process.pid, []
+TENSORBOARD = "--logdir={logs} --host=127.0.0.1 --port={port} --load_fast="
+KINDS = {
+    "plain": Kind(36, APP + " plain {port}"),
+    "slow save": Kind(22, f"--grace=1 {APP} slow_save {{port}}"),
+    "large save": Kind(4, f"--grace=1 {APP} large_save {{port}}"),
+    "werkzeug reloader": Kind(12, APP + " werkzeug_reloader {port}", reloads=True),
+    "django reloader": Kind(8, APP + " django_reloader {port}", reloads=True),
+    "uvicorn reloader": Kind(
+        5, "-- python -m uvicorn --reload --lifespan=off --host=127.0.0.1 --port={port} soak_app:asgi", reloads=True
+    ),
+    # A hang-up asks gunicorn to reload, not to stop.
+    "gunicorn": Kind(9, "-- python -m gunicorn --no-control-socket -w2 -b127.0.0.1:{port} soak_app:wsgi", NO_HANG_UP),
+    "tensorboard": Kind(2, TENSORBOARD + "false", path="/data/runs", handler="CorePlugin._serve_runs"),
+    "tensorboard, rust": Kind(2, TENSORBOARD + "true", path="/data/runs", handler="CorePlugin._serve_runs"),
+}
 
-    def browse():
-        with contextlib.suppress(OSError, http.client.HTTPException):
-            for request in range(MOST_REQUESTS):
-                answered.append(server.get(PATHS[request % len(PATHS)]))
 
-    clients = [threading.Thread(target=browse) for _ in range(CLIENTS)]
-    for client in clients:
-        client.start()
-    time.sleep(choose.uniform(0, 0.7))
-    (recorded,) = server.folder.glob(".tbprof/*/[0-9]*.jsonl")
-    pid = {"tbprof": tbprof, "group": -tbprof, "server": int(recorded.name.partition("-")[0])}[to]
-    surely_served = len(answered)
-    for _ in range(times):
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, number)
-        time.sleep(choose.uniform(0, 0.2))
-    server.process.wait(timeout=120)
-    for client in clients:
-        client.join()
+def wait_for(condition, what):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(what)
+        time.sleep(0.1)
+    return result
 
-    report, output = server.report(), server.log.read_text()
-    faults = {
-        "left processes": group_members(tbprof),
-        "no tables": not (server.folder / "profile-cumtime.txt").exists() or len(report["functions"]) < 3000,
-        "cut off": any(process["profiled"] and not process["complete"] for process in report["processes"]),
-        "lost requests": sum(route["count"] for route in report["routes"]) < surely_served,
-        "noise": "Internal Error" in output or "tbprof failed" in output,
-    }
-    found = [fault for fault, happened in faults.items() if happened]
-    shutil.rmtree(server.folder)
-    return found and f"seed {seed} ({mode}, {number.name} x{times} to {to}): {', '.join(found)}\n{output[:3000]}"
+
+def left_in_group(group):
+    left = []
+    for pid in psutil.pids():
+        with contextlib.suppress(psutil.Error):
+            if group_of(pid) == group and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                left.append(pid)
+    return left
+
+
+class Stop:
+    def __init__(self, seed, scratch):
+        self.choose = choose = random.Random(seed)
+        (self.name,) = choose.choices(list(KINDS), [kind.weight for kind in KINDS.values()])
+        self.kind, self.mode = KINDS[self.name], choose.choice(["wall", "cpu", "both"])
+        self.signal, self.times = choose.choice(self.kind.signals), choose.choice([1, 1, 2])
+        self.to = choose.choice(["tbprof", "server", "group"])
+        self.edits = self.kind.reloads and choose.random() < 0.5
+        self.seed, self.logs, self.folder = seed, scratch / "logs", scratch / str(seed)
+        self.answered, self.stopping = [], threading.Event()
+
+    def __str__(self):
+        edit = ", after an edit" if self.edits else ""
+        return f"seed {self.seed} ({self.name}, {self.mode}, {self.signal.name} x{self.times} to {self.to}{edit})"
+
+    def launch(self):
+        self.folder.mkdir()
+        shutil.copy(HERE / "soak_app.py", self.folder)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        words = [word.format(port=self.port, logs=self.logs) for word in self.kind.arguments.split()]
+        command = [*TBPROF, self.mode, *(sys.executable if word == "python" else word for word in words)]
+        # A group, not a session: Linux gives each session its own share of the machine, whatever `nice` says.
+        grouped = {"process_group": 0} if sys.version_info >= (3, 11) else {"start_new_session": True}
+        with (self.folder / "output.txt").open("w") as output:
+            self.tbprof = subprocess.Popen(
+                command, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **grouped
+            )
+
+    def browse(self):
+        for _ in range(MOST_REQUESTS):
+            if self.stopping.wait(PAUSE_SECONDS):
+                return
+            client = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_SECONDS)
+            with contextlib.suppress(OSError, http.client.HTTPException), contextlib.closing(client):
+                client.request("GET", self.kind.path)
+                response = client.getresponse()
+                if response.read() and response.status == 200:
+                    self.answered.append(response.status)
+
+    def stop_under_load(self):
+        self.recording = wait_for(lambda: next(self.folder.glob(".tbprof/*Z-*"), None), "never began")
+        marks = Milestones(self.recording)
+        wait_for(lambda: marks.reached("listening"), "never listened")
+        clients = [threading.Thread(target=self.browse) for _ in range(CLIENTS)]
+        for client in clients:
+            client.start()
+        wait_for(lambda: self.answered, "never answered")
+        if self.edits:
+            with (self.folder / "soak_app.py").open("a") as source:
+                source.write("\n")
+        time.sleep(self.choose.uniform(0, 2 if self.edits else 0.4))
+        first_python = min(self.recording.glob("*-*.jsonl"), key=lambda path: int(path.stem.partition("-")[2]))
+        pid = {"tbprof": self.tbprof.pid, "group": -self.tbprof.pid, "server": int(first_python.stem.partition("-")[0])}
+        self.surely_served = len(self.answered)
+        for _ in range(self.times):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid[self.to], self.signal)
+            time.sleep(self.choose.uniform(0, 0.2))
+        self.stopping.set()
+        wait_for(lambda: self.tbprof.poll() is not None, "never ended")
+        for client in clients:
+            client.join()
+
+    def faults(self, output):
+        profile, table = load(self.recording), self.folder / "profile-ncalls.txt"
+        rows = table.read_text().splitlines() if table.exists() else []
+        calls = sum(int(row.split()[0]) for row in rows if row.endswith(f"({self.kind.handler})"))
+        faults = {
+            "left processes": left_in_group(self.tbprof.pid),
+            "no tables": not rows,
+            "cut off": any(process.profiled and not process.complete for process in profile.processes),
+            "killed": "killing" in output,
+            "lost calls": calls < self.surely_served,
+            "lost requests": len(profile.units) < self.surely_served,
+            "the save was not slow": self.name == "slow save" and "saving slowly" not in output,
+            "noise": "Internal Error" in output or "tbprof failed" in output,
+        }
+        return [fault for fault, happened in faults.items() if happened]
+
+    def run(self, keep):
+        """Returns what went wrong, if anything."""
+        self.launch()
+        try:
+            self.stop_under_load()
+            faults = self.faults((self.folder / "output.txt").read_text())
+        except TimeoutError as error:
+            faults = [str(error)]
+        finally:
+            self.stopping.set()
+            for pid in left_in_group(self.tbprof.pid):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            self.tbprof.wait()
+        if faults and keep:
+            shutil.copytree(self.folder, keep / str(self.seed), dirs_exist_ok=True)
+        shutil.rmtree(self.folder)
+        return ", ".join(faults)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--at-once", type=int, default=2)
+    parser.add_argument("--at-once", type=int, default=3)
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="Copy the files of each stop that went wrong here.")
     arguments = parser.parse_args()
-    seeds, bad = range(arguments.first_seed, arguments.first_seed + arguments.runs), 0
-    with launcher() as (scratch, launch), ThreadPoolExecutor(arguments.at_once) as pool:
-        write_sample_logs(scratch / "logs", steps=100)
-        for done, fault in enumerate(pool.map(lambda seed: one_run(seed, scratch / "logs", launch), seeds), start=1):
-            bad += bool(fault)
-            if fault or done % 20 == 0:
-                print(fault or f"{done} runs", flush=True)
-    print(f"{bad} of {arguments.runs} runs went wrong")
+    # Started with `&` or nohup, this process ignores these, and so would every server.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.at_once) as pool:
+        seeds = range(arguments.first_seed, arguments.first_seed + arguments.runs)
+        stops, bad = [Stop(seed, Path(scratch)) for seed in seeds], 0
+        if any("{logs}" in stop.kind.arguments for stop in stops):
+            write_sample_logs(Path(scratch) / "logs", steps=20)
+        for stop, faults in zip(stops, pool.map(lambda stop: stop.run(arguments.keep), stops), strict=True):
+            bad += bool(faults)
+            print(f"{stop}: {faults or 'ok'}", flush=True)
+    print(", ".join(f"{count} {name}" for name, count in Counter(stop.name for stop in stops).most_common()))
+    print(f"{bad} of {len(stops)} stops went wrong")
     sys.exit(bool(bad))
 
 

@@ -20,6 +20,8 @@ _IDLE_PATIENCE, _BUSY_PATIENCE = 5 * _SECOND, 60 * _SECOND
 _BUSY_SHARE = 0.05
 # Their ports are never the application's.
 _TOOLS = {"prometheus_client", "debugpy", "_pydevd_bundle", "pydevd", "multiprocessing", "aiomonitor"}
+# These open sockets for whoever asks.
+_PLUMBING = {"tbprof", "socket", "socketserver", "http", "wsgiref", "asyncio"}
 # Start-up is over once one of these serves, on whichever thread.
 _WEB_SERVERS = {"werkzeug", "django", "uvicorn", "hypercorn", "tornado", "aiohttp", "waitress", "cheroot", "gevent"}
 # These serve on another thread, and keep the main one only to wait or to watch files.
@@ -35,8 +37,14 @@ def _modules(frame: FrameType | None) -> list[str]:
     return names
 
 
-def _running_packages() -> set[str]:
-    return {module.partition(".")[0] for module in _modules(sys._getframe())}
+def _running_packages() -> list[str]:
+    """Innermost first."""
+    return [module.partition(".")[0] for module in _modules(sys._getframe())]
+
+
+def _is_a_tools() -> bool:
+    """Only the nearest caller counts, as multiprocessing and debuggers also run whole applications."""
+    return next((package for package in _running_packages() if package not in _PLUMBING), None) in _TOOLS
 
 
 def _main_modules() -> list[str]:
@@ -110,7 +118,7 @@ class Listeners:
             return None
         if address not in self._undecided or not self._undecided[address].is_open():
             journal.mark("opened", **address._asdict())
-            if self._wanted_port is None and _TOOLS & _running_packages():
+            if self._wanted_port is None and _is_a_tools():
                 self._decided.add(address)
                 return None
             self._undecided[address] = _Listener(socket, address)
@@ -130,7 +138,7 @@ class Listeners:
         listener.is_served, listener.since = True, quiet.now()
         if threads.on_main_thread() or self._wanted_port or (not self._has_application and _main_is_kept()):
             self._announce(listener)
-        elif _WEB_SERVERS & _running_packages():
+        elif _WEB_SERVERS.intersection(_running_packages()):
             labels.end_startup()
 
     def serving(self, socket: Any) -> None:

@@ -6,12 +6,12 @@ A seed decides all but the timing, so `--first-seed N --runs 1` tries one stop a
 import argparse
 import contextlib
 import http.client
+import multiprocessing.connection
 import os
 import random
 import shutil
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 import threading
@@ -22,14 +22,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-from harness import HERE, TBPROF
 
+from tbprof.cli.main import main as tbprof_main
 from tbprof.recording.load import load
 from tbprof.recording.milestones import Milestones
 from tbprof.supervise.process_tree import group_of
 from tbprof.traffic.sample_logs import write_sample_logs
 
-CLIENTS, MOST_REQUESTS, PAUSE_SECONDS, PATIENCE_SECONDS = 3, 200, 0.04, 120
+CLIENTS, MOST_REQUESTS, PAUSE_SECONDS, PATIENCE_SECONDS = 3, 200, 0.1, 120
+HERE = Path(__file__).parent
+# tbprof's own imports would cost more than all the rest of a small stop.
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["tbprof.cli.record", "tbprof.cli.main", "tbprof.traffic.sample_logs"])
 APP = "-- python soak_app.py"
 ANY_SIGNAL = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 NO_HANG_UP = (signal.SIGINT, signal.SIGTERM)
@@ -46,28 +50,29 @@ class Kind(NamedTuple):
 
 TENSORBOARD = "--logdir={logs} --host=127.0.0.1 --port={port} --load_fast="
 KINDS = {
-    "plain": Kind(36, APP + " plain {port}"),
-    "slow save": Kind(22, f"--grace=1 {APP} slow_save {{port}}"),
-    "large save": Kind(4, f"--grace=1 {APP} large_save {{port}}"),
-    "werkzeug reloader": Kind(12, APP + " werkzeug_reloader {port}", reloads=True),
-    "django reloader": Kind(8, APP + " django_reloader {port}", reloads=True),
+    "plain": Kind(55, APP + " plain {port}"),
+    "slow save": Kind(27, f"--grace=1 {APP} slow_save {{port}}"),
+    "large save": Kind(2, f"--grace=1 {APP} large_save {{port}}"),
+    "werkzeug reloader": Kind(4, APP + " werkzeug_reloader {port}", reloads=True),
+    "django reloader": Kind(4, APP + " django_reloader {port}", reloads=True),
     "uvicorn reloader": Kind(
-        5, "-- python -m uvicorn --reload --lifespan=off --host=127.0.0.1 --port={port} soak_app:asgi", reloads=True
+        2, "-- python -m uvicorn --reload --lifespan=off --host=127.0.0.1 --port={port} soak_app:asgi", reloads=True
     ),
     # A hang-up asks gunicorn to reload, not to stop.
-    "gunicorn": Kind(9, "-- python -m gunicorn --no-control-socket -w2 -b127.0.0.1:{port} soak_app:wsgi", NO_HANG_UP),
-    "tensorboard": Kind(2, TENSORBOARD + "false", path="/data/runs", handler="CorePlugin._serve_runs"),
-    "tensorboard, rust": Kind(2, TENSORBOARD + "true", path="/data/runs", handler="CorePlugin._serve_runs"),
+    "gunicorn": Kind(4, "-- python -m gunicorn --no-control-socket -w2 -b127.0.0.1:{port} soak_app:wsgi", NO_HANG_UP),
+    "tensorboard": Kind(1, TENSORBOARD + "false", path="/data/runs", handler="CorePlugin._serve_runs"),
+    "tensorboard, rust": Kind(1, TENSORBOARD + "true", path="/data/runs", handler="CorePlugin._serve_runs"),
 }
 
 
-def wait_for(condition, what):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(what)
-        time.sleep(0.1)
-    return result
+def run_tbprof(folder, arguments):
+    # A group, not a session: Linux gives each session its own share of the machine, whatever `nice` says.
+    os.setpgid(0, 0)
+    os.chdir(folder)
+    output = os.open("output.txt", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    os.dup2(output, 1), os.dup2(output, 2)
+    sys.argv = ["tbprof", *arguments]
+    tbprof_main()
 
 
 def left_in_group(group):
@@ -80,6 +85,8 @@ def left_in_group(group):
 
 
 class Stop:
+    _launching = threading.Lock()
+
     def __init__(self, seed, scratch):
         self.choose = choose = random.Random(seed)
         (self.name,) = choose.choices(list(KINDS), [kind.weight for kind in KINDS.values()])
@@ -94,19 +101,26 @@ class Stop:
         edit = ", after an edit" if self.edits else ""
         return f"seed {self.seed} ({self.name}, {self.mode}, {self.signal.name} x{self.times} to {self.to}{edit})"
 
+    def wait_for(self, condition, what):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not (result := condition()):
+            if time.monotonic() > deadline or self.has_ended(0.1):
+                raise TimeoutError(what)
+        return result
+
+    def has_ended(self, seconds):
+        return bool(multiprocessing.connection.wait([self.tbprof.sentinel], seconds))
+
     def launch(self):
         self.folder.mkdir()
         shutil.copy(HERE / "soak_app.py", self.folder)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         words = [word.format(port=self.port, logs=self.logs) for word in self.kind.arguments.split()]
-        command = [*TBPROF, self.mode, *(sys.executable if word == "python" else word for word in words)]
-        # A group, not a session: Linux gives each session its own share of the machine, whatever `nice` says.
-        grouped = {"process_group": 0} if sys.version_info >= (3, 11) else {"start_new_session": True}
-        with (self.folder / "output.txt").open("w") as output:
-            self.tbprof = subprocess.Popen(
-                command, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **grouped
-            )
+        arguments = [self.mode, *(sys.executable if word == "python" else word for word in words)]
+        self.tbprof = FORKS.Process(target=run_tbprof, args=(self.folder, arguments))
+        with self._launching:
+            self.tbprof.start()
 
     def browse(self):
         for _ in range(MOST_REQUESTS):
@@ -120,13 +134,13 @@ class Stop:
                     self.answered.append(response.status)
 
     def stop_under_load(self):
-        self.recording = wait_for(lambda: next(self.folder.glob(".tbprof/*Z-*"), None), "never began")
+        self.recording = self.wait_for(lambda: next(self.folder.glob(".tbprof/*Z-*"), None), "never began")
         marks = Milestones(self.recording)
-        wait_for(lambda: marks.reached("listening"), "never listened")
+        self.wait_for(lambda: marks.reached("listening"), "never listened")
         clients = [threading.Thread(target=self.browse) for _ in range(CLIENTS)]
         for client in clients:
             client.start()
-        wait_for(lambda: self.answered, "never answered")
+        self.wait_for(lambda: self.answered, "never answered")
         if self.edits:
             with (self.folder / "soak_app.py").open("a") as source:
                 source.write("\n")
@@ -139,7 +153,8 @@ class Stop:
                 os.kill(pid[self.to], self.signal)
             time.sleep(self.choose.uniform(0, 0.2))
         self.stopping.set()
-        wait_for(lambda: self.tbprof.poll() is not None, "never ended")
+        if not self.has_ended(PATIENCE_SECONDS):
+            raise TimeoutError("never ended")
         for client in clients:
             client.join()
 
@@ -172,7 +187,7 @@ class Stop:
             for pid in left_in_group(self.tbprof.pid):
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
-            self.tbprof.wait()
+            self.has_ended(PATIENCE_SECONDS)
         if faults and keep:
             shutil.copytree(self.folder, keep / str(self.seed), dirs_exist_ok=True)
         shutil.rmtree(self.folder)

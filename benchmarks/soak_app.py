@@ -21,13 +21,20 @@ async def asgi(scope, receive, send):
 
 
 def plain(port):
+    """A thread for each request. http.server's imports would cost more than all the rest of a stop."""
     import socketserver
-    from wsgiref.simple_server import WSGIServer, make_server
+    from wsgiref.handlers import SimpleHandler
 
-    class Threaded(socketserver.ThreadingMixIn, WSGIServer):
-        daemon_threads = True
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            while self.rfile.readline().strip():
+                pass
+            environ = {"REQUEST_METHOD": "GET", "PATH_INFO": "/work", "SERVER_PROTOCOL": "HTTP/1.0"}
+            SimpleHandler(self.rfile, self.wfile, sys.stderr, environ).run(wsgi)
 
-    make_server("127.0.0.1", port, wsgi, Threaded).serve_forever()
+    server = socketserver.ThreadingTCPServer(("127.0.0.1", port), Handler)
+    server.daemon_threads = True
+    server.serve_forever()
 
 
 def large_save(port):

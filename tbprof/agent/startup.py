@@ -54,14 +54,17 @@ class Session:
         self._heartbeat = 0
         self._resident: list[tuple[int, int]] = []
 
-    def begin(self) -> None:
+    def begin(self, signal_mask: set[int]) -> None:
         token = labels.enter(labels.PROFILER)
         try:
             sys._tbprof = self  # type: ignore[attr-defined]
             self._install_hooks()
-            self._open()
-            self._engine.start()
+            # On a busy machine, the first beat can come before the engine has started.
+            with self._lock:
+                self._open()
+                self._engine.start()
         finally:
+            endings.let_signals_in(signal_mask)
             labels.leave(token)
 
     def _install_hooks(self) -> None:
@@ -197,12 +200,17 @@ def prepare() -> Callable[[], None] | None:
         return None
     if not settings["children"] and not handshake.claim_first(recording, os.getpid()):
         return None
-    journal.begin(recording, accounts.SPLIT)
+    # From here the process has a file, which it cannot close until the engine has started.
+    mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, endings.FATAL_SIGNALS)
+    session = None
     try:
+        journal.begin(recording, accounts.SPLIT)
         name = f"tbprof.agent.engines.{settings['engine']}.engine"
         __import__(name)
-        engine = sys.modules[name].create(settings)
+        session = Session(settings, sys.modules[name].create(settings))
     except (Unavailable, ImportError) as error:
         journal.mark("unavailable", reason=str(error))
-        return None
-    return Session(settings, engine).begin
+    finally:
+        if session is None:
+            _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
+    return None if session is None else partial(session.begin, mask)

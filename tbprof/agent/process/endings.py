@@ -71,6 +71,15 @@ def _stand_in(number: int) -> object:
     return before
 
 
+def let_signals_in(mask: set[int]) -> None:
+    """Those that came while the agent started."""
+    try:
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
+    except KeyboardInterrupt:
+        # Raised inside `site`, it would be a fatal error, which skips atexit.
+        _die(_signal.SIGINT, None)
+
+
 def repeat_missed_signal() -> None:
     """For the heartbeat.
 

@@ -20,6 +20,7 @@ from tbprof.model.calls import (
     Label,
     Listing,
     StackNode,
+    waiting_in,
 )
 from tbprof.model.measures import BYTES, CLOCKS, COUNT, MEASURES, NANOSECONDS, NOTHING, TIME, Amounts, Clock, Measure
 from tbprof.model.memory import Cohort, Heap, Holding, Place
@@ -75,4 +76,5 @@ __all__ = [
     "Stall",
     "Unit",
     "Units",
+    "waiting_in",
 ]

@@ -54,8 +54,12 @@ class Function(NamedTuple):
         return f"{{{self.name[1:-1]}}}" if self.name.startswith("<") else self.name
 
 
-# Samplers see no C calls, so a sample taken on a line that waits ends in this frame.
+# Samplers see no C calls, so a sample taken on a line that waits ends in such a frame.
 WAITING = Function.builtin("(waiting)")
+
+
+def waiting_in(call: str) -> Function:
+    return Function.builtin(f"(waiting: {call})")
 
 
 class Label(NamedTuple):
@@ -112,7 +116,8 @@ class StackNode(NamedTuple):
     calls: int
     own: Amounts
     site: int = 0  # the line, in the nearest Python caller, that made the costliest call here; 0 if unknown
-    line: int = 0  # the function's own line at which it awaited; 0 if unknown
+    line: int = 0  # the function's own line at which it awaited, or at which a sampler saw it most; 0 if unknown
+    overlap: int = 0  # how long it waited while other threads or tasks went on with its unit. Not in `own`
 
 
 @dataclass

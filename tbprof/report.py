@@ -18,7 +18,7 @@ from tbprof.recording import store
 from tbprof.recording.load import load
 from tbprof.render import overview, routes
 from tbprof.render.chrome_trace import to_chrome_trace
-from tbprof.render.functions import function_lines, legend
+from tbprof.render.functions import function_lines, legend, unit_remark
 from tbprof.render.html.report import to_html
 from tbprof.render.json_report import json_report
 from tbprof.render.lines import lines_file
@@ -75,7 +75,8 @@ def _function_files(analysis: Analysis) -> Iterator[tuple[str, str | bytes]]:
 
     full = listing("cumtime")
     top = [*overview.header(analysis, Style()), *overview.warnings(analysis, Style()), *legend(full)]
-    yield "profile.txt", "\n".join([*top, "Every function, by cumulative time, in seconds.", "", full])
+    order = "time, in seconds" if profile.clocks else unit_remark(analysis)
+    yield "profile.txt", "\n".join([*top, f"Every function, by cumulative {order}.", "", full])
     for key in SORT_KEYS:
         possible = profile.counts_calls or key not in NEEDS_CALL_COUNTS
         yield f"profile-{key}.txt", listing(key) if possible else NO_CALL_COUNTS + "\n"

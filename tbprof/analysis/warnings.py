@@ -73,7 +73,7 @@ def _about_requests(profile: Profile, routes: Sequence[RouteRow]) -> Iterator[Ca
 def _about_functions(profile: Profile, measure: str, rows: Sequence[FunctionRow]) -> Iterator[Caveat]:
     spent = {part.name: part.own[measure] for part in by_activity(profile)}
     for row in rows:
-        if row.function.name.endswith("source_to_code") and "importlib" in row.function.path:
+        if profile.clocks and row.function.name.endswith("source_to_code") and "importlib" in row.function.path:
             many = row.cost.calls >= _COLD_MODULES or not profile.counts_calls
             if many and row.cumtime > _COLD_SHARE * spent.get(model.IMPORTS, 0) > 0:
                 yield Caveat(

@@ -11,6 +11,13 @@ def time(nanoseconds: float) -> str:
     return f"{milliseconds:.{0 if milliseconds >= 9.95 else 1 if milliseconds >= 0.995 else 2}f} ms"
 
 
+def size(count: float) -> str:
+    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if count >= 0.9995 * scale:
+            return f"{count / scale:,.{0 if count >= 9.95 * scale else 1}f} {unit}"
+    return f"{count:.0f} B"
+
+
 def share(part: float, whole: float) -> str:
     return f"{min(part / whole, 1) if whole else 0:.0%}"
 

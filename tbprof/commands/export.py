@@ -73,7 +73,7 @@ def _folded(analysis: Analysis) -> Export:
 
 
 def _chrome(analysis: Analysis) -> Export:
-    if not (analysis.profile.units or analysis.profile.events):
+    if not (analysis.profile.units or analysis.profile.events or analysis.profile.resident):
         raise _lack(analysis, "requests or events", f"{_COUNTING} record a server's.")
     return Export(to_chrome_trace(analysis.profile))
 

@@ -39,6 +39,7 @@ class Holding(NamedTuple):
     retained: int
     peak: int
     cohort: Cohort | None = None  # the units that asked for it
+    blocks: int = 0  # of the retained bytes, those in blocks for small objects, which any line may have filled
 
 
 class Heap(NamedTuple):
@@ -47,6 +48,7 @@ class Heap(NamedTuple):
     process: int
     retained: int
     growth: int | None  # of its resident memory, over the same time
+    from_files: int  # the part of that growth which is mapped from files, as the machine code of libraries is
     small_objects: bool  # whether each was traced. If not, a block of them goes to the line that needed a new block
     moments: list[int]
     floor: list[int]  # the least that it held from each moment on, which leaves out what was only borrowed

@@ -33,9 +33,11 @@ def holdings(
             raise ValueError
         places.append(Place(function, line, places[parent] if parent >= 0 else None))
     units, found = dict(held["units"]), []
+    blocks = {(node, generation): size for node, generation, size in held["blocks"]}
     for node, generation, retained, peak in held["rows"]:
         _, _, tag, role, _ = held["nodes"][node]
-        found.append(Holding(label_of(role, tag), places[node], retained, peak, _cohort(generation, units.get(tag, 0))))
+        cohort, in_blocks = _cohort(generation, units.get(tag, 0)), blocks.get((node, generation), 0)
+        found.append(Holding(label_of(role, tag), places[node], retained, peak, cohort, in_blocks))
     return found
 
 
@@ -44,6 +46,5 @@ def heap(held: Record, pid: int, origin: int) -> Heap:
         raise ValueError
     retained = sum(retained for _, _, retained, _ in held["rows"])
     moments = [moment - origin for moment, _ in held["floor"]]
-    return Heap(
-        pid, retained, held["growth"] or None, held["small_objects"], moments, [size for _, size in held["floor"]]
-    )
+    floor = [size for _, size in held["floor"]]
+    return Heap(pid, retained, held["growth"] or None, held["from_files"], held["small_objects"], moments, floor)

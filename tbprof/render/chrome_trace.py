@@ -9,10 +9,10 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import count
+from itertools import count, groupby
 from typing import NamedTuple
 
-from tbprof.model import Event, Profile, Unit
+from tbprof.model import Event, Profile, Resident, Unit
 
 # A role with more threads than this, such as one thread for each request, has them take turns on shared tracks.
 MOST_THREADS_APART = 16
@@ -56,6 +56,12 @@ def _counter(event: Event) -> str:
         f'{{"ph":"C","cat":{domain},"id":{domain},"name":{name},"ts":{event.start / 1000},'
         f'"args":{{{name}:{event.value}}},"pid":{event.process},"tid":{event.process}}}'
     )
+
+
+def _changes(readings: Iterable[Resident]) -> Iterator[Resident]:
+    """A counter keeps its value until the next, and an idle server repeats one for hours."""
+    for _, same in groupby(readings, key=lambda reading: (reading.process, reading.size)):
+        yield next(same)
 
 
 def _take_turns(groups: Iterable[list[_Slice]]) -> list[list[_Slice]]:
@@ -123,6 +129,11 @@ def to_chrome_trace(profile: Profile) -> str:
             continue
         role = roles.setdefault((event.process, event.thread_id), "thread")
         by_role[event.process, role][event.thread_id].append(_event_slice(event))
+
+    counters += (
+        Event("counter", "Resident memory (MB)", process, 0, start, domain="memory", value=round(size / 1e6, 1))
+        for process, start, size in _changes(profile.resident)
+    )
 
     pids = {pid for pid, _ in by_role} | {event.process for event in counters}
     taken = pids | {thread for _, thread in roles}

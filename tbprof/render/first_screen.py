@@ -11,7 +11,7 @@ from tbprof.analysis import words
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.routes import units_noun
-from tbprof.render import overview
+from tbprof.render import memory, overview
 from tbprof.render.next_command import next_command
 from tbprof.render.style import Style
 from tbprof.terminal import printable
@@ -87,6 +87,8 @@ def _one_line(warning: str) -> str:
 
 
 def _shares(analysis: Analysis) -> list[str]:
+    if analysis.profile.holdings:
+        return [_cut(printable(line)) for line in memory.closing_lines(analysis)]
     if not analysis.profile.labelled or analysis.measure not in model.CLOCKS:
         return []
     groups = {**_GROUPS, model.REQUESTS: units_noun(analysis.routes) + "s"}

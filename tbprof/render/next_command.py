@@ -33,11 +33,19 @@ def _choices(analysis: Analysis, finding: Finding) -> Iterator[list[str]]:
     profile, function = analysis.profile, finding.function
     if profile.again and finding.command:
         yield [*finding.command, *profile.again]
-    elif profile.again and function and function.path.endswith(".py") and profile.is_user_code(function):
+    elif (
+        profile.again
+        and profile.clocks
+        and function
+        and function.path.endswith(".py")
+        and profile.is_user_code(function)
+    ):
         yield ["lines", "--function", _pick(function), *profile.again]
     report = ["report", *map(_near, profile.runs or [profile.source])]
     # The cause of a wait for the GIL is another route's, or no route's.
     route = ["--route", finding.route] if finding.route and finding.kind != "gil" else []
+    if function and profile.holdings and any(edge.callee.name == function.name for edge in profile.edges):
+        yield [*report, *route, "--callers", function.name]
     if function and any(edge.caller.name == function.name for edge in profile.edges):
         yield [*report, *route, "--callees", function.name]
         yield [*report, "--callees", function.name]

@@ -95,8 +95,10 @@ def summary(analysis: Analysis, view: View) -> str:
         [printable("   ".join(overview.facts(analysis)))],
         overview.warning_lines(other_warnings, style),
     ]
-    sections += [overview.where_the_time_went(analysis, style), overview.routes(analysis, style, view.top)]
-    sections += memory_sections(profile, style, view.top)
+    sections += memory_sections(analysis, style, view.top) or [
+        overview.where_the_time_went(analysis, style),
+        overview.routes(analysis, style, view.top),
+    ]
     sections += marker_sections(profile, style, view.top)
     sections += _function_tables(analysis, view)
     rows = max(view.top, DEFAULT_TOP)

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from tbprof import model
-from tbprof.analysis.findings import hot, wait
+from tbprof.analysis.findings import hot, memory, wait
 from tbprof.analysis.findings.evidence import NOTICEABLE, Evidence, Scope
 from tbprof.analysis.findings.finding import Finding
 
 # Each looks for one fault. `hot` and `wait` are apart, as they say where the time goes in a healthy program too.
-DETECTORS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = ()
+DETECTORS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (memory.detect,)
 
 _ROUTES_EXPLAINED = 30
 _SMALLEST_SHARE = 0.01
@@ -52,6 +52,8 @@ def _outside_units(evidence: Evidence) -> list[Finding]:
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:
+    if evidence.whole.holdings:
+        return Diagnosis(memory.in_holdings(evidence), [])
     routes = [row for row in evidence.routes if not row.is_stream]
     waited = sum(row.waited for row in routes)
     faults = [finding for detect in DETECTORS for finding in detect(evidence)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from _io import FileIO  # the program may replace `open`
 from _thread import RLock
 from typing import Any, NamedTuple
 
@@ -26,6 +27,16 @@ _HOOK_TAKEN = (
 class _End(NamedTuple):
     time: int
     resident: int
+    from_files: int
+
+
+def _resident_from_files() -> int:
+    """The part of resident memory that no allocator gave: mostly the machine code of libraries. 0 without /proc."""
+    try:
+        with FileIO("/proc/self/statm") as sizes:
+            return int(sizes.read(200).split()[2]) * os.sysconf("SC_PAGE_SIZE")
+    except OSError:
+        return 0
 
 
 def _scratch_file() -> str:
@@ -67,6 +78,7 @@ class MemoryEngine(Engine):
 
     def _start_tracker(self) -> None:
         self._capture, self._began = _scratch_file(), quiet.now()
+        self._from_files = _resident_from_files()
         self._tracker.start(self._capture)
 
     def stop(self) -> None:
@@ -101,7 +113,7 @@ class MemoryEngine(Engine):
         with self._lock:
             if self._tracking:
                 self._tracking = False
-                self._end = _End(quiet.now(), usage.resident_memory() or 0)
+                self._end = _End(quiet.now(), usage.resident_memory() or 0, _resident_from_files())
                 self._tracker.stop()
                 self._descriptors.forget_closed()
 
@@ -124,18 +136,20 @@ class MemoryEngine(Engine):
     def _write(self, end: _End) -> None:
         tree, heap = held.HeldTree(self._imports.tag), 0
         allocations, snapshots = self._tracker.read(self._capture)
-        for thread, frames, retained, peak in allocations:
-            heap += retained
-            if not self._own_code.is_at_work(frames):
-                tree.add(self._lanes.owner(thread), frames, retained, peak)
+        for allocation in allocations:
+            heap += allocation.retained
+            if not self._own_code.is_at_work(allocation.frames):
+                tree.add(self._lanes.owner(allocation.thread), allocation)
         journal.add("functions", rows=[(*function, 0) for function in tree.functions])
         journal.add(
             "held",
             nodes=list(tree.nodes),
             rows=tree.rows(),
+            blocks=[(*key, size) for key, size in tree.blocks.items()],
             units=list(self._generations.units.items()),
             floor=held.floor(snapshots, self._began, end.time, heap),
-            growth=end.resident - snapshots[0].resident if snapshots and end.resident else 0,
+            growth=(end.resident or snapshots[-1].resident) - snapshots[0].resident if snapshots else 0,
+            from_files=max(end.from_files - self._from_files, 0),
             small_objects=self._tracker.small_objects,
             time=end.time,
         )

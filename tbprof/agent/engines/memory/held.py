@@ -13,7 +13,7 @@ from tbprof.agent import labels, threads
 from tbprof.agent.engines.memory.function_names import Function, FunctionNames
 from tbprof.agent.engines.memory.generations import tag_and_generation
 from tbprof.agent.engines.memory.lanes import Owner
-from tbprof.agent.engines.memory.tracker import Frame, Snapshot
+from tbprof.agent.engines.memory.tracker import Allocation, Frame, Snapshot
 from tbprof.recording.own_code import PACKAGE
 from tbprof.recording.sampler_link import ACTIVITY_FRAME
 
@@ -37,6 +37,7 @@ class HeldTree:
         self.nodes: dict[tuple[int, int, int, str, int], int] = {}  # parent, function, tag, role, line
         self._retained: dict[tuple[int, int], int] = defaultdict(int)  # by node and generation
         self._peak: dict[tuple[int, int], int] = defaultdict(int)
+        self.blocks: dict[tuple[int, int], int] = defaultdict(int)  # the part of the retained that is in blocks
         # The last walk, as a stack can be hundreds deep and differs from the next only at its end.
         self._owner: Owner | None = None
         self._frames: list[Frame] = []
@@ -66,14 +67,16 @@ class HeldTree:
         self._frames = frames
         return self._positions[-1]
 
-    def add(self, owner: Owner, innermost_first: list[Frame], retained: int, peak: int) -> None:
-        node, tag, generation = self._walk(owner, innermost_first[::-1])
+    def add(self, owner: Owner, allocation: Allocation) -> None:
+        node, tag, generation = self._walk(owner, allocation.frames[::-1])
         if tag == labels.PROFILER:
             return
         if node < 0:
             node = self._node(node, _NO_FRAME, tag, owner.role, 0)
-        self._retained[node, generation] += retained
-        self._peak[node, generation] += peak
+        self._retained[node, generation] += allocation.retained
+        self._peak[node, generation] += allocation.peak
+        if allocation.in_blocks:
+            self.blocks[node, generation] += allocation.retained
 
     def rows(self) -> list[tuple[int, int, int, int]]:
         """Node, generation, retained bytes, and bytes at the peak."""

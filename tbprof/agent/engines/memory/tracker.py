@@ -22,6 +22,7 @@ Frame = tuple[str, str, int]  # bare name, path, and the line that was running
 
 _CORE = "memray._memray"
 _SNAPSHOT_MILLISECONDS = 25
+_BLOCK, _PAGE = 2**20, 2**12  # Python cuts its small objects from blocks of the first size
 _WHOLE_STACK = 2**31  # asking for a number of frames also keeps memray from hiding those that started it
 
 
@@ -32,6 +33,7 @@ class Allocation(NamedTuple):
     frames: list[Frame]  # innermost first
     retained: int
     peak: int
+    in_blocks: bool  # what it retains is, at least in part, blocks for small objects
 
 
 class Snapshot(NamedTuple):
@@ -135,16 +137,22 @@ class Tracker:
         reader = self._core.FileReader(path)
         taken = list(reader.get_memory_snapshots())
         snapshots = [Snapshot((one.time - taken[0].time) * 1_000_000, one.rss, one.heap) for one in taken]
-        return _allocations(reader), snapshots
+        return self._allocations(reader), snapshots
 
+    def _is_blocks(self, record: Any) -> bool:
+        """memray adds up all that a stack got from several allocators, under the name of any one of them."""
+        if self.small_objects or record.allocator != self._core.AllocatorType.MMAP or record.size < _BLOCK:
+            return False
+        return bool(record.size == record.n_allocations * _BLOCK or record.size % _PAGE)
 
-def _allocations(reader: Any) -> Iterator[Allocation]:
-    """In the order in which the stacks first appeared, so that neighbours share most of their frames."""
-    with reader:
-        at_end = {(one.tid, one.stack_id): one for one in reader.get_leaked_allocation_records(False)}
-        at_peak = {(one.tid, one.stack_id): one for one in reader.get_high_watermark_allocation_records(False)}
-    for key in sorted(at_end.keys() | at_peak.keys()):
-        retained, peak = at_end.pop(key, None), at_peak.pop(key, None)
-        thread, _ = key
-        frames = (retained or peak).stack_trace(_WHOLE_STACK)
-        yield Allocation(thread, frames, retained.size if retained else 0, peak.size if peak else 0)
+    def _allocations(self, reader: Any) -> Iterator[Allocation]:
+        """In the order in which the stacks first appeared, so that neighbours share most of their frames."""
+        with reader:
+            at_end = {(one.tid, one.stack_id): one for one in reader.get_leaked_allocation_records(False)}
+            at_peak = {(one.tid, one.stack_id): one for one in reader.get_high_watermark_allocation_records(False)}
+        for key in sorted(at_end.keys() | at_peak.keys()):
+            retained, peak = at_end.pop(key, None), at_peak.pop(key, None)
+            thread, _ = key
+            frames = (retained or peak).stack_trace(_WHOLE_STACK)
+            sizes = (retained.size if retained else 0, peak.size if peak else 0)
+            yield Allocation(thread, frames, *sizes, retained is not None and self._is_blocks(retained))

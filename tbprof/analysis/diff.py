@@ -10,7 +10,7 @@ from tbprof.analysis.idle import is_idle
 from tbprof.analysis.matching import match_functions
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.routes import RouteRow
-from tbprof.model import REQUESTS, Call, Function, Label
+from tbprof.model import BYTES, REQUESTS, Call, Function, Label, Measure
 
 # The notes that say that a recording lacks some of its run's work.
 _GAPS = ("missing", "live", "disk")
@@ -51,6 +51,7 @@ class RouteChange(NamedTuple):
     latency: Change | None  # None unless both served it
     first_only: bool  # the latencies are first requests, as a side has no others. Otherwise they are medians
     calls: Change | None  # function calls per request
+    held: Change | None = None  # bytes, in a diff of memory
 
     @property
     def route(self) -> RouteRow:
@@ -105,6 +106,13 @@ class Side:
             calls[call.label.route] += call.cost.calls
         return calls
 
+    @cached_property
+    def own_by_route(self) -> Counter[str]:
+        amounts: Counter[str] = Counter()
+        for call in self.profile.calls:
+            amounts[call.label.route] += call.cost.own[self.analysis.measure]
+        return amounts
+
 
 def _knows_routes(analysis: Analysis) -> bool:
     return any(call.label.route for call in analysis.profile.calls)
@@ -121,7 +129,11 @@ class Diff:
         shared = {name: requests for name, requests in before.items() if name in after}
         whole = sum(shared.values())
         self.same_traffic = before == after
-        self.per_request = not self.same_traffic and bool(shared) and _knows_routes(old) and _knows_routes(new)
+        self.measure = Measure.named(new.measure)
+        # A full cache holds as much after any number of requests, so bytes are never divided among them.
+        self.in_bytes = self.measure.unit == BYTES
+        divisible = bool(shared) and not self.in_bytes and _knows_routes(old) and _knows_routes(new)
+        self.per_request = not self.same_traffic and divisible
         mix = {name: requests / whole for name, requests in shared.items()} if self.per_request else None
         # A pstats file knows no activities, routes or idle time, so those of a recording have no counterpart.
         self.labelled = old.profile.labelled and new.profile.labelled
@@ -182,6 +194,10 @@ class Diff:
         """By what the change would add up to over the old run's requests. Those of one side only come last."""
         old, new = ({row.name: row for row in side.analysis.routes} for side in self.sides)
         rows = [self._route(old.get(name), new.get(name)) for name in sorted(old | new) if self.labelled]
+        if self.in_bytes:
+            held = {name: Change(*(side.own_by_route[name] for side in self.sides)) for name in old | new}
+            rows = [row._replace(held=held[row.route.name]) for row in rows]
+            return sorted(rows, key=lambda row: -abs(held[row.route.name].difference))
         return sorted(rows, key=lambda row: -abs(row.latency.difference) * row.requests.old if row.latency else 1)
 
     def _warnings(self) -> Iterator[str]:
@@ -191,9 +207,13 @@ class Diff:
                 f"The modes differ ({old.mode} and {new.mode}). Each slows the program and counts calls in its own "
                 "way, which shows here as change. Record both runs with one command."
             )
+        if len({heap.small_objects for heap in (*old.heaps, *new.heaps)}) > 1:
+            yield "Only one run has --small-objects, which moves bytes between functions. Record both in one way."
         if self.clock and not self.labelled:
             yield f"A pstats file does not state its clock. This takes it to be {self.clock} time."
-        if not (self.same_traffic or self.per_request) and self.has_functions and self.labelled:
+        if self.in_bytes and not self.same_traffic:
+            yield "The traffic differs, and bytes are totals: what grows with each request shows here as change."
+        elif not (self.same_traffic or self.per_request) and self.has_functions and self.labelled:
             yield (
                 "The traffic differs, and the runs have no route's work in common, so the function figures are "
                 "totals of different work. Send both the same --tour or --replay."

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from tbprof.analysis.diff import Change, Diff, FunctionChange, RouteChange, Side
 from tbprof.render.overview import warning_lines
 from tbprof.render.style import Style
-from tbprof.render.table import duration, table
+from tbprof.render.table import duration, size, table
 from tbprof.terminal import printable
 
 PER_REQUEST = (
@@ -21,7 +21,13 @@ def run_name(side: Side) -> str:
 
 
 def time_title(diff: Diff) -> str:
+    if diff.in_bytes:
+        return diff.measure.title
     return "time per request" if diff.per_request else "busy time" if diff.labelled else "time"
+
+
+def _spelling(diff: Diff) -> Callable[[float], str]:
+    return size if diff.in_bytes else duration
 
 
 def _count(number: float) -> str:
@@ -62,7 +68,7 @@ def _marked(name: object, row: FunctionChange | RouteChange) -> str:
 
 
 def _header(diff: Diff, style: Style) -> list[str]:
-    lines = [style.heading("tbprof diff", f"{diff.clock} time" if diff.clock else "clock not stated in pstats files")]
+    lines = [style.heading("tbprof diff", diff.measure.title if diff.clock else "clock not stated in pstats files")]
     for name, side in zip(("old", "new"), diff.sides, strict=True):
         profile = side.profile
         facts = [f"requests: {len(profile.units):,}", profile.target] if profile.labelled else []
@@ -74,7 +80,7 @@ def _header(diff: Diff, style: Style) -> list[str]:
 
 def _totals(diff: Diff) -> list[str]:
     each = " per request" * diff.per_request
-    figures = ((time_title(diff), diff.time, duration), (f"calls{each}", diff.calls, _count))
+    figures = ((time_title(diff), diff.time, _spelling(diff)), (f"calls{each}", diff.calls, _count))
     rows = [(name, *_cells(change, spell)) for name, change, spell in figures if change]
     return [*[PER_REQUEST] * diff.per_request, table(("", "old", "new", "change", ""), rows, "lrrrr")] if rows else []
 
@@ -90,14 +96,16 @@ def _routes(diff: Diff, style: Style, top: int) -> list[str]:
     shown = diff.routes[:top]
     rows = [
         (
-            *_cells(row.latency, duration),
+            *_cells(row.held or row.latency, _spelling(diff)),
             _arrow(row.requests, _count),
             *[_arrow(row.calls, _count)] * diff.counts_calls,
-            _marked(row.route.name, row) + " [first]" * row.first_only,
+            _marked(row.route.name, row) + " [first]" * (row.first_only and not diff.in_bytes),
         )
         for row in shown
     ]
     headings = ("old", "new", "change", "", "requests", *["calls per request"] * diff.counts_calls, "route")
+    if diff.in_bytes:
+        return _section(style.heading("Routes by change in bytes"), headings, rows, len(diff.routes))
     title = style.heading("Routes by change in time", "median latency, with the profiler's overhead")
     return _section(title, headings, rows, len(diff.routes)) + [_LEGEND] * any(row.first_only for row in shown)
 
@@ -106,15 +114,17 @@ def _by_time(diff: Diff, functions: Sequence[FunctionChange], style: Style, top:
     changed = [row for row in functions if row.tottime.difference]
     rows = [
         (
-            *_cells(row.tottime, duration),
-            _signed(row.cumtime, duration),
+            *_cells(row.tottime, _spelling(diff)),
+            _signed(row.cumtime, _spelling(diff)),
             *[_arrow(row.calls, _count)] * diff.counts_calls,
             _marked(row.function, row),
         )
         for row in changed[:top]
     ]
     headings = ("old", "new", "change", "", "with callees", *["calls"] * diff.counts_calls, "function")
-    title = style.heading("Functions by change in own time", "per request" * diff.per_request)
+    title = style.heading(
+        f"Functions by change in own {'bytes' if diff.in_bytes else 'time'}", "per request" * diff.per_request
+    )
     return _section(title, headings, rows, len(changed))
 
 
@@ -134,4 +144,4 @@ def diff_text(diff: Diff, functions: Sequence[FunctionChange], style: Style, top
         sections.append(_by_time(diff, functions, style, top))
     if diff.counts_calls:
         sections.append(_by_calls(diff, functions, style, top))
-    return "\n\n".join("\n".join(section) for section in [*sections, [NOISE]] if section) + "\n"
+    return "\n\n".join("\n".join(section) for section in [*sections, [NOISE] * (not diff.in_bytes)] if section) + "\n"

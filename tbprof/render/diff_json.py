@@ -19,6 +19,14 @@ def _seconds(change: Change | None) -> dict[str, float] | None:
     return None if change is None else {name: round(time) / NANOSECONDS for name, time in change._asdict().items()}
 
 
+def _amounts(diff: Diff, own: Change | None, total: Change | None) -> dict[str, Any]:
+    """Under the keys that `report --json` has for them."""
+    if not diff.in_bytes:
+        return {"tottime": _seconds(own), "cumtime": _seconds(total)}
+    name = diff.measure.name
+    return {"tottime": None, "cumtime": None, name: _counts(own), f"cumulative_{name}": _counts(total)}
+
+
 def _only_in(row: FunctionChange | RouteChange) -> str | None:
     return None if row.old and row.new else "old" if row.old else "new"
 
@@ -28,7 +36,7 @@ def _run(side: Side) -> dict[str, Any]:
     return {"source": profile.source, "mode": profile.mode, "target": profile.target, "requests": len(profile.units)}
 
 
-def _route(row: RouteChange) -> dict[str, Any]:
+def _route(diff: Diff, row: RouteChange) -> dict[str, Any]:
     return {
         "method": row.route.method,
         "route": row.route.path,
@@ -37,10 +45,11 @@ def _route(row: RouteChange) -> dict[str, Any]:
         "p50": None if row.first_only else _seconds(row.latency),
         "first": _seconds(Change(row.old.first, row.new.first)) if row.old and row.new else None,
         "ncalls": _counts(row.calls),
+        **({diff.measure.name: _counts(row.held)} if diff.in_bytes else {}),
     }
 
 
-def _function(row: FunctionChange) -> dict[str, Any]:
+def _function(diff: Diff, row: FunctionChange) -> dict[str, Any]:
     return {
         "name": row.function.name,
         "file": row.function.file,
@@ -49,8 +58,7 @@ def _function(row: FunctionChange) -> dict[str, Any]:
         "old_line": row.old.line if row.old else None,
         "only_in": _only_in(row),
         "ncalls": _counts(row.calls),
-        "tottime": _seconds(row.tottime),
-        "cumtime": _seconds(row.cumtime),
+        **_amounts(diff, row.tottime, row.cumtime),
     }
 
 
@@ -58,12 +66,13 @@ def diff_json(diff: Diff, functions: Sequence[FunctionChange]) -> str:
     document = {
         "old": _run(diff.old),
         "new": _run(diff.new),
-        "clock": diff.clock,
+        "clock": None if diff.in_bytes else diff.clock,
         "per_request": diff.per_request,
         "warnings": diff.warnings,
-        "time": _seconds(diff.time),
+        "time": None if diff.in_bytes else _seconds(diff.time),
+        **({diff.measure.name: _counts(diff.time)} if diff.in_bytes else {}),
         "ncalls": _counts(diff.calls),
-        "routes": list(map(_route, diff.routes)),
-        "functions": list(map(_function, functions)),
+        "routes": [_route(diff, row) for row in diff.routes],
+        "functions": [_function(diff, row) for row in functions],
     }
     return json.dumps(document, indent=1) + "\n"

@@ -200,10 +200,11 @@ class _Tree:
     def stacks(
         self, functions: Sequence[Function], labels: Sequence[Label], sites: Mapping[int, tuple[int, int]], offset: int
     ) -> Iterator[StackNode]:
-        rows = zip(self._nodes, self._calls, _rows(self.own, len(self._nodes)), strict=True)
-        for index, ((parent, function, label), calls, own) in enumerate(rows):
+        overlaps = self._columns.get("overlap") or [0] * len(self._nodes)
+        rows = zip(self._nodes, self._calls, _rows(self.own, len(self._nodes)), overlaps, strict=True)
+        for index, ((parent, function, label), calls, own, overlap) in enumerate(rows):
             parent = parent + offset if parent >= 0 else -1
-            yield StackNode(parent, functions[function], labels[label], calls, own, *sites.get(index, ()))
+            yield StackNode(parent, functions[function], labels[label], calls, own, *sites.get(index, (0, 0)), overlap)
 
     def _totals(self) -> Columns:
         """Time spent suspended counts for a coroutine, and not for the loop that runs it."""

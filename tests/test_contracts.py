@@ -10,12 +10,15 @@ visit    optional: given the server's URL, uses it and returns the answers. With
 COMMAND  optional: how to run it, with {file} and {port}. Otherwise `python FILE PORT`
 ENV      optional: variables for it
 check    optional: given the Run, asserts whatever else is particular to the library
-MODES    optional: the modes to run it in. Otherwise wall and both
+MODES    optional: the modes to run it in. Otherwise wall
 QUICK    optional: true if it belongs in the quick suite
+OPTIONAL optional: a module that no extra installs, without which it is skipped
+
+Dashboards and databases keep their programs in folders of their own, and their tests run them with the functions here.
 """
 
 import contextlib
-import importlib
+import importlib.util
 import os
 import re
 import signal
@@ -36,9 +39,12 @@ APPS = {path.stem[:-4]: importlib.import_module(path.stem) for path in sorted(CO
 
 def cases(most_modes):
     for name, app in APPS.items():
-        for index, mode in enumerate(getattr(app, "MODES", ["wall", "both"])[:most_modes]):
+        for index, mode in enumerate(getattr(app, "MODES", ["wall"])[:most_modes]):
             quick = hasattr(app, "QUICK") and index == 0
-            yield pytest.param(app, mode, id=f"{name}-{mode}", marks=() if quick else pytest.mark.heavy)
+            marks = [] if quick else [pytest.mark.heavy]
+            if hasattr(app, "OPTIONAL") and not importlib.util.find_spec(app.OPTIONAL):
+                marks.append(pytest.mark.skip(f"needs {app.OPTIONAL}"))
+            yield pytest.param(app, mode, id=f"{name}-{mode}", marks=marks)
 
 
 # The next release of a library, in which one name has changed throughout.
@@ -121,7 +127,8 @@ def stand_downs(report):
 
 
 def test_every_integration_has_a_program():
-    assert set(INTEGRATIONS) <= set(APPS)
+    folders = [ROOT / "tests" / name for name in ("contracts", "dashboards", "databases")]
+    assert set(INTEGRATIONS) - {path.stem[:-4] for folder in folders for path in folder.glob("*_app.py")} == set()
 
 
 @pytest.mark.parametrize("app, mode", list(cases(None)))

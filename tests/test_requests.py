@@ -12,7 +12,7 @@ from tbprof.agent.work.route_names import fold_path, with_prefix
 pytestmark = pytest.mark.every_python
 
 WSGIREF = """
-    import threading, time
+    import gzip, threading, time
     from socketserver import ThreadingMixIn
     from wsgiref.simple_server import WSGIServer, make_server
     from tbprof.middleware import WSGIMiddleware
@@ -39,6 +39,8 @@ WSGIREF = """
             go_on.set()
         if path == "/write":
             write(b"written")
+        if path.startswith("/gzip"):
+            return [gzip.compress(b"[]" if path == "/gzip-none" else b"[1]")]
         if path == "/stuck":
             print("stuck")
             threading.Event().wait()
@@ -73,6 +75,7 @@ def test_a_request_lasts_until_its_body_is_sent_and_is_counted_once(tmp_path):
         live.expect("closed")
         assert fetch(url + "/write")[1] == b"writtenone"
         assert fetch(url + "/none")[1] == b"{}"
+        zipped = [len(fetch(url + path)[1]) for path in ("/gzip-none", "/gzip-one")]
         assert fetch(url + "/caf%C3%A9/%1B%5B31m")[0] == 200
         stuck = open_response(url, "/stuck")
         live.expect("^stuck")
@@ -86,6 +89,8 @@ def test_a_request_lasts_until_its_body_is_sent_and_is_counted_once(tmp_path):
         "/fails": (1, 6, 1, 0, 0),
         "/write": (1, 10, 0, 0, 0),
         "/none": (1, 2, 0, 1, 0),
+        "/gzip-none": (1, zipped[0], 0, 1, 0),
+        "/gzip-one": (1, zipped[1], 0, 0, 0),
         "/café/\x1b[31m": (1, 3, 0, 0, 0),
         "/stuck": (1, 0, 0, 0, 1),
     }
@@ -93,6 +98,48 @@ def test_a_request_lasts_until_its_body_is_sent_and_is_counted_once(tmp_path):
     assert run.report("--route=/stream").function("<built-in method time.sleep>")["tottime"] >= 0.1
     assert "/café/\\x1b[31m" in (tmp_path / "profile-routes.txt").read_text()
     assert "\x1b" not in run.text()
+
+
+STRICT_CALLERS = """
+    import io, warnings, gevent.pywsgi, gevent.socket
+    from wsgiref.util import FileWrapper, setup_testing_defaults
+    from wsgiref.validate import validator
+    from tbprof.middleware import WSGIMiddleware
+
+    BODIES = {
+        "/one": lambda: [b"hello world"],
+        "/three": lambda: [b"aaaa", b"bbbb", b"cccc"],
+        "/tuple": lambda: (b"ab", b"cd"),
+        "/sized": lambda: type("Sized", (list,), {})([b"ab", b"cd"]),
+        "/generator": lambda: (chunk for chunk in (b"ab", b"cd")),
+        "/file": lambda: FileWrapper(io.BytesIO(b"abcd")),
+    }
+
+    def app(environ, start_response):
+        start_response("200 OK", [("Content-Type", "text/plain")])
+        return BODIES[environ["PATH_INFO"]]()
+
+    warnings.simplefilter("error")
+    server = gevent.pywsgi.WSGIServer(("127.0.0.1", 0), WSGIMiddleware(app), log=None)
+    server.start()
+    for path in BODIES:
+        environ = {"PATH_INFO": path, "SCRIPT_NAME": "", "QUERY_STRING": ""}
+        setup_testing_defaults(environ)
+        body = validator(WSGIMiddleware(validator(app)))(environ, lambda *_: print)
+        validated = b"".join(body)
+        body.close()
+        with gevent.socket.create_connection(server.address) as client, client.makefile("rb") as answer:
+            client.sendall(f"GET {path} HTTP/1.0\\r\\n\\r\\n".encode())
+            assert answer.read().partition(b"\\r\\n\\r\\n")[2] == validated == b"".join(BODIES[path]())
+"""
+
+
+def test_every_kind_of_body_passes_the_validator_and_a_server_that_walks_it_twice(tmp_path):
+    run = profile_program("wall", tmp_path, STRICT_CALLERS)
+    assert "Warning:" not in run.stderr and "Error" not in run.stderr
+    sizes = {"/one": 11, "/three": 12, "/tuple": 4, "/sized": 4, "/generator": 4, "/file": 4}
+    rows = {row["route"]: (row["count"], row["bytes"]) for row in run.report()["routes"]}
+    assert rows == {path: (2, 2 * size) for path, size in sizes.items()}
 
 
 NO_SERVER = """

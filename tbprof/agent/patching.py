@@ -5,6 +5,7 @@ from __future__ import annotations
 import _thread
 from collections.abc import Callable
 from functools import partial, update_wrapper
+from opcode import opmap
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar
 
@@ -135,12 +136,17 @@ class _Application:
         return application
 
 
+def _sets_attribute(code: CodeType, name: str) -> bool:
+    instructions = zip(code.co_code[::2], code.co_code[1::2], strict=True)
+    return name in code.co_names and (opmap["STORE_ATTR"], code.co_names.index(name) % 256) in instructions
+
+
 def route_application(owner: type, name: str, readers: tuple[str, ...], serve: Callable[..., Any]) -> None:
     """Send calls of the application that a server keeps in attribute `name` through `serve(application, ...)`.
 
     Only the modules in `readers` see the change. To all other code the attribute is the application itself.
     """
     methods = [member for base in owner.__mro__ for member in vars(base).values() if isinstance(member, FunctionType)]
-    if not any(name in method.__code__.co_names for method in methods):
+    if not any(_sets_attribute(method.__code__, name) for method in methods):
         raise Moved(f"{owner.__name__} keeps no {name}")
     assign(owner, name, _Application(name, readers, serve))

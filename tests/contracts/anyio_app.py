@@ -3,7 +3,7 @@
 from kit import burn
 
 UNITS, WORK = {"GET /job": 1}, {}
-MOVED = ("anyio.to_thread", "func")
+MOVED = ("anyio.to_thread", "run_sync")
 MODES = ["sample"]
 
 
@@ -13,7 +13,8 @@ def in_worker():
 
 
 async def app(scope, receive, send):
-    print(await anyio.to_thread.run_sync(in_worker))
+    run_sync = getattr(anyio.to_thread, "run_sync", None) or anyio.to_thread.run_sync_moved
+    print(await run_sync(in_worker))
 
 
 def check(run):

@@ -11,6 +11,7 @@ ARCHIVE = "GET /blog/archive/<year>/feed.xml"
 UNITS = {"GET /post/<slug:title>": 225, "GET /about": 1, ARCHIVE: 2, "GET /": 1}
 WORK = {"GET /post/<slug:title>": 225, "GET /about": 1, ARCHIVE: 2}
 MOVED = ("django", "resolve_request")
+MODES = ["wall", "both"]
 
 urlpatterns = []
 

@@ -7,6 +7,7 @@ from visitor import ask
 
 UNITS, WORK, check = plain.UNITS | {"GET /spawn": 1}, plain.WORK | {"GET /spawn": 4}, plain.check
 MOVED = ("gevent.pywsgi", "WSGIHandler")
+MODES = ["wall", "both"]
 
 
 def visit(url):

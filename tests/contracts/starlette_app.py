@@ -14,6 +14,7 @@ UNITS = {
 }
 WORK = {"GET /team/{team}/user/{name}": 2, "GET /old/page/<name>": 1, "WS /room/{room}": 2}
 MOVED = ("starlette", "handle")
+MODES = ["wall", "both"]
 
 
 def work():

@@ -16,6 +16,7 @@ UNITS = {
 }
 WORK = {"GET /user/<name>": 4, "GET /item/([0-9]+)": 1, "GET /old/<id>": 1, "WS /chat/<room>": 3}
 MOVED = ("tornado", "_execute")
+MODES = ["wall", "cpu"]
 
 
 def work():

@@ -14,6 +14,7 @@ INTEGRATION = Integration("AnyIO", tested="4.16")
 
 @INTEGRATION.on_import("anyio.to_thread")
 def _jobs(module: Any) -> None:
+    handoff.keep_from_threads_of("anyio._backends._asyncio")
     original = module.run_sync
 
     async def run_sync(func: Any, *args: Any, **keywords: Any) -> Any:
@@ -21,4 +22,3 @@ def _jobs(module: Any) -> None:
 
     if labels.name_frames:
         replaces(module, "run_sync")(run_sync)
-    handoff.keep_from_threads_of("anyio._backends._asyncio")

@@ -24,3 +24,9 @@ def _spawning(module: Any) -> None:
     def init(self: Any, *args: Any, **keywords: Any) -> None:
         original(self, *args, **keywords)
         INTEGRATION.ask(handoff.to_greenlet, self)
+
+
+@INTEGRATION.on_import("eventlet.hubs")
+def _hubs(module: Any) -> None:
+    local = module._threadlocal
+    handoff.keep_from_hubs(lambda greenlet: getattr(getattr(local, "hub", None), "greenlet", None) is greenlet)

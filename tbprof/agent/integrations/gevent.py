@@ -20,3 +20,9 @@ def _server(module: Any) -> None:
 @INTEGRATION.on_import("gevent.greenlet")
 def _spawning(module: Any) -> None:
     module.Greenlet.add_spawn_callback(partial(INTEGRATION.ask, handoff.to_greenlet))
+
+
+@INTEGRATION.on_import("gevent.hub")
+def _hubs(module: Any) -> None:
+    hub_class = module.Hub
+    handoff.keep_from_hubs(lambda greenlet: isinstance(greenlet, hub_class))

@@ -1,4 +1,4 @@
-"""Tells the engine of greenlet switches, since each greenlet has a stack of its own."""
+"""Tells the engine of greenlet switches, since each greenlet has a stack of its own, and passes labels on."""
 
 from __future__ import annotations
 
@@ -8,12 +8,14 @@ from typing import Any
 
 from tbprof.agent import threads
 from tbprof.agent.imports import when_imported
+from tbprof.agent.work import handoff
 
 
 def install(on_switch: Callable[[Any, Any], None]) -> None:
     def trace(event: str, pair: tuple[Any, Any]) -> None:
         # greenlet suspends profile hooks while this runs.
         on_switch(*pair)
+        handoff.on_switch(*pair)
 
     def hook(module: Any) -> None:
         trace_this_thread = partial(module.settrace, trace)

@@ -7,13 +7,14 @@ from typing import Any
 from tbprof.agent import journal, labels
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import assign, before_method, notify, replaces
-from tbprof.agent.work import route_names, routes, unit
+from tbprof.agent.work import http, route_names, routes, unit
 from tbprof.recording.writer import EMPTY
 
 INTEGRATION = Integration("TensorBoard", tested="2.22")
 
 _LOADER_ROLE = "Reloader"  # its name for the threads that read logs
 _SERIES_PLUGINS = ("scalars", "histograms", "images")
+_LONGEST_HEAD = 16384  # bytes, of a poll
 _marked: set[str] = set()
 
 
@@ -40,6 +41,25 @@ def _program(module: Any) -> None:
 
     if hasattr(module, "WerkzeugServer"):
         before_method(module.WerkzeugServer, "server_bind", on_bind)
+
+
+def _brings_probe(connection: Any, peek: int) -> bool:
+    try:
+        return f"\r\n{http.PROBE_HEADER}:".encode() in connection.recv(_LONGEST_HEAD, peek).lower()
+    except (OSError, ValueError):  # the client has gone, or speaks TLS
+        return False
+
+
+@INTEGRATION.on_import("tensorboard.program")
+def _probes(module: Any) -> None:
+    """Keep the server's own handling of the tour's polls out of the profile too, and not only the application's."""
+    original, peek = module.WerkzeugServer.process_request_thread, module.socket.MSG_PEEK
+
+    @replaces(module.WerkzeugServer, "process_request_thread")
+    def process_request_thread(self: Any, request: Any, client_address: Any) -> Any:
+        if INTEGRATION.ask(_brings_probe, request, peek):
+            return http.begin("GET", "", probe=True).run(original, self, request, client_address)
+        return original(self, request, client_address)
 
 
 def _tell_of_data_server(ingester: object) -> None:

@@ -24,11 +24,17 @@ _set_lent = partial(_lent.set)
 
 # Modules whose threads wait for work rather than do it. That of threading is Timer.
 _keepers = {"threading"}
+_hub_tests: list[Callable[[Any], bool]] = []
 _short_lived: set[object] = set()  # the code of threads that have been seen to end before their unit
 
 
 def keep_from_threads_of(module: str) -> None:
     _keepers.add(module)
+
+
+def keep_from_hubs(is_hub: Callable[[Any], bool]) -> None:
+    """A hub is a child of the main greenlet, and yet works for all."""
+    _hub_tests.append(is_hub)
 
 
 def _job(owner: Unit, function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
@@ -59,7 +65,7 @@ def on_switch(origin: Any, target: Any) -> None:
     """Call in `target`, after a switch. A greenlet that its parent calls upon works for the parent's unit."""
     if target.parent is origin and origin.gr_context is not None and unit.current() is None:
         owner = unit.of_context(origin.gr_context)
-        if owner is not None and owner.has_account:
+        if owner is not None and owner.has_account and not any(is_hub(target) for is_hub in _hub_tests):
             lend(owner)
 
 

@@ -16,8 +16,6 @@ from tbprof.agent.work import routes
 from tbprof.agent.work.routes import Route
 from tbprof.recording.writer import INTERRUPTED, LONG_LIVED, RAISED, UNFINISHED
 
-PROBE_HEADER = "x-tbprof-probe"  # until the tests take it from http.py
-
 T = TypeVar("T")
 Entry = tuple[Token[Any], Token[Any]]
 

@@ -1,0 +1,250 @@
+"""The ways to count a library's statements.
+
+A driver counts every statement that it runs. A layer, such as an ORM, counts one only if nothing else did.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from functools import cache, partial
+from typing import Any
+
+from tbprof.agent import native, patching
+from tbprof.agent.integrations.integration import Integration
+from tbprof.agent.integrations.statements import askers, shapes
+from tbprof.agent.integrations.statements.shapes import Shape
+from tbprof.agent.patching import assign, replace_function
+from tbprof.agent.work import queries, unit
+
+Listener = Callable[[Any, Any, Any, int, bool], None]  # of self, the first argument, the result, the time, and failure
+
+_c: Any = native.extension and native.load_file("tbprof.agent._statements", native.extension.__file__)
+if _c:
+    # Behind `partial`, no hook hears of them.
+    clock, untraced, fetched, hide_frame = map(partial, (_c.clock, _c.untraced, _c.fetched, _c.hide_frame))
+    askers.name_of = _c.name_of
+
+_MOST_CHARACTERS_REMEMBERED = 1_000_000
+_SIZE_OF_AN_ENTRY = 200
+_IS_COROUTINE = 0x80
+
+# Inside a layer: a list, which the driver adds to when it has counted the statement.
+_counted: ContextVar[list[bool] | None] = ContextVar("tbprof.statement", default=None)
+_open_layer, _set_layer, _reset_layer = partial(_counted.get), partial(_counted.set), partial(_counted.reset)
+_set_handed, _reset_handed = partial(askers.handed.set), partial(askers.handed.reset)
+_shapes: dict[tuple[str | bytes, str, bool], Shape] = {}
+_remembered = 0
+
+
+def shape(text: object, dialect: str, failed: bool = False) -> Shape:
+    global _remembered
+    if not isinstance(text, str | bytes):
+        return Shape(shapes.UNREADABLE)
+    # A slice of a subclass is a plain copy, so no object of the program's is kept or called.
+    part = slice(shapes.MOST_READ + 1)
+    start = str.__getitem__(text, part) if isinstance(text, str) else bytes.__getitem__(text, part)
+    found = _shapes.get((start, dialect, failed))
+    if found is None:
+        _remembered += len(start) + _SIZE_OF_AN_ENTRY
+        if _remembered > _MOST_CHARACTERS_REMEMBERED:
+            _shapes.clear()
+            _remembered = 0
+        plain = (
+            start
+            if isinstance(start, str)
+            else start.decode("latin-1" if len(start) < len(text) else "utf-8", "replace")
+        )
+        found = _shapes[start, dialect, failed] = shapes.shape_of(plain, dialect, failed)
+    return found
+
+
+def count(statement: Shape, cursor: object, time: int, many: bool = False) -> None:
+    """Call untraced. What is fetched from `cursor` from now on belongs to this statement."""
+    tally = queries.tally((statement.text, askers.find().asker), _c.Tally)
+    tally.count(cursor, time, many or statement.batch, statement.limited)
+    if (layer := _counted.get()) is not None:
+        layer.append(True)
+
+
+def _raised_by_the_program(error: Exception) -> bool:
+    """A signal's handler can run, and raise, in the middle of our code."""
+    traceback = error.__traceback__
+    while traceback is not None:
+        if askers.is_the_programs(traceback.tb_frame.f_code.co_filename):
+            return True
+        traceback = traceback.tb_next
+    return False
+
+
+class Database(Integration):
+    def install(self, labelled: bool) -> None:
+        if queries.enabled and _c:
+            _follow_pools()
+            super().install(labelled)
+
+    def guarded(self, listener: Callable[..., Any]) -> Callable[..., Any]:
+        def listen(*args: Any) -> Any:
+            try:
+                return listener(*args)
+            except Exception as error:
+                if _raised_by_the_program(error):
+                    raise
+                return self.stand_down(error)
+
+        return listen
+
+    def listener(
+        self, dialect: str, *, many: bool = False, text_of: Callable[[Any, Any], Any] | None = None
+    ) -> Listener:
+        """For a method that runs a statement, and returns either the cursor to fetch from or None."""
+
+        def listen(owner: Any, text: Any, result: Any, time: int, failed: bool) -> None:
+            if text_of is not None and not isinstance(text, str | bytes):
+                text = text_of(owner, text)
+            count(shape(text, dialect, failed), owner if result is None else result, time, many)
+
+        return self.guarded(listen)
+
+
+def probe(
+    owner: Any, listeners: dict[str, Listener | None], *, keyword: str = "query", passes_on: bool = False
+) -> None:
+    """Hook compiled methods. One without a listener fetches rows. This cannot be undone, so check the library first."""
+    for name, listener in listeners.items():
+        _c.probe(owner, name, listener, keyword, passes_on)
+
+
+def probe_iteration(owner: type) -> None:
+    _c.probe_iteration(owner)
+
+
+def check_compiled(owner: Any, names: Iterable[str]) -> None:
+    for name in names:
+        if not callable(vars(owner).get(name)) or hasattr(vars(owner)[name], "__code__"):
+            raise patching.Moved(f"{owner.__name__} has no compiled {name}")
+
+
+def _is_async(function: Any) -> bool:
+    return bool(function.__code__.co_flags & _IS_COROUTINE)
+
+
+def wrap_statement(owner: type, name: str, listener: Callable[..., None], *, layer: bool = False) -> None:
+    """Hook a method written in Python. `listener(self, args, keywords, time, failed)` is called after it."""
+    original = getattr(owner, name)
+
+    def begin() -> tuple[int, Any]:
+        if not layer:
+            return clock(), None
+        return (clock(), _set_layer([])) if _open_layer() is None else (-1, None)
+
+    def end(began: tuple[int, Any], self: Any, args: Any, keywords: Any, failed: bool) -> None:
+        start, token = began
+        if token is not None:
+            start = -1 if _open_layer() else start
+            _reset_layer(token)
+        if start >= 0:
+            untraced(listener, self, args, keywords, clock() - start, failed)
+
+    def run(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        began = begin()
+        try:
+            result = original(self, *args, **keywords)
+        except BaseException:
+            hide_frame()
+            end(began, self, args, keywords, True)
+            raise
+        end(began, self, args, keywords, False)
+        return result
+
+    async def run_async(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        began = begin()
+        try:
+            result = await original(self, *args, **keywords)
+        except GeneratorExit:  # the collector closes a dropped coroutine on any thread, and in any context
+            raise
+        except BaseException:
+            hide_frame()
+            end(began, self, args, keywords, True)
+            raise
+        end(began, self, args, keywords, False)
+        return result
+
+    replace_function(owner, name, run_async if _is_async(original) else run)
+
+
+def wrap_fetch(owner: type, name: str) -> None:
+    original = getattr(owner, name)
+
+    def fetch(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        start, result = clock(), None
+        try:
+            return (result := original(self, *args, **keywords))
+        except BaseException:
+            hide_frame()
+            raise
+        finally:
+            fetched(self, start, result)
+
+    async def fetch_async(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        start, result = clock(), None
+        try:
+            return (result := await original(self, *args, **keywords))
+        except BaseException:
+            hide_frame()
+            raise
+        finally:
+            fetched(self, start, result)
+
+    replace_function(owner, name, fetch_async if _is_async(original) else fetch)
+
+
+def _on_behalf(owner: unit.Unit | None, asker: Any, layer: Any, function: Any, /, *args: Any, **keywords: Any) -> Any:
+    entry = owner.enter() if owner is not None and owner.in_flight else None
+    tokens = _set_handed(asker), _set_layer(layer)
+    try:
+        return function(*args, **keywords)
+    except BaseException:
+        hide_frame()
+        raise
+    finally:
+        _reset_layer(tokens[1])
+        _reset_handed(tokens[0])
+        if entry is not None:
+            unit.leave(entry)
+
+
+def carry(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, whose statements are the caller's on whichever thread it runs."""
+    return partial(_on_behalf, unit.current(), untraced(askers.find), _open_layer(), function)
+
+
+def _follow_jobs(module: Any) -> None:
+    owner = module._WorkItem
+    original_init, original_run = owner.__init__, owner.run
+    assign(owner, "_tbprof_asker", None)
+
+    def init(self: Any, *args: Any, **keywords: Any) -> None:
+        original_init(self, *args, **keywords)
+        if unit.current() is not None:
+            self._tbprof_asker = untraced(askers.find)
+
+    def run(self: Any, *args: Any) -> None:
+        token = _set_handed(self._tbprof_asker)
+        try:
+            original_run(self, *args)
+        finally:
+            del self  # a failed job's traceback leads to this frame, which would lead back to the job
+            _reset_handed(token)
+
+    replace_function(owner, "__init__", init)
+    replace_function(owner, "run", run)
+
+
+@cache
+def _follow_pools() -> None:
+    """Async code gives its statements to a pool, on whose thread no frame tells who asked."""
+    pools = Integration("concurrent.futures", tested="of Python 3.10 to 3.15")
+    for module in ("concurrent.futures.thread", "asgiref.current_thread_executor"):
+        pools.on_import(module)(_follow_jobs)
+    pools.install(labelled=True)

@@ -14,6 +14,7 @@ class AgentFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._read_to = 0
+        self.is_real = False  # under --pid, tbprof writes the file in an agent's place
         self.stdlib = ""
         self.own_code = OwnCode()
         # By the name of the frame. Only a tag that the file explains may be used, or the recording would not load.
@@ -32,7 +33,7 @@ class AgentFile:
                     case {"type": "process", "stdlib": stdlib}:
                         self.stdlib = stdlib
                     case {"type": "own_code", "helpers": helpers}:
-                        self.own_code = OwnCode(frozenset(helpers))
+                        self.own_code, self.is_real = OwnCode(frozenset(helpers)), True
                     case {"type": "activity", "tag": tag}:
                         self.tags[f"{ACTIVITY_FRAME}{tag}"] = tag
                     case {"type": "too_deep", "duration": duration}:

@@ -66,12 +66,15 @@ class PySpy:
         """It stops by itself after `longest` seconds, so that it cannot stay on a server if tbprof is killed."""
         self._options, self._pid = options, pid
         self._output, self._log = scratch.with_suffix(".raw"), scratch.with_suffix(".log")
-        command = [options.program, "record", f"--pid={pid}", f"--rate={options.rate}", f"--duration={longest}"]
-        command += ["--format=raw", f"--output={self._output}", "--idle", "--full-filenames"]
+        # It crashes on an argument that is not UTF-8, so it is given no path.
+        command = ["py-spy", "record", f"--pid={pid}", f"--rate={options.rate}", f"--duration={longest}"]
+        command += ["--format=raw", f"--output={self._output.name}", "--idle", "--full-filenames"]
         # Pausing the server costs a tenth of its speed, and py-spy can deadlock with a process that dies while paused.
         command += ["--nonblocking"]
         with self._log.open("wb") as log:
-            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self._process = subprocess.Popen(
+                command, executable=options.program, cwd=scratch.parent, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
         self._began = 0.0
 
     def _printed(self) -> str:

@@ -4,8 +4,11 @@ import contextlib
 import glob
 import os
 import time
+from collections import defaultdict
 from concurrent.futures import Executor
 from pathlib import Path
+
+import psutil
 
 from tbprof.modes.sample.py_spy import Options
 from tbprof.modes.sample.sampled_process import SampledProcess
@@ -24,6 +27,16 @@ def _stdlib_of(pid: int) -> str:
     return "(unknown)"
 
 
+def _unreadable_folder(pid: int) -> str | None:
+    """One in which the process is likely to have source files, and whose name is not UTF-8."""
+    with contextlib.suppress(psutil.Error):
+        process = psutil.Process(pid)
+        for path in (process.cwd(), *process.cmdline()):
+            if os.fsencode(path) != path.encode(errors="replace") and os.path.exists(os.path.join(process.cwd(), path)):
+                return path
+    return None
+
+
 class Running:
     def __init__(self, recording: Path, options: Options, converter: Executor, pid: int, *, children: bool) -> None:
         self._recording, self._options, self._converter = recording, options, converter
@@ -33,6 +46,7 @@ class Running:
         self._tried: set[tuple[int, float, str]] = set()
         self._first_seen: dict[SampledProcess, Entry] = {}
         self._described: set[SampledProcess] = set()
+        self._resident: dict[SampledProcess, list[tuple[int, int]]] = defaultdict(list)
         self.processes: list[SampledProcess] = []
         self.active: list[SampledProcess] = []
 
@@ -74,10 +88,23 @@ class Running:
             log.add("search_path", folders=[os.readlink(f"/proc/{entry.pid}/cwd")])
         log.add("mark", name="ready", time=now, inherited=True)
         log.flush()
+        if path := _unreadable_folder(entry.pid):
+            note_in_run(
+                self._recording,
+                f"py-spy leaves out files whose path is not UTF-8. Process {entry.pid} runs in or from "
+                f"{os.fsencode(path)!r}, so its functions there are missing. Rename it, or use `tbprof both`.",
+            )
+
+    def _read_resident_memory(self) -> None:
+        for process in self.active:
+            with contextlib.suppress(psutil.Error):
+                if size := psutil.Process(process.pid).memory_info().rss:
+                    self._resident[process].append((time.monotonic_ns(), size))
 
     def step(self) -> None:
         if time.monotonic() - self._looked_at > _LOOK_SECONDS:
             self._look()
+            self._read_resident_memory()
         for process in self.active:
             process.advance()
             if process.was_attached and process not in self._described:
@@ -95,5 +122,6 @@ class Running:
         for process in self._described:
             entry, log = self._tree.seen[process.pid], Writer(str(process.journal))
             cpu = max(entry.cpu - self._first_seen[process].cpu, 0)
+            log.add("resident", rows=self._resident[process])
             log.add("end", how="detached", time=time.monotonic_ns(), cpu=cpu, memory=entry.memory)
             log.flush()

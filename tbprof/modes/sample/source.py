@@ -46,7 +46,7 @@ def _waits(call: ast.Call) -> bool:
 class _File:
     def __init__(self, path: str) -> None:
         self.scopes: dict[str, list[_Scope]] = defaultdict(list)  # by bare name
-        self.waiting_lines: set[int] = set()
+        self.waiting_calls: dict[int, str] = {}  # by line
         self.resumable: set[str] = set()  # the qualified names of generators and coroutines
         try:
             # The path is whatever the program compiled its code under, which may be a pipe or a terminal.
@@ -68,7 +68,8 @@ class _File:
                 self.scopes[name].append(_Scope(prefix + name, node.lineno, node.end_lineno or node.lineno))
                 inside = f"{prefix}{name}." + ("<locals>." if isinstance(node, ast.Lambda) else "")
             elif isinstance(node, ast.Call) and _waits(node):
-                self.waiting_lines.update((node.lineno, node.func.end_lineno or node.lineno))
+                for line in (node.lineno, node.func.end_lineno or node.lineno):
+                    self.waiting_calls[line] = _dotted_name(node.func).rpartition(".")[2]
             if isinstance(node, ast.Yield | ast.YieldFrom | ast.Await):
                 self.resumable.add(prefix.removesuffix(".<locals>."))
             self._read(node, inside)
@@ -101,5 +102,6 @@ def is_resumable(frame: Frame, stdlib: str) -> bool:
     return definition(frame, stdlib)[0] in _source_of(frame.path, stdlib).resumable
 
 
-def waits(frame: Frame, stdlib: str) -> bool:
-    return frame.line in _source_of(frame.path, stdlib).waiting_lines
+def waits(frame: Frame, stdlib: str) -> str | None:
+    """The name of the call that waits on the frame's line, if one does."""
+    return _source_of(frame.path, stdlib).waiting_calls.get(frame.line)

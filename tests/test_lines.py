@@ -481,3 +481,82 @@ def test_a_script_that_is_compiled_for_each_run_and_edited(tmp_path):
         ("slow.<locals>.inner", 4): 4,
     }
     assert all(0 < row["time"] < run.report()["elapsed"] for row in rows.values())
+
+
+EVERY_KIND = """
+    import asyncio, time
+
+    def nap():
+        time.sleep(0.01)
+
+    class Shop:
+        class Till:
+            @staticmethod
+            def count():
+                nap()
+
+        def price(self):
+            def rounded():
+                nap()
+            return rounded
+
+    def wire():
+        return lambda: nap(), lambda: (nap(), nap())
+
+    async def fetch():
+        return [nap() for _ in range(2)]
+
+    def rows():
+        return (nap() for _ in range(3))
+
+    alone = lambda: nap()
+    for work in (Shop.Till.count, Shop().price(), *wire(), alone):
+        work()
+    asyncio.run(fetch())
+    list(rows())
+    time.sleep(0.05)
+"""
+
+
+@pytest.mark.every_python
+def test_any_function_can_be_picked_as_a_profile_names_it(tmp_path):
+    rows = profile_program("both", tmp_path, EVERY_KIND).report()["functions"]
+    names = {row["name"] for row in rows if row["file"] == "app.py"} - {"Shop", "Shop.Till"}
+    assert names >= {"<module>", "<lambda>", "wire.<locals>.<lambda>#2", "rows.<locals>.<genexpr>", "Shop.Till.count"}
+    run = profile_program("lines", tmp_path, EVERY_KIND, *picking(*(f"app.py:{name}" for name in names)))
+    listed = {(row["function"], row["line"]): row for row in run.report()["lines"]}
+    assert {name for name, _ in listed} == {name.partition("#")[0] for name in names}
+    assert not run.report()["warnings"]
+    for place, count, naps in [
+        (("wire.<locals>.<lambda>", 19), 2, 3),
+        (("<lambda>", 27), 1, 1),
+        (("<module>", 2), 1, 0),
+        (("<module>", 29), 5, 6),
+        (("<module>", 32), 1, 5),
+    ]:
+        assert (place, listed[place]["hits"]) == (place, count)
+        assert listed[place]["time"] >= naps * 0.01
+
+
+@pytest.mark.heavy
+def test_a_streamlit_script_is_timed_at_its_top_level_on_each_rerun(tmp_path):
+    script = """
+        import time
+        import streamlit as st
+        def load():
+            time.sleep(0.05)  # loading
+        load()
+        "magic"
+        time.sleep(0.1)  # at the top level
+    """
+    write_program(tmp_path, script, "board.py")
+    source = """
+        from streamlit.testing.v1 import AppTest
+        board = AppTest.from_file("board.py", default_timeout=100)
+        print([board.run().markdown[0].value for _ in range(3)])
+    """
+    run = profile_program("lines", tmp_path, source, "--function=board.py")
+    assert run.stdout.startswith("['magic', 'magic', 'magic']")
+    lines = ("time.sleep(0.05)  # loading", "load()", "time.sleep(0.1)  # at the top level")
+    assert [hits(run)[line] for line in lines] == [3, 3, 3]
+    assert by_text(run, "time")[lines[-1]] >= 0.3

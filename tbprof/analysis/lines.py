@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tbprof import model
 from tbprof.analysis import idle
-from tbprof.model import Function, Listing, Profile
+from tbprof.model import Function, Label, Listing, Profile
 
 _MOST_PICKED = 10
 _SMALLEST_PICKED = 0.01
@@ -75,12 +75,19 @@ def hot_lines(listing: Listing) -> list[HotLine]:
     return [HotLine(listing, line) for line in ranked if line == ranked[0] or listing.times[line] > floor]
 
 
-def _named_owner(function: Function) -> str:
-    """The function that a comprehension or a lambda is written in. Empty for module-level code."""
+def _name_to_pick(function: Function) -> str:
+    """A comprehension runs where it is written, so the function around it stands for it."""
     parts = function.name.split(".")
-    while parts and parts[-1].startswith("<"):
+    while parts and (parts[-1] == "<locals>" or parts[-1].endswith("comp>")):
         parts.pop()
-    return ".".join(parts)
+    return ".".join(parts) or "<module>"
+
+
+def _is_worth_timing(label: Label, function: Function) -> bool:
+    """A top level is, where a framework runs it for each click. Elsewhere it only starts the server."""
+    return (
+        label.activity == model.REQUESTS if _name_to_pick(function) == "<module>" else label.activity != model.IMPORTS
+    )
 
 
 def _costliest(profile: Profile, is_application: Callable[[Function], bool]) -> list[tuple[Function, str]]:
@@ -88,20 +95,19 @@ def _costliest(profile: Profile, is_application: Callable[[Function], bool]) -> 
     busy = {(call.label, call.function) for call in idle.set_aside(profile, measure).busy.calls}
     spent: Counter[Function] = Counter()
     for label, function, cost, _ in profile.calls:
-        if label.activity != model.IMPORTS and (label, function) in busy and is_application(function):
+        if _is_worth_timing(label, function) and (label, function) in busy and is_application(function):
             spent[function] += cost.own[measure]
     # What a function has libraries do for it is its own doing, and one of its lines will show it.
     for label, caller, callee, cost in profile.edges:
-        counts = label.activity != model.IMPORTS and (label, caller) in busy and (label, callee) in busy
+        counts = _is_worth_timing(label, caller) and (label, caller) in busy and (label, callee) in busy
         if counts and is_application(caller) and not is_application(callee):
             spent[caller] += cost.total[measure]
-    ranked = [(function, time) for function, time in spent.most_common() if time and _named_owner(function)]
-    return [(function, _named_owner(function)) for function, time in ranked if time >= _SMALLEST_PICKED * ranked[0][1]]
+    ranked = [(function, time) for function, time in spent.most_common() if time]
+    return [(function, _name_to_pick(function)) for function, time in ranked if time >= _SMALLEST_PICKED * ranked[0][1]]
 
 
 def hottest_application_functions(profile: Profile) -> list[tuple[Function, str]]:
     """Each with the name to pick it by. Installed packages count only where the program has no code of its own."""
-
     found = _costliest(profile, profile.is_user_code) or _costliest(
         profile, lambda f: not profile.in_standard_library(f)
     )

@@ -5,6 +5,8 @@ import difflib
 import importlib.util
 import json
 import os
+import re
+import shlex
 import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -21,6 +23,7 @@ from tbprof.terminal import say
 
 _OUTCOMES_FILE = "picks.jsonl"
 _POLL_SECONDS = 0.25
+_ANONYMOUS = re.compile(r"<\w+>")
 _HOW_TO_PICK = "Give --function MODULE:QUALNAME, put @profile on a function, or run `tbprof wall` first."
 
 
@@ -32,7 +35,8 @@ class Pick(NamedTuple):
 
 def _parse(text: str) -> Pick:
     module, colon, name = text.rpartition(":") if ":" in text else (text, "", "")
-    names = [part for part in name.split(".") if part != "<locals>"] if colon else []
+    name = re.sub(r"#\d+", "", name)  # reports number the functions that share a name and a line
+    names = [part for part in name.split(".") if not _ANONYMOUS.fullmatch(part)] if colon else []
     is_file = "/" in module or (module.endswith(".py") and os.path.isfile(module))
     if not (all(part.isidentifier() for part in names) and (is_file or all(module.split(".")))):
         raise UserError(f"--function {text} is not MODULE or MODULE:QUALNAME, such as app.views:Page.get.", USAGE_ERROR)
@@ -86,7 +90,10 @@ class PickWatcher:
         if self._guessed:
             return f"{pick.text}, from the earlier profile, no longer exists."
         if not pick.name:
-            return f"--function {pick.text}: that module defines no Python function."
+            top_level = shlex.quote(f"{pick.text}:<module>")
+            return (
+                f"--function {pick.text}: that module defines no Python function. For its top level, give {top_level}."
+            )
         names = sorted({name for outcome in own for name in outcome["names"]})
         closest = _closest(pick.name, names) or difflib.get_close_matches(pick.name, names, cutoff=0)
         hint = f" Closest matches: {', '.join(closest)}." if closest else ""

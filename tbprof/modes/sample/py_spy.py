@@ -73,7 +73,12 @@ class PySpy:
         command += ["--nonblocking"]
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
-                command, executable=options.program, cwd=scratch.parent, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command,
+                executable=options.program,
+                cwd=scratch.parent,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
             )
         self._began = 0.0
 

@@ -1,14 +1,15 @@
-"""Follows each call of a timed function, for the two things that line_profiler gets wrong.
+"""Follows each call of a timed function, for what line_profiler gets wrong.
 
 It stops a line's clock at an await or a yield and does not start it again, so coroutines and generators are timed here
 instead. And it counts a recursive call's time once more on the calling line at each level, which is taken off here.
+A module's top level is timed here too, as its code cannot be swapped for the copy that line_profiler needs.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from types import FrameType
+from types import CodeType, FrameType
 
 from tbprof.agent import quiet
 from tbprof.agent.engines.functions import CO_ASYNC
@@ -16,6 +17,11 @@ from tbprof.agent.engines.functions import CO_ASYNC
 CO_RESUMABLE = CO_ASYNC | 0x20
 
 Place = tuple[int, int]  # a listing's number, and a line
+
+
+def has_own_lines(code: CodeType) -> bool:
+    """Whether its lines are timed here."""
+    return bool(code.co_flags & CO_RESUMABLE) or code.co_name == "<module>"
 
 
 class _Activation:
@@ -51,7 +57,7 @@ class Activations:
         listing = self._listing_of_code.get(id(code))
         if listing is not None:
             outer_line = self._outer_line(frame, listing) if self._running[listing] else 0
-            line = (frame.f_lineno or 0) if code.co_flags & CO_RESUMABLE else 0
+            line = (frame.f_lineno or 0) if has_own_lines(code) else 0
             self._running[listing] += 1
             self._by_frame[id(frame)] = _Activation(listing, began, line, outer_line)
 

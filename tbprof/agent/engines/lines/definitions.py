@@ -9,11 +9,16 @@ from types import CodeType
 
 _CO_OPTIMIZED = 0x1  # a function, as opposed to the body of a module or a class
 _DEFINITION = re.compile(r"\s*(?:async\s+)?(def|class)\s+(\w+)")
+TOP_LEVEL = "<module>"
 
 
 def is_listable(code: CodeType) -> bool:
-    """A lambda or a comprehension is part of the line that it is on."""
-    return bool(code.co_flags & _CO_OPTIMIZED) and not code.co_name.startswith(("<", "__annotate__"))
+    return bool(code.co_flags & _CO_OPTIMIZED) and code.co_name != "__annotate__"
+
+
+def is_anonymous(name: str) -> bool:
+    """A lambda, a comprehension or a top level, none of which is listed unless it is asked for."""
+    return name.endswith(">")
 
 
 def children(code: CodeType, name: str) -> Iterator[tuple[int, CodeType, str]]:
@@ -33,8 +38,8 @@ def function_names(code: CodeType, name: str = "") -> Iterator[str]:
 
 def executable_lines(code: CodeType) -> list[int]:
     lines = {line for _, _, line in code.co_lines() if line}
-    # Setting up the frame is put down to the first line, which never counts as run.
-    return sorted(lines - {code.co_firstlineno} or lines)
+    # Setting up a function's frame is put down to its first line, which never counts as run.
+    return sorted(lines if code.co_name == TOP_LEVEL else lines - {code.co_firstlineno} or lines)
 
 
 def read_source(path: str) -> list[str]:
@@ -58,6 +63,10 @@ def text_of(code: CodeType, source: list[str]) -> list[str]:
     first, last = code.co_firstlineno, max(_last_line(code), code.co_firstlineno)
     if last > len(source):
         return []
+    if code.co_name == TOP_LEVEL:
+        return "\n".join(source).rstrip().split("\n")
+    if is_anonymous(code.co_name):
+        return source[first - 1 : last]
     # Closing brackets have no bytecode.
     depth = _indent(source[first - 1])
     while last < len(source) and source[last].strip() and _indent(source[last]) > depth:

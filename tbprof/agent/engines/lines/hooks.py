@@ -11,7 +11,7 @@ from typing import Any
 from tbprof.agent import native, quiet
 from tbprof.agent.atomic import in_one_go
 from tbprof.agent.engines.engine import Unavailable
-from tbprof.agent.engines.lines.activations import CO_RESUMABLE, Activations
+from tbprof.agent.engines.lines.activations import Activations, has_own_lines
 from tbprof.agent.process import audits
 
 monitoring: Any = getattr(sys, "monitoring", None)
@@ -104,7 +104,7 @@ class _Monitoring(Hooks):
     def listen_to(self, code: CodeType) -> None:
         events = monitoring.events
         calls = events.PY_START | events.PY_RETURN
-        if code.co_flags & CO_RESUMABLE:
+        if has_own_lines(code):
             calls |= events.PY_RESUME | events.PY_YIELD | events.LINE
         else:
             monitoring.set_local_events(self._lines_tool, code, events.LINE | events.PY_RETURN)

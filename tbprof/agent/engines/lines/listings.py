@@ -106,6 +106,14 @@ class Listings:
             if copy is not child:
                 _replace_constant(module, index, copy)
 
+    def time_top_level(self, module: CodeType, path: str) -> bool:
+        """Call before the module runs. False if it cannot be done."""
+        if self._tracer.is_line_profilers(module):
+            return False
+        if not self.is_timed(module):
+            self._tracer.time_in_place(module, self._number(module, module.co_name, definitions.read_source(path)))
+        return True
+
     def time_function(self, function: FunctionType) -> None:
         """Time this function object from its next call on, with the functions that it defines."""
         code = function.__code__
@@ -115,7 +123,7 @@ class Listings:
             frozen = code.co_filename.startswith("<frozen")
             source = definitions.read_source(function.__globals__.get("__file__", "") if frozen else code.co_filename)
             name = definitions.qualified_name(code, source)
-            copy = self._rebuilt(code, name, lambda name: True, source)
+            copy = self._rebuilt(code, name, lambda inner: inner == name or not definitions.is_anonymous(inner), source)
             if copy is code:
                 return
             self._copies[id(code)] = weakref.ref(code, partial(self._copies.pop, id(code))), copy

@@ -37,6 +37,10 @@ def is_script(namespace: dict[str, Any]) -> bool:
     return is_main(namespace) or not namespace
 
 
+def is_run_by_framework(caller: FrameType | None, namespace: dict[str, Any]) -> bool:
+    return is_script(namespace) and caller is not None and "runpy" not in caller.f_code.co_filename
+
+
 def module_names(path: str, namespace: dict[str, Any]) -> set[str]:
     """Each name that a user might give this module by."""
     names = {namespace.get("__name__"), getattr(namespace.get("__spec__"), "name", None)}

@@ -7,7 +7,7 @@ import gc
 import os
 import sys
 from functools import partial
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 from tbprof.agent import journal
@@ -32,8 +32,13 @@ class Pick(NamedTuple):
     name: str  # empty for the whole module
 
     def takes(self, name: str) -> bool:
-        """A class or a function comes with all that is defined in it."""
-        return not self.name or f"{_plain(name)}.".startswith(f"{_plain(self.name)}.")
+        """A class or a function comes with the functions that are defined in it, and a lambda with the one around it."""
+        name, own = _plain(name), _plain(self.name)
+        if definitions.is_anonymous(name):
+            return name == own
+        if definitions.is_anonymous(own):
+            return own.startswith(f"{name}.<")
+        return not own or f"{name}.".startswith(f"{own}.")
 
 
 class Picker:
@@ -97,12 +102,12 @@ class Picker:
         (code,) = arguments
         if type(code) is CodeType and code.co_name == "<module>":
             try:
-                self._before_module(code, lookup.globals_to_run_in(code, sys._getframe().f_back))
+                self._before_module(code, sys._getframe().f_back)
             except Exception as error:
                 journal.note("lines", f"The lines of {code.co_filename} could not be timed: {error!r}")
 
-    def _before_module(self, code: CodeType, namespace: dict[str, Any]) -> None:
-        path = code.co_filename
+    def _before_module(self, code: CodeType, caller: FrameType | None) -> None:
+        path, namespace = code.co_filename, lookup.globals_to_run_in(code, caller)
         if path.startswith("<frozen"):
             path = namespace.get("__file__") or path
         elif path.startswith("<") and not namespace:
@@ -116,7 +121,18 @@ class Picker:
         defined = list(definitions.function_names(code))
         self._listings.time_in_module(code, path, lambda name: any(pick.takes(name) for pick in picks))
         for pick in picks:
-            self._report(pick, any(map(pick.takes, defined)), defined, final=lookup.is_main(namespace))
+            found = any(map(pick.takes, defined))
+            # A script that a framework runs for each click does its work at the top level.
+            is_work = not pick.name and lookup.is_run_by_framework(caller, namespace)
+            if is_work or pick.name == definitions.TOP_LEVEL:
+                found |= self._time_top_level(code, path)
+            self._report(pick, found, [*defined, definitions.TOP_LEVEL], final=lookup.is_main(namespace))
+
+    def _time_top_level(self, code: CodeType, path: str) -> bool:
+        timed = self._listings.time_top_level(code, path)
+        if not timed:
+            journal.note("lines", "Before Python 3.12, timing a script's top level needs tbprof's C extension.")
+        return timed
 
     def _after_import(self, pick: Pick, module: ModuleType) -> None:
         """The source does not show inherited methods, imported names, or wrappers that do not use functools.wraps."""

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from tbprof.agent import native
 from tbprof.agent.engines.engine import Unavailable, this_python
 from tbprof.agent.engines.lines import hooks
-from tbprof.agent.engines.lines.activations import CO_RESUMABLE, Activations
+from tbprof.agent.engines.lines.activations import Activations, has_own_lines
 
 
 class Figures(NamedTuple):
@@ -82,7 +82,7 @@ class LineTracer:
         return self._listing_of_code.get(id(code))
 
     def is_line_profilers(self, code: CodeType) -> bool:
-        return not (self.hooks.follow_calls and code.co_flags & CO_RESUMABLE)
+        return not (self.hooks.follow_calls and has_own_lines(code))
 
     def _padded_bytecode(self, code: CodeType, listing: int) -> bytes:
         """line_profiler knows code by the hash of its bytecode, which it makes unique by padding.
@@ -101,10 +101,14 @@ class LineTracer:
         copy = code.replace(
             co_code=self._padded_bytecode(code, listing) if self.is_line_profilers(code) else code.co_code
         )
-        self._listing_of_code[id(copy)] = listing
-        self._watchers[id(copy)] = weakref.ref(copy, partial(self._forget, id(copy)))
-        self.hooks.listen_to(copy)
+        self.time_in_place(copy, listing)
         return copy
+
+    def time_in_place(self, code: CodeType, listing: int) -> None:
+        """Only for a timed copy, or for code that is not line_profiler's."""
+        self._listing_of_code[id(code)] = listing
+        self._watchers[id(code)] = weakref.ref(code, partial(self._forget, id(code)))
+        self.hooks.listen_to(code)
 
     def _forget(self, identity: int, _: object) -> None:
         self._listing_of_code.pop(identity, None)

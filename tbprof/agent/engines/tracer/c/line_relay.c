@@ -48,7 +48,7 @@ static int relay(PyObject *manager, PyFrameObject *frame, int event, PyObject *v
     bool resumable = code->co_flags & RESUMABLE;
     if (event == PyTrace_CALL)
         return tell(ON_ENTER, code, frame, NULL);
-    if (event == PyTrace_LINE && resumable)
+    if (event == PyTrace_LINE && (resumable || !(code->co_flags & CO_OPTIMIZED)))
         return tell(ON_LINE, code, frame, NULL);
     if (event == PyTrace_RETURN && resumable && value && is_yielding(frame))
         return tell(ON_YIELD, code, frame, value);

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tbprof.errors import UserError
+from tbprof.model import KnownServer
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,11 @@ class Target:
     environment: dict[str, str | None] = field(default_factory=dict)  # None removes a variable
     is_tensorboard: bool = False
     cwd: str | None = None  # None is tbprof's own
+
+    @property
+    def known_server(self) -> KnownServer | None:
+        advice = "Open the dashboards while it runs, or pass --tour."
+        return KnownServer("TensorBoard", advice) if self.is_tensorboard else None
 
 
 def find_python(python: str | None) -> str:

@@ -1,0 +1,93 @@
+"""`blocked-loop`: the call that held an event loop, for how long, and who was held up."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import dropwhile
+
+from tbprof.analysis import blame, words
+from tbprof.analysis.findings import interference, stalls, wording
+from tbprof.analysis.findings.evidence import NOTICEABLE, Evidence
+from tbprof.analysis.findings.finding import Finding
+from tbprof.analysis.findings.stalls import Block
+from tbprof.model import Stall
+
+_MOST_VICTIMS = 2
+
+
+def _victims(evidence: Evidence, blocks: list[Block]) -> dict[Stall, Counter[str]]:
+    """For each stall on a loop that was serving, the other units in flight on it. Those yet to be read are unseen."""
+    spans = interference.Spans(block.stall for block in blocks)
+    found: dict[Stall, Counter[str]] = defaultdict(Counter)
+    serving: dict[tuple[int, int], tuple[int, int]] = {}
+    for unit in evidence.whole.units:
+        first, last = serving.get((unit.process, unit.thread_id), (unit.start, unit.start))
+        serving[unit.process, unit.thread_id] = min(first, unit.start), max(last, unit.start + unit.duration)
+        for stall in () if unit.stream else spans.during(unit):
+            if stall.thread_id == unit.thread_id and 2 * interference.overlap(unit, stall) > stall.duration:
+                found[stall][unit.route] += 1
+    victims = {}
+    for stall, _ in blocks:
+        first, last = serving.get((stall.process, stall.thread_id), (0, -1))
+        if first <= stall.start + stall.duration // 2 <= last:
+            victims[stall] = found[stall] - Counter([evidence.paths.nodes[stall.path].label.route])
+    return victims
+
+
+def _held_up(victims: Counter[str]) -> str:
+    if not victims:
+        return "Whatever arrives meanwhile has to wait."
+    named = [f"{route} ({words.count(times, 'time')})" for route, times in victims.most_common(_MOST_VICTIMS)]
+    more = len(victims) - len(named)
+    return f"It held up {', '.join(named)}" + f" and {words.count(more, 'more route')}" * bool(more)
+
+
+def _finding(evidence: Evidence, cause: blame.Cause, blocks: list[Block], victims: Counter[str]) -> Finding | None:
+    paths, label = evidence.paths, evidence.paths.nodes[blocks[0].stall.path].label
+    surely = [block.piece.time - block.piece.unexplained for block in blocks]
+    if sum(surely) < NOTICEABLE:
+        return None
+    if not victims:
+        # Bokeh and Jupyter run every callback on their loop. With nobody else there, that is only slow code.
+        is_async = any(f in evidence.profile.coroutines and paths.is_user_code(f) for f in cause.stack)
+        if not is_async or (blame.main_wait(cause.pieces) is None and max(surely) < NOTICEABLE):
+            return None
+    worst = max(blocks, key=lambda block: block.piece.time)
+    headline = f"blocked the event loop for {words.time(cause.time)}"
+    if len(blocks) > 1:
+        headline += f" in {len(blocks):,} stalls of up to {words.time(worst.piece.time)}"
+    # Outside a unit, the stack goes on down through the loop to whatever started the server.
+    on_loop = paths.profile.coroutines
+    ways = [way._replace(callers=tuple(dropwhile(lambda f: f not in on_loop, way.callers))) for way in cause.ways]
+    ways = cause.ways if label.route else ways
+    kind = blame.main_wait(cause.pieces)
+    doing = "computing" if kind is None else f"waiting on {kind}" if kind else "waiting"
+    finding = Finding(
+        "blocked-loop",
+        label.route,
+        cause.time,
+        headline,
+        f"{doing} in {wording.name(cause.function)}{wording.mostly(evidence, cause) * (not kind)}, with no await",
+        (*wording.via(evidence, cause._replace(ways=ways), cause.time), _held_up(victims)),
+        activity=label.activity,
+        moment=(worst.stall.start, worst.stall.duration),
+    )
+    return wording.at(finding, cause)
+
+
+def detect(evidence: Evidence) -> Iterator[Finding]:
+    if not evidence.knows_waits or not evidence.profile.stalls:
+        return
+    paths, blocks = evidence.paths, list(stalls.blocks(evidence))
+    victims = _victims(evidence, blocks) if blocks else {}
+    by_scope: dict[tuple[str, str], dict[int, Block]] = defaultdict(dict)
+    for block in blocks:
+        label = paths.nodes[block.stall.path].label
+        if block.stall in victims:
+            by_scope[label.activity, label.route][id(block.piece)] = block
+    for scope in by_scope.values():
+        pieces = [block.piece for block in scope.values()]
+        for cause in blame.causes(paths, pieces, max(NOTICEABLE, sum(piece.time for piece in pieces) / 5)):
+            its = [scope[id(piece)] for piece in cause.pieces]
+            held_up = sum((victims[block.stall] for block in its), Counter[str]())
+            if finding := _finding(evidence, cause, its, held_up):
+                yield finding

@@ -1,0 +1,122 @@
+"""What a kept unit spent beyond others of its route, as far as that is its own doing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from statistics import median_low
+from typing import NamedTuple
+
+from tbprof.analysis import waits
+from tbprof.analysis.findings import interference
+from tbprof.analysis.findings.evidence import NOTICEABLE, Evidence
+from tbprof.analysis.paths import Piece, Trail
+from tbprof.analysis.routes import RouteRow
+from tbprof.model import KeptUnit, Unit
+
+# Units are compared by the user's functions on the stack: whole stacks are sampled too thinly, and differ by process.
+Place = tuple[Trail, bool]  # and whether it waited there
+Times = Counter[Place]
+
+
+class Seen(NamedTuple):
+    """A unit, and its breakdown if that was kept."""
+
+    unit: Unit
+    time: int  # without the GIL, the collector, and other units' stalls
+    cold: bool  # it began before any of its route had ended in its process
+    pieces: list[Piece] | None
+
+
+class Route(NamedTuple):
+    row: RouteRow
+    units: list[Seen]  # all that are kept or took a noticeable time
+
+
+class Comparer:
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, self._paths = evidence, evidence.paths
+        self.sure_wait = interference.shortest_sure_wait(evidence)
+        self._stalls = interference.Spans(evidence.whole.stalls)
+
+    def routes(self, least_units: int) -> Iterator[Route]:
+        """Those with a unit that is slow enough to look into."""
+        evidence = self._evidence
+        kept = {(one.process, one.route, one.start): one for one in evidence.profile.kept_units}
+        rows = {
+            row.name: row
+            for row in evidence.routes
+            if row.requests >= least_units and max((row.first, *row.steady[-1:])) >= NOTICEABLE
+        }
+        if not (kept and rows and evidence.knows_waits):
+            return
+        firsts: dict[tuple[int, str], Unit] = {}
+        notable: dict[str, list[Unit]] = defaultdict(list)
+        for unit in evidence.profile.units:
+            if unit.route in rows and not unit.stream:
+                if unit.start <= firsts.setdefault((unit.process, unit.route), unit).start:
+                    firsts[unit.process, unit.route] = unit
+                if unit.duration >= NOTICEABLE or (unit.process, unit.route, unit.start) in kept:
+                    notable[unit.route].append(unit)
+        for route, units in notable.items():
+            seen = [
+                self._seen(one, firsts[one.process, route], kept.get((one.process, route, one.start))) for one in units
+            ]
+            yield Route(rows[route], seen)
+
+    def _seen(self, unit: Unit, first: Unit, kept: KeptUnit | None) -> Seen:
+        time = unit.waited - (unit.split.gil + unit.split.gc if unit.split else 0)
+        cold = unit.start < first.start + first.duration
+        stalls = (stall for stall in self._stalls.during(unit) if stall.thread_id == unit.thread_id)
+        stalled = sum(interference.overlap(unit, stall) for stall in stalls)
+        if kept is None:
+            return Seen(unit, max(time - stalled, 0), cold, None)
+        # The stalls that it did not run itself, it spent awaiting.
+        awaited = sum(own["awaiting"] for own in kept.own.values())
+        stalled = min(max(stalled - (time - awaited), 0), awaited)
+        return Seen(unit, time - stalled, cold, list(self._pieces(kept, 1 - stalled / max(awaited, 1))))
+
+    def _pieces(self, kept: KeptUnit, own_awaits: float) -> Iterator[Piece]:
+        for path, own in kept.own.items():
+            if own["awaiting"]:
+                yield from (
+                    piece._replace(time=round(piece.time * own_awaits)) if piece.waits_on is not None else piece
+                    for piece in self._paths.pieces([(path, own)])
+                )
+            elif interference.stood_still(own):
+                # `with lock:` and some compiled code wait with no call to show for it.
+                kind = self._paths.waits_on(path) or waits.UNKNOWN
+                yield Piece(path, max(own["cpu"] - own["gc"], 0))
+                yield Piece(path, interference.off_cpu(own), kind)
+            else:
+                yield from self._paths.pieces([(path, own)])
+
+    def place(self, piece: Piece) -> Place:
+        paths = self._paths
+        return paths.user_trails[piece.path] or paths.library_trails[piece.path], piece.waits_on is not None
+
+    def times(self, pieces: Iterable[Piece]) -> Times:
+        times: Times = Counter()
+        for piece in pieces:
+            times[self.place(piece)] += piece.time
+        return times
+
+    def usual(self, units: Iterable[Seen]) -> Times:
+        """The median at each place."""
+        each = [self.times(one.pieces) for one in units if one.pieces is not None]
+        return Counter({place: median_low(times[place] for times in each) for place in set().union(*each)})
+
+    def beyond(self, pieces: list[Piece], usual: Times, ratio: float) -> list[Piece]:
+        """The time over the usual, at the places that took `ratio` times as long."""
+        times = self.times(pieces)
+        shares = {place: 1 - usual[place] / time for place, time in times.items() if time > ratio * usual[place]}
+        scaled = ((piece, shares.get(self.place(piece), 0)) for piece in pieces)
+        found = (
+            p._replace(time=round(p.time * share), unexplained=round(p.unexplained * share)) for p, share in scaled
+        )
+        return [piece for piece in found if piece.time]
+
+    def is_sure(self, pieces: list[Piece], least: float = NOTICEABLE) -> bool:
+        """Whether this much would have been spent on an idle machine too."""
+        work = sum(piece.time - piece.unexplained for piece in pieces if piece.waits_on is None)
+        # The scheduler's delays are many and short, so only a long wait in one place counts.
+        waited = self.times(piece for piece in pieces if piece.waits_on is not None)
+        return work + sum(time for time in waited.values() if time >= self.sure_wait) >= max(least, NOTICEABLE)

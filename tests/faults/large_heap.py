@@ -1,0 +1,64 @@
+"""A large heap makes full collections slow, also for a request on another thread. Look-alikes allocate as much."""
+
+import gc
+import threading
+import time
+
+import flask
+import rig
+
+gc.disable()
+heap, kept = [[] for _ in range(1_500_000)], []
+gc.enable()
+app = flask.Flask("rows")
+tidy = threading.Event()
+phase = ["start-up"]
+
+
+def watch(when, info):
+    rig.measured[phase[0]] += time.perf_counter() * (1 if when == "stop" else -1)
+
+
+def make_rows():
+    kept.append([[] for _ in range(100_000)])
+
+
+def make_numbers():
+    kept.append([number / 3 for number in range(100_000)])
+
+
+@app.get("/rows")
+def rows():
+    phase[0] = "rows"
+    make_rows()
+    return "ok"
+
+
+@app.get("/numbers")
+def numbers():
+    phase[0] = "numbers"
+    make_numbers()
+    return "ok"
+
+
+def tidy_up():
+    tidy.wait()
+    phase[0] = "tidy"
+    for _ in range(3):
+        gc.collect()
+    phase[0] = "end"
+    gc.freeze()
+
+
+@app.get("/bystander")
+def bystander():
+    tidy.set()
+    while phase[0] != "end":
+        time.sleep(0.001)
+    return "ok"
+
+
+gc.collect()
+gc.callbacks.append(watch)
+threading.Thread(target=tidy_up, name="janitor").start()
+rig.serve_wsgi(app, [(1, ["/numbers"] * 10 + ["/rows"] * 15 + ["/bystander"])])

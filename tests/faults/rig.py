@@ -1,0 +1,69 @@
+"""Shared by these programs: servers that an unprofiled client visits in phases, and a stopwatch."""
+
+import atexit
+import contextlib
+import json
+import logging
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+
+_CLIENT = """
+import concurrent.futures, http.client, json, sys
+def get(path):
+    connection = http.client.HTTPConnection("127.0.0.1", int(sys.argv[1]), timeout=60)
+    connection.request("GET", path)
+    assert (response := connection.getresponse()).status == 200, path
+    response.read()
+    connection.close()
+for width, paths in json.loads(sys.argv[2]):
+    list(concurrent.futures.ThreadPoolExecutor(width).map(get, paths))
+"""
+
+measured = Counter()
+atexit.register(lambda: print("MEASURED", json.dumps(measured)))
+
+
+@contextlib.contextmanager
+def stopwatch(name):
+    began = time.perf_counter()
+    yield
+    measured[name] += time.perf_counter() - began
+
+
+def for_cpu_time(seconds):
+    """Loop over this to keep the cpu busy in the caller's own frame."""
+    end = time.thread_time() + seconds
+    return iter(lambda: time.thread_time() < end, False)
+
+
+def _visit(port, phases, stop):
+    """A phase is the number of requests to keep going at once, and their paths."""
+    client = subprocess.Popen([sys.executable, "-I", "-c", _CLIENT, str(port), json.dumps(phases)])
+
+    def stop_after_client():
+        measured["client's exit code"] = client.wait()
+        stop()
+
+    threading.Thread(target=stop_after_client, daemon=True).start()
+
+
+def serve_wsgi(app, phases):
+    from werkzeug.serving import make_server
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = make_server("127.0.0.1", 0, app, threaded=True)
+    _visit(server.server_port, phases, server.shutdown)
+    server.serve_forever(0.05)
+
+
+def serve_asgi(app, phases):
+    import uvicorn
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
+    _visit(listener.getsockname()[1], phases, lambda: setattr(server, "should_exit", True))
+    server.run([listener])

@@ -1,0 +1,169 @@
+"""Each detector on real programs that have its fault, beside look-alikes that do not. Stopwatches give the seconds."""
+
+import json
+import re
+
+import pytest
+from support import PYTHON, ROOT, record
+
+FAULTS = ROOT / "tests" / "faults"
+GENERAL = ("hot", "wait")
+
+
+class Diagnosis:
+    def __init__(self, mode, folder, program, *arguments):
+        self.run = record(mode, "--", PYTHON, FAULTS / program, *arguments, cwd=folder)
+        self.measured = json.loads(re.search(r"MEASURED (.*)", self.run.stdout)[1])
+        assert self.measured["client's exit code"] == 0
+        self.findings = self.run.report()["findings"]
+        self._source = (FAULTS / program).read_text().splitlines()
+
+    def of_kind(self, kind):
+        """By path. One that belongs to no route is under ""."""
+        found = [f for f in self.findings if f["kind"] == kind]
+        by_path = {(f["route"] or "").removeprefix("GET "): f for f in found}
+        assert len(by_path) == len(found), found
+        return by_path
+
+    def code_at(self, finding):
+        return self._source[finding["line"] - 1].strip()
+
+
+def diagnosed(program):
+    @pytest.fixture(scope="module", params=["wall", pytest.param("both", marks=pytest.mark.heavy)])
+    def diagnosis(request, tmp_path_factory):
+        return Diagnosis(request.param, tmp_path_factory.mktemp("faults"), program)
+
+    return diagnosis
+
+
+holders = diagnosed("gil_holders.py")
+heap = diagnosed("large_heap.py")
+blockers = diagnosed("loop_blockers.py")
+uneven = diagnosed("uneven_requests.py")
+
+
+def about(seconds):
+    return pytest.approx(seconds, rel=0.25, abs=0.05)
+
+
+def test_only_those_who_wait_for_the_gil_get_the_finding(holders):
+    assert set(holders.of_kind("gil")) == {"/ping", "/beside-report", "/beside-c-call"}
+    assert {finding["kind"] for finding in holders.findings} <= {"gil", *GENERAL}
+
+
+@pytest.mark.parametrize(
+    ("path", "holder", "function"),
+    [
+        ("/ping", "thread loader", "parse_events"),
+        ("/beside-report", "GET /report", "add_up"),
+        ("/beside-c-call", "thread maths", "big_power"),
+    ],
+)
+def test_the_gils_holder_is_named_with_its_code(holders, path, holder, function):
+    finding = holders.of_kind("gil")[path]
+    assert f"held by {holder}" in finding["text"]
+    assert finding["function"] == function
+
+
+def test_a_long_c_call_is_timed_and_its_line_is_given(holders):
+    finding = holders.of_kind("gil")["/beside-c-call"]
+    assert finding["seconds"] == about(holders.measured["power"] - 0.05)
+    assert holders.code_at(finding).startswith("pow(")
+
+
+def test_the_holder_is_still_named_when_the_report_is_of_one_route(holders):
+    [finding] = [f for f in holders.run.report("--route", "/ping")["findings"] if f["kind"] == "gil"]
+    assert finding == holders.of_kind("gil")["/ping"]
+
+
+def test_collections_are_told_from_the_function_that_allocates(heap):
+    found = heap.of_kind("gc")
+    assert set(found) == {"/rows", "/bystander"}
+    assert (found["/rows"]["function"], found["/rows"]["seconds"]) == ("make_rows", about(heap.measured["rows"]))
+    assert "/rows" not in heap.of_kind("outlier")
+
+
+def test_another_threads_collection_is_no_fight_over_the_gil(heap):
+    finding = heap.of_kind("gc")["/bystander"]
+    assert (finding["function"], finding["seconds"]) == ("tidy_up", about(heap.measured["tidy"]))
+    assert not heap.of_kind("gil")
+
+
+def test_only_calls_that_hold_a_shared_loop_get_the_finding(blockers):
+    assert set(blockers.of_kind("blocked-loop")) == {"/export", "/compute", "/brief", "/several", "/locked", ""}
+    # /status is slow now and then, through no fault of its own.
+    assert {finding["kind"] for finding in blockers.findings} <= {"blocked-loop", *GENERAL}
+
+
+@pytest.mark.parametrize(
+    ("path", "function", "doing"),
+    [
+        ("/export", "write_csv", "waiting on a sleep"),
+        ("/compute", "crunch", "computing"),
+        ("/brief", "look_up", "waiting on a sleep"),
+        ("/several", "gather_facts", "waiting on a sleep"),
+        ("/locked", "take_turn", "waiting"),
+        ("", "refresh", "waiting on a sleep"),
+    ],
+)
+def test_the_blocking_call_is_named_and_timed(blockers, path, function, doing):
+    finding = blockers.of_kind("blocked-loop")[path]
+    assert f"{doing} in {function}" in finding["text"]
+    assert finding["seconds"] == about(blockers.measured[path[1:] or function])
+
+
+def test_those_held_up_by_a_blocked_loop_are_named(blockers):
+    found = blockers.of_kind("blocked-loop")
+    assert "held up GET /status" in found["/export"]["text"]
+    assert "held up" not in found["/compute"]["text"]
+    assert blockers.code_at(found["/export"]) == "time.sleep(0.2)"
+
+
+def test_outliers_are_put_down_to_what_the_usual_request_did_not_do(uneven):
+    assert {path: finding["function"] for path, finding in uneven.of_kind("outlier").items()} == {
+        "/item/<int:number>": "fetch_prices",
+        "/table/<int:count>": "format_rows",
+        "/settings/<int:number>": "read_settings",
+        "/thumbnail/<key>": "thumbnail",
+    }
+
+
+def test_outliers_are_counted_and_timed_also_beyond_the_few_that_are_kept(uneven):
+    found = uneven.of_kind("outlier")
+    table = found["/table/<int:count>"]
+    assert table["text"].startswith("6 of 30 requests")
+    assert "100 times the usual size" in table["text"]
+    assert table["seconds"] == about(uneven.measured["table of 200"])
+    assert found["/item/<int:number>"]["seconds"] == about(0.5)
+    # The first request missed the cache too, as later ones did.
+    assert found["/thumbnail/<key>"]["text"].startswith("3 of 12 requests")
+
+
+def test_a_route_that_is_always_slow_or_was_asked_once_has_no_first_call_cost(uneven):
+    assert set(uneven.of_kind("first-call")) == {"/plot", "/once", "/search", "/predict"}
+
+
+@pytest.mark.parametrize(
+    ("path", "doing", "code", "stopwatch"),
+    [
+        ("/plot", "importing plotting in draw", "import plotting", "plotting"),
+        ("/once", "importing maps in once", 'return importlib.import_module("maps").NAME', "maps"),
+        ("/search", "compiling regular expressions in find_words", 'return str(re.search(PATTERN, "text"))', None),
+        ("/predict", "waiting on a sleep in load_model", "time.sleep(0.5)", "model"),
+    ],
+)
+def test_what_only_the_first_call_paid_for_is_named(uneven, path, doing, code, stopwatch):
+    finding = uneven.of_kind("first-call")[path]
+    assert doing in finding["text"]
+    assert uneven.code_at(finding) == code
+    assert stopwatch is None or finding["seconds"] == about(uneven.measured[stopwatch])
+
+
+def test_the_cpu_clock_knows_no_waits(tmp_path):
+    assert {finding["kind"] for finding in Diagnosis("cpu", tmp_path, "loop_blockers.py").findings} == {"hot"}
+
+
+@pytest.mark.parametrize(("mode", "server"), [("wall", "asgi"), ("both", "wsgi")])
+def test_a_healthy_application_gets_no_alarm(mode, server, tmp_path):
+    assert {finding["kind"] for finding in Diagnosis(mode, tmp_path, "healthy.py", server, 8).findings} == {*GENERAL}

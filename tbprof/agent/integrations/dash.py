@@ -33,6 +33,11 @@ def _title(app: Any, callback: object) -> str | None:
     return _titles[code]
 
 
+def _is_poll(context: Any) -> bool:
+    """Whether the browser only asks if a background job has finished."""
+    return "cacheKey" in (context.get("args") or ())
+
+
 def _add_to_name(request: unit.Unit, title: str) -> None:
     request.rename(routes.HTTP, f"{request.route.route} [{title}]", routes.BY_DETAIL)
 
@@ -42,16 +47,19 @@ def _callbacks(module: Any) -> None:
     original = module.Dash._execute_callback
 
     @replaces(module.Dash, "_execute_callback")
-    def execute_callback(self: Any, func: Any, *args: Any, **keywords: Any) -> Any:
+    def execute_callback(self: Any, func: Any, args: Any, outputs_list: Any, g: Any) -> Any:
         title, request = INTEGRATION.ask(_title, self, func), unit.current()
         if title is None:
-            return original(self, func, *args, **keywords)
+            return original(self, func, args, outputs_list, g)
         if request is None or request.route.unit_kind != routes.HTTP:
             # It came by WebSocket, and runs after its message has been dealt with.
             name = Name(f"callback {title}", routes.BY_FUNCTION)
-            return partial(callbacks.scheduled, name, original(self, func, *args, **keywords))
+            return partial(callbacks.scheduled, name, original(self, func, args, outputs_list, g))
+        if INTEGRATION.ask(_is_poll, g):
+            title = "polling"
+            request.flags |= LONG_LIVED
         _add_to_name(request, title)
-        return request.route.visibly(original(self, func, *args, **keywords))
+        return request.route.visibly(original(self, func, args, outputs_list, g))
 
 
 @INTEGRATION.on_import("dash.dash")
@@ -80,11 +88,22 @@ def _heartbeat(module: Any) -> None:
         return original(self)
 
 
+def _as_unit(name: Name, function: Any, is_async: bool) -> Any:
+    async def run(*args: Any, **keywords: Any) -> Any:
+        return await callbacks.awaited(name, function(*args, **keywords))
+
+    return run if is_async else partial(callbacks.scheduled, name, function)
+
+
 @INTEGRATION.on_import("dash.background_callback.managers.diskcache_manager")
 def _background(module: Any) -> None:
-    original = module.DiskcacheManager.make_job_fn
+    original, is_async = module.DiskcacheManager.make_job_fn, module.inspect.iscoroutinefunction
 
-    # The job runs in a process of its own.
+    # The job runs in a process of its own, which Dash kills as soon as the result is in the cache. So the unit is the
+    # function alone. Where that process is not forked, the job is pickled, as the plain one.
     @replaces(module.DiskcacheManager, "make_job_fn")
     def make_job_fn(self: Any, fn: Any, *args: Any, **keywords: Any) -> Any:
-        return callbacks.watched(original(self, fn, *args, **keywords), INTEGRATION.ask(callback_names.name_of, fn))
+        plain, name = original(self, fn, *args, **keywords), INTEGRATION.ask(callback_names.name_of, fn)
+        if name is None:
+            return plain
+        return callbacks.standing_for(plain, original(self, _as_unit(name, fn, is_async(fn)), *args, **keywords))

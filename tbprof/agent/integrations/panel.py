@@ -11,7 +11,7 @@ from typing import Any
 
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import callback_names, callbacks, unit
+from tbprof.agent.work import callback_names, callbacks
 from tbprof.agent.work.callback_names import Name
 
 INTEGRATION = Integration("Panel", tested="1.9")
@@ -35,10 +35,6 @@ def _name_of_watcher(watcher: Any) -> Name | None:
     return None if is_async else _name_if_direct(watcher.fn)
 
 
-def _outcome(error: BaseException) -> int:
-    return 0 if error.__class__.__name__ == "Skip" else unit.outcome(error)
-
-
 @INTEGRATION.on_import("param.parameterized")
 def _watchers(module: Any) -> None:
     original = module.Parameters._execute_watcher
@@ -48,7 +44,7 @@ def _watchers(module: Any) -> None:
         name = None if callbacks.is_settled() else INTEGRATION.ask(_name_of_watcher, watcher)
         if name is None:
             return original(self, watcher, events)
-        return callbacks.call(name, _outcome, original, self, watcher, events)
+        return callbacks.call(name, original, self, watcher, events)
 
 
 @INTEGRATION.on_import("param.parameterized")
@@ -63,7 +59,7 @@ def _references(module: Any) -> None:
     @replaces(module, "eval_function_with_deps")
     def evaluate(function: Any) -> Any:
         name = None if callbacks.is_settled() else INTEGRATION.ask(_name_if_direct, function)
-        return callbacks.call(name, _outcome, original, function)
+        return callbacks.call(name, original, function)
 
     @replaces(module.Parameters, "_async_ref")
     async def async_ref(self_: Any, pname: str, awaitable: Any, *args: Any, **keywords: Any) -> Any:
@@ -113,4 +109,4 @@ def _dynamic_maps(module: Any) -> None:
     @replaces(module.Callable, "__call__")
     def call(self: Any, /, *args: Any, **keywords: Any) -> Any:
         name = None if callbacks.is_settled() else INTEGRATION.ask(callback_names.name_of, self)
-        return callbacks.call(name, _outcome, original, self, *args, **keywords)
+        return callbacks.call(name, original, self, *args, **keywords)

@@ -6,9 +6,8 @@ Names come from code objects, which hold only what the programmer typed. Call th
 from __future__ import annotations
 
 import os
-from functools import partial
 from types import CodeType, FunctionType, MethodType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tbprof.agent.work import routes
 
@@ -16,7 +15,8 @@ from tbprof.agent.work import routes
 BY_FRAMEWORK = routes.BY_DETAIL
 BY_INSTALLED_FUNCTION = routes.BY_FUNCTION - 1
 
-_MAX_WRAPPERS = 12
+_MAX_WRAPPERS = 24
+_TAKES_MORE = 0x04  # of a code object's flags
 _frameworks: dict[str, dict[str, str]] = {}
 file_titles: dict[str, str] = {}  # for files whose own names mean nothing to their author
 
@@ -39,14 +39,40 @@ def _package(function: FunctionType) -> str:
     return str(function.__globals__.get("__name__")).partition(".")[0]
 
 
+def _closure(function: FunctionType) -> dict[str, object]:
+    values = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        try:
+            values[name] = cell.cell_contents
+        except ValueError:  # not assigned yet
+            pass
+    return values
+
+
 def _inside(function: FunctionType, owner: object) -> object:
     place = _frameworks[_package(function)].get(function.__code__.co_name)
     if place is None:
-        return vars(function).get("__bound_function__")  # by param's bind
-    if owner is not None:
-        return getattr(owner, place, None)
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-    return cells[place].cell_contents if place in cells else None
+        return None
+    return _closure(function).get(place) if owner is None else getattr(owner, place, None)
+
+
+def _decorated(function: FunctionType) -> object:
+    """What a decorator has wrapped without functools.wraps: the one function that a `wrapper(*args)` closes over."""
+    code = function.__code__
+    if code.co_argcount or not code.co_flags & _TAKES_MORE:
+        return None
+    held = [value for value in _closure(function).values() if isinstance(value, FunctionType) and value is not function]
+    return held[0] if len(held) == 1 else None
+
+
+def _is_partial(callback: object) -> bool:
+    """By name, as the agent's functools may be another copy than the program's, with a class of its own."""
+    return any((base.__module__, base.__name__) == ("functools", "partial") for base in type(callback).__mro__)
+
+
+def _target_of(partial: Any) -> object:
+    # param's watcher for a method that depends on something has that method as a keyword.
+    return partial.keywords["function"] if "_watcher_name" in vars(partial) else partial.func
 
 
 def programs_function(callback: object) -> FunctionType | None:
@@ -56,10 +82,14 @@ def programs_function(callback: object) -> FunctionType | None:
         if isinstance(callback, MethodType):
             owner, callback = callback.__self__, callback.__func__
         elif isinstance(callback, FunctionType):
-            if "__wrapped__" in vars(callback):
+            if "__bound_function__" in vars(callback):  # by param's bind
+                callback = vars(callback)["__bound_function__"]
+            elif "__wrapped__" in vars(callback):
                 callback = vars(callback)["__wrapped__"]
             elif _package(callback) in _frameworks:
                 owner, callback = None, _inside(callback, owner)
+            elif inner := _decorated(callback):
+                callback = inner
             else:
                 return callback
         elif not callable(callback) or isinstance(callback, type):
@@ -67,9 +97,8 @@ def programs_function(callback: object) -> FunctionType | None:
         # Not getattr, which an object of the program's may answer with code of its own.
         elif "__wrapped__" in getattr(callback, "__dict__", ()):
             callback = vars(callback)["__wrapped__"]
-        elif isinstance(callback, partial):
-            # param's watcher for a method that depends on something has that method as a keyword.
-            callback = callback.keywords["function"] if "_watcher_name" in vars(callback) else callback.func
+        elif _is_partial(callback):
+            callback = _target_of(callback)
         elif isinstance(type(callback).__call__, FunctionType):
             owner, callback = callback, type(callback).__call__
         else:

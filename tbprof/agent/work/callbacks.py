@@ -20,11 +20,19 @@ from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import INTERRUPTED, LONG_LIVED
 
 T = TypeVar("T")
-Outcome = Callable[[BaseException], int]
+
+# Exceptions by which a callback tells its framework that there is nothing to update, by package and name.
+_SIGNALS = {("dash", "PreventUpdate"), ("param", "Skip")}
 
 # A unit that was taken over by a callback which has since returned.
 _spent: ContextVar[Unit | None] = ContextVar("tbprof.spent", default=None)
 _get_spent, _set_spent = partial(_spent.get), partial(_spent.set)
+_partition = partial(str.partition)
+
+
+def outcome(error: BaseException) -> int:
+    kind = error.__class__
+    return 0 if (_partition(kind.__module__, ".")[0], kind.__name__) in _SIGNALS else unit.outcome(error)
 
 
 def end(ongoing: Unit, flags: int = 0) -> None:
@@ -68,7 +76,7 @@ def _take_over(outer: Unit, name: Name) -> bool:
     return True
 
 
-def call(name: Name | None, outcome: Outcome, function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
+def call(name: Name | None, function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
     """Call a callback that something has set off. Without a `name`, it is just called."""
     own, flags = None, 0
     try:
@@ -111,7 +119,8 @@ async def _finish_after(own: Unit, awaitable: Awaitable[T], stream: bool) -> T:
     try:
         return await own.awaited(awaitable)
     except BaseException as error:
-        flags = unit.outcome(error)
+        flags = outcome(error)
+        hide_own_frames(error)
         raise
     finally:
         if not (stream and flags == INTERRUPTED):
@@ -132,7 +141,8 @@ def scheduled(name: Name, function: Callable[..., Any], /, *args: Any, **keyword
     try:
         result = own.run(function, *args, **keywords)
     except BaseException as error:
-        own.finish(unit.outcome(error))
+        own.finish(outcome(error))
+        hide_own_frames(error)
         raise
     if result.__class__ is CoroutineType:
         return _finish_after(own, result, False)
@@ -158,9 +168,13 @@ class Watched(partial[Any]):
         return getitem, ((self.__wrapped__,), 0)
 
 
+def standing_for(original: Callable[..., Any], function: Callable[..., Any], /, *args: Any) -> Watched:
+    stand_in = Watched(function, *args)
+    stand_in.__wrapped__ = original
+    return stand_in
+
+
 def watched(callback: Callable[..., Any], name: Name | None) -> Callable[..., Any]:
     if name is None or isinstance(callback, Watched):
         return callback
-    stand_in = Watched(call, name, unit.outcome, callback)
-    stand_in.__wrapped__ = callback
-    return stand_in
+    return standing_for(callback, call, name, callback)

@@ -62,6 +62,20 @@ def _gather(times: Counter[Trail], least: float) -> dict[Function, list[Trail]]:
     return held
 
 
+def _narrowed(function: Function, held: list[Trail], times: Counter[Trail]) -> tuple[Function, list[Trail]]:
+    """A function that owes most of its time to one helper, which fell just short of enough, gives way to it."""
+    enough = _MOST * sum(times[trail] for trail in held)
+    while True:
+        below: dict[Function, list[Trail]] = defaultdict(list)
+        for trail in held:
+            if trail[-1] != function:
+                below[trail[trail.index(function) + 1]].append(trail)
+        heir = next((item for item in below.items() if sum(times[trail] for trail in item[1]) >= enough), None)
+        if heir is None:
+            return function, held
+        function, held = heir
+
+
 def _step_below(paths: Paths, path: int, function: Function, known: dict[int, int | None]) -> int | None:
     """The node that `function` called on the way to `path`. None if `path` is its own."""
     below, climbed = None, []
@@ -94,12 +108,14 @@ def _place(paths: Paths, function: Function, pieces: Sequence[Piece]) -> tuple[i
     for piece in pieces:
         step = _step_below(paths, piece.path, function, steps)
         if step is None:
-            lines[0 if piece.waits_on is None else paths.nodes[piece.path].line] += piece.time
+            known = piece.waits_on is not None or paths.profile.sample_interval
+            lines[paths.nodes[piece.path].line if known else 0] += piece.time
             continue
-        node = paths.nodes[step]
+        node, caller = paths.nodes[step], paths.caller(step)
         inline = is_inline(node.function) and node.function.path == function.path
         # A coroutine's callee is resumed from the line of the await.
-        lines[node.site or (node.function.line if inline else paths.nodes[node.parent].line)] += piece.time
+        site = node.site if caller == node.parent else 0
+        lines[site or (node.function.line if inline else paths.nodes[caller].line)] += piece.time
         if not inline:
             callees[_past_wrappers(paths, step, piece.path)] += piece.time
     enough = _MOST * sum(piece.time for piece in pieces)
@@ -113,8 +129,8 @@ def _cause(paths: Paths, function: Function, by_trail: dict[Trail, list[Piece]])
         callers = tuple(caller for caller in trail[: trail.index(function)] if not is_wrapper(caller))
         ways[callers] += sum(piece.time for piece in group)
     pieces = [piece for group in by_trail.values() for piece in group]
-    stack = paths.stack(max(pieces, key=lambda piece: piece.time).path)
-    stack = stack[: len(stack) - stack[::-1].index(function)]
+    costliest = max(pieces, key=lambda piece: piece.time).path
+    stack = paths.stack(next(path for path in paths.upwards(costliest) if paths.nodes[path].function == function))
     line, callee = _place(paths, function, pieces)
     return Cause(function, ways.total(), pieces, line, callee, [Way(*way) for way in ways.most_common()], stack)
 
@@ -124,8 +140,11 @@ def _causes_among(paths: Paths, trails: Trails, pieces: Sequence[Piece], least: 
     for piece in pieces:
         by_trail[trails[piece.path]].append(piece)
     times = Counter({trail: sum(piece.time for piece in group) for trail, group in by_trail.items()})
-    gathered = _gather(times, least).items()
-    return [_cause(paths, function, {trail: by_trail[trail] for trail in held}) for function, held in gathered]
+    narrowed: dict[Function, list[Trail]] = defaultdict(list)
+    for function, held in _gather(times, least).items():
+        callee, trails_below = _narrowed(function, held, times)
+        narrowed[callee] += trails_below
+    return [_cause(paths, function, {trail: by_trail[trail] for trail in held}) for function, held in narrowed.items()]
 
 
 def causes(paths: Paths, pieces: Sequence[Piece], least: float, *, libraries: bool = True) -> list[Cause]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from tbprof.model import Call, Cost, Edge, Function, Profile
+from tbprof.model import Amounts, Call, Cost, Edge, Function, Profile
 
 
 class FunctionRow(NamedTuple):
@@ -34,6 +34,12 @@ SORT_KEYS: dict[str, Callable[[FunctionRow], float]] = {
 NEEDS_CALL_COUNTS = ("ncalls", "tottime-percall", "cumtime-percall")
 
 
+def _covering(cost: Cost) -> Cost:
+    """A recursive call's total is in that of the call around it, which a filter or the end of the run can cut off."""
+    short = {name: own for name, own in cost.own.items() if own > cost.total[name]}
+    return cost._replace(total=Amounts({**cost.total, **short})) if short else cost
+
+
 def function_costs(calls: Sequence[Call]) -> dict[Function, Cost]:
     costs: dict[Function, list[Cost]] = defaultdict(list)
     enclosed = [call for call in calls if call.enclosed]
@@ -46,7 +52,7 @@ def function_costs(calls: Sequence[Call]) -> dict[Function, Cost]:
                 hosts.add((label.process, label.thread, function))
     for label, function, cost, _ in enclosed:
         costs[function].append(cost.as_recursive() if (label.process, label.thread, function) in hosts else cost)
-    return {function: Cost.sum(parts) for function, parts in costs.items()}
+    return {function: _covering(Cost.sum(parts)) for function, parts in costs.items()}
 
 
 def edge_costs(edges: Iterable[Edge]) -> dict[tuple[Function, Function], Cost]:
@@ -88,6 +94,6 @@ def neighbours(profile: Profile, measure: str, *, callers: bool) -> dict[Functio
     """For each function, its callers or else its callees, each with what the calls between the two cost."""
     found: dict[Function, list[FunctionRow]] = defaultdict(list)
     for (caller, callee), cost in edge_costs(profile.edges).items():
-        row = _row(profile, callee, cost, measure)
+        row = _row(profile, callee, _covering(cost), measure)
         found[callee if callers else caller].append(row._replace(function=caller) if callers else row)
     return {function: sort_rows(rows, "cumtime") for function, rows in found.items()}

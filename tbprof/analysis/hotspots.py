@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 from tbprof.analysis.blame import is_wrapper
 from tbprof.analysis.call_tree import TOP, CallTree
 from tbprof.analysis.functions import function_costs
-from tbprof.analysis.idle import is_idle
+from tbprof.analysis.idle import idle_share
 from tbprof.analysis.paths import Paths
 from tbprof.model import Function, Label, Profile
 
@@ -41,8 +41,8 @@ class _Tree:
         for path in sorted(wanted):
             node = paths.nodes[path]
             places[path] = tree.child(places.get(node.parent, TOP), node.function)
-            idle = measure == "wall" and is_idle(paths.profile, node.label, node.function)
-            times.append(0 if idle else node.own[measure])
+            idle = idle_share(paths.profile, node.label, node.function) if measure == "wall" else 0
+            times.append(round(node.own[measure] * (1 - idle)))
         tree.measure(measure, list(places.values()), times)
         self.functions = cast(list[Function], tree.frames)
         self.own, self.totals = tree.own[measure], tree.totals(measure)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from tbprof import model
 from tbprof.analysis import waits
-from tbprof.analysis.functions import function_costs
 from tbprof.analysis.paths import Paths
 from tbprof.model import Call, Cost, Edge, Function, Label, Profile
 
@@ -42,74 +41,102 @@ class Idleness:
         self._paths, self._profile = paths, paths.profile
 
     @cached_property
-    def _costs(self) -> dict[Function, Cost]:
-        return function_costs([call for call in self._profile.calls if self._paths.is_user_code(call.function)])
-
-    @cached_property
-    def _threads(self) -> Counter[Function]:
-        """In how many processes and roles each function ran."""
-        places = {
-            (c.function, c.label.process, c.label.thread) for c in self._profile.calls if c.function in self._costs
-        }
-        return Counter(function for function, _, _ in places)
-
-    def _is_main_loop(self, function: Function, kind: str, path: int) -> bool:
-        """Whether it lasts as long as its thread has work, so that its waits grow with the uptime."""
-        cost, elapsed = self._costs.get(function, Cost()), self._profile.elapsed or 0
-        if cost.unfinished and cost.calls <= 2 * cost.unfinished:
-            return True
-        if kind == waits.CHILD and cost.calls <= 1:
-            return True
-        if not self._profile.counts_calls:
-            return cost.total["wall"] >= _NEARLY_ALL * elapsed * self._threads[function]
-        length = cost.total["wall"] / (cost.primitive or 1)
-        turns = self._calls[self._paths.nodes[path].label, self._paths.nodes[path].function] / (cost.calls or 1)
-        return length >= (_MOSTLY if turns >= _MANY_TURNS else _NEARLY_ALL) * elapsed
-
-    @cached_property
-    def _calls(self) -> Counter[tuple[Label, Function]]:
-        calls: Counter[tuple[Label, Function]] = Counter()
+    def _costs(self) -> dict[tuple[Label, Function], Cost]:
+        parts = defaultdict(list)
         for label, function, cost, _ in self._profile.calls:
-            if _waits(function):
-                calls[label, function] += cost.calls
-        return calls
+            if self._paths.is_user_code(function) or _waits(function):
+                parts[label, function].append(cost)
+        return {place: Cost.sum(costs) for place, costs in parts.items()}
+
+    @cached_property
+    def _uptime(self) -> int:
+        ready = (event.start + event.duration for event in self._profile.events if event.kind == "startup")
+        return max((self._profile.elapsed or 0) - min(ready, default=0), 0)
+
+    def _is_main_loop(self, path: int, kind: str) -> bool:
+        """Whether the user's function that waits here lasts as long as its thread, so its waits grow with uptime."""
+        node, trail = self._paths.nodes[path], self._paths.user_trails[path]
+        cost, elapsed = self._costs.get((node.label, trail[-1]), Cost()), self._profile.elapsed or 0
+        if not self._profile.counts_calls:
+            is_outermost = all(caller.name == "<module>" for caller in trail[:-1])
+            return cost.total["wall"] >= _NEARLY_ALL * (self._uptime if is_outermost else elapsed)
+        # A call that began during start-up is counted there.
+        if cost.calls <= 2 * cost.unfinished or (kind == waits.CHILD and cost.calls <= 1):
+            return True
+        length = cost.total["wall"] / (cost.primitive or 1)
+        turns = self._costs.get((node.label, node.function), Cost()).calls / cost.calls
+        return length >= (_MOSTLY * self._uptime if turns >= _MANY_TURNS else _NEARLY_ALL * elapsed)
+
+    def _is_direct(self, path: int) -> bool:
+        """Whether no library stands between the user's code and this wait."""
+        return self._paths.library_trails[path][-1:] == self._paths.user_trails[path][-1:]
+
+    @cached_property
+    def _direct_waits(self) -> dict[tuple[Label, Function], set[str | None]]:
+        """For each of the user's functions, what it waited on itself. One that connects waits on a socket's answer."""
+        paths, kinds = self._paths, defaultdict(set)
+        for path in paths.under(lambda label: label.activity not in _NEVER_IDLE):
+            node = paths.nodes[path]
+            connects = node.function.name == "create_connection" or node.function.short_name == "socket.connect"
+            if (connects or _waits(node.function)) and (trail := paths.user_trails[path]) and self._is_direct(path):
+                kinds[node.label, trail[-1]].add(None if connects else paths.waits_on(path))
+        return kinds
+
+    def _paces_its_loop(self, path: int, kind: str) -> bool:
+        """A loop waits for work in one way. Its other waits are a part of that work."""
+        kinds = self._direct_waits.get((self._paths.nodes[path].label, self._paths.user_trails[path][-1]), set())
+        receives = bool(kinds & {waits.EVENTS, waits.QUEUE}) or (waits.SOCKET in kinds and None not in kinds)
+        if kind == waits.SLEEP:
+            return not (receives and self._is_direct(path))
+        if kind in (waits.HTTP, waits.GRPC, waits.DATABASE) or (kind == waits.SOCKET and None in kinds):
+            return not (receives or waits.SLEEP in kinds)
+        return True
 
     def is_idle(self, path: int) -> bool:
         """For a stack that waits. One in a stream counts as outside any unit."""
-        activity = self._paths.nodes[path].label.activity
+        node = self._paths.nodes[path]
+        activity = node.label.activity
         if activity in (model.IMPORTS, model.INIT) or (activity == model.MAIN and not self._profile.served):
             return False
         trail, kind = self._paths.user_trails[path], self._paths.waits_on(path)
+        if waits.is_embedded_database(node.function) or (kind == waits.FILE and not _waits(node.function)):
+            return False
         if not trail or kind not in _FOR_AN_ANSWER or (activity == model.REQUESTS and kind == waits.SLEEP):
             return True
-        return self._is_main_loop(trail[-1], kind, path)
+        return self._is_main_loop(path, kind) and self._paces_its_loop(path, kind)
 
 
 def with_waits_judged(profile: Profile) -> Profile:
-    """The profile, knowing which of its waits outside units of work are not idle."""
+    """The profile, knowing which of its waits outside units of work, or in streams, are idle."""
     if not (profile.paths and profile.served and "wall" in profile.measures):
         return profile
+    awaited = {unit.route for unit in profile.unit_samples if not unit.stream}
+    streams = {unit.route for unit in profile.unit_samples} - awaited
     paths = Paths(profile, "wall")
     idleness = Idleness(paths)
-    waited: Counter[tuple[Label, Function]] = Counter()
-    sat_through: Counter[tuple[Label, Function]] = Counter()
-    callers = set()
-    for path in paths.under(lambda label: label.activity not in _NEVER_IDLE):
+    outside = paths.under(lambda label: label.activity not in _NEVER_IDLE or label.route in streams)
+    idle: Counter[tuple[Label, Function]] = Counter()
+    whole: Counter[tuple[Label, Function]] = Counter()
+    shares: dict[tuple[Label, Function], float] = {}
+    for path in outside:
         node = paths.nodes[path]
-        if node.own["wall"] and _waits(node.function):
-            waited[node.label, node.function] += node.own["wall"]
-            if not idleness.is_idle(path):
-                sat_through[node.label, node.function] += node.own["wall"]
-                callers |= {(node.label, paths.nodes[above].function) for above in paths.upwards(path)}
-    shares = {place: time / waited[place] for place, time in sat_through.items()}
-    return replace(profile, sat_through=dict.fromkeys(callers, 1.0) | shares)
+        whole[node.label, node.function] += node.own["wall"]
+    for piece in paths.pieces_of(outside):
+        node = paths.nodes[piece.path]
+        if piece.waits_on is None or waits.is_embedded_database(node.function):
+            continue
+        if idleness.is_idle(piece.path):
+            idle[node.label, node.function] += node.own["wall"] if _waits(node.function) else piece.time
+        else:
+            shares.update(((node.label, paths.nodes[above].function), 0) for above in paths.upwards(piece.path))
+    return replace(profile, idle_shares=shares | {place: time / whole[place] for place, time in idle.items()})
 
 
 def idle_share(profile: Profile, label: Label, function: Function) -> float:
     """How much of the function's own wall time under this label is idle. A script that serves nothing has none."""
-    if label.activity in _NEVER_IDLE or not _waits(function) or not profile.served:
-        return 0
-    return 1 - profile.sat_through.get((label, function), 0)
+    if (label, function) in profile.idle_shares:
+        return profile.idle_shares[label, function]
+    return label.activity not in _NEVER_IDLE and _waits(function) and profile.served
 
 
 def is_idle(profile: Profile, label: Label, function: Function) -> bool:
@@ -164,10 +191,8 @@ def set_aside(profile: Profile, measure: str) -> Idle:
 
     def mostly_idle(call: Call) -> bool:
         label, function = call.label, call.function
-        if label.activity == model.REQUESTS or _waits(function):
+        if label.activity == model.REQUESTS or _waits(function) or (label, function) in profile.idle_shares:
             return is_idle(profile, label, function)
-        if (label, function) in profile.sat_through:
-            return False
         place = (label.process, label.thread, function)
         # A function that does real work of its own keeps its row, however long its callees wait.
         works = call.cost.own["wall"] > 0.1 * call.cost.total["wall"]

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from tbprof import model
 from tbprof.analysis import waits
 from tbprof.analysis.stacks import estimate_stacks
-from tbprof.model import Amounts, Function, Label, Profile
+from tbprof.model import Amounts, Function, Label, Profile, StackNode
 
 Trail = tuple[Function, ...]  # some of a stack's functions, the outermost first, each once
 
@@ -19,9 +20,18 @@ _DISPATCHERS = {
     "flask/app.py": ("Flask.wsgi_app",),
     "starlette/routing.py": ("Router.__call__",),
 }
+# Outside any unit, the user's code above these only started the server.
+_SERVING_LOOPS = {
+    "asyncio/base_events.py": ("BaseEventLoop.run_forever",),
+    "asyncio/runners.py": ("run", "Runner.run"),
+    "socketserver.py": ("BaseServer.serve_forever",),
+}
 _COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
-# Even four programs to a core leave each a quarter of it, so code that has less than this is waiting for something.
-_STARVED = 0.1
+# Code that gets this many times less of a core than other code did is waiting for something.
+_STARVED = 5
+# A busy machine takes the core away here and there, where a real wait gathers on one stack.
+_GATHERED_SHARE, _GATHERED_TIME = 0.05, 100_000_000
+_MAIN_ASKER = 2 / 3
 
 
 class Piece(NamedTuple):
@@ -38,26 +48,30 @@ def is_inline(function: Function) -> bool:
     return function.name.rpartition(".")[2].partition("#")[0] in _COMPREHENSIONS
 
 
+def _starts_afresh(node: StackNode) -> bool:
+    name, file = node.function.name, node.function.file
+    is_serving = node.label.activity in (model.INIT, model.BACKGROUND) and name in _SERVING_LOOPS.get(file, ())
+    return is_serving or name in _DISPATCHERS.get(file, ())
+
+
 class Trails:
     """For each stack, those of its functions that pass a test. Recursion is folded."""
 
     def __init__(self, paths: Paths, counts: Callable[[Function], bool]) -> None:
-        self._nodes, self._counts = paths.nodes, cache(lambda function: counts(function) and not is_inline(function))
-        self._known: dict[int, Trail] = {}
+        self._paths, self._counts = paths, cache(lambda function: counts(function) and not is_inline(function))
+        self._known: dict[int, Trail] = {-1: ()}
 
     def __getitem__(self, path: int) -> Trail:
-        nodes, known = self._nodes, self._known
-        missing, activity = [], nodes[path].label.activity
-        # The frames that were entered for another activity are the server's way to this work.
-        while path >= 0 and nodes[path].label.activity == activity and path not in known:
+        missing, known = [], self._known
+        while path not in known:
             missing.append(path)
-            path = nodes[path].parent
-        trail = known[path] if path >= 0 and nodes[path].label.activity == activity else ()
+            path = self._paths.caller(path)
+        trail = known[path]
         for path in reversed(missing):
-            function = nodes[path].function
-            if function.name in _DISPATCHERS.get(function.file, ()):
+            node = self._paths.nodes[path]
+            if _starts_afresh(node):
                 trail = ()
-            elif self._counts(function):
+            elif self._counts(function := node.function):
                 others = tuple(other for other in trail if other != function) if function in trail else trail
                 trail = (*others, function)
             known[path] = trail
@@ -85,12 +99,61 @@ class Paths:
     def under(self, wanted: Callable[[Label], bool]) -> list[int]:
         return [path for label, paths in self.by_label.items() if wanted(label) for path in paths]
 
-    def upwards(self, path: int) -> Iterator[int]:
-        """The node and its callers, as far as they belong to its activity."""
-        nodes, activity = self.nodes, self.nodes[path].label.activity
-        while path >= 0 and nodes[path].label.activity == activity:
+    def _parent(self, path: int) -> int:
+        """The frames that were entered for another activity are the server's way to this work."""
+        node = self.nodes[path]
+        return node.parent if node.parent >= 0 and self.nodes[node.parent].label.activity == node.label.activity else -1
+
+    def _parents(self, path: int) -> Iterator[int]:
+        while path >= 0:
             yield path
-            path = nodes[path].parent
+            path = self._parent(path)
+
+    def _waits_for_others(self, path: int) -> bool:
+        frames = (self.nodes[above].function for above in self._parents(path))
+        return waits.waits_on(self._until_user_code(frames), surely=True) in waits.FOR_OTHERS
+
+    def _handed_off(self, paths: list[int]) -> Iterator[tuple[int, int]]:
+        """The roots of a route's stacks that ran for one waiting stack, on another thread or task, with that stack."""
+        nodes = self.nodes
+        askers = Counter({p: nodes[p].overlap for p in paths if nodes[p].overlap and self._waits_for_others(p)})
+        if not askers:
+            return
+        ((asker, waited),) = askers.most_common(1)
+        if waited < _MAIN_ASKER * askers.total():
+            return
+        roots: dict[int, int] = {}
+        times: Counter[int] = Counter()
+        for path in sorted(paths):
+            roots[path] = roots.get(self._parent(path), path)
+            times[roots[path]] += nodes[path].own["wall"]
+        above_asker = set(self._parents(asker))
+        for root, time in times.items():
+            apart = nodes[root].label.thread != nodes[asker].label.thread
+            is_task = (
+                nodes[root].function in self.profile.coroutines and nodes[asker].function in self.profile.coroutines
+            )
+            if (apart or is_task) and self._parent(root) < 0 and root not in above_asker and time <= 2 * waited:
+                yield root, asker
+
+    @cached_property
+    def _askers(self) -> dict[int, int]:
+        by_route: dict[tuple[int, str], list[int]] = defaultdict(list)
+        for label, paths in self.by_label.items():
+            if label.route:
+                by_route[label.process, label.route] += paths
+        return dict(pair for paths in by_route.values() for pair in self._handed_off(paths))
+
+    def caller(self, path: int) -> int:
+        """Within its activity, or -1. The caller of work that was handed to a pool or a task is who waited for it."""
+        parent = self._parent(path)
+        return parent if parent >= 0 else self._askers.get(path, -1)
+
+    def upwards(self, path: int) -> Iterator[int]:
+        """The node and its callers."""
+        while path >= 0:
+            yield path
+            path = self.caller(path)
 
     def stack(self, path: int) -> tuple[Function, ...]:
         """From the thread's root."""
@@ -100,22 +163,42 @@ class Paths:
             path = self.nodes[path].parent
         return tuple(reversed(functions))
 
-    def _below_user_code(self, path: int) -> Iterator[Function]:
-        for above in self.upwards(path):
-            if self.is_user_code(function := self.nodes[above].function):
+    def _until_user_code(self, frames: Iterable[Function]) -> Iterator[Function]:
+        for function in frames:
+            if self.is_user_code(function):
                 return
             yield function
+
+    @cached_property
+    def slowdown(self) -> float:
+        """How many times its cpu time the usual work took, for want of a core. It is 1 on a quiet machine."""
+        working = [node.own for node in self.nodes if node.own["cpu"] and not node.function.is_builtin]
+        ratios = sorted(((own["wall"] - own["gil"] - own["awaiting"]) / own["cpu"], own["cpu"]) for own in working)
+        rest = sum(cpu for _, cpu in ratios) / 2
+        for ratio, cpu in ratios:
+            if (rest := rest - cpu) <= 0:
+                return max(ratio, 1)
+        return 1
+
+    @cached_property
+    def _least_wait(self) -> dict[Label, float]:
+        times = {label: sum(self.nodes[p].own["wall"] for p in paths) for label, paths in self.by_label.items()}
+        return {label: min(_GATHERED_SHARE * time, _GATHERED_TIME) for label, time in times.items()}
+
+    def _is_starved(self, node: StackNode) -> bool:
+        time = node.own["wall"] - node.own["gil"]
+        return time > max(_STARVED * self.slowdown * node.own["cpu"], self._least_wait[node.label])
 
     def waits_on(self, path: int) -> str | None:
         """What the stack's time off the cpu was for. None if nothing says that it waited."""
         node = self.nodes[path]
-        own, function = node.own, node.function
-        if not self._knows_cpu and waits.always_waits_on(function) is None:
+        surely = waits.always_waits_on(node.function) is not None
+        surely = surely or (self._knows_cpu and (node.own["awaiting"] > 0 or self._is_starved(node)))
+        if not (surely or node.function.is_builtin):
             return None
-        surely = own["awaiting"] > 0 or own["cpu"] < _STARVED * (own["wall"] - own["gil"])
-        if not (surely or function.is_builtin or waits.always_waits_on(function) is not None):
-            return None
-        return waits.waits_on(self._below_user_code(path), surely=surely)
+        frames = (self.nodes[above].function for above in self.upwards(path))
+        kind = waits.waits_on(self._until_user_code(frames), surely=surely)
+        return kind if surely or self._knows_cpu or kind == waits.DATABASE else None
 
     def pieces(self, amounts: Iterable[tuple[int, Amounts]]) -> list[Piece]:
         """Waits for the GIL and collections are left out: the function that they fell in did not cause them."""
@@ -132,9 +215,11 @@ class Paths:
                 continue
             work = max(own["cpu"] - own["gc"], 0)
             off_cpu = max(time - max(own["cpu"], own["gc"]) - own["gil"], 0)
-            kind = self.waits_on(path) if off_cpu else None
-            if kind is None:
-                found.append(Piece(path, work + off_cpu, None, off_cpu))
+            # To the code that asks, a database inside the process is no different from one outside.
+            embedded = waits.is_embedded_database(self.nodes[path].function)
+            kind = waits.DATABASE if embedded else self.waits_on(path) if off_cpu else None
+            if kind is None or embedded:
+                found.append(Piece(path, work + off_cpu, kind, off_cpu))
             else:
                 doubtful = kind == waits.UNKNOWN and not own["awaiting"]
                 found += [Piece(path, work), Piece(path, off_cpu, kind, off_cpu * doubtful)]

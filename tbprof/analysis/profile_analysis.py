@@ -10,6 +10,7 @@ from tbprof.analysis.functions import FunctionRow, function_rows
 from tbprof.analysis.paths import Paths
 from tbprof.analysis.routes import RouteRow, route_rows
 from tbprof.analysis.select import Selection, select
+from tbprof.analysis.user_code import with_user_packages
 from tbprof.analysis.warnings import Caveat, find_warnings
 from tbprof.errors import UserError
 from tbprof.model import CLOCKS, Profile
@@ -23,7 +24,7 @@ class Analysis:
             raise UserError(f"this profile has no measure {measure}. It has: {', '.join(whole.measures)}.")
         self.measure = measure or whole.measures[0]
         self.selection = selection or Selection()
-        self._whole = idle.with_waits_judged(whole)
+        self._whole = idle.with_waits_judged(with_user_packages(whole))
         self.profile = select(self._whole, self.selection)
 
     @cached_property

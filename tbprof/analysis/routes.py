@@ -2,13 +2,15 @@
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from operator import add
 from typing import NamedTuple
 
 from tbprof.model import CALLBACK, HTTP, MESSAGE, RERUN, Profile, Split, Unit
 
 _NOUNS = {HTTP: "request", MESSAGE: "message", RERUN: "rerun", CALLBACK: "callback"}
+_LONGEST = 2**63 - 1
 
 
 def _by_nearest_rank(ascending: Sequence[int], percent: float) -> int:
@@ -102,6 +104,36 @@ def route_rows(profile: Profile) -> list[RouteRow]:
             tallies[unit.route] = _Tally(unit)
     rows = [tallies.pop(name).row() for name in list(tallies)]
     return sorted(rows, key=lambda row: (-row.waited, -row.total, row.name))
+
+
+def busy_shares(profile: Profile, routes: Collection[str]) -> dict[str, float]:
+    """For each route, the time during which any of its units ran, as a share of their summed time."""
+    spans = {route: (array("q"), array("q")) for route in routes}
+    for unit in profile.units if spans else ():
+        if unit.route in spans and not unit.stream:
+            starts, ends = spans[unit.route]
+            starts.append(unit.start)
+            ends.append(min(unit.start + unit.duration, _LONGEST))
+    shares = {}
+    for route, columns in spans.items():
+        starts, ends = (array("q", sorted(column)) for column in columns)
+        if summed := sum(ends) - sum(starts):
+            gaps = sum(max(start - end, 0) for start, end in zip(starts[1:], ends, strict=False))
+            shares[route] = (ends[-1] - starts[0] - gaps) / summed
+    return shares
+
+
+def units_by_noun(routes: Sequence[RouteRow]) -> dict[str, int]:
+    """How many there were of each kind, the kind of the costliest route first."""
+    counts: Counter[str] = Counter()
+    for row in routes:
+        counts[row.noun] += row.requests
+    return dict(counts)
+
+
+def units_title(routes: Sequence[RouteRow]) -> str:
+    """Such as "requests", or "callbacks/requests"."""
+    return "/".join(noun + "s" for noun in units_by_noun(routes) or [_NOUNS[HTTP]])
 
 
 def units_noun(routes: Sequence[RouteRow]) -> str:

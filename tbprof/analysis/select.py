@@ -105,7 +105,7 @@ def select(profile: Profile, selection: Selection) -> Profile:
     if selection == Selection():
         return profile
     labels = {call.label for call in profile.calls}
-    labels |= {unit.label for unit in profile.units}
+    labels |= {unit.label for unit in profile.unit_samples}
     pids = _processes(profile, selection.process)
     roles = _matching("--thread", selection.thread, {label.thread for label in labels} - {""})
     routes = _matching("--route", selection.route, {label.route for label in labels} - {""})

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from tbprof.model import WAITING, Function
+from tbprof.model import WAITING, Function, waiting_in
 
 SLEEP, SOCKET, HTTP, GRPC = "a sleep", "a socket", "a socket (HTTP)", "a socket (gRPC)"
 DATABASE, CHILD, FILE = "a database", "a child process", "a file or a pipe"
 LOCK, QUEUE, THREAD = "a lock", "a queue", "another thread"
 EVENTS = "a socket or a timer"  # a poll, or an event loop's turn
 UNKNOWN = ""
+FOR_OTHERS = (THREAD, LOCK, QUEUE, UNKNOWN)  # how one part of a program waits for another
 
 _BUILTINS = {
     SLEEP: r"<built-in method time\.sleep>",
@@ -24,6 +25,20 @@ _BUILTINS = {
     r"|<method '\w+' of 'select\.\w+' objects>"
     r"|<method '_?accept' of '_(socket\.socket|ssl\._SSLSocket)' objects>"
     r"|<method '(switch|run\w*)' of '(greenlet\.greenlet|gevent\.[\w.]+|uvloop\.[\w.]+)' objects>",
+}
+# All that a sampler knows is the name of the call on the line.
+_SAMPLED = {
+    waiting_in(call): kind
+    for kind, calls in {
+        SLEEP: "sleep",
+        CHILD: "waitpid waitid wait3 wait4",
+        LOCK: "acquire __enter__",
+        THREAD: "join",
+        QUEUE: "get",
+        SOCKET: "recv recv_into recvfrom recvmsg",
+        EVENTS: "accept _accept poll select _select control pause run",
+    }.items()
+    for call in calls.split()
 }
 # Python functions whose own time is a wait: an await, or a call of compiled code that profile hooks do not see.
 _FUNCTIONS = {
@@ -66,7 +81,8 @@ def _first_match(patterns: dict[str, str], text: str) -> str | None:
 def always_waits_on(function: Function) -> str | None:
     """For a function that does nothing but wait, what for. None for any other."""
     if function.is_builtin:
-        return UNKNOWN if function == WAITING else _first_match(_BUILTINS, function.name)
+        sampled = function.name.startswith(WAITING.name.removesuffix(")"))
+        return _SAMPLED.get(function, UNKNOWN) if sampled else _first_match(_BUILTINS, function.name)
     return _FUNCTIONS.get(function.file, {}).get(function.name)
 
 
@@ -74,6 +90,11 @@ def always_waits_on(function: Function) -> str | None:
 def _may_wait_on(function: Function) -> str | None:
     kind = always_waits_on(function)
     return _first_match(_SOMETIMES, function.name) if kind is None and function.is_builtin else kind
+
+
+@cache
+def is_embedded_database(function: Function) -> bool:
+    return function.is_builtin and re.search(r"\b_?(sqlite3|duckdb)\b", function.name) is not None
 
 
 @cache
@@ -94,6 +115,8 @@ def waits_on(frames: Iterable[Function], *, surely: bool) -> str | None:
     clients = {_library(function.file)[0] for function in frames}
     if client := next((kind for kind in _CLIENTS if kind in clients), None):
         return client
+    if own in (SLEEP, CHILD):
+        return own
     for function in frames[:_NEAR_THE_TOP]:
         if primitive := THREAD if function.name == "Thread.join" else _library(function.file)[1]:
             return primitive

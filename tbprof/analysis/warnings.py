@@ -46,18 +46,33 @@ def _about_the_run(profile: Profile) -> Iterator[Caveat]:
         yield Caveat(f"Picked, but never called: {_some(uncalled)}.")
 
 
-def _how_to_get_requests(profile: Profile) -> str:
-    if profile.traffic:
-        return f"The run ended before --{profile.traffic} had sent any."
+def _worked_in_the_background(profile: Profile) -> bool:
+    """Whether the user's functions were called while it served, as they are by a server that tbprof does not know."""
+    background = (call for call in profile.calls if call.label.activity == model.BACKGROUND)
+    ended = (c for c in background if c.cost.calls > c.cost.unfinished or not profile.counts_calls)
+    return any(call.function.name != "<module>" and profile.is_user_code(call.function) for call in ended)
+
+
+def _no_requests(profile: Profile) -> str:
+    none = "No requests were served, so this is start-up and waiting only."
     if profile.known_server:
-        return profile.known_server.advice
-    return "Send some, or pass --replay FILE. On a server that tbprof does not hook, add tbprof.middleware."
+        return f"{none} " + (
+            f"The run ended before --{profile.traffic} had sent any."
+            if profile.traffic
+            else profile.known_server.advice
+        )
+    if profile.traffic or _worked_in_the_background(profile):
+        return (
+            "No requests were served that tbprof could see, so any work for them is under background. "
+            "For a WSGI or ASGI server that it does not hook, add tbprof.middleware."
+        )
+    return f"{none} Send some, or pass --replay FILE."
 
 
 def _about_requests(profile: Profile, routes: Sequence[RouteRow]) -> Iterator[Caveat]:
     saw_requests = not any(note.topic == "attached" for note in profile.notes)
     if not routes and saw_requests and profile.served:
-        yield Caveat(f"No requests were served, so this is start-up and waiting only. {_how_to_get_requests(profile)}")
+        yield Caveat(_no_requests(profile))
     for outcome, counts in (
         ("failed (status 400 or above, or an exception)", [(row.errors, row.name) for row in routes]),
         ("came back with no data, which is quicker than real work", [(row.empty, row.name) for row in routes]),

@@ -24,6 +24,9 @@ from tbprof.report import collector_paused, describe, load_runs, write_files
 @click.option("--callees", metavar="NAME", help="Show what this function called.")
 @options.filters
 @options.clock
+@click.option(
+    "--user-code", multiple=True, metavar="PACKAGE", help="Count this installed package as your code. Repeatable."
+)
 @options.display
 @click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
 @click.option("--write", is_flag=True, help="Also write the profile* files in --out again.")
@@ -37,6 +40,7 @@ def report(
     callees: str | None,
     selection: Selection,
     clock: Clock | None,
+    user_code: tuple[str, ...],
     top: int,
     idle: bool,
     no_pager: bool,
@@ -47,7 +51,9 @@ def report(
 
     RUN is a recording's folder or any pstats file, and defaults to the newest recording. Several are merged.
     """
-    analysis = Analysis(load_runs(runs, out), clock, selection)
+    profile = load_runs(runs, out)
+    profile.user_packages = user_code or profile.user_packages
+    analysis = Analysis(profile, clock, selection)
     if write:
         store.prepare(out)
         write_files(analysis, out)

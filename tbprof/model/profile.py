@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,7 +10,9 @@ from typing import NamedTuple
 from tbprof.model.calls import Call, Edge, Function, Label, Listing, StackNode
 from tbprof.model.measures import CLOCKS, Clock
 from tbprof.model.memory import Heap, Holding
-from tbprof.model.units import GilWait, KeptUnit, Query, Stall, Unit
+from tbprof.model.units import GilWait, KeptUnit, Query, Stall, Unit, Units
+
+_USUAL_LIBRARY = re.compile(r"/lib(64)?/python\d\.\d+t?/")
 
 
 class Event(NamedTuple):
@@ -99,8 +102,8 @@ class Profile:
     edges: list[Edge] = field(default_factory=list)
     stacks: list[StackNode] = field(default_factory=list)  # only where they add up to `calls` exactly
     paths: list[StackNode] = field(default_factory=list)  # true stacks: `stacks` itself, or a sample beside `calls`
-    # Of the waits outside units, the share that was not idle. Their callers are here too. Analysis fills it in.
-    sat_through: dict[tuple[Label, Function], float] = field(default_factory=dict)
+    # Of the own time of functions that waited outside units, the share that was idle. Analysis fills it in.
+    idle_shares: dict[tuple[Label, Function], float] = field(default_factory=dict)
     path_measures: tuple[str, ...] = ()
     units: Sequence[Unit] = field(default_factory=list)  # perhaps millions, packed in Units: never copy them all
     kept_units: list[KeptUnit] = field(default_factory=list)
@@ -129,6 +132,11 @@ class Profile:
         return any(process.served for process in self.processes)
 
     @property
+    def unit_samples(self) -> Sequence[Unit]:
+        """At least one unit for each mix of process, thread, route, kind and outcome."""
+        return self.units.samples if isinstance(self.units, Units) else self.units
+
+    @property
     def failed(self) -> bool:
         return bool(self.exit_code) and not self.stopped
 
@@ -136,7 +144,9 @@ class Profile:
         path = function.path
         if function.is_builtin or path.startswith("<"):
             return True
-        return path.startswith(self.library_roots) and "-packages/" not in path
+        if "-packages/" in path:
+            return False
+        return path.startswith(self.library_roots) if self.library_roots else bool(_USUAL_LIBRARY.search(path))
 
     def is_user_code(self, function: Function) -> bool:
         if self.in_standard_library(function):
@@ -144,6 +154,8 @@ class Profile:
         if "-packages/" in function.path:
             module = function.file.removesuffix(".py").replace("/", ".") + "."
             return any(module.startswith(package + ".") for package in self.user_packages)
-        # An installer wrote the scripts in bin/, which only call into a package.
+        # An installer wrote the scripts in bin/, which only call into a package, and the templates in share/.
         folder, _, name = function.path.rpartition("/")
+        if "/share/" in folder and not name.endswith(".py"):
+            return False
         return "." in name or not folder.endswith("/bin")

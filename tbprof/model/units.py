@@ -67,6 +67,7 @@ class Units(Sequence[Unit]):
         self._length = 0
         self._shapes: list[tuple[Any, ...]] = []  # what many units have in common
         self._shape_numbers: dict[tuple[Any, ...], int] = {}
+        self.samples: list[Unit] = []  # the first of each shape
         self.extend(units)
 
     def append(self, unit: Unit) -> None:
@@ -74,6 +75,7 @@ class Units(Sequence[Unit]):
         number = self._shape_numbers.setdefault(shape, len(self._shapes))
         if number == len(self._shapes):
             self._shapes.append(shape)
+            self.samples.append(unit)
         if not self._length % _PER_BLOCK:
             self._blocks.append(array("q"))
         self._blocks[-1].extend(

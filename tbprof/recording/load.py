@@ -46,7 +46,7 @@ def _load_recording(folder: Path) -> Profile:
         measures,
         target=run["target"],
         source=str(folder),
-        again=tuple(run.get("again") or ()),
+        again=tuple(run.get("again", ())) if _is_here(run["cwd"]) else (),
         traffic=run.get("traffic") or "",
         started=run["started"],
         live=live,
@@ -88,6 +88,14 @@ def _load_recording(folder: Path) -> Profile:
         notes += _unprofiled_pythons([process for process in profile.processes if process.pid not in refusals])
     profile.notes = list(dict.fromkeys(notes + profile.notes))
     return profile
+
+
+def _is_here(folder: str) -> bool:
+    """A run's command means the same only in the folder that it was given in."""
+    try:
+        return os.path.samefile(folder, ".")
+    except (OSError, ValueError):
+        return False
 
 
 def _apply_run_records(profile: Profile, records: list[Record]) -> dict[int, Process]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.profile_analysis import Analysis
-from tbprof.model import Function
+from tbprof.model import Function, Profile
 
 _ROOM = 94
 
@@ -18,48 +18,67 @@ def _near(path: str) -> str:
 
 
 def _pick(function: Function) -> str:
-    """The function as `lines --function` takes it. A lambda goes by the function that it is written in."""
-    names = function.name.split(".")
-    while names and names[-1].startswith("<"):
-        names.pop()
+    """The function as `lines --function` takes it."""
     installed = "-packages/" in function.path or ".runfiles/" in function.path
     module = function.file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-    name = ".".join(name.partition("#")[0] for name in names if name != "<locals>")
-    return (module if installed else _near(function.path)) + f":{name}" * bool(name)
+    return f"{module if installed else _near(function.path)}:{function.name.replace('.<locals>', '')}"
 
 
-def _choices(analysis: Analysis, finding: Finding) -> Iterator[list[str]]:
-    """The best first."""
-    profile, function = analysis.profile, finding.function
+def _run(source: str) -> str:
+    """`report` finds a recording in this folder by its name."""
+    folder, name = os.path.split(_near(source))
+    return name if folder == ".tbprof" else _near(source)
+
+
+def _recording_again(profile: Profile, finding: Finding) -> list[str] | None:
+    function = finding.function
     if profile.again and finding.command:
-        yield [*finding.command, *profile.again]
-    elif (
-        profile.again
-        and profile.clocks
-        and function
-        and function.path.endswith(".py")
-        and profile.is_user_code(function)
-    ):
-        yield ["lines", "--function", _pick(function), *profile.again]
-    report = ["report", *map(_near, profile.runs or [profile.source])]
+        return [*finding.command, *profile.again]
+    if profile.again and profile.clocks and function and function.path.endswith(".py"):
+        return ["lines", "--function", _pick(function), *profile.again] if profile.is_user_code(function) else None
+    return None
+
+
+def _reports(profile: Profile, finding: Finding) -> Iterator[list[str]]:
+    """The best first."""
+    report = ["report", *map(_run, profile.runs or [profile.source])]
     # The cause of a wait for the GIL is another route's, or no route's.
-    route = ["--route", finding.route] if finding.route and finding.kind != "gil" else []
-    if function and profile.holdings and any(edge.callee.name == function.name for edge in profile.edges):
-        yield [*report, *route, "--callers", function.name]
-    if function and any(edge.caller.name == function.name for edge in profile.edges):
-        yield [*report, *route, "--callees", function.name]
-        yield [*report, "--callees", function.name]
-        yield [*report, "--callees", function.name.rpartition(".")[2]]
-    yield [*report, *route, "--sort", "tottime"]
-    yield [*report, "--sort", "tottime"]
+    scopes = [["--route", finding.route], []] if finding.route and finding.kind != "gil" else [[]]
+    if finding.kind in ("outlier", "first-call") and finding.route:
+        yield [*report, *scopes[0]]
+    if function := finding.function:
+        calls = any(edge.caller == function for edge in profile.edges)
+        is_called = any(edge.callee == function for edge in profile.edges)
+        relation = "--callers" if is_called and (profile.holdings or not calls) else "--callees"
+        for name in (function.name, function.name.rpartition(".")[2]) if calls or is_called else ():
+            yield from ([*report, *scope, relation, name] for scope in scopes)
+    yield from ([*report, *scope, "--sort", "tottime"] for scope in scopes)
+
+
+def _commands(analysis: Analysis) -> list[str]:
+    if not analysis.findings:
+        return []
+    profile, finding = analysis.profile, analysis.findings[0]
+    again = _recording_again(profile, finding)
+    # Nothing in this recording can stand in for another mode.
+    choices = [again] if again and finding.command else [*filter(None, [again]), *_reports(profile, finding)]
+    return list(filter(str.isprintable, (shlex.join(["tbprof", *choice]) for choice in choices)))
 
 
 def next_command(analysis: Analysis) -> str | None:
-    """Quoted for the shell. It cannot be cut or broken, so a lesser one that fits the screen goes before it."""
-    if not analysis.findings:
-        return None
-    choices = (shlex.join(["tbprof", *choice]) for choice in _choices(analysis, analysis.findings[0]))
-    commands = [command for command in choices if command.isprintable()]
-    if analysis.findings[0].command and analysis.profile.again:
-        commands = commands[:1]  # nothing in this recording can stand in for it
-    return next((command for command in commands if len(command) <= _ROOM), commands[0] if commands else None)
+    """Quoted for the shell. It cannot be cut, so a lesser one that fits the screen goes before it."""
+    commands = _commands(analysis)
+    return next((command for command in commands if len(command) <= _ROOM), min(commands, key=len, default=None))
+
+
+def closer_look(analysis: Analysis) -> list[str]:
+    """The command that times the top finding's lines, where the first screen had no room for it."""
+    best = next(iter(_commands(analysis)), "")
+    if not best.startswith("tbprof lines") or best == next_command(analysis):
+        return []
+    lines = [" "]
+    for word in map(shlex.quote, shlex.split(best)):
+        if len(lines[-1]) + len(word) > _ROOM and lines[-1].strip():
+            lines[-1:] = [lines[-1] + " \\", "   "]
+        lines[-1] += " " + word
+    return ["To time each line of the top finding:", *lines]

@@ -1,6 +1,7 @@
 """The top of the summary: what ran, what to beware of, where the time went, and the slow routes with their causes."""
 
 import os
+import re
 import textwrap
 from collections.abc import Callable, Sequence
 
@@ -8,9 +9,9 @@ from tbprof import model
 from tbprof.analysis import overview, words
 from tbprof.analysis.hotspots import Causes, Share, chains, slowest_imports
 from tbprof.analysis.profile_analysis import Analysis
-from tbprof.analysis.routes import units_noun
+from tbprof.analysis.routes import units_by_noun, units_title
 from tbprof.model import Label, Profile
-from tbprof.render.routes import CAVEAT, route_table
+from tbprof.render.routes import CAVEAT, route_table, split_in_words
 from tbprof.render.style import Style
 from tbprof.render.table import amount, duration, table, wall_cpu_and_waiting
 from tbprof.terminal import printable
@@ -20,6 +21,7 @@ _UNSTATED = "not stated in a pstats file"
 _ROUTES_SHOWN = 8
 _ROUTES_EXPLAINED = 4
 _WORTH_EXPLAINING = 0.02
+_BUSY_MACHINE = 1.5
 
 
 def correction(profile: Profile) -> str:
@@ -38,6 +40,8 @@ def facts(analysis: Analysis) -> list[str]:
     elif profile.sample_interval:
         samples = round(sum(row.tottime for row in analysis.functions) / profile.sample_interval)
         found.append(f"samples: {samples:,}, one per thread every {duration(profile.sample_interval)}")
+    if measure == "wall" and profile.paths and analysis.paths.slowdown >= _BUSY_MACHINE:
+        found.append(f"busy machine: work took {analysis.paths.slowdown:.1f}x")
     if profile.labelled:
         found.append(f"recording: {os.path.basename(profile.source)}")
     return found
@@ -47,8 +51,8 @@ def extent(analysis: Analysis) -> str:
     """Such as "41 s, 150 requests, times corrected for tracing"."""
     profile = analysis.profile
     elapsed = "" if profile.elapsed is None else words.time(profile.elapsed)
-    units = words.count(len(profile.units), units_noun(analysis.routes)) if profile.units else ""
-    return ", ".join(filter(None, (elapsed, units, correction(profile))))
+    units = (words.count(count, noun) for noun, count in units_by_noun(analysis.routes).items())
+    return ", ".join(filter(None, (elapsed, *units, correction(profile))))
 
 
 def title(analysis: Analysis) -> str:
@@ -78,6 +82,16 @@ def _shares(shares: Sequence[Share], whole: int, joint: str) -> str:
     return printable(joint.join(f"{share.function.short_name} {min(share.time / whole, 1):.0%}" for share in shares))
 
 
+def _wrapped(title: str, text: str) -> list[str]:
+    """Lines break only after a share."""
+    lines = [" " * 6 + title]
+    for step in re.split(r"(?<=%) (?=>)|(?<=%,) ", text):
+        if len(lines[-1]) + len(step) > _WIDTH and lines[-1].rstrip(" ,").endswith("%"):
+            lines.append(" " * (6 + len(title)))
+        lines[-1] += step + " "
+    return [line.rstrip() for line in lines] if text else []
+
+
 def _explanation(found: Causes) -> list[str]:
     if not found.whole:
         return []
@@ -86,7 +100,7 @@ def _explanation(found: Causes) -> list[str]:
         ("and: ", _shares(found.branch, found.whole, " > ")),
         ("own: ", _shares(found.costliest, found.whole, ", ")),
     )
-    return [f"      {title}{text}" for title, text in parts if text]
+    return [line for title, text in parts for line in _wrapped(title, text)]
 
 
 def _explain(analysis: Analysis, wanted: Callable[[Label], bool]) -> list[str]:
@@ -96,7 +110,7 @@ def _explain(analysis: Analysis, wanted: Callable[[Label], bool]) -> list[str]:
 def _explain_activity(analysis: Analysis, activity: str, time: int) -> list[str]:
     if activity == model.IMPORTS:
         slowest = slowest_imports(analysis.profile, analysis.measure, activity)
-        return [f"      in:  {_shares(slowest, time, ', ')}"] if slowest else []
+        return _wrapped("in:  ", _shares(slowest, time, ", "))
     if activity not in (model.REQUESTS, overview.IDLE):
         return _explain(analysis, lambda label: label.activity == activity)
     return []
@@ -112,7 +126,7 @@ def where_the_time_went(analysis: Analysis, style: Style) -> list[str]:
     two_clocks = len(profile.clocks) > 1
     cells = [
         (
-            overview.title(part.name),
+            units_title(analysis.routes) if part.name == model.REQUESTS else overview.title(part.name),
             *(wall_cpu_and_waiting(part.own) if two_clocks else [amount(analysis.measure, time)]),
             "" if part.name == overview.IDLE else f"{time / busy:.0%}",
         )
@@ -133,10 +147,11 @@ def routes(analysis: Analysis, style: Style, top: int) -> list[str]:
     shown = analysis.routes[: min(top, _ROUTES_SHOWN)]
     if not shown:
         return []
-    heading, *rows = route_table(shown).split("\n")
+    heading, *rows = route_table(shown, with_split=False).split("\n")
     lines = [style.heading("Routes by total time", CAVEAT), heading]
     for rank, (line, route) in enumerate(zip(rows, shown, strict=True)):
         lines.append(line)
-        if rank < _ROUTES_EXPLAINED:
+        if rank < _ROUTES_EXPLAINED and not route.is_stream:
+            lines += _wrapped("is:  ", split_in_words(route))
             lines += _explain(analysis, lambda label, name=route.name: label.route == name)  # type: ignore[misc]
     return [*lines, "... [see profile-routes.txt]"]

@@ -15,8 +15,12 @@ def _split(row: RouteRow) -> list[str]:
     return list(map(duration, parts))
 
 
-def route_table(rows: Sequence[RouteRow]) -> str:
-    has_split = any(row.split for row in rows)
+def split_in_words(row: RouteRow) -> str:
+    return "{} of work + {} of waits + {} for the profiler".format(*_split(row)) if row.split else ""
+
+
+def route_table(rows: Sequence[RouteRow], *, with_split: bool = True) -> str:
+    has_split = with_split and any(row.split for row in rows)
     cells = [
         (
             duration(row.total),

@@ -13,6 +13,9 @@ from tbprof.render.functions import function_name, function_table, legend, unit_
 from tbprof.render.lines import line_sections
 from tbprof.render.markers import marker_sections
 from tbprof.render.memory import memory_sections
+from tbprof.render.next_command import closer_look
+from tbprof.render.queries import query_sections
+from tbprof.render.slow_units import slow_units
 from tbprof.render.style import Style
 from tbprof.render.table import duration, table, wall_cpu_and_waiting
 from tbprof.terminal import printable
@@ -92,13 +95,16 @@ def summary(analysis: Analysis, view: View) -> str:
     screen, other_warnings = first_screen(analysis, style)
     sections = [
         screen,
+        closer_look(analysis),
         [printable("   ".join(overview.facts(analysis)))],
         overview.warning_lines(other_warnings, style),
     ]
     sections += memory_sections(analysis, style, view.top) or [
         overview.where_the_time_went(analysis, style),
         overview.routes(analysis, style, view.top),
+        slow_units(analysis, style),
     ]
+    sections += query_sections(profile, style, view.top)
     sections += marker_sections(profile, style, view.top)
     sections += _function_tables(analysis, view)
     rows = max(view.top, DEFAULT_TOP)

@@ -5,16 +5,26 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from tbprof import model
-from tbprof.analysis.findings import hot, memory, wait
+from tbprof.analysis.findings import blocked_loop, first_call, gc, gil, hot, memory, outlier, repeated_query, wait
 from tbprof.analysis.findings.evidence import NOTICEABLE, Evidence, Scope
 from tbprof.analysis.findings.finding import Finding
 
 # Each looks for one fault. `hot` and `wait` are apart, as they say where the time goes in a healthy program too.
-DETECTORS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (memory.detect,)
+DETECTORS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
+    gil.detect,
+    gc.detect,
+    blocked_loop.detect,
+    repeated_query.detect,
+    outlier.detect,
+    first_call.detect,
+    memory.detect,
+)
 
 _ROUTES_EXPLAINED = 30
-_SMALLEST_SHARE = 0.01
+_SMALLEST_SHARE = 0.05
 _DWARFS = 5
+_MOST_IN_LIBRARIES = 2
+_START_UP = (model.IMPORTS, model.INIT)
 
 
 class Diagnosis(NamedTuple):
@@ -45,29 +55,55 @@ def _unexplained(general: Iterable[Finding], faults: Sequence[Finding]) -> list[
 
 
 def _outside_units(evidence: Evidence) -> list[Finding]:
-    activities = {label.activity for label in evidence.paths.by_label} - {model.REQUESTS, model.IMPORTS}
+    activities = {label.activity for label in evidence.paths.by_label} - {model.REQUESTS}
     scopes = [evidence.of_activity(activity) for activity in sorted(activities)]
     scopes += [evidence.of_route(row) for row in evidence.routes if row.is_stream][:_ROUTES_EXPLAINED]
-    return _ranked(_where_time_goes(evidence, scopes))
+    found = _where_time_goes(evidence, scopes)
+    return _ranked(f for f in found if f.activity != model.IMPORTS or evidence.blames_user(f))
+
+
+def _waited_for(evidence: Evidence, in_units: Sequence[Finding], outside: Sequence[Finding]) -> list[Finding]:
+    """Of the work outside units, that which belongs in the ranking."""
+    routes = [row for row in evidence.routes if not row.is_stream]
+    users = list(filter(evidence.blames_user, outside))
+    serving = [finding for finding in users if finding.activity not in _START_UP and finding.time >= NOTICEABLE]
+    if not routes:
+        return (serving if evidence.profile.served else []) or users or list(outside)
+    # Under a framework that tbprof does not know, the units that it sees are trifles, or the framework's own.
+    trifles = all(row.waited < NOTICEABLE * row.requests for row in routes)
+    users_time = sum(finding.time for finding in in_units if evidence.blames_user(finding))
+    return [
+        finding for finding in serving if (trifles or users_time < NOTICEABLE) and finding.time > _DWARFS * users_time
+    ]
+
+
+def _worth_a_place(evidence: Evidence, general: Sequence[Finding], faults: Sequence[Finding]) -> list[Finding]:
+    """Neither crumbs, nor so much of a framework's own work that it crowds out the user's."""
+    top = max((finding.time for finding in (*general, *faults)), default=0)
+    general = _ranked(finding for finding in general if finding.time >= min(_SMALLEST_SHARE * top, NOTICEABLE))
+    users = list(filter(evidence.blames_user, general))
+    costliest = max((finding.time for finding in (*users, *faults) if evidence.blames_user(finding)), default=0)
+    if not costliest:
+        return general
+    rivals = [finding for finding in general if finding not in users and _DWARFS * finding.time >= costliest]
+    dwarfing = sum(finding.time > _DWARFS * costliest for finding in rivals)
+    return users + rivals[: max(dwarfing, _MOST_IN_LIBRARIES)]
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:
     if evidence.whole.holdings:
         return Diagnosis(memory.in_holdings(evidence), [])
     routes = [row for row in evidence.routes if not row.is_stream]
-    waited = sum(row.waited for row in routes)
     faults = [finding for detect in DETECTORS for finding in detect(evidence)]
-    general = _where_time_goes(evidence, map(evidence.of_route, routes[:_ROUTES_EXPLAINED]))
-
+    explained = frozenset().union(*(fault.paths for fault in faults))
+    scopes = map(evidence.of_route, routes[:_ROUTES_EXPLAINED])
+    rest = (scope._replace(pieces=[p for p in scope.pieces if p.path not in explained]) for scope in scopes)
+    in_units = _where_time_goes(evidence, rest)
     outside = _outside_units(evidence)
-    users = [finding for finding in outside if finding.function and evidence.paths.is_user_code(finding.function)]
-    if routes:
-        # Under a framework that tbprof does not know, the units that it sees are trifles and the work is elsewhere.
-        trifles = all(row.waited < NOTICEABLE * row.requests for row in routes)
-        general += [f for f in users if trifles and f.time > _DWARFS * waited + NOTICEABLE and f.activity != model.INIT]
-    else:
-        general += users or outside
-    general = _unexplained(general, faults)
-    floor = _SMALLEST_SHARE * max((finding.time for finding in general + faults), default=0)
-    findings = _ranked([*faults, *(finding for finding in general if finding.time >= min(floor, NOTICEABLE))])
-    return Diagnosis(findings, [finding for finding in users if finding not in findings])
+    general = in_units + _waited_for(evidence, in_units + faults, outside)
+    general = _unexplained(general, [fault for fault in faults if not fault.paths])
+    findings = _ranked([*faults, *_worth_a_place(evidence, general, faults)])
+    others = [finding for finding in outside if evidence.blames_user(finding) and finding not in findings]
+    if not any(map(evidence.blames_user, findings + others)):
+        others = _ranked(filter(evidence.blames_user, in_units))[:1]
+    return Diagnosis(findings, others)

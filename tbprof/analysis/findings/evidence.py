@@ -8,15 +8,18 @@ from typing import NamedTuple
 from tbprof import model
 from tbprof.analysis import blame
 from tbprof.analysis.blame import Cause
+from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.idle import Idleness
 from tbprof.analysis.paths import Paths, Piece
-from tbprof.analysis.routes import RouteRow
+from tbprof.analysis.routes import RouteRow, busy_shares
 from tbprof.model import Amounts, Function, Label, Profile
 
 MILLISECONDS = 1_000_000
 # People take a response within this for instant, so a fault that costs less in a whole run is not worth an alarm.
 NOTICEABLE = 100 * MILLISECONDS
 _LARGE_SHARE, _SMALL_SHARE = 0.2, 0.05
+_APART = 0.8  # units that cover less than this share of their summed time ran side by side
+_SEVERAL_ROUTES = 3
 
 
 class Scope(NamedTuple):
@@ -28,6 +31,7 @@ class Scope(NamedTuple):
     own: Amounts  # all of its stacks', with the GIL's and the collector's
     whole: int  # what shares are of
     weight: float  # turns a piece's time into the time that people waited
+    side_by_side: int = 0  # if its units count as one wait where they overlap, the length of that wait
 
     @property
     def route(self) -> str:
@@ -64,6 +68,7 @@ class Evidence:
             paths = self._paths_by_scope.get(key, [])
             own = Amounts.sum(self.paths.nodes[path].own for path in paths)
             pieces = self.paths.pieces_of(paths)
+            side_by_side = 0
             if row is None or row.is_stream:
                 pieces = [piece for piece in pieces if piece.waits_on is None or not self._idleness.is_idle(piece.path)]
                 whole, weight = sum(piece.time for piece in pieces), 1.0
@@ -71,8 +76,35 @@ class Evidence:
                 # A sampler misses what a coroutine awaits. Threads that work side by side can exceed the latency.
                 whole = max(own[self.measure], row.waited if self.profile.sample_interval else 0)
                 weight = min(row.waited / whole, 1) if whole else 0
-            self._scopes[key] = Scope(activity, row, pieces, own, whole, weight)
+                if self.knows_waits and (share := self._busy_shares.get(row.name, 1)) < _APART:
+                    weight, side_by_side = weight * share, round(row.waited * share)
+            self._scopes[key] = Scope(activity, row, pieces, own, whole, weight, side_by_side)
         return self._scopes[key]
+
+    @cached_property
+    def _user_routes(self) -> dict[Function, set[str]]:
+        """The routes that each of the user's functions ran for."""
+        found = defaultdict(set)
+        for label, function, _, _ in self.whole.calls:
+            if label.route and self.paths.is_user_code(function):
+                found[function].add(label.route)
+        return dict(found)
+
+    @cached_property
+    def _routes_with_user_code(self) -> set[str]:
+        return set().union(*self._user_routes.values())
+
+    def is_middleware(self, function: Function) -> bool:
+        """Whether it lies on the way to most routes, and so says nothing about one."""
+        count = len(self._user_routes.get(function, ()))
+        return count >= _SEVERAL_ROUTES and 2 * count > len(self._routes_with_user_code)
+
+    @cached_property
+    def _busy_shares(self) -> dict[str, float]:
+        """A browser fetches a framework's own files side by side, so one person sits through several at once."""
+        if not self._routes_with_user_code:
+            return {}
+        return busy_shares(self.profile, {row.name for row in self.routes} - self._routes_with_user_code)
 
     def of_route(self, row: RouteRow) -> Scope:
         return self._scope(model.REQUESTS, row)
@@ -88,6 +120,9 @@ class Evidence:
             # The user can change only their own code, so its costliest part is named even where it is smaller.
             found += blame.causes(self.paths, users, _SMALL_SHARE * scope.whole, libraries=False)[:1]
         return found
+
+    def blames_user(self, finding: Finding) -> bool:
+        return finding.function is not None and self.paths.is_user_code(finding.function)
 
     def work_of(self, label: Label) -> list[Piece]:
         """What the threads of that role did on the cpu, for that route or activity."""
@@ -109,6 +144,6 @@ class Evidence:
     def _calls(self) -> Counter[tuple[str, str, Function]]:
         calls: Counter[tuple[str, str, Function]] = Counter()
         for label, function, cost, _ in self.profile.calls:
-            if label.activity != model.IMPORTS:
+            if label.activity != model.IMPORTS or self.paths.is_user_code(function):
                 calls[label.activity, label.route, function] += cost.calls
         return calls

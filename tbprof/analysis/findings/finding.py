@@ -21,6 +21,7 @@ class Finding(NamedTuple):
     moment: tuple[int, int] | None = None  # the start and the length of its worst instance
     size: int = 0  # bytes at stake, which rank findings that cost no time
     command: tuple[str, ...] = ()  # the recording command that looks closer, if it is not `lines`: ("memory",)
+    paths: frozenset[int] = frozenset()  # the stacks whose whole time it explains, which `hot` and `wait` leave out
 
     @property
     def text(self) -> str:

@@ -1,9 +1,12 @@
 """The phrases that several detectors share."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import dropwhile
 
+from tbprof import model
 from tbprof.analysis import words
-from tbprof.analysis.blame import Cause, main_wait
+from tbprof.analysis.blame import Cause, Way, main_wait
 from tbprof.analysis.findings.evidence import Evidence, Scope
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.paths import Piece, Trail
@@ -33,9 +36,25 @@ def _chain(callers: Trail, width: int) -> str:
     return steps[-1] if len(text) > width else text
 
 
+def _from_the_handler(evidence: Evidence, cause: Cause) -> list[Way]:
+    """Without the layers that all work passes through: the program's body, and middleware."""
+    in_unit = evidence.paths.nodes[cause.pieces[0].path].label.route
+    times: Counter[Trail] = Counter()
+
+    def is_layer(function: Function) -> bool:
+        if function.name == "<module>" and not in_unit:
+            return True
+        return function.name.endswith(".__call__") or evidence.is_middleware(function)
+
+    for callers, time in cause.ways:
+        last = () if all(caller.name == "<module>" for caller in callers) else callers[-1:]
+        times[tuple(dropwhile(is_layer, callers)) or last] += time
+    return [Way(*way) for way in times.most_common()]
+
+
 def via(evidence: Evidence, cause: Cause, whole: int) -> tuple[str, ...]:
     """The way to the cause, as a remark. Where there are several, each has its share of `whole`."""
-    first, *others = cause.ways
+    first, *others = _from_the_handler(evidence, cause)
     if not first.callers:
         return ()
     guess = " (estimated from call edges)" * evidence.paths.estimated
@@ -70,12 +89,22 @@ def doing(evidence: Evidence, cause: Cause) -> str:
     return f"{'awaiting' if awaits else 'waiting'} {where}"
 
 
+def is_importing(cause: Cause) -> bool:
+    callee = cause.callee
+    return callee is not None and (callee.path.startswith("<frozen importlib") or callee.name.endswith("__import__>"))
+
+
+def stake(cause: Cause, scope: Scope) -> str:
+    """Such as "2.8 s (71%)"."""
+    return f"{words.time(cause.time * scope.weight)} ({words.share(cause.time, scope.whole)})"
+
+
 def mostly(evidence: Evidence, cause: Cause) -> str:
     """What the function spent most of that time calling, as the end of a sentence."""
     callee = cause.callee
     if callee is None:
         return ""
-    if callee.path.startswith("<frozen importlib") or callee.name.endswith("__import__>"):
+    if is_importing(cause):
         return ", mostly importing"
     return f", mostly in {name(callee) if evidence.paths.is_user_code(callee) else callee.short_name}"
 
@@ -84,7 +113,10 @@ def totals(evidence: Evidence, scope: Scope) -> str:
     """A headline for a finding whose detail has the news."""
     row, cpu = scope.row, " of cpu" * (evidence.measure == "cpu")
     if row is None or row.is_stream:
-        return f"{words.time(scope.whole)}{cpu or ' without idle waits' * evidence.profile.served}"
+        may_idle = evidence.profile.served and not cpu and scope.activity not in (model.IMPORTS, model.INIT)
+        return f"{words.time(scope.whole)}{cpu} in all{', idle waits aside' * may_idle}"
+    if scope.side_by_side:
+        return f"{words.count(row.requests, row.noun)} side by side, {words.time(scope.side_by_side)} in all"
     time = scope.whole if cpu else row.waited
     if row.requests == 1:
         return f"1 {row.noun}, {words.time(time)}{cpu}"

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from tbprof.analysis.select import ACTIVITY_GROUPS, Selection
+from tbprof.model.measures import MEASURES
 from tbprof.render.summary import DEFAULT_TOP
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -34,7 +35,9 @@ def combined(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 PATH = click.Path(path_type=Path, readable=False)
 
 out = click.option("--out", type=PATH, default=".", metavar="DIR", help="The folder of reports and recordings.")
-clock = click.option("--clock", type=click.Choice(["wall", "cpu"]), help="The clock to show, where there are two.")
+clock = click.option(
+    "--clock", "--measure", "clock", type=click.Choice(list(MEASURES)), help="What to show, where there are several."
+)
 no_pager = click.option("--no-pager", is_flag=True, help="Print, even on a terminal.")
 top = click.option("--top", type=click.IntRange(min=1), default=DEFAULT_TOP, metavar="N", help="Rows in each table.")
 display = combined(

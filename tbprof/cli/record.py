@@ -2,10 +2,9 @@
 
 import click
 
-from tbprof.cli import options
 from tbprof.cli.recording import recording_command
 from tbprof.commands.record import Result, run
-from tbprof.model import Clock
+from tbprof.model import CLOCKS, Clock
 from tbprof.modes.mode import MAX_STACKS, tracer_mode, yappi_mode
 from tbprof.runner import RunOptions
 
@@ -28,7 +27,7 @@ def cpu(run_options: RunOptions, raw: bool) -> Result:
 
 @recording_command
 @_raw
-@options.clock
+@click.option("--clock", type=click.Choice(CLOCKS), help="The clock to show (default wall).")
 @click.option("--no-builtins", is_flag=True, help="Skip calls of C functions, whose time goes to their callers.")
 @click.option(
     "--max-stacks",

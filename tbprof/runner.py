@@ -15,7 +15,6 @@ from tbprof.model import NANOSECONDS
 from tbprof.modes.mode import Mode
 from tbprof.recording import handshake, store
 from tbprof.recording.writer import FORMAT_VERSION, RUN_FILE, Writer
-from tbprof.supervise import tensorboard
 from tbprof.supervise.agent_trouble import NO_AGENT, agent_trouble, is_merely_slow, saw_python, was_deleted
 from tbprof.supervise.daemon import DaemonSearch
 from tbprof.supervise.ports import PortSearch
@@ -51,6 +50,7 @@ class RunOptions:
             **asdict(self.traffic),
             "out": None if self.out == Path() else self.out,
             "duration": self.duration and f"{self.duration:g}",
+            "grace": self.grace and f"{self.grace:g}",
             "no_children": not self.children,
             "server_port": self.server_port,
         }
@@ -88,8 +88,8 @@ def begin_recording(options: RunOptions, mode: Mode, target: Target) -> tuple[Pa
         traffic=options.traffic.kind,
         **({"again": options.as_arguments()} if target.argv else {}),
     )
-    if target.is_tensorboard:
-        log.add("known_server", **tensorboard.KNOWN_SERVER)
+    if target.known_server is not None:
+        log.add("known_server", **target.known_server._asdict())
     if options.user_code:
         log.add("user_code", packages=options.user_code)
     log.flush()
@@ -130,7 +130,7 @@ class _Run:
         if self._mode.observer is not None:
             self._mode.observer.attach(server.pid, self.recording)
         if traffic is not None:
-            ports = PortSearch(server, options.server_port, for_tour=options.traffic.tour)
+            ports = PortSearch(server, options.server_port, only=options.traffic.application)
             self._visitor = Visitor(traffic, ports, self._watch.request_stop)
             self._watch.before_stop(self._visitor.cancelled.set)
             self._visitor.start()
@@ -230,8 +230,7 @@ class Serving:
         raise UserError(f"{ending}:\n{printed}" if printed else f"{ending}.")
 
     def wait_until_loaded(self) -> None:
-        ports = self._ports
-        tensorboard.wait_until_loaded(ports.milestones, ports.pid, self.address, threading.Event(), self._check_running)
+        self._ports.wait_until_loaded(self.address, threading.Event(), self._check_running)
 
 
 @contextlib.contextmanager

@@ -115,7 +115,7 @@ def test_tab_completion(shell, tmp_path):
 
 
 def test_windows_gets_one_clear_refusal():
-    pretend = "import platform; platform.system = lambda: 'Windows'; from tbprof.cli.main import main; main()"
+    pretend = "from tbprof.cli.main import main; import os; os.name = 'nt'; main()"
     # Windows lacks these, so the refusal must come before they are imported.
     source = f"import sys; sys.modules.update(fcntl=None, resource=None, termios=None); {pretend}"
     done = subprocess.run([PYTHON, "-c", source, "wall"], capture_output=True, text=True)

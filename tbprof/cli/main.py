@@ -1,8 +1,8 @@
 """The `tbprof` command."""
 
+import gc
 import importlib
 import os
-import platform
 import sys
 
 import click
@@ -11,6 +11,7 @@ from tbprof.errors import UserError
 from tbprof.terminal import say
 
 INTERRUPTED = 130
+_YOUNG_OBJECTS = 100_000
 
 # In the order of --help. Each is imported only when it is wanted.
 COMMANDS = {
@@ -51,7 +52,7 @@ def tbprof() -> None:
 
 
 def _run() -> int:
-    if platform.system() == "Windows":
+    if os.name == "nt":
         say("Windows is not supported, as tbprof needs POSIX signals and process groups. Run it under WSL.")
         return 1
     try:
@@ -74,4 +75,8 @@ def _run() -> int:
 
 
 def main() -> None:
-    sys.exit(_run())
+    # Most of a small run is importing, which makes much that lasts and next to no garbage.
+    gc.set_threshold(_YOUNG_OBJECTS)
+    status = _run()
+    gc.freeze()  # or the interpreter would scan it all once more as it exits
+    sys.exit(status)

@@ -7,9 +7,10 @@ server listens outside Python or was handed its socket, the operating system say
 import contextlib
 import ipaddress
 import re
+import threading
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import psutil
@@ -17,12 +18,12 @@ import psutil
 from tbprof.errors import UserError
 from tbprof.model import NANOSECONDS
 from tbprof.recording.milestones import Milestones
-from tbprof.supervise import tensorboard
 from tbprof.supervise.agent_trouble import agent_trouble
 from tbprof.supervise.grace import Stopwatch
 from tbprof.supervise.server import Server
 from tbprof.terminal import say
 from tbprof.traffic.address import Address
+from tbprof.traffic.applications import Application, recognise
 
 _LOOK_SECONDS = 0.25
 # With no word from an agent, a server counts as ready once it has been idle this long, or else busy this long.
@@ -58,9 +59,10 @@ def _listed(ports: Iterable[Port]) -> str:
 
 
 class PortSearch:
-    def __init__(self, server: Server, wanted: int | None, *, for_tour: bool = False) -> None:
-        self._server, self._wanted, self._for_tour = server, wanted, for_tour
-        self.milestones = Milestones(server.recording)
+    def __init__(self, server: Server, wanted: int | None, *, only: Application | None = None) -> None:
+        """`only` is the one application that the requests are for, if there is one."""
+        self._server, self._wanted, self._only = server, wanted, only
+        self._milestones = Milestones(server.recording)
         self._looked_at = 0.0
         self._open: list[Port] = []
         self._in_all = Stopwatch(server.tree)
@@ -70,19 +72,21 @@ class PortSearch:
         self._chosen: Port | None = None
 
     def _marked(self, name: str) -> list[Port]:
-        return [Port(mark["pid"], mark["host"], mark["port"]) for mark in self.milestones.named(name)]
+        return [Port(mark["pid"], mark["host"], mark["port"]) for mark in self._milestones.named(name)]
 
     def _pids(self, name: str) -> set[int]:
-        return {mark["pid"] for mark in self.milestones.named(name)}
+        return {mark["pid"] for mark in self._milestones.named(name)}
 
-    def _needs_tensorboard(self) -> bool:
-        return self._for_tour and tensorboard.may_start_later(self.milestones)
+    def _awaited_from_notebook(self) -> Application | None:
+        """A notebook's own ports are open long before a cell starts the application."""
+        return self._only if self._pids("notebook") or self._pids("kernel") else None
 
     def _eligible(self, ports: list[Port]) -> list[Port]:
         if self._wanted is not None:
             return [port for port in ports if port.number == self._wanted]
-        tensorboards = [port for port in ports if port.pid in tensorboard.pids(self.milestones)]
-        return tensorboards if self._needs_tensorboard() else ports
+        if application := self._awaited_from_notebook():
+            return [port for port in ports if port.pid in application.pids(self._milestones)]
+        return ports
 
     def _named_in_command(self, ports: list[Port]) -> list[Port]:
         numbers = re.findall(r"(?:--(?:server.)?port[= ]|-p |:)(\d+)\b", " ".join(self._server.target.argv))
@@ -113,27 +117,28 @@ class PortSearch:
             return []
         if ports and (trouble := agent_trouble(self._server)):
             raise UserError(trouble)
-        return [port for port in ports if port.pid in self.milestones.pids] or ports
+        return [port for port in ports if port.pid in self._milestones.pids] or ports
 
     def _awaited(self) -> str:
         if self._wanted is not None:
             others = f" So far it has opened {_listed(self._open)}." if self._open else ""
             return f"the server to listen on port {self._wanted} (--server-port).{others}"
-        if self._needs_tensorboard():
-            return "the notebook to start a TensorBoard. One that was running already is not profiled: stop it first."
+        if application := self._awaited_from_notebook():
+            name = application.name
+            return f"the notebook to start a {name}. One that was running already is not profiled: stop it first."
         if self._open:
             return f"the server to start serving. If {_listed(self._open)} is its port, say so with --server-port."
         return "the server to listen on a TCP port."
 
     def _choose(self) -> Port | None:
-        self.milestones.refresh()
+        self._milestones.refresh()
         if announced := self._eligible(self._marked("listening")):
             return self._named_in_command(announced)[0]
         if time.monotonic() - self._looked_at < _LOOK_SECONDS:
             return None
         self._look()
         # An agent marks a port just after it has been opened.
-        self.milestones.refresh()
+        self._milestones.refresh()
         if self._eligible(self._marked("listening")):
             return None
         ports = self._named_in_command(self._unannounced())
@@ -145,8 +150,10 @@ class PortSearch:
         """The application's address, once it is ready. Call many times a second."""
         self._chosen = port = self._choose()
         if port is not None:
-            return Address(_reachable(port.host), port.number, tensorboard.path_prefix(self.milestones, port.pid))
-        if self._in_all.idle > _GIVE_UP_IDLE_SECONDS and not self._needs_tensorboard():
+            return Address(
+                _reachable(port.host), port.number, self._application.path_prefix(self._milestones, port.pid)
+            )
+        if self._in_all.idle > _GIVE_UP_IDLE_SECONDS and not self._awaited_from_notebook():
             raise UserError(f"gave up after {_GIVE_UP_IDLE_SECONDS} idle seconds of waiting for {self._awaited()}")
         waited = (time.monotonic_ns() - self._server.launched) / NANOSECONDS
         if aloud and waited > _SAY_AFTER_SECONDS and not self._has_spoken:
@@ -155,22 +162,28 @@ class PortSearch:
         return None
 
     @property
-    def pid(self) -> int:
+    def _application(self) -> Application:
         assert self._chosen is not None
-        return self._chosen.pid
+        return recognise(self._milestones, self._chosen.pid)
+
+    def wait_until_loaded(
+        self, address: Address, stop: threading.Event, check: Callable[[], None] = lambda: None
+    ) -> None:
+        self._milestones.refresh()
+        self._application.wait_until_loaded(self._milestones, address, stop, check)
 
     def startup(self) -> int:
         """The nanoseconds from the launch until it could serve. Call as soon as the address is known."""
         assert self._chosen is not None
-        moments = [mark["since"] for mark in self.milestones.named("listening") if mark["port"] == self._chosen.number]
-        moments = moments or [mark["time"] for mark in self.milestones.named("ready")]
+        moments = [mark["since"] for mark in self._milestones.named("listening") if mark["port"] == self._chosen.number]
+        moments = moments or [mark["time"] for mark in self._milestones.named("ready")]
         went_idle = time.monotonic_ns() - round((self._since_change.idle - self._idle_when_last_busy) * NANOSECONDS)
         return int(moments[0] if moments else went_idle) - self._server.launched
 
     def doubts(self) -> list[str]:
         """Warnings for the report, given all that has been marked by now."""
-        self.milestones.refresh()
-        if self._chosen is None or self._wanted is not None or self.pid in tensorboard.pids(self.milestones):
+        self._milestones.refresh()
+        if self._chosen is None or self._wanted is not None or self._application.mark:
             return []
         others = [port for port in self._marked("listening") if port.number != self._chosen.number]
         if not others:

@@ -72,8 +72,19 @@ def session_of(pid: int) -> int | None:
 
 
 class ProcessTree:
-    def __init__(self, root: int, *, takes_orphans: bool = False, marked: Callable[[int], bool] | None = None) -> None:
-        """An orphan is a member if it is `marked`, or with `takes_orphans` if tbprof has adopted it."""
+    def __init__(
+        self,
+        root: int,
+        *,
+        takes_orphans: bool = False,
+        marked: Callable[[int], bool] | None = None,
+        older: Iterable[int] = (),
+    ) -> None:
+        """An orphan is a member if it is `marked`, or with `takes_orphans` if tbprof has adopted it.
+
+        The pids that are `older` than the root are never looked at.
+        """
+        self._older = set(older) - {root}
         self._root = root
         self._takes_orphans, self._marked = takes_orphans, marked
         self._strangers: set[int] | None = None
@@ -103,7 +114,7 @@ class ProcessTree:
         pids = set(psutil.pids())
         children: dict[int, list[psutil.Process]] = {}
         pending = []
-        for pid in pids - (self._strangers or set()):
+        for pid in pids - (self._older if self._strangers is None else self._strangers):
             with contextlib.suppress(psutil.Error):
                 process = psutil.Process(pid)
                 parent = process.ppid()

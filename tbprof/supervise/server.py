@@ -10,6 +10,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
+import psutil
+
 from tbprof.errors import UserError
 from tbprof.recording.milestones import Milestones
 from tbprof.supervise import process_tree
@@ -20,12 +22,12 @@ from tbprof.terminal import say
 BOOT_FOLDER = Path(__file__).parent.parent / "agent" / "boot"
 GRACE_SECONDS = 10.0
 POLL_SECONDS = 0.02
-# Time for helpers such as TensorBoard's data server to notice by themselves that their parent is gone.
+# Time for a server's helpers to notice by themselves that their parent is gone.
 LINGER_SECONDS = 1.0
 _SETTINGS = "TBPROF_AGENT"
 
 
-def _environment(target: Target, settings: str) -> dict[str, str]:
+def environment_for(target: Target, settings: str) -> dict[str, str]:
     changed = {**os.environ, **target.environment}
     environment = {name: value for name, value in changed.items() if value is not None}
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(BOOT_FOLDER), environment.get("PYTHONPATH")]))
@@ -55,11 +57,12 @@ class Server:
         self._is_slowed = settings["engine"] != "off"
         encoded = json.dumps({**settings, "recording": str(self.recording)})
         process_tree.adopt_orphans()
+        older = psutil.pids()
         self.launched = time.monotonic_ns()
         try:
             self._process = process_tree.start_child(
                 target.argv,
-                env=_environment(target, encoded),
+                env=environment_for(target, encoded),
                 cwd=target.cwd,
                 stdin=None if output is None else subprocess.DEVNULL,
                 stdout=output,
@@ -74,6 +77,7 @@ class Server:
             # Of two servers that run side by side, either may be an unmarked orphan's ancestor.
             takes_orphans=output is None,
             marked=lambda pid: process_tree.environment_of(pid).get(_SETTINGS) == encoded,
+            older=older,
         )
         self.tree.look()
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from tbprof.errors import UserError
 from tbprof.supervise.drive import drive
 from tbprof.targets.choose import USAGE_ERROR
-from tbprof.traffic import replay, tour
 from tbprof.traffic.address import Address
+from tbprof.traffic.applications import TOURED, Application
 
 # Sends requests until it is done or the event is set, and returns warnings for the report.
 Traffic = Callable[[Address, threading.Event], list[str]]
@@ -27,6 +27,11 @@ class TrafficOptions:
     @property
     def kind(self) -> str | None:
         return "tour" if self.tour else "replay" if self.replay else None if self.drive is None else "drive"
+
+    @property
+    def application(self) -> Application | None:
+        """The only one that can answer these requests, if there is one."""
+        return TOURED if self.tour else None
 
 
 def _driving(command: str, repeat: int) -> Traffic:
@@ -47,9 +52,14 @@ def choose_traffic(options: TrafficOptions) -> Traffic | None:
         raise UserError("--drive cannot be combined with --tour, --replay or --concurrency.", USAGE_ERROR)
     if options.headers and not options.replay:
         raise UserError("--header needs --replay.", USAGE_ERROR)
+    # Imported only here: with http.client, they would add a tenth to the cost of a small run.
     if options.tour:
+        from tbprof.traffic import tour
+
         return lambda address, stop: tour.run_tour(address, repeat, concurrency, stop)
     if options.replay:
+        from tbprof.traffic import replay
+
         session = replay.read_session(options.replay, options.headers)
         return lambda address, stop: replay.replay(session, address, repeat, concurrency, stop)
     if options.drive is not None:

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable
 
 from tbprof.errors import UserError
-from tbprof.supervise import tensorboard
 from tbprof.supervise.ports import PortSearch
 from tbprof.supervise.server import POLL_SECONDS
 from tbprof.supervise.traffic import Traffic
@@ -26,7 +25,7 @@ class Visitor(threading.Thread):
             if self.cancelled.wait(POLL_SECONDS):
                 self.warnings = ["The run ended before the server was ready, so tbprof sent it no requests."]
                 return
-        tensorboard.wait_until_loaded(self._ports.milestones, self._ports.pid, address, self.cancelled)
+        self._ports.wait_until_loaded(address, self.cancelled)
         if not self.cancelled.is_set():
             self.warnings = self._traffic(address, self.cancelled) + self._ports.doubts()
             self.cancelled.wait(_WIND_DOWN_SECONDS)

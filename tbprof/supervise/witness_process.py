@@ -3,8 +3,8 @@
 tbprof blocks the signals before it starts this script, and the mask is inherited.
 """
 
+import _signal as signal  # which starts in half the time
 import os
-import signal
 import sys
 
 

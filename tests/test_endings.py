@@ -3,6 +3,8 @@
 import contextlib
 import json
 import os
+import re
+import shlex
 import signal
 import subprocess
 
@@ -402,3 +404,43 @@ _thread.interrupt_main(signal.SIGTERM)
 work()
 """
     assert_whole(profile_program("wall", tmp_path, WORK + source), calls=9)
+
+
+def while_the_engine_starts(action, folder):
+    """Its calibration compiles some loops. Returns the environment."""
+    source = f"""
+        import os, signal, sys, time
+        def hook(event, arguments, pending=[1]):
+            if event == "compile" and arguments[1] == "calibration" and pending:
+                pending.clear()
+                print("starting", flush=True)
+                {action}
+        sys.addaudithook(hook)
+    """
+    return {"PYTHONPATH": str(write_program(folder, source, "lib/sitecustomize.py").parent)}
+
+
+def test_an_engine_that_is_slow_to_start_loses_nothing(tmp_path):
+    run = profile_program("wall", tmp_path, WORK, env=while_the_engine_starts("time.sleep(0.6)", tmp_path))
+    assert run.stdout.startswith("starting\n")
+    assert assert_whole(run)["warnings"] == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
+def test_a_signal_while_the_engine_starts_ends_the_process_in_good_order(number, tmp_path):
+    env = while_the_engine_starts(f"signal.raise_signal({number:d})", tmp_path)
+    run = profile_program("wall", tmp_path, WORK, env=env, check=False)
+    assert run.returncode == 128 + number
+    assert [line for line in run.stderr.splitlines() if not line.startswith("tbprof: ")] == []
+    assert [process["complete"] for process in run.report()["processes"]] == [True]
+
+
+def test_a_run_that_removes_the_line_listing_says_how_to_get_it_back(tmp_path):
+    pytest.importorskip("line_profiler")
+    listing = tmp_path / "a folder" / "profile-lines.txt"
+    profile_program("lines", tmp_path, WORK, "--function=app:work", "--out=a folder")
+    first = listing.read_text()
+    said = profile_program("wall", tmp_path, WORK, "--out=a folder").stderr
+    assert not listing.exists()
+    tbprof(*shlex.split(re.search(r"`tbprof (.*)` makes it again", said)[1]), cwd=tmp_path)
+    assert listing.read_text() == first

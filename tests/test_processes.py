@@ -8,7 +8,8 @@ import time
 import pytest
 from support import PYTHON, launch, profile_program, write_program
 
-from tbprof.supervise import process_tree
+from tbprof.supervise import process_tree, server
+from tbprof.targets.target import Target
 
 pytestmark = pytest.mark.every_python
 either_engine = pytest.mark.parametrize("mode", ["wall", "both"])
@@ -221,3 +222,13 @@ def test_resident_memory_is_recorded(tmp_path):
     records = map(json.loads, file.read_text().splitlines())
     _, size = [row for record in records if record["type"] == "resident" for row in record["rows"]][-1]
     assert 100_000_000 < size < 200_000_000
+
+
+@pytest.mark.parametrize("given, seen", [(None, "YES"), ("NO", "NO")])
+def test_on_macos_the_agents_thread_does_not_make_forks_abort(given, seen, monkeypatch):
+    name = "OBJC_DISABLE_INITIALIZE_FORK_SAFETY"
+    target = Target(["app"], "app", {name: given})
+    monkeypatch.setattr(sys, "platform", "linux")
+    assert server.environment_for(target, "{}").get(name) == given
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert server.environment_for(target, "{}")[name] == seen

@@ -5,10 +5,11 @@ import http.client
 import os
 import shlex
 import socket
+import subprocess
 import sys
 
 import pytest
-from support import PYTHON, fetch, is_running, launch, profile_program, record, refusal, write_program
+from support import PYTHON, TBPROF, Run, fetch, is_running, launch, profile_program, record, refusal, write_program
 
 from tbprof import runner
 from tbprof.targets.target import Target
@@ -67,8 +68,11 @@ def assert_served_after_start_up(run):
         'socket.create_server(("127.0.0.1", 0)).close()\nload_model()\n' + SERVE,
         'server = make_server("127.0.0.1", 0, app)\nload_model()\nserver.serve_forever()',
         'load_model()\nserve_aside(make_server("127.0.0.1", 0, app)).join()',
+        "import multiprocessing.connection as c\nchannel = c.Listener(('127.0.0.1', 0))\n"
+        f"def main():\n load_model()\n {SERVE}"
+        "import multiprocessing as m\nm.get_context('fork').Process(target=main).start()\ntime.sleep(600)",
     ],
-    ids=["metrics first", "free port tested first", "loads after listening", "on a thread"],
+    ids=["metrics first", "free port tested first", "loads after listening", "on a thread", "in a child"],
 )
 def test_the_applications_port_gets_the_requests(source, tmp_path):
     write_program(tmp_path, APP + source)
@@ -106,6 +110,15 @@ def test_compare_finds_an_inherited_socket(tmp_path):
         with runner.serving(Target([PYTHON, str(program), str(listener.fileno())], "app")) as server:
             assert server.address.port == listener.getsockname()[1]
             assert fetch(server.address.url) == (200, b"done")
+
+
+def test_a_replay_finds_an_inherited_socket(tmp_path):
+    write_program(tmp_path, APP + INHERITED)
+    (tmp_path / "paths.txt").write_text("/work\n")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = [*TBPROF, "wall", "--replay=paths.txt", "--", PYTHON, "app.py", str(listener.fileno())]
+        subprocess.run(command, cwd=tmp_path, pass_fds=[listener.fileno()], capture_output=True, check=True)
+    assert_served_after_start_up(Run(tmp_path, 0, "", ""))
 
 
 UNSEEN = "import _socket\nports = [_socket.socket(), _socket.socket()]\n" + (
@@ -186,6 +199,22 @@ def test_granian_listens_outside_python(tmp_path):
     assert "replay: 1 of 1 requests" in run.stderr
     start_up = run.report("--activity=startup")
     assert (start_up.calls("load_model"), start_up.calls("work")) == (1, 0)
+
+
+@pytest.mark.heavy
+def test_compare_finds_granian(tmp_path):
+    write_program(tmp_path, APP)
+    port = free_port()
+    command = ["granian", "--interface=wsgi", "--host=127.0.0.1", f"--port={port}", "app:app"]
+    with runner.serving(Target(command, "app", cwd=str(tmp_path))) as server:
+        assert (server.address.port, fetch(server.address.url)) == (port, (200, b"done"))
+
+
+@pytest.mark.heavy
+def test_uvicorns_reloader_serves_from_a_spawned_child(tmp_path):
+    write_program(tmp_path, APP + "load_model()")
+    command = ["uvicorn", "--reload", "--interface=wsgi", "--host=127.0.0.1", f"--port={free_port()}", "app:app"]
+    assert_served_after_start_up(replayed(tmp_path, "--", *command))
 
 
 def test_drive_runs_unprofiled_and_leaves_nothing_behind(tmp_path):
@@ -277,10 +306,12 @@ def test_a_tour_of_the_tensorboard_that_a_notebook_starts(stays, logdir, tmp_pat
 def test_gunicorn_gets_the_time_that_it_allows_itself_for_an_open_connection(tmp_path):
     write_program(tmp_path, APP)
     command = [*GUNICORN, "--threads=2", "--keep-alive=60", "--graceful-timeout=12", "--bind=127.0.0.1:0"]
-    with launch("wall", "--", *command, cwd=tmp_path) as live:
-        with contextlib.closing(http.client.HTTPConnection(live.url().removeprefix("http://"))) as browser:
-            browser.request("GET", "/work")
-            browser.getresponse().read()
-            live.process.terminate()
-            run = live.wait()
+    with (
+        launch("wall", "--", *command, cwd=tmp_path) as live,
+        contextlib.closing(http.client.HTTPConnection(live.url().removeprefix("http://"))) as browser,
+    ):
+        browser.request("GET", "/work")
+        browser.getresponse().read()
+        live.process.terminate()
+        run = live.wait()
     assert (run.returncode, run.report().calls("work"), run.report()["warnings"]) == (0, 1, [])

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import dropwhile
 
 from tbprof.analysis import blame, words
 from tbprof.analysis.findings import interference, stalls, wording
@@ -55,10 +54,6 @@ def _finding(evidence: Evidence, cause: blame.Cause, blocks: list[Block], victim
     headline = f"blocked the event loop for {words.time(cause.time)}"
     if len(blocks) > 1:
         headline += f" in {len(blocks):,} stalls of up to {words.time(worst.piece.time)}"
-    # Outside a unit, the stack goes on down through the loop to whatever started the server.
-    on_loop = paths.profile.coroutines
-    ways = [way._replace(callers=tuple(dropwhile(lambda f: f not in on_loop, way.callers))) for way in cause.ways]
-    ways = cause.ways if label.route else ways
     kind = blame.main_wait(cause.pieces)
     doing = "computing" if kind is None else f"waiting on {kind}" if kind else "waiting"
     finding = Finding(
@@ -67,7 +62,7 @@ def _finding(evidence: Evidence, cause: blame.Cause, blocks: list[Block], victim
         cause.time,
         headline,
         f"{doing} in {wording.name(cause.function)}{wording.mostly(evidence, cause) * (not kind)}, with no await",
-        (*wording.via(evidence, cause._replace(ways=ways), cause.time), _held_up(victims)),
+        (*wording.via(evidence, cause, cause.time), _held_up(victims)),
         activity=label.activity,
         moment=(worst.stall.start, worst.stall.duration),
     )

@@ -81,7 +81,7 @@ class Comparer:
                     piece._replace(time=round(piece.time * own_awaits)) if piece.waits_on is not None else piece
                     for piece in self._paths.pieces([(path, own)])
                 )
-            elif interference.stood_still(own):
+            elif interference.stood_still(self._paths, own):
                 # `with lock:` and some compiled code wait with no call to show for it.
                 kind = self._paths.waits_on(path) or waits.UNKNOWN
                 yield Piece(path, max(own["cpu"] - own["gc"], 0))
@@ -114,9 +114,11 @@ class Comparer:
         )
         return [piece for piece in found if piece.time]
 
-    def is_sure(self, pieces: list[Piece], least: float = NOTICEABLE) -> bool:
+    def is_sure(self, seen: Seen, pieces: list[Piece], least: float = NOTICEABLE) -> bool:
         """Whether this much would have been spent on an idle machine too."""
         work = sum(piece.time - piece.unexplained for piece in pieces if piece.waits_on is None)
+        cpu = seen.unit.split.work if seen.unit.split else 0
         # The scheduler's delays are many and short, so only a long wait in one place counts.
         waited = self.times(piece for piece in pieces if piece.waits_on is not None)
-        return work + sum(time for time in waited.values() if time >= self.sure_wait) >= max(least, NOTICEABLE)
+        sure = max(self.sure_wait, interference.delay_of(self._paths, cpu))
+        return work + sum(time for time in waited.values() if time >= sure) >= max(least, NOTICEABLE)

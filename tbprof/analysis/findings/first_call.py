@@ -76,7 +76,7 @@ def _detect_in(evidence: Evidence, comparer: Comparer, route: Route) -> Finding 
     later = reduce(or_, (comparer.times(one.pieces or ()) for one in warm)) if warm else None
     quickest = min((one.time for one in warm), default=0)
     cold = [one for one in route.units if one.cold and one.time - quickest >= NOTICEABLE]
-    paid = [(one, pieces) for one in cold if comparer.is_sure(pieces := _only_first(comparer, paths, one, later))]
+    paid = [(one, pieces) for one in cold if comparer.is_sure(one, pieces := _only_first(comparer, paths, one, later))]
     if not paid:
         return None
     # Those that came meanwhile waited for the one that did the work.

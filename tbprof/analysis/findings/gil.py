@@ -1,7 +1,7 @@
 """`gil`: how long a route waited for the GIL, and who held it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from tbprof.model import Label, Unit
 _TURN = 5 * MILLISECONDS  # how long CPython lets a thread wait before it asks for the GIL
 _HEAVY_UNIT = 10 * _TURN
 _SHARE = 0.25
+_SECOND = 1000 * MILLISECONDS
+_MOST_APART = 2  # routes that get a finding each for one holder
 
 
 class _Holder(NamedTuple):
@@ -40,15 +42,22 @@ class _Work(NamedTuple):
 class _Waits:
     """Of one route's units."""
 
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, row: RouteRow, unit: Unit, holders: Counter[_Holder]) -> None:
+        self.row, self.holders = row, holders
         self.worst, self.longest = unit, 0
         self.time = self.units = 0
+        self.by_second: Counter[int] = Counter()  # of the units that it slowed markedly
 
     def add(self, unit: Unit, time: int) -> None:
         self.time += time
         self.units += time >= _TURN / 2
+        if time >= _SHARE * unit.waited:
+            self.by_second[unit.start // _SECOND] += time
         if time > self.longest:
             self.worst, self.longest = unit, time
+
+    def share_of(self, holder: _Holder) -> float:
+        return self.holders[holder] / self.holders.total()
 
 
 def _work(paths: Paths, heavy: Counter[str], serving: set[str], holder: _Holder) -> _Work:
@@ -67,81 +76,103 @@ def _work(paths: Paths, heavy: Counter[str], serving: set[str], holder: _Holder)
     return _Work(pieces, interference.share_on_cpu(paths, nodes), hogs)
 
 
-def _matters(row: RouteRow, waits: _Waits, holders: list[tuple[_Work, _Holder, int]], sure: int) -> bool:
-    whole = sum(time for *_, time in holders)
-    hogs = [(work, time) for work, holder, time in holders if work.hogs and holder.route != row.name]
-    hogged = waits.time * sum(time for _, time in hogs) / whole
-    if hogged >= max(NOTICEABLE, _SHARE * row.waited, _TURN * row.requests):
+def _matters(waits: _Waits, work_of: Callable[[_Holder], _Work], sure: int) -> bool:
+    row = waits.row
+    hogs = [holder for holder in waits.holders if work_of(holder).hogs and holder.route != row.name]
+    if waits.time * sum(map(waits.share_of, hogs)) >= max(NOTICEABLE, _SHARE * row.waited, _TURN * row.requests):
         return True
-    # A holder that loses its core keeps the GIL meanwhile, which is the machine's doing.
-    at_worst = waits.longest * sum(time * work.on_cpu for work, time in hogs) / whole
-    if waits.longest >= max(sure, _SHARE * waits.worst.waited) and at_worst >= _HEAVY_UNIT:
+
+    def earned(holders: Iterable[_Holder]) -> float:
+        """A holder that loses its core keeps the GIL meanwhile, which is the machine's doing."""
+        return sum(waits.share_of(holder) * work_of(holder).on_cpu for holder in holders)
+
+    if waits.longest >= max(sure, _SHARE * waits.worst.waited) and waits.longest * earned(hogs) >= _HEAVY_UNIT:
         return True
-    queued = waits.time * sum(time * work.on_cpu for work, _, time in holders) / whole
-    return waits.time >= _SHARE * row.waited and queued >= NOTICEABLE * row.requests
+    return waits.time >= _SHARE * row.waited and waits.time * earned(waits.holders) >= NOTICEABLE * row.requests
+
+
+def _has_bad_second(holder: _Holder, work: _Work, routes: list[_Waits]) -> bool:
+    """Whether a hog slowed all that came for a while, though no route by much: a page that opens during a load."""
+    seconds: Counter[int] = Counter()
+    for waits in routes:
+        if holder.route != waits.row.name:
+            seconds.update({second: round(time * waits.share_of(holder)) for second, time in waits.by_second.items()})
+    return work.hogs and max(seconds.values(), default=0) * work.on_cpu >= 2 * NOTICEABLE
 
 
 def _who(holder: _Holder, row: RouteRow) -> str:
     if holder.route:
         return f"its other {row.noun}s" if holder.route == row.name else holder.route
-    return f"thread {holder.thread}" + {model.LOADING: " (the loader)", model.INIT: " (start-up)"}.get(
-        holder.activity, ""
-    )
+    during = {model.LOADING: " (the loader)", model.INIT: " (start-up)"}.get(holder.activity, "")
+    return f"thread {holder.thread}{during}"
 
 
-def _finding(paths: Paths, row: RouteRow, waits: _Waits, holders: Counter[_Holder], work: _Work) -> Finding:
-    (holder, held), *others = holders.most_common(2)
+def _finding(paths: Paths, routes: list[_Waits], holder: _Holder, work: _Work) -> Finding:
+    """On the route that waited most, for all of these."""
+    main, worst = max(routes, key=lambda waits: waits.time), max(routes, key=lambda waits: waits.longest)
+    time, requests = sum(waits.time for waits in routes), sum(waits.row.requests for waits in routes)
+    holders = sum((waits.holders for waits in routes), Counter[_Holder]())
+    whole, held = holders.total(), holders.pop(holder)
     cause = blame.main_cause(paths, work.pieces)
-    detail = f"held by {_who(holder, row)}"
-    if held < 0.85 * holders.total():
-        detail = f"{words.share(held, holders.total())} {detail}"
+    detail = f"{words.share(held, whole)} " * (held < 0.85 * whole) + f"held by {_who(holder, main.row)}"
     if cause:
         detail += f", which works in {wording.name(cause.function)}"
     remarks = []
-    if row.requests > 1:
-        remarks.append(
-            f"{waits.units:,} of {words.count(row.requests, row.noun)} waited, up to {words.time(waits.longest)}"
-        )
-    if others and others[0][1] >= _SHARE * holders.total():
-        remarks.append(f"{words.share(others[0][1], holders.total())} held by {_who(others[0][0], row)}")
+    if len(routes) > 1:
+        headline = f"{words.time(time)} waiting for the GIL, with {words.count(len(routes) - 1, 'more route')}"
+        remarks.append(f"{words.time(main.time)} on this route")
+    else:
+        headline = f"{words.time(time)} waiting for the GIL, {words.share(time, main.row.waited)} of its time"
+    if requests > 1:
+        waited = f"{sum(waits.units for waits in routes):,} of {words.count(requests, main.row.noun)} waited"
+        remarks.append(f"{waited}, up to {words.time(worst.longest)}")
+    for other, held in holders.most_common(1):
+        remarks += [f"{words.share(held, whole)} held by {_who(other, main.row)}"] * (held >= _SHARE * whole)
     finding = Finding(
         "gil",
-        row.name,
-        waits.time,
-        f"{words.time(waits.time)} waiting for the GIL, {words.share(waits.time, row.waited)} of its time",
+        main.row.name,
+        time,
+        headline,
         detail,
         ("; ".join(remarks),) if remarks else (),
-        unit=waits.worst,
-        moment=(waits.worst.start, waits.worst.duration),
+        unit=main.worst,
+        moment=(worst.worst.start, worst.worst.duration),
     )
     return wording.at(finding, cause)
 
 
-def detect(evidence: Evidence) -> Iterator[Finding]:
-    rows = {row.name: row for row in evidence.routes if row.split and row.split.gil >= NOTICEABLE}
-    if not rows or not evidence.knows_waits:
-        return
-    paths, collections = interference.whole_paths(evidence), interference.collections(evidence)
-    waits: dict[str, _Waits] = {}
+def _waits_by_route(evidence: Evidence) -> Iterable[_Waits]:
+    holders: dict[str, Counter[_Holder]] = defaultdict(Counter)
+    for wait in evidence.profile.gil_waits:
+        holders[wait.waiter.route][_Holder.of(wait.holder)] += wait.time
+    collections, routes = interference.collections(evidence), dict[str, _Waits]()
     for unit in evidence.profile.units:
-        if unit.route in rows and unit.split and unit.split.gil and not unit.stream:
-            time = unit.split.gil - interference.paused_by_others(unit, collections)
-            (waits.get(unit.route) or waits.setdefault(unit.route, _Waits(unit))).add(unit, time)
+        if unit.split and unit.split.gil and not unit.stream:
+            if unit.route not in routes:
+                routes[unit.route] = _Waits(evidence.rows[unit.route], unit, holders[unit.route])
+            routes[unit.route].add(unit, unit.split.gil - interference.paused_by_others(unit, collections))
+    return [waits for waits in routes.values() if waits.time >= _TURN and waits.holders.total()]
+
+
+def detect(evidence: Evidence) -> Iterator[Finding]:
+    if not evidence.knows_waits or sum(row.split.gil for row in evidence.routes if row.split) < NOTICEABLE:
+        return
     heavy: Counter[str] = Counter()
     serving = {"main"}
     for unit in evidence.whole.units:
         serving.add(unit.thread)
         if unit.split and (time := unit.split.work - unit.split.gc) >= _HEAVY_UNIT:
             heavy[unit.route] += time
+    paths, sure = interference.whole_paths(evidence), interference.shortest_sure_wait(evidence)
     work_of = cache(partial(_work, paths, heavy, serving))
-    by_route: dict[str, Counter[_Holder]] = defaultdict(Counter)
-    for wait in evidence.profile.gil_waits:
-        by_route[wait.waiter.route][_Holder.of(wait.holder)] += wait.time
-    sure = interference.shortest_sure_wait(evidence)
-
-    for route, waited in waits.items():
-        row, holders = rows[route], by_route[route]
-        if holders.total() and _matters(
-            row, waited, [(work_of(one), one, time) for one, time in holders.items()], sure
-        ):
-            yield _finding(paths, row, waited, holders, work_of(holders.most_common(1)[0][0]))
+    by_holder: dict[_Holder, list[_Waits]] = defaultdict(list)
+    for waits in _waits_by_route(evidence):
+        by_holder[waits.holders.most_common(1)[0][0]].append(waits)
+    for holder, routes in by_holder.items():
+        work, slowed = work_of(holder), [waits for waits in routes if _matters(waits, work_of, sure)]
+        most = 2 * sum(waits.time for waits in slowed) > sum(waits.time for waits in routes)
+        if most and len(slowed) <= _MOST_APART:
+            yield from (_finding(paths, [waits], holder, work) for waits in slowed)
+        elif slowed or _has_bad_second(holder, work, routes):
+            # One cause is one finding, and not a screenful.
+            yield _finding(paths, routes, holder, work)

@@ -11,12 +11,14 @@ from tbprof.model import Amounts, Event, Function, Stall, Unit
 
 Span = TypeVar("Span", Event, Stall)
 
-# Sharing a core with a few others stretches work by up to this much.
-_STRETCH = 10
+# Work that takes this many times longer than the machine's load explains is waiting for something.
+_STRETCH = 5
+# What a thread may wait for its turn, for each rival that it shares a core with.
+_TURNS = 20 * MILLISECONDS
 # The scheduler's delays strike anywhere, so they show in several functions. A fault keeps to one or two.
 _WITNESSES = 3
 _MARGIN = 4
-_LONGEST_DELAY = 1000 * MILLISECONDS
+_LONGEST_DELAY = 500 * MILLISECONDS
 
 
 def overlap(unit: Unit | Stall, span: Event | Stall) -> int:
@@ -63,9 +65,14 @@ def off_cpu(own: Amounts) -> int:
     return max(own["wall"] - max(own["cpu"], own["gc"]) - own["gil"], 0)
 
 
-def stood_still(own: Amounts) -> bool:
+def stood_still(paths: Paths, own: Amounts) -> bool:
     """Whether a stack was off the cpu for longer than sharing a core explains."""
-    return off_cpu(own) > _STRETCH * own["cpu"]
+    return off_cpu(own) > _STRETCH * paths.slowdown * own["cpu"]
+
+
+def delay_of(paths: Paths, cpu: float) -> float:
+    """The most that the machine's load is likely to have added to this much work."""
+    return 2 * (paths.slowdown - 1) * cpu
 
 
 def share_on_cpu(paths: Paths, nodes: Iterable[int]) -> float:
@@ -82,10 +89,11 @@ def shortest_sure_wait(evidence: Evidence) -> int:
     for unit in evidence.profile.kept_units:
         for path, own in unit.own.items():
             node, delay = paths.nodes[path], off_cpu(own)
-            if delay * _MARGIN <= NOTICEABLE or own["awaiting"] or not stood_still(own):
+            if delay * _MARGIN <= NOTICEABLE or own["awaiting"] or not stood_still(paths, own):
                 continue
             # A stack that is off the cpu in many units is waiting for something.
             if 3 * delay > off_cpu(node.own) and not paths.waits_on(path):
                 delays[node.function] = max(delays[node.function], delay)
     longest = [delay for _, delay in delays.most_common(_WITNESSES)]
-    return min(_MARGIN * longest[-1], _LONGEST_DELAY) if len(longest) == _WITNESSES else NOTICEABLE
+    seen = _MARGIN * longest[-1] if len(longest) == _WITNESSES else 0
+    return min(max(seen, round(_TURNS * paths.slowdown), NOTICEABLE), _LONGEST_DELAY)

@@ -58,7 +58,7 @@ def _detect_in(evidence: Evidence, comparer: Comparer, route: Route) -> Iterator
     by_cause: dict[Function, list[_Explained]] = defaultdict(list)
     for one in sorted(slow, key=lambda one: one.cold):
         pieces = comparer.beyond(one.pieces or [], usual, _NEAR_THE_MEDIAN)
-        cause = blame.main_cause(evidence.paths, pieces) if comparer.is_sure(pieces, least / 2) else None
+        cause = blame.main_cause(evidence.paths, pieces) if comparer.is_sure(one, pieces, least / 2) else None
         # What only the first paid for is a first call's cost.
         if cause and (not one.cold or cause.function in by_cause):
             by_cause[cause.function].append(_Explained(one, cause, one.time - median))

@@ -116,7 +116,11 @@ def blocks(evidence: Evidence) -> Iterator[Block]:
     sure = interference.shortest_sure_wait(evidence)
     most = _most_work(evidence, [stall for stall in evidence.profile.stalls if stall.duration >= _LONG_WORK])
     for place, here in _located(paths, by_path):
-        row = evidence.rows.get(paths.nodes[place.path].label.route)
+        label = paths.nodes[place.path].label
+        row = evidence.rows.get(label.route)
+        # The scheduler's delays fall on calls that can wait too.
+        work = row.split.work / row.requests if row and row.split else 0
+        delay = 0 if place.waits_on == waits.SLEEP else interference.delay_of(paths, work)
         habit = place.waits_on == waits.SLEEP or len(here) >= max(_HABIT, _HABIT_SHARE * row.requests if row else 0)
         # The stalls cannot have had more of the stack's time than there is.
         on_cpu = (place.time - place.unexplained) / max(place.time, sum(block.piece.time for block in here))
@@ -124,5 +128,5 @@ def blocks(evidence: Evidence) -> Iterator[Block]:
             cpu = min(round(time * on_cpu), most[stall] if row else time)
             if place.waits_on is None and cpu >= _LONG_WORK:
                 yield Block(stall, Piece(place.path, time, None, time - cpu))
-            elif place.waits_on is not None and (habit or time >= sure):
+            elif place.waits_on is not None and time >= max(delay, 0 if habit else sure):
                 yield Block(stall, Piece(place.path, time, place.waits_on))

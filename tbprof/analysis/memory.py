@@ -57,6 +57,7 @@ class Growth(NamedTuple):
     resident: int
     traced: int
     from_files: int
+    profiler: int
 
 
 @dataclass
@@ -162,4 +163,5 @@ def growth(profile: Profile) -> Growth | None:
     resident = sum(heap.growth or 0 for heap in heaps)
     if resident <= 0:
         return None
-    return Growth(len(heaps), resident, sum(heap.retained for heap in heaps), sum(heap.from_files for heap in heaps))
+    parts = zip(*((heap.retained, heap.from_files, heap.profiler) for heap in heaps), strict=True)
+    return Growth(len(heaps), resident, *map(sum, parts))

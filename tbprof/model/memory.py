@@ -49,6 +49,7 @@ class Heap(NamedTuple):
     retained: int
     growth: int | None  # of its resident memory, over the same time
     from_files: int  # the part of that growth which is mapped from files, as the machine code of libraries is
+    profiler: int  # and the part that is memray's and tbprof's own
     small_objects: bool  # whether each was traced. If not, a block of them goes to the line that needed a new block
     moments: list[int]
     floor: list[int]  # the least that it held from each moment on, which leaves out what was only borrowed

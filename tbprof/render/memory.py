@@ -24,11 +24,15 @@ def _explained(profile: Profile) -> list[str]:
     if (grown := growth(profile)) is None:
         return []
     who = "the process" if grown.processes == 1 else f"{grown.processes} processes"
-    whole = f"the {words.size(grown.resident)} by which {who} grew"
+    whole = f"the {words.size(grown.resident)} that {who} grew"
     if grown.traced > grown.resident:
         return [f"The profile explains all of {whole}; some was asked for and never written."]
-    files = words.share(min(grown.from_files, grown.resident - grown.traced), grown.resident)
-    rest = f"; {files} is code and mapped files" * (files != "0%")
+    left, others = grown.resident - grown.traced, []
+    for name, part in (("mapped files", grown.from_files), ("profiler", grown.profiler)):
+        if (share := words.share(min(part, left), grown.resident)) != "0%":
+            others.append(f"{name} {share}")
+        left -= min(part, left)
+    rest = f" ({', '.join(others)})" if others else ""
     return [f"The profile explains {words.share(grown.traced, grown.resident)} of {whole}{rest}."]
 
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-from _io import FileIO  # the program may replace `open`
 from _thread import RLock
 from typing import Any, NamedTuple
 
 from tbprof.agent import accounts, journal, labels, quiet, threads
 from tbprof.agent.engines.engine import Engine, Settings
-from tbprof.agent.engines.memory import held, stop_signals
+from tbprof.agent.engines.memory import footprint, held, stop_signals
 from tbprof.agent.engines.memory.descriptors import Descriptors
 from tbprof.agent.engines.memory.generations import Generations
 from tbprof.agent.engines.memory.lanes import Lanes, Owner
@@ -28,15 +27,7 @@ class _End(NamedTuple):
     time: int
     resident: int
     from_files: int
-
-
-def _resident_from_files() -> int:
-    """The part of resident memory that no allocator gave: mostly the machine code of libraries. 0 without /proc."""
-    try:
-        with FileIO("/proc/self/statm") as sizes:
-            return int(sizes.read(200).split()[2]) * os.sysconf("SC_PAGE_SIZE")
-    except OSError:
-        return 0
+    tables: int = 0  # memray's own
 
 
 def _scratch_file() -> str:
@@ -78,7 +69,7 @@ class MemoryEngine(Engine):
 
     def _start_tracker(self) -> None:
         self._capture, self._began = _scratch_file(), quiet.now()
-        self._from_files = _resident_from_files()
+        self._from_files = footprint.resident_from_files()
         self._tracker.start(self._capture)
 
     def stop(self) -> None:
@@ -113,8 +104,10 @@ class MemoryEngine(Engine):
         with self._lock:
             if self._tracking:
                 self._tracking = False
-                self._end = _End(quiet.now(), usage.resident_memory() or 0, _resident_from_files())
+                self._end = _End(quiet.now(), usage.resident_memory() or 0, footprint.resident_from_files())
+                with_tables = footprint.malloc_in_use()
                 self._tracker.stop()
+                self._end = self._end._replace(tables=max(with_tables - footprint.malloc_in_use(), 0))
                 self._descriptors.forget_closed()
 
     def finish(self) -> None:
@@ -150,6 +143,7 @@ class MemoryEngine(Engine):
             floor=held.floor(snapshots, self._began, end.time, heap),
             growth=(end.resident or snapshots[-1].resident) - snapshots[0].resident if snapshots else 0,
             from_files=max(end.from_files - self._from_files, 0),
+            profiler=end.tables + heap - tree.retained,
             small_objects=self._tracker.small_objects,
             time=end.time,
         )

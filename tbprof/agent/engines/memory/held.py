@@ -78,6 +78,10 @@ class HeldTree:
         if allocation.in_blocks:
             self.blocks[node, generation] += allocation.retained
 
+    @property
+    def retained(self) -> int:
+        return sum(self._retained.values())
+
     def rows(self) -> list[tuple[int, int, int, int]]:
         """Node, generation, retained bytes, and bytes at the peak."""
         return [(*key, retained, self._peak[key]) for key, retained in self._retained.items()]

@@ -11,10 +11,16 @@ from tbprof.traffic.loading import wait_until_loaded
 from tbprof.traffic.progress import Progress
 from tbprof.traffic.sender import Stopped, answers
 
-__all__ = ["run_tour", "wait_until_loaded"]
+__all__ = ["run_tour", "tour_while_loading", "wait_until_loaded"]
 
 
-def run_tour(address: Address, repeat: int, concurrency: int, stop: threading.Event) -> list[str]:
+def tour_while_loading(address: Address, stop: threading.Event) -> list[str]:
+    """As somebody who opens the link at once. What has not loaded yet is no cause for a warning."""
+    run_tour(address, 1, 1, stop, title="tour while the logs load")
+    return []
+
+
+def run_tour(address: Address, repeat: int, concurrency: int, stop: threading.Event, title: str = "tour") -> list[str]:
     """Tour `repeat` times and return warnings. The first tour finds the requests, and the others send them again."""
     failures: Counter[tuple[str, str, int]] = Counter()
     itinerary: list[Request] = []
@@ -25,7 +31,7 @@ def run_tour(address: Address, repeat: int, concurrency: int, stop: threading.Ev
         if response.status >= 300:
             failures[request.method, request.path, response.status] += 1
 
-    with Progress("tour", "requests") as progress:
+    with Progress(title, "requests") as progress:
         try:
             visit = visit_all(address, warnings)
             batch = next(visit)

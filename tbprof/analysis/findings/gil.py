@@ -97,7 +97,9 @@ def _has_bad_second(holder: _Holder, work: _Work, routes: list[_Waits]) -> bool:
     for waits in routes:
         if holder.route != waits.row.name:
             seconds.update({second: round(time * waits.share_of(holder)) for second, time in waits.by_second.items()})
-    return work.hogs and max(seconds.values(), default=0) * work.on_cpu >= 2 * NOTICEABLE
+    # A loader works flat out, so it would have done the same on an idle machine.
+    earned = 1 if holder.activity == model.LOADING else work.on_cpu
+    return work.hogs and max(seconds.values(), default=0) * earned >= 2 * NOTICEABLE
 
 
 def _who(holder: _Holder, row: RouteRow) -> str:

@@ -72,7 +72,7 @@ def stood_still(paths: Paths, own: Amounts) -> bool:
 
 def delay_of(paths: Paths, cpu: float) -> float:
     """The most that the machine's load is likely to have added to this much work."""
-    return 2 * (paths.slowdown - 1) * cpu
+    return _MARGIN * (paths.slowdown - 1) * cpu
 
 
 def share_on_cpu(paths: Paths, nodes: Iterable[int]) -> float:

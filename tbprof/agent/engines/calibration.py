@@ -32,6 +32,8 @@ def method(turns, item, table):
     for number in turns: table.get(number); item.name.isdigit()
 def unlisted(turns, item, table):
     for number in turns: type(number); float(number)
+def nothing(turns, item, table):
+    pass
 def bytecode(turns, item, table):
     for number in turns:
         pair = (number, item.size + 0.5)
@@ -39,6 +41,8 @@ def bytecode(turns, item, table):
 """
 _KINDS = ("python", "resumption", "builtin", "method", "unlisted")  # in the order of cost.h
 _CALLS = 2 * _TURNS
+
+_Timer = Callable[[Callable[[], None]], list[float]]
 
 
 def _fresh_loop(name: str, names: dict[str, Any]) -> Callable[[], None]:
@@ -50,7 +54,7 @@ def _loops() -> dict[str, Callable[[], None]]:
     """Each compilation is specialised, or instrumented, by itself."""
     names: dict[str, Any] = {}
     exec(compile(_LOOPS, "calibration", "exec"), names)
-    return {name: _fresh_loop(name, names) for name in (*_KINDS, "bytecode")}
+    return {name: _fresh_loop(name, names) for name in (*_KINDS, "bytecode", "nothing")}
 
 
 def _time(loop: Callable[[], None], clock: Callable[[], int]) -> int:
@@ -80,9 +84,9 @@ class Calibration:
 
     def __init__(self, tracer: Any, attach: Callable[[], None]) -> None:
         self._tracer = tracer
-        self._untraced = {name: self._typical(self._time_untraced, loop)[0] for name, loop in _loops().items()}
+        self._untraced = {name: times[0] for name, times in self._time_loops(self._time_untraced).items()}
         attach()
-        self._traced = {name: _Traced(*self._typical(self._time_traced, loop)) for name, loop in _loops().items()}
+        self._traced = {name: _Traced(*times) for name, times in self._time_loops(self._time_traced).items()}
 
     def apply(self) -> None:
         """Have the tracer take these costs off its times."""
@@ -96,7 +100,12 @@ class Calibration:
             costs.append((outside * share, inside * share))
         self._tracer.set_costs(tuple(costs), 1 - 1 / slowdown, _BYTECODE_REACH_NANOSECONDS)
 
-    def _typical(self, timer: Callable[[Callable[[], None]], list[float]], loop: Callable[[], None]) -> list[float]:
+    def _time_loops(self, timer: _Timer) -> dict[str, list[float]]:
+        """Without what the timing itself takes."""
+        times = {name: self._typical(timer, loop) for name, loop in _loops().items()}
+        return {name: [max(outside - times["nothing"][0], 0), *inside] for name, (outside, *inside) in times.items()}
+
+    def _typical(self, timer: _Timer, loop: Callable[[], None]) -> list[float]:
         rounds = []
         timer(loop)  # its first run specialises it
         for _ in range(_ROUNDS):

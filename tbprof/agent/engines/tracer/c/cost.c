@@ -2,35 +2,34 @@
 
 #include "clock.h"
 
-#define TRIES 3
-#define PASSES 16
-#define CELLS 64
+#define PASSES 400
 /* One reading of the pace is rough, and a core's speed holds for far longer than this many. */
 #define SMOOTHING 8
 
 Costs costs;
 static double outside_in_paces[KINDS], inside_in_paces[KINDS], pace;
 
-/* Independent loads and stores: on a shared core these slow down as much as tracing does, and arithmetic far less. */
+/* Independent steps, as many at once as the core will take. A busy neighbour on the core slows these as much as it
+   slows tracing. Loads and stores, a chain of dependent steps, and calls of Python's API all slow down far less. */
 static void do_fixed_job(void)
 {
-    static volatile uint32_t cells[CELLS];
-    for (uint32_t pass = 0; pass < PASSES; pass++)
-        for (int cell = 0; cell < CELLS; cell++)
-            cells[cell] += pass;
+    uint64_t a = 1, b = 2, c = 3, d = 4, e = 5, f = 6, g = 7, h = 8;
+    for (int pass = 0; pass < PASSES; pass++) {
+        a ^= pass, b += pass, c -= pass, d |= pass, e += a, f ^= b, g += c, h ^= d;
+        __asm__ volatile("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(e), "+r"(f), "+r"(g), "+r"(h));
+    }
 }
 
-/* The best of a few tries, in case of an interrupt or a cold cache. */
-static int64_t time_fixed_job(void)
+/* The first run warms the cache. The best of several would miss a neighbour that is only busy at times. */
+__attribute__((noinline)) static int64_t time_fixed_job(void)
 {
-    int64_t best = INT64_MAX;
-    for (int try = 0; try < TRIES; try++) {
+    int64_t took = 0;
+    for (volatile int run = 0; run < 2; run++) {
         int64_t began = clock_ticks();
         do_fixed_job();
-        int64_t took = clock_ticks() - began;
-        best = took < best ? took : best;
+        took = clock_ticks() - began;
     }
-    return best > 0 ? best : 1;
+    return took > 0 ? took : 1;
 }
 
 void costs_follow_pace(void)
@@ -62,7 +61,8 @@ PyObject *set_costs(PyObject *Py_UNUSED(module), PyObject *args)
     }
     costs.bytecode_share = (int64_t)(share * 1024);
     costs.bytecode_reach = to_ticks(reach);
-    pace = (double)time_fixed_job();
+    /* Readings can only err upwards, and by any amount. */
+    pace = (double)clamp(time_fixed_job(), 1, time_fixed_job());
     costs_follow_pace();
     Py_RETURN_NONE;
 }

@@ -6,8 +6,6 @@
 #include "steps.h"
 #include "yappi_feed.h"
 
-#define SAMPLES_PER_PACE 4
-
 static int64_t mean_interval, interval;
 
 static void read_cpu_afresh(Stack *stack)
@@ -135,7 +133,6 @@ void start_sampling(int64_t nanoseconds)
 /* Long gaps are charged exactly. Each sample stands for all the short ones since the last. */
 void take_sample(Stack *stack)
 {
-    static unsigned samples;
     Times times = {.wall = interval - tracer.until_sample};
     Node *node = stack_node(stack);
     draw_interval();
@@ -146,8 +143,7 @@ void take_sample(Stack *stack)
     step_note(stack, node, times.wall, 0);
     if (is_current(stack))
         sites_note(stack, times.wall, false);
-    if (++samples % SAMPLES_PER_PACE == 0)
-        costs_follow_pace();
+    costs_follow_pace();
     resume_clock(stack);
 }
 

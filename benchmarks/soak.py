@@ -95,7 +95,7 @@ class Stop:
         self.to = choose.choice(["tbprof", "server", "group"])
         self.edits = self.kind.reloads and choose.random() < 0.5
         self.seed, self.logs, self.folder = seed, scratch / "logs", scratch / str(seed)
-        self.answered, self.stopping = [], threading.Event()
+        self.answered, self.stopping, self.group = [], threading.Event(), None
 
     def __str__(self):
         edit = ", after an edit" if self.edits else ""
@@ -121,6 +121,7 @@ class Stop:
         self.tbprof = FORKS.Process(target=run_tbprof, args=(self.folder, arguments))
         with self._launching:
             self.tbprof.start()
+        self.group = self.tbprof.pid
 
     def browse(self):
         for _ in range(MOST_REQUESTS):
@@ -174,6 +175,13 @@ class Stop:
         }
         return [fault for fault, happened in faults.items() if happened]
 
+    def clear_up(self):
+        self.stopping.set()
+        group, self.group = self.group, None
+        if group is not None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(group, signal.SIGKILL)
+
     def run(self, keep):
         """Returns what went wrong, if anything."""
         self.launch()
@@ -183,11 +191,7 @@ class Stop:
         except TimeoutError as error:
             faults = [str(error)]
         finally:
-            self.stopping.set()
-            for pid in left_in_group(self.tbprof.pid):
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
-            self.has_ended(PATIENCE_SECONDS)
+            self.clear_up()
         if faults and keep:
             shutil.copytree(self.folder, keep / str(self.seed), dirs_exist_ok=True)
         shutil.rmtree(self.folder)
@@ -204,14 +208,20 @@ def main():
     # Started with `&` or nohup, this process ignores these, and so would every server.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are cleared up
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.at_once) as pool:
         seeds = range(arguments.first_seed, arguments.first_seed + arguments.runs)
         stops, bad = [Stop(seed, Path(scratch)) for seed in seeds], 0
         if any("{logs}" in stop.kind.arguments for stop in stops):
             write_sample_logs(Path(scratch) / "logs", steps=20)
-        for stop, faults in zip(stops, pool.map(lambda stop: stop.run(arguments.keep), stops), strict=True):
-            bad += bool(faults)
-            print(f"{stop}: {faults or 'ok'}", flush=True)
+        try:
+            for stop, faults in zip(stops, pool.map(lambda stop: stop.run(arguments.keep), stops), strict=True):
+                bad += bool(faults)
+                print(f"{stop}: {faults or 'ok'}", flush=True)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            for stop in stops:
+                stop.clear_up()
     print(", ".join(f"{count} {name}" for name, count in Counter(stop.name for stop in stops).most_common()))
     print(f"{bad} of {len(stops)} stops went wrong")
     sys.exit(bool(bad))

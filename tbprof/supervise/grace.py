@@ -57,8 +57,11 @@ class Grace:
             return False
         waited = time.monotonic() - self._saving_since.setdefault(pid, time.monotonic())
         if waited > _QUIET_SECONDS and pid not in self._named:
-            self._named.add(pid)
-            say(f"waiting for process {pid} to save its profile (`kill -9 {pid}` gives it up)")
+            # Workers save together, and one line will do for them all.
+            saving = [other for other in self._tree.look() if handshake.is_saving(self._recording, other)]
+            self._named.update([pid, *saving])
+            others = f", and {len(saving) - 1} more to save theirs" if len(saving) > 1 else ""
+            say(f"waiting for process {pid} to save its profile (`kill -9 {pid}` gives it up){others}")
         return True
 
     def _is_alive(self, pid: int) -> bool:

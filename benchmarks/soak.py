@@ -142,13 +142,15 @@ class Stop:
         for client in clients:
             client.start()
         self.wait_for(lambda: self.answered, "never answered")
+        before_edit = len(self.answered)
         if self.edits:
             with (self.folder / "soak_app.py").open("a") as source:
                 source.write("\n")
         time.sleep(self.choose.uniform(0, 2 if self.edits else 0.4))
         first_python = min(self.recording.glob("*-*.jsonl"), key=lambda path: int(path.stem.partition("-")[2]))
         pid = {"tbprof": self.tbprof.pid, "group": -self.tbprof.pid, "server": int(first_python.stem.partition("-")[0])}
-        self.surely_served = len(self.answered)
+        # A reloaded process goes on answering while it saves, though its profile has ended.
+        self.surely_served = before_edit if self.edits else len(self.answered)
         for _ in range(self.times):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid[self.to], self.signal)
@@ -171,7 +173,7 @@ class Stop:
             "lost calls": calls < self.surely_served,
             "lost requests": len(profile.units) < self.surely_served,
             "the save was not slow": self.name == "slow save" and "saving slowly" not in output,
-            "noise": "Internal Error" in output or "tbprof failed" in output,
+            "noise": "Internal Error" in output or "tbprof failed" in output or "_start_agent" in output,
         }
         return [fault for fault, happened in faults.items() if happened]
 

@@ -346,6 +346,25 @@ print("status", os.wait()[1])
     assert "status 9\n" in profile_program("wall", tmp_path, WORK + IN_MID_SAVE + source).stdout
 
 
+def test_a_request_served_in_mid_save_is_left_out_with_its_calls(tmp_path):
+    source = """
+from tbprof.middleware import WSGIMiddleware
+def app(environ, start_response):
+    work()
+    start_response("200 OK", [])
+    return []
+def serve():
+    body = WSGIMiddleware(app)({"REQUEST_METHOD": "GET", "PATH_INFO": "/"}, lambda *_: None)
+    list(body), getattr(body, "close", list)()
+    print("served")
+serve()
+in_mid_save(serve)
+"""
+    run = profile_program("wall", tmp_path, WORK + IN_MID_SAVE + source)
+    assert run.stdout.startswith("served\nserved\n")
+    assert assert_whole(run, calls=8).route_counts() == {"GET /": 1}
+
+
 def test_a_handler_that_exits_cannot_abort_a_save(tmp_path):
     # As a gunicorn worker's does, when its master passes on the Ctrl-C that it is already stopping for.
     source = """
@@ -406,12 +425,12 @@ work()
     assert_whole(profile_program("wall", tmp_path, WORK + source), calls=9)
 
 
-def while_the_engine_starts(action, folder):
-    """Its calibration compiles some loops. Returns the environment."""
+def while_the_engine_starts(action, folder, moment=("compile", "calibration")):
+    """`moment` is an audit event and one of its arguments. Returns the environment."""
     source = f"""
         import os, signal, sys, time
         def hook(event, arguments, pending=[1]):
-            if event == "compile" and arguments[1] == "calibration" and pending:
+            if event == {moment[0]!r} and {moment[1]!r} in arguments and pending:
                 pending.clear()
                 print("starting", flush=True)
                 {action}
@@ -426,9 +445,13 @@ def test_an_engine_that_is_slow_to_start_loses_nothing(tmp_path):
     assert assert_whole(run)["warnings"] == []
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
-def test_a_signal_while_the_engine_starts_ends_the_process_in_good_order(number, tmp_path):
-    env = while_the_engine_starts(f"signal.raise_signal({number:d})", tmp_path)
+@pytest.mark.parametrize(
+    "number, moment",
+    [(signal.SIGINT, ("import", "tbprof.agent.startup")), (signal.SIGTERM, ("compile", "calibration"))],
+    ids=["SIGINT", "SIGTERM"],
+)
+def test_a_signal_while_the_agent_starts_ends_the_process_in_good_order(number, moment, tmp_path):
+    env = while_the_engine_starts(f"signal.raise_signal({number:d})", tmp_path, moment)
     run = profile_program("wall", tmp_path, WORK, env=env, check=False)
     assert run.returncode == 128 + number
     assert [line for line in run.stderr.splitlines() if not line.startswith("tbprof: ")] == []

@@ -23,6 +23,7 @@ add_event = partial(_queues["events"].append)
 recording = ""
 _writer = Writer(os.devnull)
 _unit_columns: tuple[str, ...] = ()
+_takes_units = True
 
 
 def begin(folder: str, unit_columns: tuple[str, ...] = (), *, forked: bool = False) -> None:
@@ -50,8 +51,8 @@ def begin(folder: str, unit_columns: tuple[str, ...] = (), *, forked: bool = Fal
 
 def abandon() -> None:
     """A forked child that is not profiled must keep out of its parent's file."""
-    global _writer
-    _writer = Writer(os.devnull)
+    global _writer, _takes_units
+    _writer, _takes_units = Writer(os.devnull), True
     for queue in _queues.values():
         queue.clear()
 
@@ -82,7 +83,14 @@ def mark(name: str, **fields: object) -> None:
     flush()
 
 
-def flush() -> None:
+def end_units() -> None:
+    """Other threads go on serving while the profile is saved. Those units would have no calls, so they are left out."""
+    global _takes_units
+    _gather()
+    _takes_units = False
+
+
+def _gather() -> None:
     for kind, queue in _queues.items():
         rows = []
         try:
@@ -90,12 +98,18 @@ def flush() -> None:
                 rows.append(queue.popleft())
         except IndexError:  # another thread is flushing too
             pass
+        if kind == "requests" and not _takes_units:
+            continue
         if kind == "requests":
             # A unit that has no account lacks the split of its time.
             for width, alike in groupby(rows, len):
                 add(kind, columns=_unit_columns[: width - _UNIT_FIELDS], rows=list(alike))
         elif rows:
             add(kind, rows=rows)
+
+
+def flush() -> None:
+    _gather()
     sound = _writer.error is None
     _writer.flush()
     if sound and _writer.error is not None:

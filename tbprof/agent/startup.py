@@ -55,6 +55,7 @@ class Session:
         self._resident: list[tuple[int, int]] = []
 
     def begin(self, signal_mask: set[int]) -> None:
+        """Call with the fatal signals blocked. `signal_mask` is the one to go back to."""
         token = labels.enter(labels.PROFILER)
         try:
             sys._tbprof = self  # type: ignore[attr-defined]
@@ -183,6 +184,7 @@ class Session:
         ended, cpu, peak = quiet.now(), usage.cpu_time(), usage.peak_memory()
         self._add_resident_memory(1)
         unit.cut_short()
+        journal.end_units()
         if get_ident() != self._heartbeat:
             self._engine.end_thread()
         self._guarded(self._engine.finish)
@@ -191,7 +193,7 @@ class Session:
         journal.flush()
 
 
-def prepare() -> Callable[[], None] | None:
+def prepare() -> Callable[[set[int]], None] | None:
     """Do all the importing. Returns the function that starts the profile, if this process is to have one."""
     settings = json.loads(os.environ["TBPROF_AGENT"])
     recording = settings["recording"]
@@ -200,17 +202,12 @@ def prepare() -> Callable[[], None] | None:
         return None
     if not settings["children"] and not handshake.claim_first(recording, os.getpid()):
         return None
-    # From here the process has a file, which it cannot close until the engine has started.
-    mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, endings.FATAL_SIGNALS)
-    session = None
+    journal.begin(recording, accounts.SPLIT)
     try:
-        journal.begin(recording, accounts.SPLIT)
         name = f"tbprof.agent.engines.{settings['engine']}.engine"
         __import__(name)
-        session = Session(settings, sys.modules[name].create(settings))
+        engine = sys.modules[name].create(settings)
     except (Unavailable, ImportError) as error:
         journal.mark("unavailable", reason=str(error))
-    finally:
-        if session is None:
-            _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
-    return None if session is None else partial(session.begin, mask)
+        return None
+    return Session(settings, engine).begin

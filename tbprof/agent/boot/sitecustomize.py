@@ -9,6 +9,10 @@ import sys
 
 def _start_agent(package):
     # type: (str) -> None
+    # Until the engine has started, a signal would leave a file unclosed, or our traceback on the screen.
+    signals = __import__("_signal")
+    mask = signals.pthread_sigmask(signals.SIG_BLOCK, (signals.SIGHUP, signals.SIGINT, signals.SIGTERM))
+    begin = None
     before = set(sys.modules)
     cached_finders = set(sys.path_importer_cache)
     try:
@@ -23,8 +27,10 @@ def _start_agent(package):
             del sys.modules[name]
         for folder in set(sys.path_importer_cache) - cached_finders:
             del sys.path_importer_cache[folder]
+        if begin is None:
+            signals.pthread_sigmask(signals.SIG_SETMASK, mask)
     if begin:
-        begin()
+        begin(mask)
 
 
 def _in_main_interpreter():

@@ -19,7 +19,7 @@ from tbprof.supervise.agent_trouble import NO_AGENT, agent_trouble, is_merely_sl
 from tbprof.supervise.daemon import DaemonSearch
 from tbprof.supervise.ports import PortSearch
 from tbprof.supervise.server import POLL_SECONDS, Server
-from tbprof.supervise.traffic import Traffic, TrafficOptions, choose_traffic
+from tbprof.supervise.traffic import Traffic, TrafficOptions, choose_traffic, early_traffic
 from tbprof.supervise.visitor import Visitor
 from tbprof.supervise.watch import Watch, watching
 from tbprof.targets.choose import TargetOptions, choose_target
@@ -48,6 +48,7 @@ class RunOptions:
         given = {
             **asdict(target),
             **asdict(self.traffic),
+            "early": None,
             "out": None if self.out == Path() else self.out,
             "duration": self.duration and f"{self.duration:g}",
             "grace": self.grace and f"{self.grace:g}",
@@ -131,7 +132,7 @@ class _Run:
             self._mode.observer.attach(server.pid, self.recording)
         if traffic is not None:
             ports = PortSearch(server, options.server_port, only=options.traffic.application)
-            self._visitor = Visitor(traffic, ports, self._watch.request_stop)
+            self._visitor = Visitor(traffic, ports, self._watch.request_stop, early_traffic(options.traffic))
             self._watch.before_stop(self._visitor.cancelled.set)
             self._visitor.start()
         daemons = DaemonSearch(server, must_detach=traffic is None and options.duration is None)

@@ -11,7 +11,7 @@ from tbprof.targets.choose import USAGE_ERROR
 from tbprof.terminal import say
 from tbprof.traffic.demo_logs import write_demo_logs
 
-_TOURS = 3
+_TOURS = 2  # after the one while the logs load
 
 
 def run_demo(options: RunOptions) -> Result:
@@ -24,5 +24,6 @@ def run_demo(options: RunOptions) -> Result:
         store.fill_folder(logdir, write_demo_logs)
     # The user's own flags come later, so they win.
     target = replace(target, arguments=(f"--logdir={logdir}", "--port=0", "--load_fast=false", *target.arguments))
-    traffic = replace(traffic, tour=traffic.replay is None, repeat=traffic.repeat or _TOURS)
+    tours = traffic.replay is None and traffic.drive is None
+    traffic = replace(traffic, tour=tours, early=tours, repeat=traffic.repeat or _TOURS)
     return run(replace(options, target=target, traffic=traffic), yappi_mode("wall"))

@@ -23,6 +23,7 @@ class TrafficOptions:
     concurrency: int | None = None
     drive: str | None = None
     headers: tuple[str, ...] = ()
+    early: bool = False  # also tour once while the data is loading. No flag sets it
 
     @property
     def kind(self) -> str | None:
@@ -42,6 +43,14 @@ def _driving(command: str, repeat: int) -> Traffic:
         return []
 
     return send
+
+
+def early_traffic(options: TrafficOptions) -> Callable[[Address, threading.Event], object] | None:
+    if not options.early:
+        return None
+    from tbprof.traffic import tour
+
+    return tour.tour_while_loading
 
 
 def choose_traffic(options: TrafficOptions) -> Traffic | None:

@@ -7,14 +7,22 @@ from tbprof.errors import UserError
 from tbprof.supervise.ports import PortSearch
 from tbprof.supervise.server import POLL_SECONDS
 from tbprof.supervise.traffic import Traffic
+from tbprof.traffic.address import Address
 
 # A client has the last byte a moment before the server is done with the request.
 _WIND_DOWN_SECONDS = 0.2
 
 
 class Visitor(threading.Thread):
-    def __init__(self, traffic: Traffic, ports: PortSearch, when_done: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        traffic: Traffic,
+        ports: PortSearch,
+        when_done: Callable[[], None],
+        while_loading: Callable[[Address, threading.Event], object] | None = None,
+    ) -> None:
         super().__init__(daemon=True)
+        self._while_loading = while_loading
         self._traffic, self._ports, self._when_done = traffic, ports, when_done
         self.cancelled = threading.Event()
         self.warnings: list[str] = []
@@ -25,6 +33,8 @@ class Visitor(threading.Thread):
             if self.cancelled.wait(POLL_SECONDS):
                 self.warnings = ["The run ended before the server was ready, so tbprof sent it no requests."]
                 return
+        if self._while_loading is not None:
+            self._while_loading(address, self.cancelled)
         self._ports.wait_until_loaded(address, self.cancelled)
         if not self.cancelled.is_set():
             self.warnings = self._traffic(address, self.cancelled) + self._ports.doubts()

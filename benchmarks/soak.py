@@ -40,7 +40,7 @@ NO_HANG_UP = (signal.SIGINT, signal.SIGTERM)
 
 
 class Kind(NamedTuple):
-    weight: int  # the dearer a stop, the fewer of them
+    weight: int  # in a thousand. The dearer a stop, the fewer of them
     arguments: str
     signals: tuple[signal.Signals, ...] = ANY_SIGNAL
     reloads: bool = False
@@ -50,18 +50,19 @@ class Kind(NamedTuple):
 
 TENSORBOARD = "--logdir={logs} --host=127.0.0.1 --port={port} --load_fast="
 KINDS = {
-    "plain": Kind(55, APP + " plain {port}"),
-    "slow save": Kind(27, f"--grace=1 {APP} slow_save {{port}}"),
-    "large save": Kind(2, f"--grace=1 {APP} large_save {{port}}"),
-    "werkzeug reloader": Kind(4, APP + " werkzeug_reloader {port}", reloads=True),
-    "django reloader": Kind(4, APP + " django_reloader {port}", reloads=True),
+    "plain": Kind(470, APP + " plain {port}"),
+    "slow save": Kind(300, f"--grace=1 {APP} slow_save {{port}}"),
+    "large save": Kind(4, f"--grace=1 {APP} large_save {{port}}"),
+    "small reloader": Kind(174, APP + " small_reloader {port}", reloads=True),
+    "werkzeug reloader": Kind(10, APP + " werkzeug_reloader {port}", reloads=True),
+    "django reloader": Kind(20, APP + " django_reloader {port}", reloads=True),
     "uvicorn reloader": Kind(
-        2, "-- python -m uvicorn --reload --lifespan=off --host=127.0.0.1 --port={port} soak_app:asgi", reloads=True
+        4, "-- python -m uvicorn --reload --lifespan=off --host=127.0.0.1 --port={port} soak_app:asgi", reloads=True
     ),
     # A hang-up asks gunicorn to reload, not to stop.
-    "gunicorn": Kind(4, "-- python -m gunicorn --no-control-socket -w2 -b127.0.0.1:{port} soak_app:wsgi", NO_HANG_UP),
-    "tensorboard": Kind(1, TENSORBOARD + "false", path="/data/runs", handler="CorePlugin._serve_runs"),
-    "tensorboard, rust": Kind(1, TENSORBOARD + "true", path="/data/runs", handler="CorePlugin._serve_runs"),
+    "gunicorn": Kind(14, "-- python -m gunicorn --no-control-socket -w2 -b127.0.0.1:{port} soak_app:wsgi", NO_HANG_UP),
+    "tensorboard": Kind(2, TENSORBOARD + "false", path="/data/runs", handler="CorePlugin._serve_runs"),
+    "tensorboard, rust": Kind(2, TENSORBOARD + "true", path="/data/runs", handler="CorePlugin._serve_runs"),
 }
 
 
@@ -137,7 +138,7 @@ class Stop:
     def stop_under_load(self):
         self.recording = self.wait_for(lambda: next(self.folder.glob(".tbprof/*Z-*"), None), "never began")
         marks = Milestones(self.recording)
-        self.wait_for(lambda: marks.reached("listening"), "never listened")
+        self.wait_for(lambda: marks.reached("opened"), "never opened its port")
         clients = [threading.Thread(target=self.browse) for _ in range(CLIENTS)]
         for client in clients:
             client.start()

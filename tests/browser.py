@@ -80,4 +80,4 @@ def visit(browser, url, *, may_load=None, viewport=WIDE, may_log=()):
         page.goto("about:blank")
         for event, listener in listeners.items():
             page.remove_listener(event, listener)
-        assert faults == []
+        assert not faults, "\n".join(faults)

@@ -1,4 +1,4 @@
-"""The server of `tbprof view`. test_html.py has it follow a live run."""
+"""The server of `tbprof view`. page/test_live.py has it follow a live run."""
 
 import re
 import socket

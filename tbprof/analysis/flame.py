@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tbprof.analysis.call_tree import TOP, CallTree, Heading
 from tbprof.analysis.idle import is_idle
 from tbprof.analysis.stacks import stacks_of
-from tbprof.model import Label, Profile
+from tbprof.model import CLOCKS, Label, Profile
 
 MOST_FRAMES = 10_000
 EVERYTHING = Heading("all", "all")
@@ -18,6 +18,7 @@ class Flame(NamedTuple):
     tree: CallTree
     estimated: bool
     pruned: int  # how many stacks were folded into their callers
+    sampled: bool = False  # the stacks are true, but their times are a sample of those in the function table
 
 
 def heading_for(tree: CallTree, label: Label, routes: Container[str]) -> int:
@@ -45,10 +46,12 @@ def cut_to_size(tree: CallTree, measures: Sequence[str], most: int = MOST_FRAMES
 
 def flame(profile: Profile, measure: str, routes: Container[str]) -> Flame:
     """`routes` get a heading of their own. The measures are the profile's, with BUSY and "calls" where known."""
-    stacks, estimated = stacks_of(profile, measure)
+    sampled = bool(profile.paths) and not profile.stacks
+    stacks, estimated = (profile.paths, False) if sampled else stacks_of(profile, measure)
     tree = CallTree()
     nodes = tree.graft(stacks, lambda label: heading_for(tree, label, routes))
-    measures = (measure,) if estimated else profile.measures
+    known = profile.path_measures if sampled else profile.measures
+    measures = [measure] if estimated else [name for name in known if name in profile.clocks or name not in CLOCKS]
     for name in measures:
         amounts = [stack.own[name] for stack in stacks]
         if name in (measure, *profile.clocks) or any(amounts):
@@ -59,7 +62,7 @@ def flame(profile: Profile, measure: str, routes: Container[str]) -> Flame:
         if tree.own[BUSY] == tree.own["wall"]:
             del tree.own[BUSY]
     times = list(tree.own)
-    if profile.counts_calls and not estimated:
+    if profile.counts_calls and not (estimated or sampled):
         tree.measure("calls", nodes, [stack.calls for stack in stacks])
     tree, pruned = cut_to_size(tree, times)
-    return Flame(tree, estimated, pruned)
+    return Flame(tree, estimated, pruned, sampled)

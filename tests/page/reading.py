@@ -31,6 +31,13 @@ def open_view(page, title):
     expect(tab).to_have_attribute("aria-current", "page")
 
 
+def follow(page, finding, link):
+    """From the first finding that has this text, to a piece of its evidence."""
+    page.locator("#findings li", has_text=finding).first.get_by_role("link", name=link).click()
+    view = {"Callers": "Functions", "Statement": "Overview"}.get(link, link)
+    expect(page.locator("#views [aria-current]")).to_have_text(view)
+
+
 def setting(page, name):
     """What a copy of the link would hold."""
     return page.evaluate("name => new URLSearchParams(location.hash.slice(1)).get(name)", name)

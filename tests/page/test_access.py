@@ -10,6 +10,7 @@ from support import ROOT
 from page.reading import VIEWS, expect, many_routes, open_view, setting, stalling
 from tbprof.analysis.diff import Diff
 from tbprof.analysis.profile_analysis import Analysis
+from tbprof.analysis.select import Selection
 from tbprof.model import Listing
 from tbprof.recording.load import load
 from tbprof.render.html.diff import diff_page
@@ -35,11 +36,12 @@ OVERLAPPING = """() => {
 @pytest.fixture(scope="module")
 def pages(toured):
     """The report and a diff of real TensorBoard, whose names are long."""
-    profile = load(toured("both").recording)
+    profile = load(toured("wall").recording)
     source = ["def price():", "    return " + "a + " * 40, "    pass"]
     profile.listings = [Listing(function("Shop." * 12 + "price"), source, {2, 3}, {2: 4}, {2: 8 * MS})]
-    diff = Diff(Analysis(load(toured("wall").recording)), Analysis(profile))
-    return to_html(Analysis(profile)), diff_page(diff, diff.functions)
+    analysis = Analysis(profile)
+    diff = Diff(Analysis(profile, selection=Selection(route="scalars")), analysis)
+    return to_html(analysis), diff_page(diff, diff.functions)
 
 
 def each_state(show, pages, fragment, viewport):

@@ -20,7 +20,7 @@ SCALARS = "POST /data/plugin/scalars/scalars_multirun"
 SERIES = "POST /experiment/<id>/data/plugin/timeseries/timeSeries [scalars]"
 
 
-@pytest.mark.parametrize("mode", ["wall", "both"])
+@pytest.mark.parametrize("mode", ["wall", pytest.param("both", marks=pytest.mark.heavy)])
 def test_clicking_through_a_tensorboard_report(browser, toured, mode):
     run = toured(mode)
     path = run.folder / "profile.html"
@@ -29,12 +29,13 @@ def test_clicking_through_a_tensorboard_report(browser, toured, mode):
     calls = f"{report.calls('make_ndarray'):,}"
     with visit(browser, path.as_uri()) as page:
         (row,) = [row for row in rows(page, "#routes") if row[0] == SCALARS]
-        assert row[2] == str(report.route_counts()[SCALARS])
+        assert row[3] == str(report.route_counts()[SCALARS])
         page.locator("#routes").get_by_title(SCALARS).click()
         expect(page.locator("#explanation")).to_contain_text("Chosen route")
 
         open_view(page, "Flame graph")
-        assert page.locator("#flame-estimate").is_visible() == (mode == "wall")
+        expect(page.locator("#flame-estimate")).to_be_hidden()
+        assert ("short calls in it are sampled" in page.inner_text("#pruned")) == (mode == "wall")
         assert page.locator(".frame.heading").all_text_contents() == [SCALARS]
         page.fill("#flame-search", "(make_ndarray)")
         page.locator(".frame.match").first.click()
@@ -47,7 +48,7 @@ def test_clicking_through_a_tensorboard_report(browser, toured, mode):
         assert [row[1] for row in rows(page, "#function-table")] == [calls]
 
         open_view(page, "Source")
-        expect(page.locator("#nothing")).to_contain_text("tbprof lines")
+        expect(page.locator("#source .notice")).to_contain_text("tbprof lines")
         open_view(page, "Timeline")
         assert {row[0] for row in rows(page, "#timeline-list") if row[1] == "Requests"} == {SCALARS}
 
@@ -57,7 +58,7 @@ def test_clicking_through_a_tensorboard_report(browser, toured, mode):
         page.fill("#function-search", "_time_series_impl)")
         page.locator("#function-table tbody button").click()
         page.locator("#callers").get_by_role("button", name="_serve_time_series").click()
-        expect(page.locator("#function-detail")).to_contain_text(re.compile(r"\d m?s of this route ran inside it"))
+        expect(page.locator("#function-detail dd").first).to_have_text(str(run.report().route_counts()[SERIES]))
 
         page.click("#clear-scope")
         page.click("#theme")
@@ -124,6 +125,17 @@ def test_the_function_table_sorts_filters_and_follows_calls(show):
         assert rows(page, "#function-detail") == [["priceapp.py:1", "6", "60.0 ms"], ["handleapp.py:1", "3", "30.0 ms"]]
         page.select_option("#scope", label="GET /list")
         assert rows(page, "#function-detail") == [["handleapp.py:1", "3", "30.0 ms"]]
+
+
+def test_a_handler_that_an_old_recording_counts_outside_its_route_still_has_its_time_there(show):
+    profile = shop()
+    profile.calls = [
+        call for call in profile.calls if (call.function.name, call.label.route) != ("handle", "GET /cart")
+    ]
+    with show(profile, "#view=functions&route=GET+/cart&function=app.py:1(handle)") as page:
+        expect(page.locator("#function-detail")).to_contain_text("80.0 ms of this route ran inside it")
+        page.evaluate("location.hash = 'view=functions&route=GET+/cart&function=app.py:1(render)'")
+        expect(page.locator("#function-detail")).to_contain_text("It has no calls under this filter")
 
 
 def test_source_and_timeline(show):
@@ -277,7 +289,7 @@ def test_100_000_requests_fit_and_the_page_says_what_it_pruned(show, toured):
         slowest = rows(page, "#timeline-list")[0]
         assert (slowest[0], *slowest[3:]) == (SCALARS, "162.963 s", "99.0 s")
         open_view(page, "Overview")
-        assert sum(int(row[2].replace(",", "")) for row in rows(page, "#routes")) == 100_000
+        assert sum(int(row[3].replace(",", "")) for row in rows(page, "#routes")) == 100_000
 
 
 def test_pruning_many_functions_keeps_the_costliest_and_every_total():

@@ -1,11 +1,9 @@
-"""The page says why: findings and their evidence, single slow units, and memory."""
-
-import re
+"""The page says why one unit was slow."""
 
 from profiles import MS, function, shop, traced
 
-from page.reading import expect, frames, open_view, rows, stalling
-from tbprof.model import RERUN, Amounts, Cost, Label, Query, Resident, Split, Stall
+from page.reading import expect, open_view, rows, stalling
+from tbprof.model import RERUN, Label, Query, Resident, Split, Stall
 
 
 def click_request_at(page, fraction):
@@ -56,15 +54,23 @@ def test_a_request_that_was_not_kept_offers_the_nearest_that_was(show):
         expect(page.locator("#unit")).to_have_text("The request that this link names is not on this page.")
 
 
+def test_the_route_table_has_the_total_of_the_findings_beside_the_one_that_clients_saw(show):
+    with show(stalling()) as page:
+        assert page.locator("#routes th").all_text_contents()[:3] == ["route", "corrected", "total"]
+        assert rows(page, "#routes")[0][:4] == ["GET /item", "923 ms", "935 ms", "12"]
+
+
 def test_a_routes_picture_leads_to_its_slow_units_whatever_their_kind(show):
     profile = traced([("rerun app.py", "script", 4, 100, 0)], {"rerun app.py": [20, 10, 10, 60]})
     profile.units = [unit._replace(kind=RERUN, status=0, size=0) for unit in profile.units]
     with show(profile) as page:
         assert rows(page, "#routes")[0][:5] == ["rerun app.py", "100 ms", "4", "0", "\N{EN DASH}"]
+        expect(page.locator(".headline dt").nth(2)).to_have_text("reruns")
         expect(page.locator(".slowest a")).to_have_text(["60.0 ms"])
         page.locator("#routes .dot.slow").click()
         expect(page.locator(".verdict")).to_contain_text("This rerun took 60.0 ms, and the median is 10.0 ms.")
         expect(page.locator("#unit")).to_contain_text("This recording has no calls of single reruns")
+        expect(page.locator(".track.request .label")).to_have_text("Reruns")
         expect(page.locator("#unit")).not_to_contain_text("status")
 
 
@@ -83,36 +89,3 @@ def test_statements_stalls_and_resident_memory(show):
         open_view(page, "Timeline")
         expect(page.locator(".memory .label")).to_have_text("Resident memory peak 90.0 MB")
         assert rows(page, "#timeline-list")[0] == ["app.render", "Event loop held", "", "0.100 s", "55.0 ms"]
-
-
-def in_bytes(profile):
-    """Each millisecond of cpu becomes a megabyte that is retained, and each of wall time one at the peak."""
-
-    def amounts(times):
-        return Amounts(retained_bytes=times["cpu"], peak_bytes=times["wall"])
-
-    def cost(old):
-        return Cost(own=amounts(old.own), total=amounts(old.total))
-
-    profile.mode, profile.measures, profile.counted = "memory", ("retained_bytes", "peak_bytes"), False
-    profile.stacks = profile.paths = [node._replace(own=amounts(node.own), calls=0) for node in profile.stacks]
-    profile.path_measures = profile.measures
-    profile.calls = [call._replace(cost=cost(call.cost)) for call in profile.calls]
-    profile.edges = [edge._replace(cost=cost(edge.cost)) for edge in profile.edges]
-    return profile
-
-
-def test_a_memory_recording_opens_on_bytes(show):
-    with show(in_bytes(shop())) as page:
-        assert rows(page, "#activities")[0] == ["requests", "130 MB", "170 MB", "93%"]
-        expect(page.locator("#correction")).to_be_hidden()
-        open_view(page, "Flame graph")
-        assert "render" in frames(page)
-        expect(page.locator("#flame-status")).to_have_text(re.compile(r"all total 140 MB \(100%\)total peak 180 MB"))
-        page.keyboard.press("c")
-        page.fill("#flame-search", "query")
-        expect(page.locator("#flame-matched")).to_contain_text("90.0 MB in matching frames")
-        open_view(page, "Functions")
-        assert rows(page, "#function-table")[0] == ["queryapp.py:1", "90.0 MB", "90.0 MB"]
-        page.locator("#function-table tbody button").first.click()
-        assert rows(page, "#callers") == [["priceapp.py:1", "60.0 MB"], ["handleapp.py:1", "30.0 MB"]]

@@ -15,7 +15,7 @@ import {
   warningList,
 } from "./dom.js";
 import { drawFlame } from "./flame.js";
-import { UNKNOWN, count, duration } from "./format.js";
+import { UNKNOWN, count } from "./format.js";
 import { readFunctions, readTree, sumUp } from "./frames.js";
 import { readMeasure } from "./measures.js";
 import { routeName } from "./routes.js";
@@ -24,6 +24,8 @@ import { change, setting, start } from "./state.js";
 const SIDES = ["old", "new"];
 // The same code often takes this much more or less time in another run, so it gets no colour.
 const FAINTEST_CHANGE = 0.05;
+const LATENCIES =
+  "Median latency, with the profiler's cost. “first”: a run had only one request, so both are first requests.";
 
 const data = JSON.parse(byId("data").textContent);
 const measure = readMeasure(data.measure);
@@ -94,7 +96,7 @@ function drawTables() {
     change({ search: text, zoom: null });
     byId("flame").scrollIntoView({ block: "center" });
   };
-  const routes = data.routes.map(([name, latency, requests, firstOnly]) =>
+  const routes = data.routes.map(([name, figures, requests, firstOnly]) =>
     make(
       "tr.pickable",
       { onclick: find(name) },
@@ -104,7 +106,7 @@ function drawTables() {
         action(`route ${name}`, null, routeName(name)),
         firstOnly && make("span.badge", "first"),
       ),
-      changeCells(latency, duration),
+      changeCells(figures, measure.spell),
       minor(numberCell(arrow(requests, count))),
     ),
   );
@@ -130,9 +132,9 @@ function drawTables() {
       changes,
     ),
     card(
-      "Routes by change in time",
-      "Median latency, with the profiler's overhead. “first”: a run had only one request, so both are first requests.",
-      [make("th", "route"), ...changeHeadings("latency"), minor("requests")],
+      `Routes by change in ${measure.noun}`,
+      measure.isTime ? LATENCIES : "",
+      [make("th", "route"), ...changeHeadings(measure.isTime ? "latency" : measure.short), minor("requests")],
       routes,
     ),
   );

@@ -33,12 +33,15 @@ def diff_page(diff: Diff, functions: Sequence[FunctionChange]) -> str:
         "only": text(str(diff.new.analysis.selection)),
         "perRequest": PER_REQUEST if diff.per_request else None,
         "warnings": list(map(printable, diff.warnings)),
-        "remarks": [*remarks, NOISE],
+        "remarks": remarks if diff.in_bytes else [*remarks, NOISE],
         "timeTitle": time_title(diff),
         "time": diff.time,
         "calls": diff.calls,
         "requests": [len(side.profile.units) for side in diff.sides if diff.labelled],
-        "routes": [(text(r.route.name), r.latency, r.requests, r.first_only) for r in diff.routes[:_MOST_ROWS]],
+        "routes": [
+            (text(row.route.name), row.held or row.latency, row.requests, row.first_only and not diff.in_bytes)
+            for row in diff.routes[:_MOST_ROWS]
+        ],
         "changes": [(table[row.function], row.tottime, row.calls, row.cumtime) for row in changed[:_MOST_ROWS]],
         "flame": {**tree_data(graph.tree, table), "estimate": ESTIMATE if graph.estimated else None},
     }

@@ -4,14 +4,16 @@ A page gets passed on, and nobody asked for this code to be on it, so it goes wi
 """
 
 import os
+import textwrap
 import token
 import tokenize
 from collections.abc import Container, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from tbprof.model import Function, Profile
 
-_BEFORE, _AFTER = 8, 4
+_BEFORE, _AFTER = 10, 6
 _STAND_INS = {"STRING": '"…"', "FSTRING_MIDDLE": "…", "TSTRING_MIDDLE": "…", "NUMBER": "…", "COMMENT": ""}
 
 
@@ -40,6 +42,10 @@ def _without(kinds: Container[str], lines: list[str], last: int) -> list[str]:
     return shown
 
 
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
 def excerpt(profile: Profile, function: Function, line: int) -> Excerpt | None:
     """None if the file cannot be read, or has changed since the run and so might show the wrong line."""
     path = function.path
@@ -55,5 +61,13 @@ def excerpt(profile: Profile, function: Function, line: int) -> Excerpt | None:
             lines = _without(hidden, list(file), line + _AFTER)
     except (OSError, SyntaxError, UnicodeError, tokenize.TokenError):
         return None
-    first = max(line - _BEFORE, min(function.line, line), 1)
-    return Excerpt(first, lines[first - 1 :]) if 0 < line <= len(lines) else None
+    if not 0 < line <= len(lines):
+        return None
+    top = max(min(function.line, line), 1)
+    margin = -1 if function.name == "<module>" else _indent(lines[top - 1])
+    rest = takewhile(lambda later: not later.strip() or _indent(later) > margin, lines[line:])
+    first = max(line - _BEFORE, top)
+    shown = [one.rstrip().expandtabs() for one in (*lines[first - 1 : line], *rest)]
+    while len(shown) > line - first + 1 and not shown[-1]:
+        shown.pop()
+    return Excerpt(first, textwrap.dedent("\n".join(shown)).split("\n"))

@@ -1,70 +1,27 @@
 // The findings, as on the first screen, each with links to its evidence.
 
 import { action, heading, make, prose } from "./dom.js";
-import { count } from "./format.js";
-import { sumUp } from "./frames.js";
-import { START, around } from "./items.js";
+import { evidenceOf } from "./evidence.js";
+import { byteSize, count, duration } from "./format.js";
 import { routeName } from "./routes.js";
 import { change, linkTo, setting } from "./state.js";
 
-const FINDINGS_AT_FIRST = 9; // as many as the first screen can have
-
-/** The frame that best matches a stack. Pruning may have taken its end, and estimated stacks may differ higher up. */
-function frameOf({ data, tree, functions }, stack, scope) {
-  const totals = sumUp(tree, data.flame.own[data.measure] ?? []);
-  for (let depth = stack.length; depth > 0; depth--) {
-    const matches = [];
-    tree.frames.forEach((frame, node) => {
-      if (frame !== functions[stack[depth - 1]] || !(totals[node] > 0)) return;
-      const above = [];
-      for (let at = node; at >= 0; at = tree.parents[at]) above.push(tree.frames[at]);
-      const agreeing = above.findIndex((caller, up) => caller !== functions[stack[depth - 1 - up]]);
-      matches.push({ node, agreeing, inScope: above.some(({ key }) => key === `${scope?.kind} ${scope?.name}`) });
-    });
-    matches.sort((a, b) => b.inScope - a.inScope || b.agreeing - a.agreeing || totals[b.node] - totals[a.node]);
-    if (matches.length) return matches[0];
-  }
-  return null;
-}
-
-/** Pairs of a title and the settings that show it. */
-function evidenceOf(page, finding) {
-  const { data, functions, tree, units } = page;
-  const scope = data.scopes.findLast(({ kind, name }) => finding[kind] === name);
-  const about = functions[finding.function];
-  const frame = frameOf(page, finding.stack, scope);
-  const unit = units.get(finding.route)?.find((item) => item[START] === finding.unit);
-  const hasLines = finding.source || data.listings.some((listing) => listing.function === finding.function);
-  const within = page.settingsFor(scope);
-  const everywhere = { ...page.settingsFor(null), from: null, to: null };
-  return [
-    frame && [
-      "Flame graph",
-      { ...(frame.inScope ? within : everywhere), view: "flame", zoom: tree.ids[frame.node].toString(36) },
-    ],
-    hasLines && ["Source", { ...everywhere, view: "source", function: about.key, line: finding.line }],
-    about && data.scopes[0].functions.length > 0 && ["Callers", { ...within, view: "functions", function: about.key }],
-    finding.statement && ["Statement", { ...within, view: "overview", statement: finding.statement }],
-    (unit || finding.moment) && [
-      "Timeline",
-      { ...everywhere, view: "timeline", unit: unit ? finding.unit : null, ...around(finding.moment ?? unit) },
-    ],
-  ].filter(Boolean);
-}
+const stakeOf = ({ time, size }) => (time ? duration(time) : byteSize(size));
 
 function findingItem(page, finding, rank) {
   const about = page.functions[finding.function];
   const key = [finding.kind, finding.subject, about?.key].join(" ");
   const line = finding.source?.lines[finding.line - finding.source.first].trim();
   const links = evidenceOf(page, finding).map(([title, settings]) =>
-    make("a", { href: linkTo({ clock: null, search: null, ...settings }), "data-key": `${key} ${title}` }, title),
+    make("a", { href: linkTo(settings), "data-key": `${key} ${title}` }, title),
   );
   return make(
-    "li",
-    { "data-key": key, value: rank + 1 },
+    // These two say where a route's time goes, and the others name a fault.
+    ["hot", "wait"].includes(finding.kind) ? "li" : "li.fault",
+    { "data-key": key, "data-rank": rank },
     make(
       "div.words",
-      make("p.lead", make("span.subject", routeName(finding.subject)), ": ", finding.headline),
+      make("p.lead", make("span.subject", routeName(finding.subject)), ": ", make("span.claim", finding.headline)),
       make("p.detail", prose(finding.detail)),
       finding.remarks.map((remark) => make("p.muted", prose(remark))),
     ),
@@ -74,28 +31,39 @@ function findingItem(page, finding, rank) {
       line ? make("code.quoted", { title: line }, line) : null,
       make("span.links", links),
     ),
+    make("div.stake", make("b", stakeOf(finding)), make("span.badge", finding.kind)),
   );
 }
 
+const isUnder = (scope, finding) => scope.kind === "all" || finding[scope.kind] === scope.name;
+
 export function findingsCard(page) {
   const { data, scope } = page;
-  const ranked = [...data.findings.entries()];
-  const all = ranked.filter(([, finding]) => scope.kind === "all" || finding[scope.kind] === scope.name);
-  const shown = setting("findings") === "all" ? all : all.slice(0, FINDINGS_AT_FIRST);
+  const ranked = [...data.findings.entries()].map(([place, finding]) => [finding, place + 1]);
+  const all = [...ranked, ...data.otherWork.map((finding) => [finding, "·"])].filter(([one]) => isUnder(scope, one));
+  const isFolded = scope.kind === "all" && setting("findings") !== "all" && data.findingsAtFirst > 0;
+  const shown = isFolded ? all.slice(0, data.findingsAtFirst) : all;
   const showAll = () => change({ findings: "all" }, { replace: true });
   const more = action("more findings", showAll, make("span.link", `Show ${count(all.length - shown.length)} more`));
+  const next = data.next && scope.kind === "all" && [make("span.muted", "Next: "), make("code", data.next)];
+  const asides = [
+    scope.kind !== "all" && scope.title,
+    shown.some(([, rank]) => rank === "·") &&
+      "Those without a number are work that nobody is known to have waited for.",
+  ];
   return (
     all.length > 0 &&
     make(
       "div.card.flush",
       { id: "findings" },
-      heading(page.measure.isTime ? "What is slow" : "What holds memory", scope.kind === "all" ? "" : scope.title),
+      heading(page.measure.isTime ? "What is slow" : "What holds the memory", asides.filter(Boolean).join(". ")),
       make(
         "ol",
-        shown.map(([rank, finding]) => findingItem(page, finding, rank)),
+        shown.map(([finding, rank]) => findingItem(page, finding, rank)),
       ),
-      all.length > shown.length && make("p.more", more),
-      data.next && scope.kind === "all" ? make("p.next", make("span.muted", "Next: "), make("code", data.next)) : null,
+      scope.kind === "all" && data.memory && make("p.remarks.muted", data.memory.remarks.join(". ")),
+      (next || all.length > shown.length) &&
+        make("div.next", make("p.grow", next || null), all.length > shown.length && more),
     )
   );
 }

@@ -9,6 +9,7 @@ from tbprof.render.html.excerpts import excerpt
 from tbprof.render.html.frames import FunctionTable, statement_text, text
 
 MOST_FINDINGS = 30
+MOST_OTHER_WORK = 10
 
 
 def finding_data(finding: Finding, profile: Profile, functions: FunctionTable) -> dict[str, Any]:
@@ -18,13 +19,15 @@ def finding_data(finding: Finding, profile: Profile, functions: FunctionTable) -
         "kind": finding.kind,
         "route": text(finding.route),
         "activity": text(finding.activity),
+        "time": finding.time,
+        "size": finding.size,
         "subject": text(subject(finding)),
         "headline": text(finding.headline),
         "detail": text(finding.detail),
         "remarks": list(map(text, finding.remarks)),
         "function": function and functions[function],
         "line": finding.line,
-        "source": source and {"first": source.first, "lines": [text(line.expandtabs()) for line in source.lines]},
+        "source": source and {"first": source.first, "lines": list(map(text, source.lines))},
         "stack": [functions[frame] for frame in finding.stack or filter(None, [function])],
         "statement": statement_text(finding.statement),
         "unit": finding.unit and finding.unit.start,

@@ -7,6 +7,7 @@ import { matchedTotal, sumUp } from "./frames.js";
 import { bindCheckbox, change, setting } from "./state.js";
 
 const LEGEND = { program: "the program", package: "other packages", standard: "standard library", builtin: "built-in" };
+const PARTS_OF_WALL = { gil: "waiting for the GIL", gc: "in the collector" };
 
 function rootOf({ tree, scope }) {
   return tree.frames.findIndex((frame) => frame.key === `${scope.kind} ${scope.name}`);
@@ -25,8 +26,8 @@ export function totalUnder(page, frame) {
 export function whyNoFlame(page) {
   if (rootOf(page) >= 0 && ownAmounts(page.data, page.measure)) return null;
   if (page.tree.frames.length) return `No ${page.measure.title} was measured under this filter.`;
-  if (page.data.live) return "No stacks yet. `tbprof both` saves them as it goes, and the other modes at the end.";
-  return "This recording has no stacks. `tbprof both` and `tbprof sample` record them.";
+  if (page.data.live) return "No stacks yet.";
+  return "This recording has no stacks. `tbprof wall`, `cpu`, `both` and `sample` record them.";
 }
 
 export function drawFlameView(page) {
@@ -38,15 +39,19 @@ export function drawFlameView(page) {
   const others = page.measures
     .filter((other) => other !== measure && ownAmounts(data, other))
     .map((other) => [other, sumUp(tree, ownAmounts(data, other))]);
+  const parts = Object.entries(measure.name === "wall" ? PARTS_OF_WALL : {})
+    .filter(([name]) => data.flame.own[name])
+    .map(([name, title]) => [title, sumUp(tree, data.flame.own[name])]);
   const root = rootOf(page);
 
   function facts(node) {
     const isFunction = !["heading", "pruned"].includes(tree.frames[node].origin);
-    const about = data.flame.estimate && tree.frames[node].origin !== "heading" ? "≈ " : "";
+    const about = data.flame.sampled || (data.flame.estimate && tree.frames[node].origin !== "heading") ? "≈ " : "";
     return [
       ["total", `${about}${spell(totals[node])} (${percent(totals[node] / totals[root])})`],
       isFunction && ["own", about + spell(ownAmounts(data, measure)[node])],
       ...others.map(([other, amounts]) => [`total ${other.short}`, other.spell(amounts[node])]),
+      ...parts.map(([title, amounts]) => amounts[node] > totals[node] / 100 && [title, spell(amounts[node])]),
       isFunction && data.flame.own.calls && ["calls", count(data.flame.own.calls[node])],
       data.sampleInterval && ["samples", count(Math.round(totals[node] / data.sampleInterval))],
     ].filter(Boolean);

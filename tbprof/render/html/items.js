@@ -50,7 +50,7 @@ export function outcomeOf(item, kind) {
 
 export function itemFacts(track, item, { kinds }) {
   const at = ["at", moment(item[START], 1e6)];
-  if (track.kind === "rate") return [at, ["requests begun", count(item[VALUE])]];
+  if (track.kind === "rate") return [at, ["begun", count(item[VALUE])]];
   if (track.kind === "counter") return [at, ["value", count(item[VALUE])]];
   if (track.kind === "memory") return [at, ["resident", byteSize(item[VALUE])]];
   if (track.kind === "marker") return [at];

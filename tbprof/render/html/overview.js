@@ -4,6 +4,7 @@ import { action, byId, fill, heading, make, minor, notice, numberCell, table, wa
 import { findingsCard } from "./findings.js";
 import { UNKNOWN, byteSize, count, duration, percent } from "./format.js";
 import { DURATION, START, linkToUnit } from "./items.js";
+import { holderCard } from "./memory.js";
 import { revealStatement, statementTable } from "./queries.js";
 import { distribution, latencyAxis, routeName, routeTable, slowestOf } from "./routes.js";
 import { change, linkTo } from "./state.js";
@@ -14,7 +15,7 @@ function headline({ data, measure }) {
   const figures = [
     data.elapsed !== null && ["elapsed", duration(data.elapsed)],
     busy.length && [measure.name === "wall" ? "busy, wall time" : measure.title, measure.spell(sumOf(busy))],
-    data.processes.length && ["requests", count(data.requests)],
+    data.processes.length && [`${data.noun}s`, count(data.requests)],
     data.requests && ["failed", count(data.errors), data.errors > 0],
     data.calls !== null && ["calls", count(data.calls)],
     data.sampleInterval && ["samples", count(Math.round(sumOf(data.activities) / data.sampleInterval))],
@@ -86,7 +87,7 @@ function explanation(page) {
   const usual = (measure.isTime && topRoute) || explained.sort((a, b) => amountIn(b) - amountIn(a))[0];
   const scope = page.scope.kind === "all" ? usual : page.scope;
   if (!scope) return null;
-  const route = scope.kind === "route" && data.routes.find(({ name }) => name === scope.name);
+  const route = measure.isTime && scope.kind === "route" && data.routes.find(({ name }) => name === scope.name);
   const causes = scope.causes[measure.name];
   const link = (view, text) => make("a", { href: linkTo({ ...page.settingsFor(scope), view }) }, text);
   const lead = scope === page.scope ? `Chosen ${scope.kind}` : `The ${scope.kind} with the most ${measure.noun}`;
@@ -152,10 +153,12 @@ export function drawOverview(page) {
   fill(
     byId("overview"),
     data.only !== "" && notice(`This report was made with a filter: ${data.only}.`),
+    warningList(data.vitalWarnings),
     findingsCard(page),
     warningList(data.warnings),
     headline(page),
     (data.listings.length > 0 || !data.processes.length) && nextStep(page),
+    holderCard(page),
     make("div.pair", data.activities.length > 0 && activityCard(page), explanation(page)),
     data.routes.length > 0 && routeTable(page),
     statementTable(page),

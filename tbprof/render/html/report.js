@@ -122,13 +122,13 @@ function drawReport(retraced = false) {
   const scope = data.scopes.findLast(({ kind, name }) => setting(kind) === name) ?? data.scopes[0];
   const named = (wanted) => loaded.measures.find(({ name }) => name === wanted);
   const measure = named(setting("clock")) ?? named(data.measure) ?? loaded.measures[0];
-  const page = { ...loaded, scope, measure, pick, settingsFor };
   const view = VIEWS.find(({ id }) => id === setting("view")) ?? VIEWS[0];
+  const switched = shownView && shownView !== view;
+  const page = { ...loaded, scope, measure, pick, settingsFor, arrived: switched && !retraced };
   scrolledTo.set(shownView, scrollY);
   drawControls(page, view);
 
   fill(byId("notices"), notices(page, view));
-  const switched = shownView && shownView !== view;
   if (switched) scrollTo(0, 0);
   shownView = view;
 
@@ -136,7 +136,7 @@ function drawReport(retraced = false) {
   byId("nothing").hidden = !reason;
   fill(byId("nothing"), prose(reason ?? ""));
   for (const { id } of VIEWS) byId(id).hidden = id !== view.id || Boolean(reason);
-  const remarks = data.pruned.filter(([about]) => view.id === "overview" || about === view.id);
+  const remarks = data.pruned.filter(([about]) => about === view.id);
   fill(
     byId("pruned"),
     remarks.map(([, text]) => make("p", prose(text))),

@@ -1,18 +1,21 @@
 """profile.html: what the page is given to draw, and what it is told was left out."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tbprof.analysis import latencies, overview
-from tbprof.analysis.flame import flame
+from tbprof.analysis.flame import Flame, flame
 from tbprof.analysis.lines import calls_itself, total_time
 from tbprof.analysis.profile_analysis import Analysis
-from tbprof.analysis.routes import RouteRow
+from tbprof.analysis.queries import summed
+from tbprof.analysis.routes import RouteRow, units_noun
 from tbprof.analysis.stacks import ESTIMATE
 from tbprof.analysis.timeline import Timeline, timeline
-from tbprof.model import Amounts, Function, Listing, Profile, Query
-from tbprof.render.html.findings import MOST_FINDINGS, finding_data
+from tbprof.model import Amounts, Listing, Profile, Query
+from tbprof.render.first_screen import shown_findings
+from tbprof.render.html.findings import MOST_FINDINGS, MOST_OTHER_WORK, finding_data
 from tbprof.render.html.frames import (
     FunctionTable,
     measure_data,
@@ -22,6 +25,7 @@ from tbprof.render.html.frames import (
     text,
     tree_data,
 )
+from tbprof.render.html.memory import memory_data
 from tbprof.render.html.page import assemble
 from tbprof.render.html.scopes import scope_data
 from tbprof.render.html.timeline import breakdown_data, timeline_data, units_to_explain
@@ -32,19 +36,33 @@ MOST_ROUTES = 200
 MOST_SOURCE_LINES = 12_000
 MOST_QUERIES = 200
 _MOST_PROCESSES = 50
+_SAMPLED = (
+    "The flame graph's stacks are true, and the times of short calls in it are sampled, so it can differ a little from "
+    "the function table. `tbprof both` times every call on every stack."
+)
 
 
 def _spent(own: Amounts, profile: Profile) -> dict[str, int]:
     return {measure: own[measure] for measure in shown_measures(profile)}
 
 
+def _held_by_route(profile: Profile) -> dict[str, Amounts]:
+    parts = defaultdict(list)
+    for call in profile.calls if profile.holdings else ():
+        parts[call.label.route].append(call.cost.own)
+    return {route: Amounts.sum(amounts) for route, amounts in parts.items()}
+
+
 def _route(row: RouteRow, edges: Sequence[int]) -> dict[str, Any]:
     return {
         "name": text(row.name),
+        "kind": row.kind,
+        "stream": row.is_stream,
         "count": row.requests,
         "errors": row.errors,
         "bytes": row.size,
         "total": row.total,
+        "corrected": row.total - row.split.cost if row.split else None,
         "first": row.first,
         **{name: row.percentile(rank) for name, rank in (("p50", 50), ("p95", 95), ("p99", 99), ("max", 100))},
         "histogram": latencies.histogram(row, edges),
@@ -72,11 +90,6 @@ def _listings(listings: Sequence[Listing], functions: FunctionTable) -> list[dic
 
 
 def _queries(queries: Sequence[Query]) -> list[dict[str, Any]]:
-    """Summed over processes, the costliest first."""
-    summed: dict[tuple[str, str, Function], Query] = {}
-    for query in queries:
-        key = (query.label.route, query.statement, query.asker)
-        summed[key] = summed[key].plus(query) if key in summed else query
     return [
         {
             "route": text(query.label.route),
@@ -85,7 +98,7 @@ def _queries(queries: Sequence[Query]) -> list[dict[str, Any]]:
             "asker": text(f"{query.asker.name}, {query.asker.file}:{query.asker.line}"),
             **{figure: getattr(query, figure) for figure in ("times", "most", "time", "slowest")},
         }
-        for query in sorted(summed.values(), key=lambda query: -query.time)
+        for query in summed(queries)
     ]
 
 
@@ -97,7 +110,7 @@ def _processes(profile: Profile) -> list[dict[str, Any]]:
     ]
 
 
-def _pruned(analysis: Analysis, data: dict[str, Any], laid_out: Timeline, stacks: int) -> Iterator[tuple[str, str]]:
+def _pruned(analysis: Analysis, data: dict[str, Any], laid_out: Timeline, graph: Flame) -> Iterator[tuple[str, str]]:
     """Each remark with the view that it is about."""
     profile = analysis.profile
     if count := len(analysis.findings) - len(data["findings"]):
@@ -108,17 +121,20 @@ def _pruned(analysis: Analysis, data: dict[str, Any], laid_out: Timeline, stacks
         yield "overview", f"{count:,} processes with the least cpu time are not listed."
     if count := data["queriesLeftOut"]:
         yield "overview", f"{count:,} statements with the least total time are not listed."
-    if stacks:
-        yield "flame", pruned_stacks(stacks)
+    if graph.sampled:
+        yield "flame", _SAMPLED
+    if graph.pruned:
+        yield "flame", pruned_stacks(graph.pruned)
     if any(scope["functionsLeftOut"] or scope["edgesLeftOut"] for scope in data["scopes"]):
         yield "functions", "The smallest functions, callers and callees are pruned. `tbprof report` has them all."
     if count := len(profile.listings) - len(data["listings"]):
         yield "source", f"The source of {count:,} functions is pruned. profile-lines.txt has it."
     if count := len(profile.units) - len(laid_out.units):
+        noun = data["noun"]
         yield (
             "timeline",
-            f"{count:,} of {len(profile.units):,} requests are pruned from the timeline, which keeps each route's "
-            "failed and slowest and an even spread of the rest. The request rate and the route table count them all.",
+            f"{count:,} of {len(profile.units):,} {noun}s are pruned from the timeline, which keeps each route's "
+            f"failed and slowest and an even spread of the rest. The {noun} rate and the route table count them all.",
         )
     if count := laid_out.events_left_out:
         yield "timeline", f"{count:,} of {len(profile.events) + len(profile.stalls):,} events are pruned."
@@ -139,6 +155,7 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
     wanted = {*cited, *breakdowns, *(entry["usual"] for entry in breakdowns.values())}
     laid_out = timeline(profile, analysis.routes, wanted)
     queries = _queries(profile.queries)
+    held = _held_by_route(profile)
     data = {
         "mode": text(profile.mode),
         "target": text(profile.target),
@@ -155,14 +172,20 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
         "calls": analysis.total_calls,
         "requests": len(profile.units),
         "errors": sum(row.errors for row in analysis.routes),
-        "warnings": list(map(printable, analysis.warnings)),
+        "noun": units_noun(analysis.routes),
+        "vitalWarnings": [printable(caveat.text) for caveat in analysis.caveats if caveat.vital],
+        "warnings": [printable(caveat.text) for caveat in analysis.caveats if not caveat.vital],
         "findings": [finding_data(finding, profile, functions) for finding in findings],
+        "findingsAtFirst": shown_findings(analysis),
+        "otherWork": [
+            finding_data(work, profile, functions) for work in analysis.diagnosis.other_work[:MOST_OTHER_WORK]
+        ],
         "next": next_command(analysis),
         "activities": [
             {**_spent(part.own, profile), "name": text(part.name), "title": text(overview.title(part.name))}
             for part in (overview.by_activity(profile) if profile.processes else ())
         ],
-        "routes": [_route(row, edges) for row in routes],
+        "routes": [{**_route(row, edges), "held": held.get(row.name, {})} for row in routes],
         "latencyEdges": edges,
         "processes": _processes(profile),
         "threads": [
@@ -170,14 +193,19 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
             for row in overview.by_thread_role(profile)[:_MOST_PROCESSES]
         ],
         "scopes": scope_data(analysis, names, functions),
-        "flame": {**tree_data(graph.tree, functions), "estimate": ESTIMATE if graph.estimated else None},
+        "flame": {
+            **tree_data(graph.tree, functions),
+            "estimate": ESTIMATE if graph.estimated else None,
+            "sampled": graph.sampled,
+        },
+        "memory": memory_data(analysis, functions),
         "listings": _listings(profile.listings, functions),
         "timeline": timeline_data(laid_out),
         "breakdowns": breakdowns,
         "queries": queries[:MOST_QUERIES],
         "queriesLeftOut": len(queries[MOST_QUERIES:]),
     }
-    return {**data, "pruned": list(_pruned(analysis, data, laid_out, graph.pruned)), "functions": functions.data()}
+    return {**data, "pruned": list(_pruned(analysis, data, laid_out, graph)), "functions": functions.data()}
 
 
 def report_page(data: dict[str, Any], version: str | None = None) -> str:

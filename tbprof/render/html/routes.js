@@ -2,7 +2,7 @@
 
 import { action, barCell, heading, make, minor, numberCell, table } from "./dom.js";
 import { UNKNOWN, byteSize, count, duration } from "./format.js";
-import { DURATION, NAME, NOTABLY_SLOWER, START, linkToUnit } from "./items.js";
+import { DURATION, NOTABLY_SLOWER, START, linkToUnit } from "./items.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const SLOWEST_MARKED = 3;
@@ -71,31 +71,46 @@ export function latencyAxis(edges, mostLabels) {
   return make("div.axis", labels);
 }
 
+/** The table's first columns, led by the one that ranks it. */
+function leadingColumns({ data, measures, measure }) {
+  const time = (title, figure) => ({ title, of: (route) => route[figure], spell: duration });
+  const held = ({ name, short, spell }) => ({ title: short, of: (route) => route.held[name] ?? 0, spell });
+  if (!measure.isTime) return [measure, ...measures.filter((other) => other !== measure)].map(held);
+  const isCorrected = data.routes.some((route) => route.corrected !== null);
+  return [isCorrected && time("corrected", "corrected"), time("total", "total")].filter(Boolean);
+}
+
 export function routeTable(page) {
-  const { data, scope, pick, units } = page;
-  const longest = Math.max(...data.routes.map((route) => route.total));
-  const rows = data.routes.map((route) => {
-    const isHttp = data.timeline.kinds[units.get(route.name)?.[0][NAME]] === "http";
+  const { data, scope, pick, measure } = page;
+  const [lead, ...others] = leadingColumns(page);
+  const routes = measure.isTime ? data.routes : [...data.routes].sort((a, b) => lead.of(b) - lead.of(a));
+  // Nobody waits for the end of a stream.
+  const weight = (route) => (route.stream && measure.isTime ? 0 : lead.of(route));
+  const largest = Math.max(...routes.map(weight));
+  const rows = routes.map((route) => {
     const chosen = scope.kind === "route" && scope.name === route.name;
     const name = action(`route ${route.name}`, null, routeName(route.name));
     name.setAttribute("aria-pressed", chosen);
     return make(
       chosen ? "tr.pickable.chosen" : "tr.pickable",
       { onclick: () => pick(chosen ? null : { kind: "route", name: route.name }) },
-      make("td.name", { title: route.name }, name),
-      barCell(duration(route.total), route.total / longest),
+      make("td.name", { title: route.name }, name, route.stream && make("span.badge", "stream")),
+      barCell(lead.spell(lead.of(route)), weight(route) / largest),
+      others.map((other) => minor(numberCell(other.spell(other.of(route))))),
       numberCell(count(route.count)),
       minor(make(route.errors ? "td.number.bad" : "td.number.muted", count(route.errors))),
-      minor(numberCell(isHttp || route.bytes ? byteSize(route.bytes) : UNKNOWN)),
+      minor(numberCell(route.kind === "http" || route.bytes ? byteSize(route.bytes) : UNKNOWN)),
       ["first", "p50", "p95", "p99", "max"].map((figure) => minor(numberCell(duration(route[figure])))),
       make("td.distribution", distribution(page, route)),
     );
   });
-  const figures = ["total", "count", ...["errors", "bytes", "first", "p50", "p95", "p99", "max"].map(minor)];
+  const totals = [lead.title, ...others.map(({ title }) => minor(title))];
+  const figures = [...totals, "count", ...["errors", "sent", "first", "p50", "p95", "p99", "max"].map(minor)];
   const axis = make("th.distribution", { "aria-label": "latency distribution" }, latencyAxis(data.latencyEdges, 4));
+  const correction = lead.title === "corrected" ? "; the corrected total and the findings do not" : "";
   const caveat =
-    "Latencies include the profiler's overhead. The bars and p50 to max leave out the first call (○). " +
-    "Click a bar or a slow one (●) to see what it did.";
+    `Latencies include the profiler's cost${correction}. ` +
+    "The bars and p50 to max leave out the first call (○). Click a bar or a slow one (●) to see what it did.";
   return make(
     "div.card.flush",
     { id: "routes" },

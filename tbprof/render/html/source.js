@@ -2,6 +2,7 @@
 
 import { action, barCell, byId, fill, heading, make, minor, notice, numberCell, prose, table } from "./dom.js";
 import { count, duration, percent } from "./format.js";
+import { allocationCard } from "./memory.js";
 import { change, setting } from "./state.js";
 
 const MOST_COSTLY_LINES = 10;
@@ -59,16 +60,20 @@ function costliestLines({ data, functions }) {
   return rows.length > 0 && make("div.card.flush", { id: "costliest-lines" }, title, table(headings, rows));
 }
 
+const quoting = ({ findings, otherWork }) => [...findings, ...otherWork].filter((finding) => finding.source);
+
 export function whyNoSource({ data }) {
-  if (data.listings.length || data.findings.some((finding) => finding.source)) return null;
+  if (data.listings.length || data.memory || quoting(data).length) return null;
   return "No lines were timed in this recording. `tbprof lines` times them.";
 }
 
 function excerptCards({ data, functions }) {
   const timed = new Set(data.listings.map((listing) => listing.function));
-  const cited = data.findings.filter((finding) => finding.source && !timed.has(finding.function));
-  const byLine = new Map(cited.map((finding) => [`${finding.function} ${finding.line}`, finding]));
-  return [...byLine.values()].map(({ function: number, line, source }) => {
+  const cited = quoting(data).filter((finding) => !timed.has(finding.function));
+  const placeOf = (finding) => `${finding.function} ${finding.line}`;
+  return [...new Set(cited.map(placeOf))].map((place) => {
+    const findings = cited.filter((finding) => placeOf(finding) === place);
+    const [{ function: number, line, source }] = findings;
     const { key, name, file } = functions[number];
     const chosen = key === setting("function") && String(line) === setting("line");
     const rows = source.lines.map((text, offset) => {
@@ -81,7 +86,11 @@ function excerptCards({ data, functions }) {
       );
     });
     const listing = make("div.listing", table(["line", make("th", "source")], rows));
-    return make("div.card.flush.excerpt", { "data-key": `${key} ${line}` }, heading(name, `${file}:${line}`), listing);
+    const reasons = findings.map(({ subject, headline, detail }) =>
+      make("li", make("code", subject), `: ${headline}; `, prose(detail)),
+    );
+    const title = heading(name, `${file}:${line}`);
+    return make("div.card.flush.excerpt", { "data-key": `${key} ${line}` }, title, make("ul", reasons), listing);
   });
 }
 
@@ -112,14 +121,17 @@ function timedCards(page) {
 
 export function drawSource(page) {
   const excerpts = excerptCards(page);
-  const about = "The lines that the findings name, without strings or comments. `tbprof lines` times each line.";
+  const closer = page.measure.isTime ? " `tbprof lines` times each line." : "";
+  const about = `The lines that the findings name, with their strings and comments left out.${closer}`;
   fill(
     byId("source"),
     page.data.listings.length > 0 && timedCards(page),
+    allocationCard(page),
     excerpts.length > 0 && notice(prose(about)),
     excerpts,
   );
   const line = `${setting("function")} ${setting("line")}`;
-  if (line !== shownLine) byId("source").querySelector("[aria-current]")?.scrollIntoView({ block: "center" });
+  if (page.arrived || line !== shownLine)
+    byId("source").querySelector("[aria-current]")?.scrollIntoView({ block: "center" });
   shownLine = line;
 }

@@ -10,9 +10,7 @@ import { itemAt, paintTrack, palette, ticks, trackHeight } from "./tracks.js";
 import { chosenUnit, drawUnit } from "./unit.js";
 
 const TRACK_TITLES = {
-  rate: "Request rate",
   phase: "Phases",
-  request: "Requests",
   stall: "Event loop held",
   span: "Spans",
   marker: "Markers",
@@ -25,25 +23,31 @@ const SHORTEST_DRAG = 4;
 const MOST_LISTED = 15;
 // Browsers limit how often a page may rewrite its URL, and a wheel turns far more often.
 const WHEEL_SETTLES = 150;
+const FEWEST_IN_A_STEP = 4;
+
+/** In steps long enough to hold several units, as a rate of 0 or 1 says nothing that their own track does not. */
+function rateTrack({ timeline: { rate, start, end }, requests }, title) {
+  const joined = [1, 2, 4, 8, 16].find((size) => (requests * size) / rate.length >= FEWEST_IN_A_STEP);
+  const step = ((end - start) / rate.length) * joined;
+  const counts = Array.from({ length: joined ? rate.length / joined : 0 }, (_, index) =>
+    rate.slice(index * joined, (index + 1) * joined).reduce((sum, begun) => sum + begun),
+  );
+  const items = counts.map((begun, index) => [start + index * step, 0, 0, -1, begun]);
+  return { kind: "rate", title, name: `peak ${count(Math.max(...counts))} in ${duration(step)}`, process: null, items };
+}
 
 function tracksUnder({ data, scope }) {
-  const { tracks, names, rate, start, end } = data.timeline;
+  const { tracks, names } = data.timeline;
+  const noun = data.noun[0].toUpperCase() + data.noun.slice(1);
   const everyRequest = scope.kind === "all" || (scope.kind === "activity" && scope.name === "requests");
   const wanted = (item) => everyRequest || (scope.kind === "route" && names[item[NAME]] === scope.name);
   const kept = tracks.map((track) => {
-    if (track.kind === "request") return { ...track, items: track.items.filter(wanted) };
-    if (track.kind !== "memory") return track;
-    return { ...track, name: `peak ${byteSize(Math.max(...track.items.map((item) => item[VALUE])))}` };
+    if (track.kind === "request") return { ...track, title: `${noun}s`, items: track.items.filter(wanted) };
+    const titled = { ...track, title: TRACK_TITLES[track.kind] };
+    if (track.kind !== "memory") return titled;
+    return { ...titled, name: `peak ${byteSize(Math.max(...track.items.map((item) => item[VALUE])))}` };
   });
-  const step = (end - start) / rate.length;
-  const items = rate.map((requests, index) => [start + index * step, 0, 0, -1, requests]);
-  const rateTrack = {
-    kind: "rate",
-    name: `peak ${count(Math.max(...rate))} in ${duration(step)}`,
-    process: null,
-    items: everyRequest && data.requests ? items : [],
-  };
-  return [rateTrack, ...kept].filter((track) => track.items.length);
+  return [everyRequest && rateTrack(data, `${noun} rate`), ...kept].filter((track) => track.items?.length);
 }
 
 function within({ start, end }, from, to) {
@@ -91,7 +95,7 @@ function longestInView(tracks, view, showRange) {
         "td.name",
         action(`item ${track.kind} ${item[NAME]} ${item[START]}`, null, routeName(view.names[item[NAME]])),
       ),
-      make("td.muted.minor", TRACK_TITLES[track.kind]),
+      make("td.muted.minor", track.title),
       make("td.muted.minor", details.join(", ")),
       numberCell(moment(item[START], 1e6)),
       numberCell(track.kind === "marker" ? UNKNOWN : duration(item[DURATION])),
@@ -99,7 +103,7 @@ function longestInView(tracks, view, showRange) {
   });
   const headings = [make("th", "name"), make("th.minor", "track"), make("th.minor", "details"), "at", "took"];
   return [
-    heading("Longest in view", "Pick a request to see what it did, or anything else to zoom to it."),
+    heading("Longest in view", `Pick a ${view.noun} to see what it did, or anything else to zoom to it.`),
     table(headings, rows),
   ];
 }
@@ -109,11 +113,11 @@ function trackRow(track, view) {
   canvas.onpointerleave = hideTooltip;
   canvas.onpointermove = (event) => {
     const item = itemAt(track, view, event.offsetX, event.offsetY);
-    if (item) showTooltip(event, view.names[item[NAME]] ?? TRACK_TITLES[track.kind], "", itemFacts(track, item, view));
+    if (item) showTooltip(event, view.names[item[NAME]] ?? track.title, "", itemFacts(track, item, view));
     else hideTooltip();
   };
   const detail = [track.name, track.process !== null && `pid ${track.process}`].filter(Boolean).join(", ");
-  const label = make("div.label", { title: detail }, TRACK_TITLES[track.kind], " ", make("small", detail));
+  const label = make("div.label", { title: detail }, track.title, " ", make("small", detail));
   return make(`div.track.${track.kind}`, label, canvas);
 }
 
@@ -156,17 +160,26 @@ export function whyNoTimeline(page) {
 }
 
 export function drawTimeline(page) {
-  const { timeline, routes } = page.data;
+  const { timeline, routes, noun } = page.data;
   const area = byId("tracks");
   const routeRanks = new Map(routes.map((route, rank) => [route.name, rank]));
   const { names, kinds } = timeline;
-  const view = { ...rangeFromUrl(timeline), names, kinds, routeRanks, colours: palette(), chosen: chosenUnit(page) };
+  const view = {
+    ...rangeFromUrl(timeline),
+    names,
+    kinds,
+    noun,
+    routeRanks,
+    colours: palette(),
+    chosen: chosenUnit(page),
+  };
   const tracks = tracksUnder(page);
   fill(
     area,
     make("div.track", make("div.label"), make("div.ruler")),
     tracks.map((track) => trackRow(track, view)),
   );
+  fill(byId("timeline-noun"), noun);
   const ruler = area.querySelector(".ruler");
 
   const showRange = (from, to, options) => {

@@ -142,7 +142,7 @@ export function chosenUnit({ units }) {
 
 export function drawUnit(page, item) {
   const card = byId("unit");
-  const isNew = setting("unit") !== shownUnit;
+  const isNew = page.arrived || setting("unit") !== shownUnit;
   const hadFocus = card.contains(document.activeElement);
   shownUnit = setting("unit");
   card.hidden = !shownUnit;

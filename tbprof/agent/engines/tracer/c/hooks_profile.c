@@ -61,9 +61,21 @@ static void on_call(Stack *stack, PyFrameObject *frame)
         enter_python(stack, code, KIND_PYTHON);
 }
 
+/* When a frame that was thrown into gives a result, 3.11 goes on in the frame that awaits it without reporting that. */
+static void wake_passed_caller(Stack *stack, PyFrameObject *frame, PyCodeObject *code, PyObject *value)
+{
+    Call *call = stack->top;
+    if (PY_VERSION_HEX < 0x030B0000 || !value || call->code != code || likely(!call[-1].passed_frame))
+        return;
+    if (!is_suspended(frame) || strcmp(Py_TYPE(value)->tp_name, "async_generator_wrapped_value") == 0)
+        call[-1].passed_frame = NULL;
+}
+
 static void on_return(Stack *stack, PyFrameObject *frame, PyObject *value)
 {
     PyCodeObject *code = code_of(frame);
+    if (code->co_flags & RESUMABLE)
+        wake_passed_caller(stack, frame, code, value);
     if (code->co_flags & CO_ASYNC && value && is_suspended(frame))
         suspend(stack, code, frame, value);
     else

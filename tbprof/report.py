@@ -93,7 +93,7 @@ def _files(analysis: Analysis) -> Iterator[tuple[str, str | bytes]]:
         yield "profile-lines.txt", memory_file(analysis.profile)
     if analysis.profile.listings:
         yield "profile-lines.txt", lines_file(analysis.profile)
-    yield "profile-trace.json", to_chrome_trace(analysis.profile)
+    yield "profile-trace.json", to_chrome_trace(analysis.profile, analysis.routes)
     yield "profile.html", to_html(analysis)
 
 

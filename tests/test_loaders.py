@@ -1,5 +1,6 @@
 """Recordings of every released format open whole, and damaged input gets one clear message."""
 
+import gc
 import json
 import marshal
 import random
@@ -49,6 +50,11 @@ def test_the_files_can_be_made_again(tmp_path):
     assert {path.name for path in tmp_path.glob("profile*")} == set(report.FILES) - {"profile-lines.txt"}
 
 
+def test_reporting_leaves_the_collector_on(tmp_path):
+    report.write_files(Analysis(report.load_runs([VERSION_1 / "wall"], tmp_path)), tmp_path)
+    assert gc.isenabled()
+
+
 @pytest.fixture
 def copy(tmp_path):
     return shutil.copytree(VERSION_1 / "both", tmp_path / "run")
@@ -63,6 +69,17 @@ def test_a_torn_last_line_is_ignored(copy):
     torn = reported(copy, cwd=copy)
     assert torn.calls("work") == 9
     assert torn.warns("ended without saving")
+
+
+def test_the_longest_of_very_many_collections_are_kept(copy):
+    rows = [["gc", "generation 0", 1, 10**15 + number, number, "", 0, ""] for number in range(25_000)]
+    before = load(copy)
+    with process_file(copy).open("a") as file:
+        file.writelines(json.dumps({"type": "events", "rows": rows[part::5]}) + "\n" for part in range(5))
+    after = load(copy)
+    assert len(after.events) + after.collections_left_out == len(before.events) + 25_000
+    assert sum(event.kind == "gc" for event in after.events) == 10_000
+    assert set(range(15_100, 25_000)) <= {event.duration for event in after.events}
 
 
 def test_a_recording_saved_again_on_windows_is_the_same(copy):

@@ -68,6 +68,7 @@ def merge(profiles: Sequence[Profile]) -> Profile:
         corrected=all(corrections) if corrections else None,
         call_overhead=max(profile.call_overhead for profile in profiles),
         library_roots=_union(profile.library_roots for profile in profiles),
+        script_folders=_union(profile.script_folders for profile in profiles),
         user_packages=_union(profile.user_packages for profile in profiles),
         path_measures=_union(profile.path_measures for profile in profiles),
         listings=_merged_listings(profiles),
@@ -89,6 +90,7 @@ def merge(profiles: Sequence[Profile]) -> Profile:
         merged.queries += profile.queries
         units.extend(unit._replace(start=unit.start + shift) for unit in profile.units)
         merged.events += [event._replace(start=event.start + shift) for event in profile.events]
+        merged.collections_left_out += profile.collections_left_out
         merged.resident += [sample._replace(start=sample.start + shift) for sample in profile.resident]
         merged.holdings += profile.holdings
         merged.heaps += [heap._replace(moments=[moment + shift for moment in heap.moments]) for heap in profile.heaps]

@@ -26,6 +26,8 @@ _SERVING_LOOPS = {
     "asyncio/runners.py": ("run", "Runner.run"),
     "socketserver.py": ("BaseServer.serve_forever",),
 }
+# Like the standard library, these only carry out what another library asked for.
+_PLUMBING = ("anyio/", "asgiref/", "eventlet/", "gevent/", "starlette/concurrency.py")
 _COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 # Code that gets this many times less of a core than other code did is waiting for something.
 _STARVED = 5
@@ -86,7 +88,9 @@ class Paths:
         self._knows_cpu = "cpu" in profile.path_measures
         self.is_user_code = cache(profile.is_user_code)
         self.user_trails = Trails(self, self.is_user_code)
-        self.library_trails = Trails(self, lambda function: not profile.in_standard_library(function))
+        self.library_trails = Trails(
+            self, lambda function: not (profile.in_standard_library(function) or function.file.startswith(_PLUMBING))
+        )
         self.whole_trails = Trails(self, lambda function: not function.path.startswith("<frozen importlib"))
 
     @cached_property
@@ -120,14 +124,14 @@ class Paths:
         if not askers:
             return
         ((asker, waited),) = askers.most_common(1)
-        if waited < _MAIN_ASKER * askers.total():
+        above_asker = set(self._parents(asker))
+        if waited < _MAIN_ASKER * askers.total() or not any(self.is_user_code(nodes[p].function) for p in above_asker):
             return
         roots: dict[int, int] = {}
         times: Counter[int] = Counter()
         for path in sorted(paths):
             roots[path] = roots.get(self._parent(path), path)
             times[roots[path]] += nodes[path].own["wall"]
-        above_asker = set(self._parents(asker))
         for root, time in times.items():
             apart = nodes[root].label.thread != nodes[asker].label.thread
             is_task = (
@@ -172,7 +176,8 @@ class Paths:
     @cached_property
     def slowdown(self) -> float:
         """How many times its cpu time the usual work took, for want of a core. It is 1 on a quiet machine."""
-        working = [node.own for node in self.nodes if node.own["cpu"] and not node.function.is_builtin]
+        computes = cache(lambda function: not (function.is_builtin or waits.is_client(function)))
+        working = [node.own for node in self.nodes if node.own["cpu"] and computes(node.function)]
         ratios = sorted(((own["wall"] - own["gil"] - own["awaiting"]) / own["cpu"], own["cpu"]) for own in working)
         rest = sum(cpu for _, cpu in ratios) / 2
         for ratio, cpu in ratios:

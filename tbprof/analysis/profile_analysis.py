@@ -37,7 +37,10 @@ class Analysis:
 
     @cached_property
     def paths(self) -> Paths:
-        return Paths(self.profile, self.measure)
+        paths = Paths(self.profile, self.measure)
+        if self.profile is not self._whole and self._whole.paths:
+            paths.slowdown = Paths(self._whole, self.measure).slowdown  # a filter may leave too little work to tell
+        return paths
 
     @cached_property
     def evidence(self) -> Evidence:

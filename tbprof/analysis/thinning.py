@@ -1,10 +1,17 @@
 """Choosing what to keep of more than a page can hold."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Generic, TypeVar
 
+from tbprof.analysis.routes import RouteRow
+from tbprof.model import Profile, Unit
+
 Item = TypeVar("Item")
+
+_SLOWEST_KEPT = 5  # of each route, however many fail
+# Added to a unit's duration, to rank it.
+_FAILED, _SLOWEST, _WANTED = 2**63, 2**64, 2**65
 
 
 def fair_shares(sizes: Sequence[int], budget: int) -> list[int]:
@@ -49,3 +56,16 @@ class NotableAndTypical(Generic[Item]):
 
     def kept(self) -> list[Item]:
         return [item for _, _, item in self._notable] + self._typical
+
+
+def thinned_units(profile: Profile, routes: Sequence[RouteRow], most: int, wanted: Container[int] = ()) -> list[Unit]:
+    """Each route's slowest and failed units, and an even spread of its others. `wanted` has starts to keep first."""
+    shares = fair_shares([row.requests for row in routes], most)
+    choices = {
+        row.name: NotableAndTypical[Unit](row.requests, share) for row, share in zip(routes, shares, strict=True)
+    }
+    slow = {row.name: min(row.steady[-_SLOWEST_KEPT - 1 :], default=0) for row in routes}
+    for unit in profile.units:
+        rank = unit.duration + _FAILED * unit.failed + _SLOWEST * (unit.duration > slow[unit.route])
+        choices[unit.route].offer(unit, rank + _WANTED * (unit.start in wanted))
+    return [unit for choice in choices.values() for unit in choice.kept()]

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
-from tbprof import model
 from tbprof.model import Function, Profile
 
 _APPLICATION = re.compile(r"(?:--[\w-]+=)?([A-Za-z_]\w*)(?:\.\w+)*:[A-Za-z_][\w.]*(?:\(.*\))?")  # shop.wsgi:app
@@ -39,16 +38,16 @@ def _launched(profile: Profile, words: Sequence[str]) -> str | None:
     if "-m" in words[:-1]:
         return words[words.index("-m") + 1].partition(".")[0]
     script = os.path.basename(next((word for word in words[1:] if not word.startswith("-")), ""))
-    launchers = {call.function for call in profile.calls if os.path.basename(call.function.path) == script}
-    called = [edge for edge in profile.edges if edge.caller in launchers and _package(edge.callee)]
-    costliest = max(called, key=lambda edge: edge.cost.total[profile.measures[0]], default=None)
-    return _package(costliest.callee) if costliest else None
-
-
-def _has_code_of_its_own(profile: Profile) -> bool:
-    """Whether loose files had a part in the work, as a file of settings has not."""
-    working = {call.function for call in profile.calls if call.label.activity not in (model.IMPORTS, model.INIT)}
-    return any(map(profile.is_user_code, working))
+    # Such a script imports its own package, and nothing else.
+    inside: set[int] = set()
+    for path, node in enumerate(profile.paths):
+        function = node.function
+        is_script = function.name == "<module>" and os.path.basename(function.path) == script
+        if is_script or (node.parent in inside and profile.in_standard_library(function)):
+            inside.add(path)
+        elif node.parent in inside and function.name == "<module>":
+            return _package(function) or script
+    return script.replace("-", "_")
 
 
 def with_user_packages(profile: Profile) -> Profile:
@@ -59,6 +58,6 @@ def with_user_packages(profile: Profile) -> Profile:
     installed = set(map(_package, {call.function for call in profile.calls}))
     packages = {name for words in commands for name in _named_applications(words)}
     is_framework = packages or any(word.endswith(_SOURCE_FILES) for word in commands[0][2:])
-    if not is_framework and not _has_code_of_its_own(profile) and (launched := _launched(profile, commands[0])):
+    if not is_framework and not profile.ran_user_code and (launched := _launched(profile, commands[0])):
         packages = {launched}
     return replace(profile, user_packages=tuple(sorted(packages & installed))) if packages & installed else profile

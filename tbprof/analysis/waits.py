@@ -102,6 +102,10 @@ def _library(file: str) -> tuple[str | None, str | None]:
     return _first_match(_CLIENTS, file), _first_match(_PRIMITIVES, file)
 
 
+def is_client(function: Function) -> bool:
+    return _library(function.file)[0] is not None
+
+
 def waits_on(frames: Iterable[Function], *, surely: bool) -> str | None:
     """`frames` run from the top of a stack down to, but not into, the user's code.
 
@@ -110,7 +114,8 @@ def waits_on(frames: Iterable[Function], *, surely: bool) -> str | None:
     """
     frames = list(frames)
     own = _may_wait_on(frames[0]) if frames else None
-    if own is None and not surely:
+    # The kernel takes the core from a thread that asks for its cpu time, more readily than from any other.
+    if own is None and (not surely or (frames and frames[0].name.startswith("<built-in method time."))):
         return None
     clients = {_library(function.file)[0] for function in frames}
     if client := next((kind for kind in _CLIENTS if kind in clients), None):

@@ -7,7 +7,7 @@ from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.stacks import ESTIMATE, Stacks, stacks_of
 from tbprof.errors import UserError
 from tbprof.render.callgrind import to_callgrind
-from tbprof.render.chrome_trace import to_chrome_trace
+from tbprof.render.chrome_trace import how_it_is_thinned, to_chrome_trace
 from tbprof.render.folded import to_folded
 from tbprof.render.pprof import Budget, to_pprof
 from tbprof.render.pstats_export import to_pstats
@@ -75,7 +75,7 @@ def _folded(analysis: Analysis) -> Export:
 def _chrome(analysis: Analysis) -> Export:
     if not (analysis.profile.units or analysis.profile.events or analysis.profile.resident):
         raise _lack(analysis, "requests or events", f"{_COUNTING} record a server's.")
-    return Export(to_chrome_trace(analysis.profile))
+    return Export(to_chrome_trace(analysis.profile), how_it_is_thinned(analysis.profile))
 
 
 FORMATS: dict[str, Callable[[Analysis], Export]] = {

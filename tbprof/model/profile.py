@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tbprof.model.calls import Call, Edge, Function, Label, Listing, StackNode
+from tbprof.model.calls import BACKGROUND, IMPORTS, INIT, Call, Edge, Function, Label, Listing, StackNode
 from tbprof.model.measures import CLOCKS, Clock
 from tbprof.model.memory import Heap, Holding
 from tbprof.model.units import GilWait, KeptUnit, Query, Stall, Unit, Units
@@ -87,6 +87,7 @@ class Profile:
     exit_code: int | None = None  # negative for a signal
     stopped: bool = False  # tbprof, or a signal that it saw, ended the run
     live: bool = False
+    newest: bool = False  # of the recordings in its folder
     known_server: KnownServer | None = None
     labelled: bool = True  # it knows processes, threads, activities and routes, as a pstats file does not
     states_clock: bool = True  # if not, its times go by the name of "wall"
@@ -95,6 +96,7 @@ class Profile:
     corrected: bool | None = None  # whether the cost of tracing is out of the times. None if no calls were traced
     call_overhead: int = 0  # what tracing adds to the times shown, per call
     library_roots: tuple[str, ...] = ()  # the standard library's folders
+    script_folders: tuple[str, ...] = ()  # the interpreters', where installers put scripts
     user_packages: tuple[str, ...] = ()  # installed packages that count as the user's code
     resumable: set[Function] = field(default_factory=set)  # generators whose every resumption counts as a call
     coroutines: set[Function] = field(default_factory=set)
@@ -111,6 +113,7 @@ class Profile:
     gil_waits: list[GilWait] = field(default_factory=list)
     queries: list[Query] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
+    collections_left_out: int = 0  # of `events`: the shortest, where there were very many
     resident: list[Resident] = field(default_factory=list)
     holdings: list[Holding] = field(default_factory=list)
     heaps: list[Heap] = field(default_factory=list)
@@ -140,6 +143,16 @@ class Profile:
     def failed(self) -> bool:
         return bool(self.exit_code) and not self.stopped
 
+    @property
+    def ran_user_code(self) -> bool:
+        """After start-up. The body of a script that only starts a server does not count."""
+        working = {
+            function
+            for label, function, _, _ in self.calls
+            if label.activity not in (IMPORTS, INIT) and (function.name != "<module>" or label.activity != BACKGROUND)
+        }
+        return any(map(self.is_user_code, working))
+
     def in_standard_library(self, function: Function) -> bool:
         path = function.path
         if function.is_builtin or path.startswith("<"):
@@ -156,6 +169,6 @@ class Profile:
             return any(module.startswith(package + ".") for package in self.user_packages)
         # An installer wrote the scripts in bin/, which only call into a package, and the templates in share/.
         folder, _, name = function.path.rpartition("/")
-        if "/share/" in folder and not name.endswith(".py"):
+        if folder in self.script_folders or ("/share/" in folder and not name.endswith(".py")):
             return False
         return "." in name or not folder.endswith("/bin")

@@ -50,6 +50,7 @@ def _load_recording(folder: Path) -> Profile:
         traffic=run.get("traffic") or "",
         started=run["started"],
         live=live,
+        newest=folder.parent.name == store.FOLDER and store.recordings(folder.parent.parent)[-1:] == [folder],
         sample_interval=run["sample_interval"],
     )
     processes = _apply_run_records(profile, records)
@@ -58,6 +59,7 @@ def _load_recording(folder: Path) -> Profile:
     files = [ProcessFile(path, run["time"], units) for path in sorted(folder.glob("[0-9]*.jsonl"))]
     headed = sorted(((file.header, file) for file in files if file.header), key=lambda pair: pair[0]["time"])
     profile.library_roots = tuple({os.path.join(header["stdlib"], "") for header, _ in headed})
+    profile.script_folders = tuple({os.path.dirname(header.get("executable", "")) for header, _ in headed} - {""})
     shortener = Shortener([run["cwd"], *profile.library_roots, *(root for file in files for root in file.search_path)])
     for file in files:
         shortener.rename(file.aliases)

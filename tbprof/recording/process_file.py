@@ -90,7 +90,8 @@ class ProcessFile:
             process.peak_memory = max(process.peak_memory or 0, self.end["memory"])
         process.threads = dict(Counter(process.threads) | self._timeline.threads)
         process.thread_roles.update(self._timeline.thread_roles)
-        profile.events += self._timeline.events
+        profile.events += self._timeline.events()
+        profile.collections_left_out += self._timeline.collections_left_out
         profile.resident += self._timeline.resident
         profile.notes += [Note(note["topic"], note["text"]) for note in self._records["note"]]
         profile.peers += [Peer(peer["package"], peer["name"], peer["advice"]) for peer in self._records["peer"]]

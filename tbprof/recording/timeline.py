@@ -1,14 +1,19 @@
 """Reads a process's units, events and threads as they come. There can be millions, so no record of them is kept."""
 
+import heapq
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
+from operator import attrgetter
 
 from tbprof.model import HTTP, Event, Resident, Split, Unit, Units
 from tbprof.recording.records import Record
 
 # A unit's flags, in the order of its fields: raised, empty, unfinished, interrupted, stream.
 _FLAGS = (1, 2, 4, 8, 16)
+# A server can start a thread, and collect garbage, for each request.
+MOST_COLLECTIONS = 10_000
+_MOST_THREAD_IDS = 20_000
 
 
 @cache
@@ -21,7 +26,9 @@ class Timeline:
         self._pid, self._origin, self._units = pid, origin, units
         self._kinds: dict[str, str] = {}
         self._shared = cache(str)  # the JSON reader makes each text anew
-        self.events: list[Event] = []
+        self._events: list[Event] = []
+        self._collections: list[Event] = []
+        self.collections_left_out = 0
         self.resident: list[Resident] = []
         self.threads: Counter[str] = Counter()
         self.thread_roles: dict[int, str] = {}
@@ -47,12 +54,25 @@ class Timeline:
     def _add_events(self, record: Record) -> None:
         shared = self._shared
         for kind, name, thread_id, start, *rest in record["rows"]:
-            self.events.append(Event(shared(kind), shared(name), self._pid, thread_id, start - self._origin, *rest))
+            event = Event(shared(kind), shared(name), self._pid, thread_id, start - self._origin, *rest)
+            (self._collections if kind == "gc" else self._events).append(event)
+        if len(self._collections) > 2 * MOST_COLLECTIONS:
+            self._keep_longest_collections()
+
+    def _keep_longest_collections(self) -> None:
+        longest = heapq.nlargest(MOST_COLLECTIONS, self._collections, key=attrgetter("duration"))
+        self.collections_left_out += len(self._collections) - len(longest)
+        self._collections = sorted(longest, key=attrgetter("start"))
+
+    def events(self) -> list[Event]:
+        self._keep_longest_collections()
+        return self._events + self._collections
 
     def _add_threads(self, record: Record) -> None:
         for thread_id, role in record["rows"]:
             self.threads[role] += 1
-            self.thread_roles[thread_id] = self._shared(role)
+            if len(self.thread_roles) < _MOST_THREAD_IDS or self.threads[role] <= _MOST_THREAD_IDS // 100:
+                self.thread_roles[thread_id] = self._shared(role)
 
     def _add_resident(self, record: Record) -> None:
         self.resident += [Resident(self._pid, moment - self._origin, size) for moment, size in record["rows"]]

@@ -7,15 +7,18 @@ track for each of ten thousand threads. So tracks are laid out here, and a track
 import heapq
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import count, groupby
 from typing import NamedTuple
 
+from tbprof.analysis.routes import RouteRow, route_rows
+from tbprof.analysis.thinning import thinned_units
 from tbprof.model import Event, Profile, Resident, Unit
 
 # A role with more threads than this, such as one thread for each request, has them take turns on shared tracks.
 MOST_THREADS_APART = 16
+MOST_UNITS = 50_000
 _LARGEST_TRACK_NUMBER = 2**31 - 1
 _MARKER_SCOPES = {"global": "g", "process": "p"}
 
@@ -116,10 +119,25 @@ def _naming(kind: str, pid: int, tid: int, name: str) -> str:
     return f'{{"ph":"M","name":"{kind}_name","pid":{pid},"tid":{tid},"args":{{"name":{_quoted(name)}}}}}'
 
 
-def to_chrome_trace(profile: Profile) -> str:
+def how_it_is_thinned(profile: Profile) -> tuple[str, ...]:
+    remarks = []
+    if len(profile.units) > MOST_UNITS:
+        remarks.append(
+            f"The timeline has {MOST_UNITS:,} of {len(profile.units):,} requests: each route's slowest and failed "
+            "ones, and an even spread of the rest. The report counts them all."
+        )
+    if profile.collections_left_out:
+        remarks.append(f"The timeline leaves out the {profile.collections_left_out:,} shortest garbage collections.")
+    return tuple(remarks)
+
+
+def to_chrome_trace(profile: Profile, routes: Sequence[RouteRow] | None = None) -> str:
+    units = profile.units
+    if len(units) > MOST_UNITS:
+        units = thinned_units(profile, routes or route_rows(profile), MOST_UNITS)
     roles = {(process.pid, key): role for process in profile.processes for key, role in process.thread_roles.items()}
     by_role: dict[tuple[int, str], dict[int, list[_Slice]]] = defaultdict(lambda: defaultdict(list))
-    for request in profile.units:
+    for request in units:
         role = roles.setdefault((request.process, request.thread_id), request.thread)
         by_role[request.process, role][request.thread_id].append(_request_slice(request))
     counters = []
@@ -139,6 +157,10 @@ def to_chrome_trace(profile: Profile) -> str:
     taken = pids | {thread for _, thread in roles}
     spare_numbers = (number for number in count(1) if number not in taken)
     lines = [_naming("process", p.pid, p.pid, p.command) for p in profile.processes if p.pid in pids]
+    # As marks across the whole view, since Perfetto hides a file's metadata.
+    for remark in how_it_is_thinned(profile):
+        mark = _event_slice(Event("marker", remark, 0, 0, 0, domain="tbprof", scope="global"))
+        lines.append(f'{{{mark.fields},"pid":{min(pids, default=0)},"tid":{min(pids, default=0)}}}')
     for (pid, role), threads in by_role.items():
         for name, thread, slices in _tracks(role, threads):
             tid = thread if thread and thread <= _LARGEST_TRACK_NUMBER else next(spare_numbers)

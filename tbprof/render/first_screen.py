@@ -58,7 +58,7 @@ def _place(finding: Finding, room: int = _LONGEST_PLACE) -> str:
     function = finding.function
     if function is None or function.is_builtin:
         return ""
-    folders = printable(f"{function.file}:{finding.line}").split("/")
+    folders = printable(function.file + f":{finding.line}" * bool(finding.line)).split("/")
     while len(folders) > 1 and len("/".join(folders)) > min(room, _LONGEST_PLACE):
         del folders[0]
     return _cut_front("/".join(folders), _LONGEST_PLACE)
@@ -83,7 +83,10 @@ def finding_lines(finding: Finding, rank: int) -> list[str]:
     if not headline and len(start + detail + place) + 2 <= WIDTH:
         lines = _beside(start + detail, place, "")
     else:
-        lines = [_cut(start + headline).rstrip(), *(_beside(detail, place, _INDENT) if detail or place else ())]
+        lines = [
+            _cut(start + (headline or "another cause")),
+            *(_beside(detail, place, _INDENT) if detail or place else ()),
+        ]
     return [*lines, *(_cut(_INDENT + printable(remark)) for remark in finding.remarks)]
 
 
@@ -146,6 +149,8 @@ def _other_work(analysis: Analysis, shown: Sequence[Finding]) -> list[str]:
         return []
     text = f"{_cut_route(subject(finding), _LONGEST_PLACE // 2)}: {printable(finding.detail)}"
     place = _place(finding, WIDTH - len(_INDENT + text) - 2)
+    while len(_INDENT + text + place) + 2 > WIDTH and ", " in text:
+        text = text.rpartition(", ")[0]
     return _beside(_cut(text, WIDTH - len(place) - 2 - len(_INDENT)), place, _INDENT)
 
 

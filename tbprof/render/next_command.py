@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator
 
+from tbprof.analysis.findings.diagnosis import RIVALS
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.model import Function, Profile
@@ -24,10 +25,13 @@ def _pick(function: Function) -> str:
     return f"{module if installed else _near(function.path)}:{function.name.replace('.<locals>', '')}"
 
 
-def _run(source: str) -> str:
-    """`report` finds a recording in this folder by its name."""
-    folder, name = os.path.split(_near(source))
-    return name if folder == ".tbprof" else _near(source)
+def _runs(profile: Profile) -> Iterator[list[str]]:
+    """The ways to tell `report` of this profile, the surest first."""
+    places = [(_near(source), *os.path.split(_near(source))) for source in profile.runs or [profile.source]]
+    yield [name if folder == ".tbprof" else path for path, folder, name in places]
+    if profile.newest:
+        out = os.path.dirname(places[0][1])
+        yield ["--out", out] if out else []
 
 
 def _recording_again(profile: Profile, finding: Finding) -> list[str] | None:
@@ -39,29 +43,38 @@ def _recording_again(profile: Profile, finding: Finding) -> list[str] | None:
     return None
 
 
-def _reports(profile: Profile, finding: Finding) -> Iterator[list[str]]:
-    """The best first."""
-    report = ["report", *map(_run, profile.runs or [profile.source])]
+def _views(profile: Profile, finding: Finding) -> Iterator[list[str]]:
+    """The options of `report`, the best first."""
     # The cause of a wait for the GIL is another route's, or no route's.
     scopes = [["--route", finding.route], []] if finding.route and finding.kind != "gil" else [[]]
     if finding.kind in ("outlier", "first-call") and finding.route:
-        yield [*report, *scopes[0]]
+        yield scopes[0]
     if function := finding.function:
         calls = any(edge.caller == function for edge in profile.edges)
         is_called = any(edge.callee == function for edge in profile.edges)
         relation = "--callers" if is_called and (profile.holdings or not calls) else "--callees"
-        for name in (function.name, function.name.rpartition(".")[2]) if calls or is_called else ():
-            yield from ([*report, *scope, relation, name] for scope in scopes)
-    yield from ([*report, *scope, "--sort", "tottime"] for scope in scopes)
+        short = function.name.rpartition(".")[2]
+        is_unique = {c.function for c in profile.calls if c.function.name.rpartition(".")[2] == short} == {function}
+        for name in ([short] if is_unique else [function.name, short]) if calls or is_called else ():
+            yield from ([*scope, relation, name] for scope in scopes)
+    yield from ([*scope, "--sort", "tottime"] for scope in scopes)
+
+
+def _top_finding(analysis: Analysis) -> Finding:
+    """The user can change only their own code, so the top finding there goes before a library's that it rivals."""
+    top = analysis.findings[0]
+    users = next(filter(analysis.evidence.blames_user, analysis.findings), top)
+    return users if RIVALS * users.time >= top.time and not top.command else top
 
 
 def _commands(analysis: Analysis) -> list[str]:
     if not analysis.findings:
         return []
-    profile, finding = analysis.profile, analysis.findings[0]
+    profile, finding = analysis.profile, _top_finding(analysis)
     again = _recording_again(profile, finding)
+    reports = (["report", *run, *view] for view in _views(profile, finding) for run in _runs(profile))
     # Nothing in this recording can stand in for another mode.
-    choices = [again] if again and finding.command else [*filter(None, [again]), *_reports(profile, finding)]
+    choices = [again] if again and finding.command else [*filter(None, [again]), *reports]
     return list(filter(str.isprintable, (shlex.join(["tbprof", *choice]) for choice in choices)))
 
 
@@ -81,4 +94,4 @@ def closer_look(analysis: Analysis) -> list[str]:
         if len(lines[-1]) + len(word) > _ROOM and lines[-1].strip():
             lines[-1:] = [lines[-1] + " \\", "   "]
         lines[-1] += " " + word
-    return ["To time each line of the top finding:", *lines]
+    return ["Or run it again, and time each line of that function:", *lines]

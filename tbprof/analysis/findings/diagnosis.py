@@ -22,8 +22,9 @@ DETECTORS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
 
 _ROUTES_EXPLAINED = 30
 _SMALLEST_SHARE = 0.05
-_DWARFS = 5
+RIVALS = 5  # one finding rivals another that is at most this many times as costly
 _MOST_IN_LIBRARIES = 2
+_OF_ITS_OWN_ROUTE = ("hot", "wait", "outlier", "first-call")
 _START_UP = (model.IMPORTS, model.INIT)
 
 
@@ -73,21 +74,23 @@ def _waited_for(evidence: Evidence, in_units: Sequence[Finding], outside: Sequen
     trifles = all(row.waited < NOTICEABLE * row.requests for row in routes)
     users_time = sum(finding.time for finding in in_units if evidence.blames_user(finding))
     return [
-        finding for finding in serving if (trifles or users_time < NOTICEABLE) and finding.time > _DWARFS * users_time
+        finding for finding in serving if (trifles or users_time < NOTICEABLE) and finding.time > RIVALS * users_time
     ]
 
 
 def _worth_a_place(evidence: Evidence, general: Sequence[Finding], faults: Sequence[Finding]) -> list[Finding]:
     """Neither crumbs, nor so much of a framework's own work that it crowds out the user's."""
     top = max((finding.time for finding in (*general, *faults)), default=0)
-    general = _ranked(finding for finding in general if finding.time >= min(_SMALLEST_SHARE * top, NOTICEABLE))
-    users = list(filter(evidence.blames_user, general))
-    costliest = max((finding.time for finding in (*users, *faults) if evidence.blames_user(finding)), default=0)
-    if not costliest:
-        return general
-    rivals = [finding for finding in general if finding not in users and _DWARFS * finding.time >= costliest]
-    dwarfing = sum(finding.time > _DWARFS * costliest for finding in rivals)
-    return users + rivals[: max(dwarfing, _MOST_IN_LIBRARIES)]
+    found = _ranked([*faults, *(f for f in general if f.time >= min(_SMALLEST_SHARE * top, NOTICEABLE))])
+    costliest = next(filter(evidence.blames_user, found), None)
+    if costliest is None:
+        return found
+    in_libraries = [f for f in found if f.kind in _OF_ITS_OWN_ROUTE and not (evidence.blames_user(f) or f.statement)]
+    best = _ranked({finding.route: finding for finding in reversed(in_libraries)}.values())
+    rivals = [finding for finding in best if RIVALS * finding.time >= costliest.time]
+    dwarfing = sum(finding.time > RIVALS * costliest.time for finding in rivals)
+    dropped = set(in_libraries) - set(rivals[: max(dwarfing, _MOST_IN_LIBRARIES)])
+    return [finding for finding in found if finding not in dropped]
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:
@@ -102,7 +105,7 @@ def diagnose(evidence: Evidence) -> Diagnosis:
     outside = _outside_units(evidence)
     general = in_units + _waited_for(evidence, in_units + faults, outside)
     general = _unexplained(general, [fault for fault in faults if not fault.paths])
-    findings = _ranked([*faults, *_worth_a_place(evidence, general, faults)])
+    findings = _worth_a_place(evidence, general, faults)
     others = [finding for finding in outside if evidence.blames_user(finding) and finding not in findings]
     if not any(map(evidence.blames_user, findings + others)):
         others = _ranked(filter(evidence.blames_user, in_units))[:1]

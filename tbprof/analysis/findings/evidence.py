@@ -102,7 +102,7 @@ class Evidence:
     @cached_property
     def _busy_shares(self) -> dict[str, float]:
         """A browser fetches a framework's own files side by side, so one person sits through several at once."""
-        if not self._routes_with_user_code:
+        if not self.whole.ran_user_code:
             return {}
         return busy_shares(self.profile, {row.name for row in self.routes} - self._routes_with_user_code)
 

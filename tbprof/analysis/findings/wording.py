@@ -62,10 +62,13 @@ def via(evidence: Evidence, cause: Cause, whole: int) -> tuple[str, ...]:
     if first.time >= (1 - _WORTH_A_MENTION) * cause.time:
         return (f"via {_chain(first.callers, width)}{guess}",)
     second = others[0].callers
-    shared = next((place for place, (a, b) in enumerate(zip(first.callers, second, strict=False)) if a != b), 0)
+    shared = next((n for n, (a, b) in enumerate(zip(first.callers, second, strict=False)) if a != b), len(second) - 1)
     rest = ""
     if second and others[0].time >= _WORTH_A_MENTION * cause.time:
-        rest = f", and {_chain(second[shared:], width // 3)} {words.share(others[0].time, whole)}"
+        branch = _chain(second[shared:], width)
+        if len(branch) > width // 3:
+            branch = _chain(second[shared : shared + 1], width)
+        rest = f", and {branch} {words.share(others[0].time, whole)}"
     return (f"via {_chain(first.callers, width - len(rest) - 5)} {words.share(first.time, whole)}{rest}{guess}",)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tbprof.analysis import blame, words
 from tbprof.analysis.findings import interference, stalls, wording
@@ -11,24 +12,35 @@ from tbprof.analysis.findings.stalls import Block
 from tbprof.model import Stall
 
 _MOST_VICTIMS = 2
+_MOSTLY = 2 / 3
 
 
-def _victims(evidence: Evidence, blocks: list[Block]) -> dict[Stall, Counter[str]]:
+class _Victims(NamedTuple):
+    """By route."""
+
+    units: Counter[str]
+    time: Counter[str]
+
+
+def _victims(evidence: Evidence, blocks: list[Block]) -> dict[Stall, _Victims]:
     """For each stall on a loop that was serving, the other units in flight on it. Those yet to be read are unseen."""
     spans = interference.Spans(block.stall for block in blocks)
-    found: dict[Stall, Counter[str]] = defaultdict(Counter)
+    found: dict[Stall, _Victims] = defaultdict(lambda: _Victims(Counter(), Counter()))
     serving: dict[tuple[int, int], tuple[int, int]] = {}
     for unit in evidence.whole.units:
         first, last = serving.get((unit.process, unit.thread_id), (unit.start, unit.start))
         serving[unit.process, unit.thread_id] = min(first, unit.start), max(last, unit.start + unit.duration)
         for stall in () if unit.stream else spans.during(unit):
             if stall.thread_id == unit.thread_id and 2 * interference.overlap(unit, stall) > stall.duration:
-                found[stall][unit.route] += 1
+                found[stall].units[unit.route] += 1
+                found[stall].time[unit.route] += interference.overlap(unit, stall)
     victims = {}
     for stall, _ in blocks:
         first, last = serving.get((stall.process, stall.thread_id), (0, -1))
         if first <= stall.start + stall.duration // 2 <= last:
-            victims[stall] = found[stall] - Counter([evidence.paths.nodes[stall.path].label.route])
+            own = evidence.paths.nodes[stall.path].label.route
+            units, time = found[stall]
+            victims[stall] = _Victims(units - Counter([own]), time - Counter({own: time[own]}))
     return victims
 
 
@@ -38,6 +50,18 @@ def _held_up(victims: Counter[str]) -> str:
     named = [f"{route} ({words.count(times, 'time')})" for route, times in victims.most_common(_MOST_VICTIMS)]
     more = len(victims) - len(named)
     return f"It held up {', '.join(named)}" + f" and {words.count(more, 'more route')}" * bool(more)
+
+
+def _explained(evidence: Evidence, blocks: list[Block], held_up: Counter[str]) -> frozenset[int]:
+    """The awaits of routes that spent most of their time behind these stalls, and so say nothing. With the stalls."""
+    rows, paths = evidence.rows, evidence.paths
+    routes = {route for route, time in held_up.items() if route in rows and time >= _MOSTLY * rows[route].waited}
+    awaits = [path for path in paths.under(lambda label: label.route in routes) if paths.nodes[path].own["awaiting"]]
+    if not awaits:
+        return frozenset()
+    places = {block.piece.path for block in blocks}
+    own = paths.by_label[paths.nodes[blocks[0].piece.path].label]
+    return frozenset([*awaits, *(path for path in own if not places.isdisjoint(paths.upwards(path)))])
 
 
 def _finding(evidence: Evidence, cause: blame.Cause, blocks: list[Block], victims: Counter[str]) -> Finding | None:
@@ -83,6 +107,7 @@ def detect(evidence: Evidence) -> Iterator[Finding]:
         pieces = [block.piece for block in scope.values()]
         for cause in blame.causes(paths, pieces, max(NOTICEABLE, sum(piece.time for piece in pieces) / 5)):
             its = [scope[id(piece)] for piece in cause.pieces]
-            held_up = sum((victims[block.stall] for block in its), Counter[str]())
-            if finding := _finding(evidence, cause, its, held_up):
-                yield finding
+            units = sum((victims[block.stall].units for block in its), Counter[str]())
+            if finding := _finding(evidence, cause, its, units):
+                time = sum((victims[block.stall].time for block in its), Counter[str]())
+                yield finding._replace(paths=_explained(evidence, its, time))

@@ -1,7 +1,7 @@
 """What a kept unit spent beyond others of its route, as far as that is its own doing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from statistics import median_low
 from typing import NamedTuple
 
@@ -18,17 +18,17 @@ Times = Counter[Place]
 
 
 class Seen(NamedTuple):
-    """A unit, and its breakdown if that was kept."""
+    """A unit, with its breakdown if that was kept."""
 
     unit: Unit
     time: int  # without the GIL, the collector, and other units' stalls
     cold: bool  # it began before any of its route had ended in its process
-    pieces: list[Piece] | None
+    pieces: list[Piece]
 
 
 class Route(NamedTuple):
     row: RouteRow
-    units: list[Seen]  # all that are kept or took a noticeable time
+    units: list[Seen]  # those that were kept
 
 
 class Comparer:
@@ -36,39 +36,45 @@ class Comparer:
         self._evidence, self._paths = evidence, evidence.paths
         self.sure_wait = interference.shortest_sure_wait(evidence)
         self._stalls = interference.Spans(evidence.whole.stalls)
+        self._kept = {(one.process, one.route, one.start): one for one in evidence.profile.kept_units}
+        self._firsts: dict[tuple[int, str], Unit] = {}
 
     def routes(self, least_units: int) -> Iterator[Route]:
         """Those with a unit that is slow enough to look into."""
-        evidence = self._evidence
-        kept = {(one.process, one.route, one.start): one for one in evidence.profile.kept_units}
+        evidence, firsts = self._evidence, self._firsts
         rows = {
             row.name: row
             for row in evidence.routes
             if row.requests >= least_units and max((row.first, *row.steady[-1:])) >= NOTICEABLE
         }
-        if not (kept and rows and evidence.knows_waits):
+        if not (self._kept and rows and evidence.knows_waits):
             return
-        firsts: dict[tuple[int, str], Unit] = {}
-        notable: dict[str, list[Unit]] = defaultdict(list)
+        kept: dict[str, list[Unit]] = defaultdict(list)
         for unit in evidence.profile.units:
             if unit.route in rows and not unit.stream:
                 if unit.start <= firsts.setdefault((unit.process, unit.route), unit).start:
                     firsts[unit.process, unit.route] = unit
-                if unit.duration >= NOTICEABLE or (unit.process, unit.route, unit.start) in kept:
-                    notable[unit.route].append(unit)
-        for route, units in notable.items():
-            seen = [
-                self._seen(one, firsts[one.process, route], kept.get((one.process, route, one.start))) for one in units
-            ]
-            yield Route(rows[route], seen)
+                if (unit.process, unit.route, unit.start) in self._kept:
+                    kept[unit.route].append(unit)
+        for route, units in kept.items():
+            yield Route(rows[route], list(map(self._seen, units)))
 
-    def _seen(self, unit: Unit, first: Unit, kept: KeptUnit | None) -> Seen:
+    def others(self, least: Mapping[str, float]) -> Iterator[Seen]:
+        """After `routes`: the units that were not kept and took that long, by route. There may be millions."""
+        for unit in self._evidence.profile.units if least else ():
+            is_slow = unit.route in least and unit.duration >= least[unit.route] and not unit.stream
+            if is_slow and (unit.process, unit.route, unit.start) not in self._kept:
+                seen = self._seen(unit)
+                yield from [seen] * (seen.time >= least[unit.route])
+
+    def _seen(self, unit: Unit) -> Seen:
+        first, kept = self._firsts[unit.process, unit.route], self._kept.get((unit.process, unit.route, unit.start))
         time = unit.waited - (unit.split.gil + unit.split.gc if unit.split else 0)
         cold = unit.start < first.start + first.duration
         stalls = (stall for stall in self._stalls.during(unit) if stall.thread_id == unit.thread_id)
         stalled = sum(interference.overlap(unit, stall) for stall in stalls)
         if kept is None:
-            return Seen(unit, max(time - stalled, 0), cold, None)
+            return Seen(unit, max(time - stalled, 0), cold, [])
         # The stalls that it did not run itself, it spent awaiting.
         awaited = sum(own["awaiting"] for own in kept.own.values())
         stalled = min(max(stalled - (time - awaited), 0), awaited)
@@ -101,7 +107,7 @@ class Comparer:
 
     def usual(self, units: Iterable[Seen]) -> Times:
         """The median at each place."""
-        each = [self.times(one.pieces) for one in units if one.pieces is not None]
+        each = [self.times(one.pieces) for one in units]
         return Counter({place: median_low(times[place] for times in each) for place in set().union(*each)})
 
     def beyond(self, pieces: list[Piece], usual: Times, ratio: float) -> list[Piece]:

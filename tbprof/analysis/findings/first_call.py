@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import reduce
 from operator import or_
+from statistics import median_low
 
 from tbprof.analysis import blame, words
 from tbprof.analysis.findings import wording
@@ -65,15 +66,15 @@ def _only_first(comparer: Comparer, paths: Paths, first: Seen, later: Times | No
     """An import is paid for once by its nature. Anything else shows only beside later units."""
     imports: list[Piece] = []
     rest: list[Piece] = []
-    for piece in first.pieces or ():
+    for piece in first.pieces:
         (rest if _imported(_frames(paths, piece)) is None else imports).append(piece)
     return imports + (comparer.beyond(rest, later, _TIMES_ANY_LATER) if later is not None else [])
 
 
 def _detect_in(evidence: Evidence, comparer: Comparer, route: Route) -> Finding | None:
     row, paths = route.row, evidence.paths
-    warm = [one for one in route.units if not one.cold and one.pieces is not None]
-    later = reduce(or_, (comparer.times(one.pieces or ()) for one in warm)) if warm else None
+    warm = [one for one in route.units if not one.cold]
+    later = reduce(or_, (comparer.times(one.pieces) for one in warm)) if warm else None
     quickest = min((one.time for one in warm), default=0)
     cold = [one for one in route.units if one.cold and one.time - quickest >= NOTICEABLE]
     paid = [(one, pieces) for one in cold if comparer.is_sure(one, pieces := _only_first(comparer, paths, one, later))]
@@ -92,7 +93,7 @@ def _detect_in(evidence: Evidence, comparer: Comparer, route: Route) -> Finding 
         doing += wording.mostly(evidence, cause)
     headline = f"the first {row.noun} took {words.time(first.unit.waited)}"
     if warm:
-        headline += f", later ones {words.time(row.usual if 2 * len(cold) < row.requests else quickest)}"
+        headline += f", later ones {words.time(min(row.usual, median_low(one.unit.waited for one in warm)))}"
     remarks = wording.via(evidence, cause, cause.time)
     if len(paid) > 1:
         processes = len({one.unit.process for one, _ in paid})

@@ -1,8 +1,7 @@
 """`gc`: the collector's pauses, apart from the function that happened to allocate."""
 
-from collections import defaultdict
+from array import array
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from tbprof import model
 from tbprof.analysis import blame, words
@@ -19,10 +18,24 @@ _SHARE = 0.2
 _STEADY_COST = 10 * MILLISECONDS
 
 
-class _Paused(NamedTuple):
-    unit: Unit
-    time: int
-    by_others: int
+class _Pauses:
+    """Of one route's units."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.worst, self.most = unit, 0
+        self.time = self.by_others = 0
+        self.long = array("q")  # each unit's, where that is long and a large part of it
+        self.processes: set[int] = set()
+
+    def add(self, unit: Unit, own: int, by_others: int) -> None:
+        time = own + by_others
+        self.time += time
+        self.by_others += by_others
+        self.processes.add(unit.process)
+        if time >= max(_LONG_PAUSE, _SHARE * unit.waited):
+            self.long.append(time)
+        if time > self.most:
+            self.worst, self.most = unit, time
 
 
 def _collections(paths: Paths, nodes: list[int]) -> list[Piece]:
@@ -36,18 +49,14 @@ def _collections(paths: Paths, nodes: list[int]) -> list[Piece]:
     return pieces
 
 
-def _matters(row: RouteRow, paused: list[_Paused], on_cpu: float) -> bool:
-    time = sum(one.time for one in paused)
-    if time >= _SHARE * row.waited and time * on_cpu >= max(NOTICEABLE, _STEADY_COST * row.requests):
+def _matters(row: RouteRow, paused: _Pauses, on_cpu: float) -> bool:
+    if paused.time >= _SHARE * row.waited and paused.time * on_cpu >= max(NOTICEABLE, _STEADY_COST * row.requests):
         return True
-    long = [one for one in paused if one.time * on_cpu >= _LONG_PAUSE and one.time >= _SHARE * one.unit.waited]
-    return sum(one.time for one in long) * on_cpu >= NOTICEABLE
+    return sum(time for time in paused.long if time * on_cpu >= _LONG_PAUSE) * on_cpu >= NOTICEABLE
 
 
-def _finding(paths: Paths, row: RouteRow, paused: list[_Paused], pauses: list[Event]) -> Finding | None:
-    time = sum(one.time for one in paused)
-    by_others = 2 * sum(one.by_others for one in paused) > time
-    processes = {one.unit.process for one in paused}
+def _finding(paths: Paths, row: RouteRow, paused: _Pauses, longest: Event | None) -> Finding | None:
+    time, processes, by_others = paused.time, paused.processes, 2 * paused.by_others > paused.time
     nodes = paths.under(lambda label: label.process in processes and (by_others or label.route == row.name))
     if by_others:
         # Start-up collects too, and stops no unit.
@@ -56,9 +65,8 @@ def _finding(paths: Paths, row: RouteRow, paused: list[_Paused], pauses: list[Ev
     on_cpu = 1 - sum(piece.unexplained for piece in pieces) / max(sum(piece.time for piece in pieces), 1)
     if not _matters(row, paused, on_cpu):
         return None
-    cause, worst = blame.main_cause(paths, pieces), max(paused, key=lambda one: one.time)
-    longest = max(pauses, key=lambda pause: pause.duration, default=None)
-    detail = f"up to {words.time(worst.time)} in one {row.noun}"
+    cause = blame.main_cause(paths, pieces)
+    detail = f"up to {words.time(paused.most)} in one {row.noun}"
     if cause:
         detail += f", set off by allocations in {wording.name(cause.function)}" + " on another thread" * by_others
     remarks = []
@@ -74,7 +82,7 @@ def _finding(paths: Paths, row: RouteRow, paused: list[_Paused], pauses: list[Ev
         f"{words.time(time)} paused by the garbage collector, {words.share(time, row.waited)} of its time",
         detail,
         tuple(remarks),
-        unit=worst.unit,
+        unit=paused.worst,
         moment=(longest.start, longest.duration) if longest else None,
     )
     return wording.at(finding, cause)
@@ -85,14 +93,12 @@ def detect(evidence: Evidence) -> Iterator[Finding]:
     if not rows or not evidence.knows_waits:
         return
     paths, collections = interference.whole_paths(evidence), interference.collections(evidence)
-    paused: dict[str, list[_Paused]] = defaultdict(list)
+    routes: dict[str, _Pauses] = {}
     for unit in evidence.profile.units:
-        if unit.route in rows and unit.split and not unit.stream:
-            by_others = interference.paused_by_others(unit, collections)
-            if time := unit.split.gc + by_others:
-                paused[unit.route].append(_Paused(unit, time, by_others))
-    for route, units in paused.items():
-        if sum(one.time for one in units) >= NOTICEABLE:
-            pauses = list({pause: None for one in units for pause in collections.during(one.unit)})
-            if finding := _finding(paths, rows[route], units, pauses):
-                yield finding
+        if unit.route in rows and unit.split and unit.split.gc + unit.split.gil and not unit.stream:
+            paused = routes.get(unit.route) or routes.setdefault(unit.route, _Pauses(unit))
+            paused.add(unit, unit.split.gc, interference.paused_by_others(unit, collections))
+    for route, paused in routes.items():
+        longest = max(collections.during(paused.worst), key=lambda pause: pause.duration, default=None)
+        if paused.time >= NOTICEABLE and (finding := _finding(paths, rows[route], paused, longest)):
+            yield finding

@@ -79,7 +79,9 @@ def _work(paths: Paths, heavy: Counter[str], serving: set[str], holder: _Holder)
 def _matters(waits: _Waits, work_of: Callable[[_Holder], _Work], sure: int) -> bool:
     row = waits.row
     hogs = [holder for holder in waits.holders if work_of(holder).hogs and holder.route != row.name]
-    if waits.time * sum(map(waits.share_of, hogs)) >= max(NOTICEABLE, _SHARE * row.waited, _TURN * row.requests):
+    # A thread that hogs does so whoever asks, so less evidence will do than for two requests that met.
+    least = NOTICEABLE if any(holder.route for holder in hogs) else _HEAVY_UNIT
+    if waits.time * sum(map(waits.share_of, hogs)) >= max(least, _SHARE * row.waited, _TURN * row.requests):
         return True
 
     def earned(holders: Iterable[_Holder]) -> float:
@@ -157,7 +159,7 @@ def _waits_by_route(evidence: Evidence) -> Iterable[_Waits]:
 
 
 def detect(evidence: Evidence) -> Iterator[Finding]:
-    if not evidence.knows_waits or sum(row.split.gil for row in evidence.routes if row.split) < NOTICEABLE:
+    if not evidence.knows_waits or sum(row.split.gil for row in evidence.routes if row.split) < _HEAVY_UNIT:
         return
     heavy: Counter[str] = Counter()
     serving = {"main"}

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 from support import PYTHON, fetch, launch, profile_program, write_program
 
-from tbprof.agent.work.route_names import fold_path, with_prefix
+from tbprof.agent.work.route_names import fold_path, from_pattern, with_prefix
 
 pytestmark = pytest.mark.every_python
 
@@ -205,6 +205,14 @@ def test_middleware_only_passes_calls_on_outside_a_run(tmp_path):
 )
 def test_ids_are_folded(path, route):
     assert fold_path(path) == route
+
+
+@pytest.mark.parametrize(
+    "pattern, route",
+    [(r"^/app/?$", "/app"), (r"/?", "/"), (r"^a/(?P<year>(19|20)[0-9)]{2})/x\.xml\Z", "a/<year>/x.xml")],
+)
+def test_a_regular_expression_reads_as_a_template(pattern, route):
+    assert from_pattern(pattern) == route
 
 
 def test_a_rule_keeps_the_mounts_above_it():

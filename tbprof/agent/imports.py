@@ -42,7 +42,6 @@ def _startup_tag() -> int:
         place = labels.running_code(sys._getframe())
         if place not in _activities:
             _activities[place] = labels.Activity("imports")
-            labels.import_tags.append(_activities[place].tag)
         return _activities[place].tag
     finally:
         labels.leave(token)

@@ -10,11 +10,12 @@ from itertools import count, takewhile
 from types import CodeType, FrameType, FunctionType
 from typing import Any, TypeVar
 
-from tbprof.agent import journal, quiet
+from tbprof.agent import journal, native, quiet
 from tbprof.recording.sampler_link import ACTIVITY_FRAME, THREAD_FRAME
 from tbprof.recording.writer import BASE_TAG, PROFILER_TAG, STARTUP_TAG
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 BASE = BASE_TAG  # whatever the thread is for: its role says the rest
 STARTUP = STARTUP_TAG  # takes the place of BASE until the server is ready
@@ -26,7 +27,7 @@ leave = partial(variable.reset)
 explicit_tag = partial(variable.get, None)
 
 activities: list[Activity] = []
-import_tags: list[object] = []
+_import_tags: list[object] = []
 ready = False
 # What the main thread was running when start-up ended. It goes on running, with BASE around it.
 running_at_ready: tuple[int, ...] = ()
@@ -34,6 +35,21 @@ name_frames = False  # for a sampler, which sees frames and no context variables
 _on_default_change: Callable[[int], None] = lambda tag: None  # noqa: E731
 _catch_up: Callable[[], None] = lambda: None  # noqa: E731
 _tags = count(PROFILER + 1)
+
+
+def untraced(function: F) -> F:
+    """For the bookkeeping of each unit, which costs twice as much while the hooks hear of its every call.
+
+    Call it from a frame of the agent's, which its time goes to. It must not call the program, and must leave no trace
+    by itself either (see `quiet`), as without the C extension this changes nothing.
+    """
+    call = getattr(native.extension, "call_untraced", None)
+    return partial(call, function) if call else function  # type: ignore[return-value]
+
+
+def untraced_method(function: F) -> F:
+    wrapped = untraced(function)
+    return wrapped if wrapped is function else native.extension.as_method(wrapped)
 
 
 def tell_engine(on_default_change: Callable[[int], None], catch_up: Callable[[], None]) -> None:
@@ -100,12 +116,21 @@ class Activity:
         self.enclosing = running_code(sys._getframe(1))
         self.served_routes: set[str] = set()
         activities.append(self)
+        if kind == "imports":
+            _import_tags.append(self.tag)
         self.describe()
         if name_frames and kind != "imports":
             journal.flush()  # the sampler may meet the frame before the next heartbeat
 
     def describe(self) -> None:
         journal.add("activity", tag=self.tag, kind=self.kind, route=self.route)
+
+    def note_served(self, route: str) -> None:
+        """Work done under an early name belongs to the final one, if the early name only ever leads there."""
+        token = enter(PROFILER)
+        self.served_routes.add(route)
+        journal.add("served", tag=self.tag, route=route)
+        leave(token)
 
     def visibly(self, function: Callable[..., T]) -> Callable[..., T]:
         """`function`, behind a frame that bears this activity's tag if a sampler is looking."""
@@ -119,6 +144,10 @@ def describe_all() -> None:
         activity.describe()
     if ready:
         journal.add("mark", name="ready", time=quiet.now(), inherited=True)
+
+
+def is_import(label: object) -> bool:
+    return label in _import_tags
 
 
 def default_tag() -> int:

@@ -94,7 +94,7 @@ def notify(listener: Callable[[Any], None], subject: object) -> None:
         listener(subject)
     finally:
         labels.leave(token)
-    if labels.ready and token.old_value in labels.import_tags:
+    if labels.ready and labels.is_import(token.old_value):
         # A module that serves as it is imported never finishes its import.
         labels.enter(labels.BASE)
 

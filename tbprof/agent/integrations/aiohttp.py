@@ -15,10 +15,12 @@ _exchanges: dict[int, http.Exchange] = {}  # by the id of the request, which is 
 _id = partial(id)
 
 
-def _describe(request: Any) -> tuple[str, str, bool, bool]:
+def _begin(request: Any) -> tuple[http.Exchange, http.Exchange | websocket.Conversation]:
     headers = request.headers
     upgrading = headers.get("Upgrade", "").lower() == "websocket"
-    return request.method, request.path, http.PROBE_HEADER in headers, upgrading
+    exchange = http.Exchange(http.begin(request.method, request.path, http.PROBE_HEADER in headers))
+    _exchanges[id(request)] = exchange
+    return exchange, websocket.Conversation(exchange) if upgrading else exchange
 
 
 def _read_answer(exchange: http.Exchange, response: Any) -> None:
@@ -44,20 +46,17 @@ def _requests(module: Any) -> None:
 
     @replaces(module.RequestHandler, "_handle_request")
     async def handle_request(self: Any, request: Any, *args: Any) -> Any:
-        described = INTEGRATION.ask(_describe, request)
-        if described is None:
+        begun = INTEGRATION.ask(_begin, request)
+        if begun is None:
             return await original(self, request, *args)
-        method, path, probe, upgrading = described
-        exchange = http.Exchange(http.begin(method, path, probe))
-        _exchanges[_id(request)] = exchange
+        exchange, watcher = begun
         try:
-            watcher = websocket.Conversation(exchange) if upgrading else exchange
             return await watcher.served(answer(exchange, original(self, request, *args)))
         finally:
             del _exchanges[_id(request)]
 
 
-def _rule(match: Any) -> str | None:
+def _rule(request: unit.Unit, match: Any) -> str | None:
     resource = match.route.resource
     if resource is None:
         return None
@@ -71,9 +70,7 @@ def _rules(module: Any) -> None:
     @replaces(module.UrlMappingMatchInfo, "freeze")
     def freeze(self: Any) -> None:
         original(self)
-        request = unit.current()
-        if request is not None:
-            http.follow_rule(request, INTEGRATION.ask(_rule, self))
+        http.name_by_rule(INTEGRATION.ask, _rule, self)
 
 
 def _count_chunk(response: Any, data: bytes) -> None:

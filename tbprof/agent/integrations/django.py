@@ -23,7 +23,7 @@ def _asgi_application(module: Any) -> None:
     asgi.hook_application(module.ASGIHandler)
 
 
-def _rule(request: Any, match: Any) -> str:
+def _rule(running: unit.Unit, request: Any, match: Any) -> str:
     return below(request.META.get("SCRIPT_NAME", ""), "/" + from_pattern(match.route))
 
 
@@ -34,9 +34,7 @@ def _rules(module: Any) -> None:
     @replaces(module.BaseHandler, "resolve_request")
     def resolve_request(self: Any, request: Any) -> Any:
         match = original(self, request)
-        running = unit.current()
-        if running is not None:
-            http.follow_rule(running, INTEGRATION.ask(_rule, request, match))
+        http.name_by_rule(INTEGRATION.ask, _rule, request, match)
         return match
 
 

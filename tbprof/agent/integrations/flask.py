@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tbprof.agent import labels
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
 from tbprof.agent.work import http, unit, wsgi
@@ -21,15 +22,14 @@ def _application(module: Any) -> None:
 def _rules(module: Any) -> None:
     original, current_request = module.Flask.full_dispatch_request, module.request._get_current_object
 
-    def rule() -> str | None:
+    def rule(running: unit.Unit) -> str | None:
         request = current_request()
         return request.url_rule and below(request.script_root, request.url_rule.rule)
 
     # Matching the URL ahead of Flask would run the program's converters twice.
     @replaces(module.Flask, "full_dispatch_request")
     def full_dispatch_request(*args: Any, **keywords: Any) -> Any:
-        request = unit.current()
-        if request is None:
+        request = http.name_by_rule(INTEGRATION.ask, rule)
+        if request is None or not labels.name_frames:
             return original(*args, **keywords)
-        http.follow_rule(request, INTEGRATION.ask(rule))
         return request.route.visibly(original)(*args, **keywords)

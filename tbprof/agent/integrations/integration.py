@@ -44,6 +44,7 @@ class Integration:
         except Exception as error:
             self.stand_down(error)
 
+    @labels.untraced_method
     def ask(self, question: Callable[..., T], /, *args: Any) -> T | None:
         """`question(*args)`, which reads the library's objects, as the profiler's own work. None if it fails."""
         token = labels.enter(labels.PROFILER)

@@ -8,7 +8,7 @@ from typing import Any
 from tbprof.agent import labels
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import asgi, http, routes, unit
+from tbprof.agent.work import asgi, http, unit
 from tbprof.agent.work.route_names import below, with_prefix
 
 INTEGRATION = Integration("Starlette", tested="1.11")
@@ -29,16 +29,16 @@ def name_requests(integration: Integration, route_class: type[Any], path_of: Cal
     original = route_class.handle
 
     def rule(request: unit.Unit, route: Any, scope: Scope) -> str:
+        if "app_root_path" not in scope and not scope.get("root_path"):
+            return path_of(route, scope)
         return with_prefix(scope["path"], _mounts(request, scope) + path_of(route, scope), scope.get("path_params", {}))
 
     # Not a coroutine, which every step of the request would have to pass through.
     @replaces(route_class, "handle")
     def handle(self: Any, scope: Scope, receive: Any, send: Any) -> Any:
-        request = unit.current()
-        if request is not None and request.rank < routes.BY_RULE:
-            http.follow_rule(request, integration.ask(rule, request, self, scope))
-            if labels.name_frames and scope["type"] == "http":
-                return request.awaited(original(self, scope, receive, send))
+        request = http.name_by_rule(integration.ask, rule, self, scope)
+        if labels.name_frames and request is not None and scope["type"] == "http":
+            return request.awaited(original(self, scope, receive, send))
         return original(self, scope, receive, send)
 
 
@@ -74,7 +74,5 @@ def _static_files(module: Any) -> None:
 
     @replaces(module.StaticFiles, "get_path")
     def get_path(self: Any, scope: Scope) -> Any:
-        request = unit.current()
-        if request is not None:
-            http.follow_rule(request, INTEGRATION.ask(_static_rule, request, scope))
+        http.name_by_rule(INTEGRATION.ask, _static_rule, scope)
         return original(self, scope)

@@ -31,11 +31,13 @@ def _pattern(router: Any, handler_class: type, path: str) -> str | None:
     return None
 
 
-def _describe(handler: Any) -> tuple[str, str, bool, bool, str | None, object]:
-    request = handler.request
+def _begin(handler: Any) -> tuple[object, http.Exchange | websocket.Conversation]:
+    request, connection = handler.request, handler.request.connection
     headers, rule = request.headers, _pattern(handler.application.default_router, type(handler), request.path)
     upgrading = headers.get("Upgrade", "").lower() == "websocket"
-    return request.method, http.unquote(request.path), http.PROBE_HEADER in headers, upgrading, rule, request.connection
+    running = http.begin(request.method, http.unquote(request.path), http.PROBE_HEADER in headers, rule=rule)
+    exchange = _exchanges[connection] = http.Exchange(running)
+    return connection, websocket.Conversation(exchange) if upgrading else exchange
 
 
 @INTEGRATION.on_import("tornado.web")
@@ -45,15 +47,12 @@ def _requests(module: Any) -> None:
     @replaces(module.RequestHandler, "_execute")
     async def execute(self: Any, /, *args: Any, **keywords: Any) -> Any:
         # A fallback only passes the request on, to be served after this has returned.
-        described = None if quiet.is_instance(self, fallback) else INTEGRATION.ask(_describe, self)
-        if described is None:
+        begun = None if quiet.is_instance(self, fallback) else INTEGRATION.ask(_begin, self)
+        if begun is None:
             return await original(self, *args, **keywords)
-        method, path, probe, upgrading, rule, connection = described
-        exchange = _exchanges[connection] = http.Exchange(http.begin(method, path, probe, rule=rule))
+        connection, watcher = begun
         try:
-            if upgrading:
-                return await websocket.Conversation(exchange).served(original(self, *args, **keywords))
-            return await exchange.served(original(self, *args, **keywords))
+            return await watcher.served(original(self, *args, **keywords))
         finally:
             _forget(connection, None)
 

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from tbprof.agent import quiet
+from tbprof.agent import labels, quiet
 from tbprof.agent.patching import replaces
 from tbprof.agent.work import http, unit, websocket
 
@@ -25,23 +25,35 @@ def _count_file(exchange: http.Exchange, message: Message) -> None:
         pass
 
 
-async def _serve_http(application: Application, scope: Message, receive: Any, send: Any) -> Any:
+@labels.untraced
+def _begin(scope: Message) -> http.Exchange:
     probe = False
     for name, _ in scope["headers"] if "headers" in scope else ():  # noqa: SIM401
         if name == _PROBE_NAME:
             probe = True
-    exchange, flags = http.Exchange(http.begin(scope["method"], scope["path"], probe)), 0
+    return http.Exchange(http.begin(scope["method"], scope["path"], probe))
+
+
+@labels.untraced
+def _note(exchange: http.Exchange, message: Message) -> bool:
+    """Whether this is the last message of the answer."""
+    kind = message["type"]
+    if kind == "http.response.body":
+        exchange.count(quiet.lookup(message, "body", b""))
+        return not quiet.lookup(message, "more_body")
+    if kind == "http.response.start":
+        exchange.start(message["status"], quiet.lookup(message, "headers"))
+    elif kind == "http.response.pathsend":
+        _count_file(exchange, message)
+        return True
+    return False
+
+
+async def _serve_http(application: Application, scope: Message, receive: Any, send: Any) -> Any:
+    exchange, flags = _begin(scope), 0
 
     async def counting_send(message: Message) -> Any:
-        kind, last = message["type"], False
-        if kind == "http.response.body":
-            exchange.count(quiet.lookup(message, "body", b""))
-            last = not quiet.lookup(message, "more_body")
-        elif kind == "http.response.start":
-            exchange.start(message["status"], quiet.lookup(message, "headers"))
-        elif kind == "http.response.pathsend":
-            _count_file(exchange, message)
-            last = True
+        last = _note(exchange, message)
         sent = await send(message)
         if last:
             exchange.end()
@@ -53,7 +65,8 @@ async def _serve_http(application: Application, scope: Message, receive: Any, se
         flags = unit.outcome(error)
         raise
     finally:
-        exchange.end(flags)
+        if exchange.open:
+            exchange.end(flags)
 
 
 async def _serve_websocket(application: Application, scope: Message, receive: Any, send: Any) -> Any:
@@ -96,6 +109,7 @@ def serve_once(application: Application, scope: Message, receive: Any, send: Any
     return serve(application, scope, receive, send)
 
 
+@labels.untraced
 def _is_watched(scope: Message) -> bool:
     # An outer layer may have accepted the socket already, which ended its handshake.
     return unit.current() is not None or (scope["type"] == "websocket" and websocket.current() is not None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar
 
@@ -65,10 +65,18 @@ def begin(method: str, path: str, probe: bool = False, latin1: bool = False, rul
     return request
 
 
-def follow_rule(request: Unit, rule: str | None, rank: int = routes.BY_RULE) -> None:
-    """Name the request after the pattern that the framework matched, if it matched one."""
-    if rule and request.method:
-        request.rename(request.route.unit_kind, f"{request.method[:20]} {rule}", rank)
+@labels.untraced
+def name_by_rule(ask: Callable[..., Any], find_rule: Callable[..., str | None], /, *args: Any) -> Unit | None:
+    """Name the running request after the pattern that a framework has matched, if that is the first to match one.
+
+    `ask` is the integration's, and `find_rule(request, *args)` gives the pattern. Returns the request.
+    """
+    request = unit.current()
+    if request is None or request.rank >= routes.BY_RULE or not request.method:
+        return request
+    if rule := ask(find_rule, request, *args):
+        request.rename(request.route.unit_kind, f"{request.method[:20]} {rule}", routes.BY_RULE)
+    return request
 
 
 class Exchange:
@@ -90,8 +98,10 @@ class Exchange:
             flags = unit.outcome(error)
             raise
         finally:
-            self.end(flags)
+            if self.open:
+                self.end(flags)
 
+    @labels.untraced_method
     def start(self, status: Any, headers: Any) -> None:
         try:
             self.request.status = int(status)
@@ -107,6 +117,7 @@ class Exchange:
         if self.request.method != "HEAD":
             self.request.size += size
 
+    @labels.untraced_method
     def count(self, chunk: Any) -> None:
         request = self.request
         if request.method != "HEAD":
@@ -117,6 +128,7 @@ class Exchange:
             except TypeError:  # the server will complain of it
                 pass
 
+    @labels.untraced_method
     def end(self, flags: int = 0) -> None:
         if self.open:
             self.open = False

@@ -41,7 +41,7 @@ def below(mount: str, rule: str) -> str:
 
 @lru_cache(maxsize=1024)
 def from_pattern(pattern: str) -> str:
-    """A URL's regular expression as a template: no anchors or needless escapes, and named groups as <name>."""
+    """A URL's regular expression as a template: no anchors, optional last slash or needless escapes; groups as <name>."""
     pieces, depth = [], 0  # how far inside a named group
     for piece in _PATTERN_PIECE.findall(pattern):
         if depth:
@@ -51,7 +51,8 @@ def from_pattern(pattern: str) -> str:
             depth = 1
         elif piece not in ("^", "$", r"\A", r"\Z"):
             pieces.append(piece[1] if piece in (r"\.", r"\-", r"\/") else piece)
-    return "".join(pieces)
+    template = "".join(pieces)
+    return template[:-1] if template == "/?" else template.removesuffix("/?")
 
 
 def with_prefix(path: str, rule: str, parameters: dict[str, object]) -> str:

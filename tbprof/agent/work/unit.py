@@ -66,7 +66,7 @@ class Unit:
         """Call `function` as part of this unit, on any thread."""
         outer, token = _set(self), labels.enter(self.account)
         try:
-            return self.route.visibly(function)(*args, **keywords)
+            return (self.route.visibly(function) if labels.name_frames else function)(*args, **keywords)
         finally:
             labels.leave(token)
             _reset(outer)
@@ -87,8 +87,8 @@ class Unit:
         if route is not self.route:
             self._earlier += (self.route,)
             self.route = route
-            self.account = accounts.rename(self.account, route.tag)
-            if _latest() is self:
+            before, self.account = self.account, accounts.rename(self.account, route.tag)
+            if self.account is not before and _latest() is self:
                 labels.enter(self.account)  # whoever entered the unit takes this off too
 
     def state(self, at_end: Callable[[Unit, T], None], make: Callable[[], T]) -> T:
@@ -107,6 +107,7 @@ class Unit:
             return True
         return False
 
+    @labels.untraced_method
     def finish(self, flags: int = 0) -> None:
         """Call once for the beginning and once for each `hold`. The last call ends the unit."""
         self.flags |= flags
@@ -123,7 +124,7 @@ class Unit:
         journal.add_request(row + split)
         for route in (*self._earlier, self.route):
             if name not in route.served_routes:
-                _note_served(route, name)
+                route.note_served(name)
         if self._states is not None:
             self._hand_states_back()
 
@@ -181,14 +182,6 @@ async def _awaiting(awaitable: Awaitable[T]) -> T:
     return await awaitable
 
 
-def _note_served(route: Route, name: str) -> None:
-    """Work done under an early name belongs to the final one, if the early name only ever leads there."""
-    token = labels.enter(labels.PROFILER)
-    route.served_routes.add(name)
-    journal.add("served", tag=route.tag, route=name)
-    labels.leave(token)
-
-
 def leave(entry: Entry) -> None:
     labels.leave(entry[1])
     _reset(entry[0])
@@ -205,6 +198,7 @@ def of_context(context: Context) -> Unit | None:
     return unit if unit is not None and unit._holders else None
 
 
+@labels.untraced
 def begin(kind: str, name: str, rank: int) -> Unit:
     """Begin a unit. Inside another, join that one, so that the work is counted once, under the more telling name."""
     outer = _latest()

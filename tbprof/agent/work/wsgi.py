@@ -20,6 +20,7 @@ Environ = dict[str, Any]
 Application = Callable[[Environ, Callable[..., Any]], Any]
 
 _PROBE_KEY = "HTTP_" + http.PROBE_HEADER.upper().replace("-", "_")
+_NO_MORE = object()
 
 
 class _Exchange(http.Exchange):
@@ -46,6 +47,7 @@ class _Exchange(http.Exchange):
         self.count(chunk)
         return self._server_write(chunk)
 
+    @labels.untraced_method
     def end(self, flags: int = 0) -> None:
         if self.open:
             http.Exchange.end(self, flags)
@@ -82,14 +84,10 @@ class _Body:
         return _Chunks(self._exchange, self._body)
 
     def close(self) -> None:
-        self._exchange.end()
+        if self._exchange.open:
+            self._exchange.end()
         if quiet.has_attribute(self._body, "close"):
-            request = self._exchange.request
-            entry = request.enter()
-            try:
-                request.route.visibly(self._body.close)()
-            finally:
-                unit.leave(entry)
+            self._exchange.request.run(self._body.close)
 
 
 class _SizedBody(_Body):
@@ -115,20 +113,16 @@ class _Chunks(_Body):
     def __next__(self) -> bytes:
         request = self._exchange.request
         try:
-            entry = request.enter()
-            try:
-                if not self._walked:
-                    self._iterator, self._walked = request.route.visibly(quiet.iterate)(self._body), True
-                chunk: bytes = request.route.visibly(quiet.advance)(self._iterator)
-            finally:
-                unit.leave(entry)
-        except StopIteration:
-            # Not at close(): werkzeug first waits up to 10 ms for the client to hang up.
-            self._exchange.end()
-            raise
+            if not self._walked:
+                self._iterator, self._walked = request.run(quiet.iterate, self._body), True
+            chunk: bytes = request.run(quiet.advance, self._iterator, _NO_MORE)
         except BaseException as error:
             self._exchange.end(unit.outcome(error))
             raise
+        if chunk is _NO_MORE:
+            # Not at close(): werkzeug first waits up to 10 ms for the client to hang up.
+            self._exchange.end()
+            raise StopIteration
         self._exchange.count(chunk)
         return chunk
 
@@ -149,46 +143,50 @@ def _watch_file(exchange: _Exchange, wrapper: Any) -> None:
     token = labels.enter(labels.PROFILER)
     try:
         exchange.add(_file_size(exchange, wrapper))
-        if not hasattr(wrapper, "__dict__"):  # one written in C
-            exchange.end()
-            return
         close_file = getattr(wrapper, "close", None)
-
-        def close() -> None:
-            nonlocal close_file
-            exchange.end()
-            # Let go of it: as a method of the wrapper, kept by the wrapper, it would keep the file from being freed.
-            closing, close_file = close_file, None
-            if closing is not None:
-                closing()
-
-        wrapper.close = close
     finally:
         labels.leave(token)
 
+    def close() -> None:
+        nonlocal close_file
+        exchange.end()
+        # Let go of it: as a method of the wrapper, kept by the wrapper, it would keep the file from being freed.
+        closing, close_file = close_file, None
+        if closing is not None:
+            closing()
 
-def serve(application: Application, environ: Environ, start_response: Any, in_server: bool = True) -> Any:
-    """`in_server` promises that this thread sends the whole body and then closes it, and takes any iterable for it."""
+    try:
+        wrapper.close = close
+    except AttributeError:  # one written in C
+        exchange.end()
+
+
+@labels.untraced
+def _begin(environ: Environ, start_response: Any, in_server: bool) -> _Exchange:
     path = quiet.lookup(environ, "SCRIPT_NAME", "") + quiet.lookup(environ, "PATH_INFO", "")
     request = http.begin(quiet.lookup(environ, "REQUEST_METHOD", "GET"), path, _PROBE_KEY in environ, latin1=True)
     if "HTTP_SEC_WEBSOCKET_KEY" in environ:  # WSGI knows no messages: the request lasts as long as the socket
         request.flags |= LONG_LIVED
-    exchange = (_Exchange if in_server else _LooseExchange)(request, start_response)
-    entry = request.enter()
+    return (_Exchange if in_server else _LooseExchange)(request, start_response)
+
+
+def serve(application: Application, environ: Environ, start_response: Any, in_server: bool = True) -> Any:
+    """`in_server` promises that this thread sends the whole body and then closes it, and takes any iterable for it."""
+    exchange = _begin(environ, start_response, in_server)
     try:
-        body = request.route.visibly(application)(environ, exchange.start_response)
+        body = exchange.request.run(application, environ, exchange.start_response)
     except BaseException as error:
         exchange.end(unit.outcome(error))
         raise
-    finally:
-        unit.leave(entry)
+    return _watched(exchange, body, environ, in_server)
+
+
+@labels.untraced
+def _watched(exchange: _Exchange, body: Any, environ: Environ, in_server: bool) -> Any:
     if in_server:
-        exchange.sending = labels.enter(request.account)
-    return _watched(exchange, body, quiet.lookup(environ, "wsgi.file_wrapper"), in_server)
-
-
-def _watched(exchange: _Exchange, body: Any, file_wrapper: object, in_server: bool) -> Any:
-    if body.__class__ is file_wrapper:
+        exchange.sending = labels.enter(exchange.request.account)
+    file_wrapper = quiet.lookup(environ, "wsgi.file_wrapper")
+    if quiet.is_instance(file_wrapper, type) and quiet.is_instance(body, file_wrapper):
         _watch_file(exchange, body)
     elif body.__class__ in (list, tuple) and not in_server:  # some servers send these in another way
         for chunk in body:
@@ -217,7 +215,8 @@ def hook_application(owner: type[Any]) -> None:
     original = owner.__call__
 
     @replaces(owner, "__call__")
-    def call(self: Any, environ: Environ, start_response: Any) -> Any:
-        if unit.current() is not None:
-            return original(self, environ, start_response)
+    def call(self: Any, /, *request: Any, **keywords: Any) -> Any:
+        if keywords or unit.current() is not None:  # a server passes no keywords
+            return original(self, *request, **keywords)
+        environ, start_response = request
         return serve(original.__get__(self), environ, start_response, False)

@@ -51,6 +51,8 @@ def test_work_that_is_handed_off_stays_and_work_that_outlives_its_request_leaves
     report = run.report("--route=/report")
     assert report.calls("build") == 3
     assert report.function("build")["cumtime"] >= 0.12
+    # The handler awaits the pool all that time, and no wait of a middleware's that has ended may take its place.
+    assert sum(row["cumtime"] for row in report.functions_named("report")) >= 0.12
     assert run.report("--activity=background", "--idle").function("keep_alive")["cumtime"] >= 0.8
     ready_after = float(re.search(r"READY AFTER (\S+)", run.stdout + run.stderr)[1])
     start_up = run.report("--activity=init", "--idle")
@@ -91,6 +93,38 @@ def test_the_child_greenlet_of_async_sqlalchemy_is_counted_once(mode, tmp_path):
     assert report.calls("in_child_greenlet") == 3
     assert row["wait"] >= 0.44
     assert sum(each["tottime"] for each in report["functions"]) == pytest.approx(row["work"] + row["wait"], rel=0.1)
+
+
+CARRIES_ON = """
+    import asyncio
+    from tbprof.middleware import ASGIMiddleware
+
+    async def swallow():
+        try:
+            await asyncio.sleep(600)
+        except asyncio.CancelledError:
+            pass
+
+    async def slow():
+        await asyncio.sleep(0.2)
+
+    async def step():
+        asyncio.get_running_loop().call_soon(asyncio.current_task().cancel)
+        await swallow()
+
+    async def app(scope, receive, send):
+        await step()
+        await slow()
+
+    asyncio.run(ASGIMiddleware(app)({"type": "http", "method": "GET", "path": "/"}, None, None))
+"""
+
+
+@pytest.mark.every_python
+def test_a_wait_ends_where_a_cancellation_is_swallowed(tmp_path):
+    report = profile_program("both", tmp_path, CARRIES_ON).report("--route=GET /", "--callers=slow")
+    assert [caller["name"] for caller in report.function("slow")["callers"]] == ["app"]
+    assert report.function("slow")["cumtime"] >= 0.19
 
 
 HUB = """

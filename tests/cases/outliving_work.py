@@ -1,4 +1,4 @@
-"""A Starlette server, behind a middleware that waits on a task, which idles for IDLE seconds after its requests.
+"""A Starlette server, behind two middlewares that wait on tasks, which idles for IDLE seconds after its requests.
 
 Right answer: /report's time is in `build`, on a pool, and is counted once. Neither the task that /ping leaves behind
 nor the lifespan task charges the idle time to a request or to start-up.
@@ -18,6 +18,7 @@ def build():
     kit.burn(0.05)
 
 async def report(request):
+    await request.body()  # each middleware cancels a task of its own for this, and carries on
     await asyncio.get_running_loop().run_in_executor(pool, build)
     return PlainTextResponse("ok")
 
@@ -40,5 +41,5 @@ async def passing(request, call_next):
 
 began, ready = time.monotonic(), []
 routes = [Route("/report", report), Route("/ping", ping)]
-app = Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=passing)])
+app = Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=passing)] * 2)
 kit.serve_asgi(app, ["/ping", *["/report"] * 3], linger=IDLE)

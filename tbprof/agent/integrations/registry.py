@@ -12,10 +12,12 @@ from tbprof.agent.work import handoff
 INTEGRATIONS = {
     # Servers
     "aiohttp": "aiohttp.web_response",
+    "cheroot": "cheroot",
     "eventlet": "eventlet.greenthread",
     "gevent": "gevent",
     "granian": "granian._granian",
     "gunicorn": "gunicorn",
+    "http_server": "http.server",
     "hypercorn": "hypercorn",
     "tornado": "tornado.httputil",
     "uvicorn": "uvicorn",
@@ -23,7 +25,9 @@ INTEGRATIONS = {
     "werkzeug": "werkzeug.serving",
     "wsgiref": "wsgiref.handlers",
     # Web frameworks
+    "bottle": "bottle",
     "django": "django",
+    "falcon": "falcon.app",
     "fastapi": "fastapi",
     "flask": "flask",
     "starlette": "starlette",

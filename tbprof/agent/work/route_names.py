@@ -41,7 +41,7 @@ def below(mount: str, rule: str) -> str:
 
 @lru_cache(maxsize=1024)
 def from_pattern(pattern: str) -> str:
-    """A URL's regular expression as a template: no anchors, optional last slash or needless escapes; groups as <name>."""
+    """A URL's regular expression as a template: without anchors, needless escapes or an optional last slash."""
     pieces, depth = [], 0  # how far inside a named group
     for piece in _PATTERN_PIECE.findall(pattern):
         if depth:

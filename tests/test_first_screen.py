@@ -83,6 +83,11 @@ def test_a_librarys_time_goes_to_the_users_function_that_called_it():
     assert finding.detail == "900 ms (100%) in load, mostly in io.read_csv"
 
 
+def test_a_vendored_library_is_not_the_users_code():
+    stack = [function("view"), function("clean", file="_vendor/bleach.py")]
+    assert blamed(traced([("GET /", stack, 1, 900, 0)], {"GET /": [900]})) == [("hot", "GET /", "view", 900)]
+
+
 def test_middleware_is_no_part_of_the_way():
     routes = {f"GET /{name}": [300] for name in "abc"}
     profile = traced([(route, f"authorise;view_{route[-1]};work_{route[-1]}", 1, 300, 0) for route in routes], routes)
@@ -102,6 +107,19 @@ def test_a_busy_machine_makes_no_wait_of_work():
     assert blamed(traced(stacks, {"GET /": [2500]})) == [
         ("hot", "GET /", "draw", 1500),
         ("hot", "GET /", "parse", 1000),
+    ]
+
+
+def test_nor_does_a_burst_of_load_on_one_route_though_a_wait_in_it_still_shows():
+    stacks = [
+        ("GET /", "view;parse", 1, 50, 1450),
+        ("GET /", "view;draw", 1, 50, 950),
+        ("GET /", "view;hold", 1, 1, 899),
+    ]
+    assert blamed(traced([("", "setup", 1, 5000, 0), *stacks], {"GET /": [3400]})) == [
+        ("hot", "GET /", "parse", 1500),
+        ("hot", "GET /", "draw", 1000),
+        ("wait", "GET /", "hold", 899),
     ]
 
 

@@ -65,6 +65,8 @@ class Idleness:
             return True
         length = cost.total["wall"] / (cost.primitive or 1)
         turns = self._costs.get((node.label, node.function), Cost()).calls / cost.calls
+        if node.label.activity == model.MAIN and cost.calls == 1 and turns >= _MANY_TURNS:
+            return True  # a helper process, which may have begun late
         return length >= (_MOSTLY * self._uptime if turns >= _MANY_TURNS else _NEARLY_ALL * elapsed)
 
     def _is_direct(self, path: int) -> bool:

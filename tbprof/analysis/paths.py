@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tbprof import model
 from tbprof.analysis import waits
+from tbprof.analysis.machine_load import MachineLoad
 from tbprof.analysis.stacks import estimate_stacks
 from tbprof.model import Amounts, Function, Label, Profile, StackNode
 
@@ -29,10 +30,6 @@ _SERVING_LOOPS = {
 # Like the standard library, these only carry out what another library asked for.
 _PLUMBING = ("anyio/", "asgiref/", "eventlet/", "gevent/", "starlette/concurrency.py")
 _COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
-# Code that gets this many times less of a core than other code did is waiting for something.
-_STARVED = 5
-# A busy machine takes the core away here and there, where a real wait gathers on one stack.
-_GATHERED_SHARE, _GATHERED_TIME = 0.05, 100_000_000
 _MAIN_ASKER = 2 / 3
 
 
@@ -115,7 +112,7 @@ class Paths:
 
     def _waits_for_others(self, path: int) -> bool:
         frames = (self.nodes[above].function for above in self._parents(path))
-        return waits.waits_on(self._until_user_code(frames), surely=True) in waits.FOR_OTHERS
+        return waits.waits_on(self._until_user_code(frames)) in waits.FOR_OTHERS
 
     def _handed_off(self, paths: list[int]) -> Iterator[tuple[int, int]]:
         """The roots of a route's stacks that ran for one waiting stack, on another thread or task, with that stack."""
@@ -174,36 +171,22 @@ class Paths:
             yield function
 
     @cached_property
+    def load(self) -> MachineLoad:
+        return MachineLoad(self.nodes)
+
+    @property
     def slowdown(self) -> float:
-        """How many times its cpu time the usual work took, for want of a core. It is 1 on a quiet machine."""
-        computes = cache(lambda function: not (function.is_builtin or waits.is_client(function)))
-        working = [node.own for node in self.nodes if node.own["cpu"] and computes(node.function)]
-        ratios = sorted(((own["wall"] - own["gil"] - own["awaiting"]) / own["cpu"], own["cpu"]) for own in working)
-        rest = sum(cpu for _, cpu in ratios) / 2
-        for ratio, cpu in ratios:
-            if (rest := rest - cpu) <= 0:
-                return max(ratio, 1)
-        return 1
-
-    @cached_property
-    def _least_wait(self) -> dict[Label, float]:
-        times = {label: sum(self.nodes[p].own["wall"] for p in paths) for label, paths in self.by_label.items()}
-        return {label: min(_GATHERED_SHARE * time, _GATHERED_TIME) for label, time in times.items()}
-
-    def _is_starved(self, node: StackNode) -> bool:
-        time = node.own["wall"] - node.own["gil"]
-        return time > max(_STARVED * self.slowdown * node.own["cpu"], self._least_wait[node.label])
+        return self.load.slowdown
 
     def waits_on(self, path: int) -> str | None:
         """What the stack's time off the cpu was for. None if nothing says that it waited."""
         node = self.nodes[path]
         surely = waits.always_waits_on(node.function) is not None
-        surely = surely or (self._knows_cpu and (node.own["awaiting"] > 0 or self._is_starved(node)))
-        if not (surely or node.function.is_builtin):
+        surely = surely or (self._knows_cpu and (node.own["awaiting"] > 0 or self.load.cannot_explain(node)))
+        if not (surely or waits.is_embedded_database(node.function)):
             return None
         frames = (self.nodes[above].function for above in self.upwards(path))
-        kind = waits.waits_on(self._until_user_code(frames), surely=surely)
-        return kind if surely or self._knows_cpu or kind == waits.DATABASE else None
+        return waits.waits_on(self._until_user_code(frames))
 
     def pieces(self, amounts: Iterable[tuple[int, Amounts]]) -> list[Piece]:
         """Waits for the GIL and collections are left out: the function that they fell in did not cause them."""

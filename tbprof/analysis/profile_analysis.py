@@ -7,6 +7,7 @@ from tbprof.analysis.findings.diagnosis import Diagnosis, diagnose
 from tbprof.analysis.findings.evidence import Evidence
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.functions import FunctionRow, function_rows
+from tbprof.analysis.machine_load import MachineLoad
 from tbprof.analysis.paths import Paths
 from tbprof.analysis.routes import RouteRow, route_rows
 from tbprof.analysis.select import Selection, select
@@ -39,7 +40,7 @@ class Analysis:
     def paths(self) -> Paths:
         paths = Paths(self.profile, self.measure)
         if self.profile is not self._whole and self._whole.paths:
-            paths.slowdown = Paths(self._whole, self.measure).slowdown  # a filter may leave too little work to tell
+            paths.load = MachineLoad(self._whole.paths)  # a filter may leave too little work to tell
         return paths
 
     @cached_property

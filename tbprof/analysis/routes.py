@@ -132,8 +132,9 @@ def units_by_noun(routes: Sequence[RouteRow]) -> dict[str, int]:
 
 
 def units_title(routes: Sequence[RouteRow]) -> str:
-    """Such as "requests", or "callbacks/requests"."""
-    return "/".join(noun + "s" for noun in units_by_noun(routes) or [_NOUNS[HTTP]])
+    """Such as "requests", or "callbacks and requests"."""
+    nouns = [noun + "s" for noun in units_by_noun(routes) or [_NOUNS[HTTP]]]
+    return " and ".join(nouns) if len(nouns) <= 2 else f"{nouns[0]} etc."
 
 
 def units_noun(routes: Sequence[RouteRow]) -> str:

@@ -102,21 +102,15 @@ def _library(file: str) -> tuple[str | None, str | None]:
     return _first_match(_CLIENTS, file), _first_match(_PRIMITIVES, file)
 
 
-def is_client(function: Function) -> bool:
-    return _library(function.file)[0] is not None
+def is_known_to_wait(function: Function) -> bool:
+    """Whether waiting is a part of its job: it does input or output, or belongs to a client of some service."""
+    return _may_wait_on(function) is not None or _library(function.file)[0] is not None
 
 
-def waits_on(frames: Iterable[Function], *, surely: bool) -> str | None:
-    """`frames` run from the top of a stack down to, but not into, the user's code.
-
-    A thread also leaves the cpu on a busy machine, anywhere. So unless it `surely` waited, the answer is None for a
-    stack that does not end in a call that can wait.
-    """
+def waits_on(frames: Iterable[Function]) -> str:
+    """For a stack that waited. `frames` run from its top down to, but not into, the user's code."""
     frames = list(frames)
     own = _may_wait_on(frames[0]) if frames else None
-    # The kernel takes the core from a thread that asks for its cpu time, more readily than from any other.
-    if own is None and (not surely or (frames and frames[0].name.startswith("<built-in method time."))):
-        return None
     clients = {_library(function.file)[0] for function in frames}
     if client := next((kind for kind in _CLIENTS if kind in clients), None):
         return client

@@ -162,7 +162,8 @@ class Profile:
         return path.startswith(self.library_roots) if self.library_roots else bool(_USUAL_LIBRARY.search(path))
 
     def is_user_code(self, function: Function) -> bool:
-        if self.in_standard_library(function):
+        # Nobody edits a copy of a library, or what protoc wrote.
+        if self.in_standard_library(function) or "/_vendor/" in function.path or function.path.endswith("_pb2.py"):
             return False
         if "-packages/" in function.path:
             module = function.file.removesuffix(".py").replace("/", ".") + "."

@@ -55,7 +55,8 @@ def _views(profile: Profile, finding: Finding) -> Iterator[list[str]]:
         relation = "--callers" if is_called and (profile.holdings or not calls) else "--callees"
         short = function.name.rpartition(".")[2]
         is_unique = {c.function for c in profile.calls if c.function.name.rpartition(".")[2] == short} == {function}
-        for name in ([short] if is_unique else [function.name, short]) if calls or is_called else ():
+        names = [short] if is_unique else [function.short_name if short == "<module>" else function.name]
+        for name in names if calls or is_called else ():
             yield from ([*scope, relation, name] for scope in scopes)
     yield from ([*scope, "--sort", "tottime"] for scope in scopes)
 

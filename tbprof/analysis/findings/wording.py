@@ -16,19 +16,23 @@ _WIDTH = 90
 _WORTH_A_MENTION = 0.15
 
 
+def _module_name(body: Function) -> str:
+    return body.short_name if body.file.endswith("/__init__.py") else body.file.rpartition("/")[2]
+
+
 def name(function: Function) -> str:
     """As its author would say it. The file stands beside it."""
     if function.is_builtin:
         return function.short_name
     if function.name == "<module>":
-        return f"the body of {function.file.rpartition('/')[2]}"
+        return f"the body of {_module_name(function)}"
     owners, _, local = function.name.rpartition(".<locals>.")
     return f"{owners.rpartition('.')[2]}.{local}" if owners and local.startswith("<") else local
 
 
 def _chain(callers: Trail, width: int) -> str:
     """The first and as many of the last as fit: the handler, and the steps just before the cause."""
-    steps = [caller.file.rpartition("/")[2] if caller.name == "<module>" else name(caller) for caller in callers]
+    steps = [_module_name(caller) if caller.name == "<module>" else name(caller) for caller in callers]
     text = " > ".join(steps)
     for cut in range(2, len(steps)):
         if len(text) > width:

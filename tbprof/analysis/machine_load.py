@@ -1,0 +1,78 @@
+"""Tells code that waited from code that a busy machine kept from its core. A recording shows both as off the cpu."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from tbprof.analysis import waits
+from tbprof.model import Function, Label, StackNode
+
+# How many times its cpu time a function must take to be waiting, beyond what the work around it took.
+_KNOWN_TO_WAIT, _ANY_OTHER = 2, 5
+_LEAST_RATIO, _SURE_RATIO = 20, 200  # for any other, whatever the load
+_TELLING_WORK = 5_000_000
+# A busy machine takes the core away here and there, where a real wait gathers in one function.
+_GATHERED_SHARE, _GATHERED_TIME = 0.05, 100_000_000
+
+
+class _Spent(NamedTuple):
+    time: int  # without awaits, and waits for the GIL
+    cpu: int
+
+
+@cache
+def _only_computes(function: Function) -> bool:
+    return not (function.is_builtin or waits.is_known_to_wait(function))
+
+
+def _usual_ratio(spent: Sequence[_Spent]) -> float:
+    """The median by cpu time, on which a few that wait have no hold."""
+    rest = sum(cpu for _, cpu in spent) / 2
+    for ratio, cpu in sorted((time / cpu, cpu) for time, cpu in spent if cpu):
+        if (rest := rest - cpu) <= 0:
+            return max(ratio, 1)
+    return 1
+
+
+class MachineLoad:
+    def __init__(self, nodes: Sequence[StackNode]) -> None:
+        self._nodes = nodes
+        self._waiters: dict[Label, set[Function]] = {}
+
+    @cached_property
+    def _spent(self) -> dict[Label, dict[Function, _Spent]]:
+        found: dict[Label, dict[Function, _Spent]] = defaultdict(dict)
+        for node in self._nodes:
+            if own := node.own:
+                time, cpu = found[node.label].get(node.function, (0, 0))
+                time += own["wall"] - own["gil"] - own["awaiting"]
+                found[node.label][node.function] = _Spent(time, cpu + own["cpu"])
+        return found
+
+    @cached_property
+    def slowdown(self) -> float:
+        """How many times its cpu time the usual work took, for want of a core. It is 1 on a quiet machine."""
+        return _usual_ratio([spent for by in self._spent.values() for f, spent in by.items() if _only_computes(f)])
+
+    def _find_waiters(self, spent: dict[Function, _Spent]) -> set[Function]:
+        gathered = min(_GATHERED_SHARE * sum(time for time, _ in spent.values()), _GATHERED_TIME)
+
+        def waited(function: Function, time: int, cpu: int) -> bool:
+            if waits.is_known_to_wait(function):
+                return time > _KNOWN_TO_WAIT * self.slowdown * cpu
+            # The kernel takes the core from a thread that asks for its cpu time, more readily than from any other.
+            if time <= max(gathered, _LEAST_RATIO * cpu) or function.name.startswith("<built-in method time."):
+                return False
+            # Load comes in bursts, so this route may have met more of it than the run did.
+            around = [part for other, part in spent.items() if other != function and _only_computes(other)]
+            here = _usual_ratio(around) if sum(cpu for _, cpu in around) >= _TELLING_WORK else 1
+            return time > min(_ANY_OTHER * max(self.slowdown, here), _SURE_RATIO) * cpu
+
+        return {function for function, part in spent.items() if waited(function, *part)}
+
+    def cannot_explain(self, node: StackNode) -> bool:
+        """Whether the node's function, under its label, was off the cpu for longer than the load accounts for."""
+        if node.label not in self._waiters:
+            self._waiters[node.label] = self._find_waiters(self._spent.get(node.label, {}))
+        return node.function in self._waiters[node.label]

@@ -1,19 +1,21 @@
 """`tbprof diff`. test_html.py has its page."""
 
 import json
+import re
 import subprocess
 from dataclasses import replace
 
 import pytest
 from profiles import MS, function, shop, traced
-from support import PYTHON, profile_program, refusal, tbprof, write_program
+from support import PYTHON, ROOT, profile_program, refusal, tbprof, write_program
 
 from tbprof.analysis.diff import Diff
 from tbprof.analysis.diff_flame import diff_flame
 from tbprof.analysis.matching import match_functions
 from tbprof.analysis.profile_analysis import Analysis
-from tbprof.model import Function
+from tbprof.model import REQUESTS, Function, Label, Query
 from tbprof.render.diff import diff_text
+from tbprof.render.diff_json import diff_json
 from tbprof.render.style import Style
 
 BEFORE = """
@@ -88,7 +90,8 @@ def test_the_text():
         {"GET /a": [9, 5]},
     )
     diff = diff_of(old, new)
-    assert diff_text(diff, diff.functions, Style(), top=2) == TEXT
+    text = diff_text(diff, diff.functions, Style(), top=2)
+    assert re.sub(r"1\. GET /a: .*\n.* in fresh .*", "...in fresh...", text) == TEXT
 
 
 TEXT = """\
@@ -96,9 +99,17 @@ tbprof diff (wall time)
 old: run   requests: 2   python app.py
 new: run   requests: 2   python app.py
 
-               old      new    change
-busy time  42.0 ms  15.0 ms  -27.0 ms  -64%
-calls            6        5        -1  -17%
+                             old      new    change
+latency of all requests  50.0 ms  14.0 ms  -36.0 ms  -72%
+busy time                42.0 ms  15.0 ms  -27.0 ms  -64%
+calls                          6        5        -1  -17%
+
+What changed (each function with the library code that it calls)
+1. slow: 40.0 ms -> 10.0 ms, -30.0 ms                                                       app.py:1
+   GET /a; calls 4 -> 1, from serve
+
+Findings that came
+...in fresh...
 
 Routes by change in time (median latency, with the profiler's overhead)
     old     new    change          requests    calls per request  route
@@ -170,6 +181,97 @@ def test_a_sampler_has_no_calls_to_compare():
     diff = diff_of(shop(), replace(shop(), mode="sample", sample_interval=MS))
     assert {diff.calls, *(row.calls for row in diff.functions), *(row.calls for row in diff.routes)} == {None}
     assert "by change in calls" not in diff_text(diff, diff.functions, Style(), 9)
+
+
+SLEEPER = """
+    import sys, time
+    from tbprof.middleware import WSGIMiddleware
+
+    def culprit():
+        time.sleep(0.001)
+        time.sleep({seconds})
+
+    def innocent():
+        time.sleep(0.03)
+
+    def app(environ, start_response):
+        culprit()
+        innocent()
+        return []
+
+    {start}
+"""
+
+
+@pytest.mark.parametrize(
+    "mode, start, route", [("wall", "app(0, 0)", None), ("both", "WSGIMiddleware(app)({'PATH_INFO': '/'}, 0)", "GET /")]
+)
+def test_the_culprit_is_the_users_function_and_not_the_builtin(mode, start, route, tmp_path):
+    for seconds in (0.05, 0.5):
+        profile_program(mode, tmp_path, SLEEPER.format(seconds=seconds, start=start))
+    document = json.loads(tbprof("diff", "--json", cwd=tmp_path).stdout)
+    (culprit,) = [row for row in document["culprits"] if row["function"] == "culprit"]
+    assert (culprit["file"], culprit["line"], culprit["route"]) == ("app.py", 7, route)
+    assert "time.sleep" in culprit["callee"]
+    assert culprit["seconds"]["old"] >= 0.05
+    assert culprit["seconds"]["new"] >= 0.5
+    assert not [row for row in document["culprits"] if "sleep" in row["function"]]
+
+
+def rerun(helper_calls, library_time=30):
+    """Start-up, then two reruns of a script that calls a helper and, through a wrapper, a library."""
+    script, wrapper = function("script"), function("cached.<locals>.wrapper")
+    library = Function("merge", "pandas/merge.py", 9, "/env/site-packages/pandas/merge.py")
+    stacks = [("", "setup", 1, 10 * helper_calls, 0), ("rerun app.py", [script], 2, 20, 0)]
+    stacks += [("rerun app.py", [script, wrapper, function("table"), library], 2, library_time, 0)]
+    stacks += [("rerun app.py", "script;helper", helper_calls, 5 * helper_calls, 0)]
+    profile = traced(stacks, {"rerun app.py": [(20 + library_time + 5 * helper_calls) / 2] * 2})
+    return replace(profile, units=[unit._replace(kind="rerun") for unit in profile.units])
+
+
+def test_what_users_waited_for_comes_first_and_more_calls_lead_to_their_caller():
+    diff = diff_of(rerun(2), rerun(40, library_time=90))
+    assert [(row.function.name, row.old / MS, row.new / MS) for row in diff.culprits] == [
+        ("helper", 10, 200),
+        ("table", 30, 90),
+        ("setup", 20, 400),
+    ]
+    text = diff_text(diff, diff.functions, Style(), 9)
+    assert "\n   rerun app.py; calls 2 -> 40, from script\n" in text
+    assert "\n   rerun app.py; mostly in merge.merge\n" in text
+    assert "latency of all reruns" in text
+    assert "request" not in text
+
+
+def test_a_finding_does_not_go_because_another_grew():
+    diff = diff_of(rerun(2), rerun(80))
+    assert "table" in {finding.function.name for finding in diff.old.analysis.findings}
+    assert "table" not in {finding.function.name for finding in diff.new.analysis.findings}
+    assert [(finding.kind, finding.function.name) for finding in diff.findings_came] == [("hot", "helper")]
+    assert diff.findings_went == []
+
+
+def test_a_fault_that_was_mended_went_and_one_that_only_moved_did_not():
+    def asking(line, times):
+        books = function("books", line)
+        profile = traced([("GET /", [books], 1, 100, 0)], {"GET /": [100]})
+        query = Query(Label(7, "", REQUESTS, "GET /"), "SELECT ?", books, 1, times, times, times * MS // 10, MS // 10)
+        return replace(profile, queries=[query])
+
+    mended, moved = diff_of(asking(1, 200), asking(1, 1)), diff_of(asking(1, 200), asking(8, 200))
+    assert [finding["kind"] for finding in json.loads(diff_json(mended, []))["findings"]["went"]] == ["repeated-query"]
+    assert "Findings that went\n1. GET /: the same query 200 times a request" in diff_text(mended, [], Style(), 9)
+    assert mended.findings_came == moved.findings_came == moved.findings_went == []
+
+
+def test_raw_times_against_corrected_ones_are_warned_of(checkouts):
+    raw, corrected = (replace(shop(), corrected=corrected) for corrected in (False, True))
+    assert diff_of(raw, raw).warnings == diff_of(corrected, corrected).warnings == []
+    assert diff_of(corrected, raw).warnings[0].startswith("The new run's times are raw and the old run's are corrected")
+    released = ROOT / "tests" / "data" / "format-1" / "wall"
+    document = json.loads(tbprof("diff", "--json", released, ".", cwd=checkouts).stdout)
+    assert (document["old"]["corrected"], document["new"]["corrected"]) == (False, True)
+    assert any(warning.startswith("The old run's times are raw") for warning in document["warnings"])
 
 
 def test_namesakes_follow_the_function_above_them():

@@ -5,17 +5,21 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from tbprof.analysis.culprits import NOISE, Culprit, Weighed, culprits
+from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.functions import function_costs
 from tbprof.analysis.idle import is_idle
 from tbprof.analysis.matching import match_functions
 from tbprof.analysis.profile_analysis import Analysis
-from tbprof.analysis.routes import RouteRow
+from tbprof.analysis.routes import RouteRow, units_noun
 from tbprof.model import BYTES, REQUESTS, Call, Function, Label, Measure
 
 # The notes that say that a recording lacks some of its run's work.
 _GAPS = ("missing", "live", "disk")
 # Weights are fractions, so equal figures can differ in their last bits.
 _DIGITS = 6
+# In a whole run. Less than this is not worth a name.
+_LEAST_TIME, _LEAST_BYTES = 5_000_000, 100_000
 
 
 class Change(NamedTuple):
@@ -100,6 +104,11 @@ class Side:
         return sums
 
     @cached_property
+    def waited(self) -> float:
+        weights = self._weights
+        return sum(row.waited * (1 if weights is None else weights[row.name]) for row in self.analysis.routes)
+
+    @cached_property
     def calls_by_route(self) -> Counter[str]:
         calls: Counter[str] = Counter()
         for call in self.profile.calls:
@@ -140,6 +149,7 @@ class Diff:
         self.old, self.new = self.sides = [Side(side, mix, keep_idle=not self.labelled) for side in (old, new)]
         self.has_functions = all(side.profile.calls for side in self.sides)
         self.counts_calls = self.has_functions and all(side.profile.counts_calls for side in self.sides)
+        self.noun = units_noun([*old.routes, *new.routes])
         self.clock = next((side.measure for side in (old, new) if side.profile.states_clock), None)
 
     @cached_property
@@ -164,12 +174,85 @@ class Diff:
         rows += [row(None, new) for new in list(unmatched)]
         return sorted(rows, key=lambda row: (-abs(row.tottime.difference), row.function))
 
+    @cached_property
+    def _rows(self) -> dict[Function, FunctionChange]:
+        return {row.function: row for row in self.functions}
+
+    @cached_property
+    def culprits(self) -> list[Culprit]:
+        if not self.has_functions:
+            return []
+        least = (
+            _LEAST_BYTES if self.in_bytes else _LEAST_TIME / (len(self.old.profile.units) if self.per_request else 1)
+        )
+        old = Weighed(self.old.analysis.paths, self.old.weight, self.renamed)
+        return list(culprits(old, Weighed(self.new.analysis.paths, self.new.weight, {}), least))
+
+    def calls_of(self, function: Function) -> Change | None:
+        return self._rows[function].calls if function in self._rows else None
+
+    def caller_of(self, culprit: Culprit) -> Function | None:
+        """If its calls changed as its cost did, the nearest caller that runs as often as before."""
+
+        def follows(function: Function) -> bool:
+            calls = self.calls_of(function)
+            sign = 1 if culprit.new > culprit.old else -1
+            return calls is not None and sign * calls.difference > NOISE * max(calls)
+
+        return (
+            next((f for f in reversed(culprit.callers) if not follows(f)), None) if follows(culprit.function) else None
+        )
+
+    def _is_news(self, finding: Finding, function: Function | None, sign: int) -> bool:
+        if finding.route and not all(finding.route in side.analysis.evidence.rows for side in self.sides):
+            return False
+        if finding.kind not in ("hot", "wait") and not self.in_bytes:
+            # Each needs evidence that an old recording, or another mode's, may lack.
+            return len({(side.profile.mode == "sample", side.analysis.paths.estimated) for side in self.sides}) == 1
+        # These go by shares, which also move when only something else changed.
+        row = self._rows.get(function) if function else None
+        if row is None:
+            return False
+        of_callees = sum(culprit.new - culprit.old for culprit in self.culprits if function in culprit.callers)
+        whole = max(row.cumtime) - abs(of_callees)
+        return sign * (row.cumtime.difference - of_callees) > NOISE * whole
+
+    def _findings_only_in(self, side: Side, other: Side) -> list[Finding]:
+        def now(finding: Finding, its_side: Side) -> Function | None:
+            function = finding.function
+            if function and its_side is self.old:
+                function = self.renamed.get(function, function)
+            return function
+
+        def key(finding: Finding, its_side: Side) -> tuple[str, ...]:
+            function = now(finding, its_side)
+            return (finding.kind, finding.route, *((function.file, function.name) if function else ()))
+
+        known, sign = {key(finding, other) for finding in other.analysis.findings}, 1 if side is self.new else -1
+        alone = (finding for finding in side.analysis.findings if key(finding, side) not in known)
+        return [finding for finding in alone if self.has_functions and self._is_news(finding, now(finding, side), sign)]
+
+    @cached_property
+    def findings_came(self) -> list[Finding]:
+        return self._findings_only_in(self.new, self.old)
+
+    @cached_property
+    def findings_went(self) -> list[Finding]:
+        return self._findings_only_in(self.old, self.new)
+
     def functions_matching(self, text: str) -> list[FunctionChange]:
         return [row for row in self.functions if text in str(row.function)]
 
     @cached_property
     def time(self) -> Change | None:
         return Change(*(sum(row.own for row in s.figures.values()) for s in self.sides)) if self.has_functions else None
+
+    @cached_property
+    def waited(self) -> Change | None:
+        """The latencies of the units, without the profiler's cost where that is known."""
+        if self.in_bytes or not all(side.waited for side in self.sides):
+            return None
+        return Change(self.old.waited, self.new.waited)
 
     @cached_property
     def calls(self) -> Change | None:
@@ -206,6 +289,13 @@ class Diff:
             yield (
                 f"The modes differ ({old.mode} and {new.mode}). Each slows the program and counts calls in its own "
                 "way, which shows here as change. Record both runs with one command."
+            )
+        if {old.corrected, new.corrected} == {True, False}:
+            raw, corrected = ("old", "new") if new.corrected else ("new", "old")
+            yield (
+                f"The {raw} run's times are raw and the {corrected} run's are corrected for tracing, so code with many "
+                f"small calls looks slower in the {raw} one. Call counts do compare. Record the {raw} run again, "
+                f"or the {corrected} one with --raw."
             )
         if len({heap.small_objects for heap in (*old.heaps, *new.heaps)}) > 1:
             yield "Only one run has --small-objects, which moves bytes between functions. Record both in one way."

@@ -3,7 +3,12 @@
 import os
 from collections.abc import Callable, Sequence
 
+from tbprof.analysis.culprits import Culprit
 from tbprof.analysis.diff import Change, Diff, FunctionChange, RouteChange, Side
+from tbprof.analysis.findings import wording
+from tbprof.analysis.findings.finding import Finding
+from tbprof.analysis.overview import title as activity_title
+from tbprof.render.first_screen import WIDTH, finding_lines
 from tbprof.render.overview import warning_lines
 from tbprof.render.style import Style
 from tbprof.render.table import duration, size, table
@@ -13,6 +18,7 @@ PER_REQUEST = (
     "The traffic differs, so figures are per request, for the routes that both runs served, in the old run's mix."
 )
 NOISE = "Times vary from run to run, so one pair proves little. `tbprof compare` gives a verdict."
+_MOST_FINDINGS = 5
 _LEGEND = "[first]: a run had only one request to this route, so these are both runs' first requests."
 
 
@@ -20,10 +26,14 @@ def run_name(side: Side) -> str:
     return os.path.basename(side.profile.source) if side.profile.labelled else side.profile.source
 
 
+def per_request(diff: Diff) -> str:
+    return PER_REQUEST.replace("request", diff.noun)
+
+
 def time_title(diff: Diff) -> str:
     if diff.in_bytes:
         return diff.measure.title
-    return "time per request" if diff.per_request else "busy time" if diff.labelled else "time"
+    return f"time per {diff.noun}" if diff.per_request else "busy time" if diff.labelled else "time"
 
 
 def _spelling(diff: Diff) -> Callable[[float], str]:
@@ -71,7 +81,7 @@ def _header(diff: Diff, style: Style) -> list[str]:
     lines = [style.heading("tbprof diff", diff.measure.title if diff.clock else "clock not stated in pstats files")]
     for name, side in zip(("old", "new"), diff.sides, strict=True):
         profile = side.profile
-        facts = [f"requests: {len(profile.units):,}", profile.target] if profile.labelled else []
+        facts = [f"{diff.noun}s: {len(profile.units):,}", profile.target] if profile.labelled else []
         lines.append(printable("   ".join([f"{name}: {run_name(side)}", *facts])))
     if selection := str(diff.new.analysis.selection):
         lines.append(printable(f"only: {selection}"))
@@ -79,10 +89,19 @@ def _header(diff: Diff, style: Style) -> list[str]:
 
 
 def _totals(diff: Diff) -> list[str]:
-    each = " per request" * diff.per_request
-    figures = ((time_title(diff), diff.time, _spelling(diff)), (f"calls{each}", diff.calls, _count))
+    each = f" per {diff.noun}" * diff.per_request
+    waited = f"latency{each}" if each else f"latency of all {diff.noun}s"
+    figures = (
+        (waited, diff.waited, duration),
+        (time_title(diff), diff.time, _spelling(diff)),
+        (f"calls{each}", diff.calls, _count),
+    )
     rows = [(name, *_cells(change, spell)) for name, change, spell in figures if change]
-    return [*[PER_REQUEST] * diff.per_request, table(("", "old", "new", "change", ""), rows, "lrrrr")] if rows else []
+    return (
+        [*[per_request(diff)] * diff.per_request, table(("", "old", "new", "change", ""), rows, "lrrrr")]
+        if rows
+        else []
+    )
 
 
 def _section(title: str, headings: Sequence[str], rows: Sequence[Sequence[object]], changed: int) -> list[str]:
@@ -90,6 +109,38 @@ def _section(title: str, headings: Sequence[str], rows: Sequence[Sequence[object
         return [title, "No change."]
     more = [f"... and {changed - len(rows):,} more (--top)"] if changed > len(rows) else []
     return [title, table(headings, rows, "r" * (len(headings) - 1) + "l"), *more]
+
+
+def culprit_remarks(diff: Diff, culprit: Culprit) -> list[str]:
+    """Where the change is, and what is known of its reason."""
+    remarks = [culprit.label.route or activity_title(culprit.label.activity)] * diff.labelled
+    calls, caller = diff.calls_of(culprit.function), diff.caller_of(culprit)
+    if calls and calls.difference:
+        remarks.append(f"calls {_arrow(calls, _count)}" + (f", from {wording.name(caller)}" if caller else ""))
+    if culprit.callee:
+        remarks.append(f"mostly in {culprit.callee.short_name}")
+    return remarks
+
+
+def _culprits(diff: Diff, style: Style, top: int) -> list[str]:
+    each = f", per {diff.noun}" * diff.per_request
+    lines = [style.heading("What changed", f"each function with the library code that it calls{each}")]
+    for rank, culprit in enumerate(diff.culprits[:top], 1):
+        function, change = culprit.function, Change(culprit.old, culprit.new)
+        figures = f"{_arrow(change, _spelling(diff))}, {_signed(change, _spelling(diff))}"
+        text = printable(f"{rank}. {wording.name(function)}: {figures}")
+        place = "" if function.is_builtin else printable(f"{function.file}:{culprit.line}")
+        lines.append(f"{text}  {place.rjust(WIDTH - len(text) - 2)}".rstrip())
+        if remarks := culprit_remarks(diff, culprit):
+            lines.append(printable("   " + "; ".join(remarks)))
+    return lines if diff.culprits else [lines[0], "No function's cost changed by more than runs vary."]
+
+
+def _findings(title: str, findings: Sequence[Finding], style: Style, top: int) -> list[str]:
+    shown = [finding._replace(remarks=()) for finding in findings[: min(top, _MOST_FINDINGS)]]
+    lines = [line for rank, finding in enumerate(shown, 1) for line in finding_lines(finding, rank)]
+    more = f"{len(findings) - len(shown)} more in --json" * (len(findings) > len(shown))
+    return [style.heading(title, more), *lines] if lines else []
 
 
 def _routes(diff: Diff, style: Style, top: int) -> list[str]:
@@ -103,11 +154,13 @@ def _routes(diff: Diff, style: Style, top: int) -> list[str]:
         )
         for row in shown
     ]
-    headings = ("old", "new", "change", "", "requests", *["calls per request"] * diff.counts_calls, "route")
+    headings = ("old", "new", "change", "", f"{diff.noun}s", *[f"calls per {diff.noun}"] * diff.counts_calls, "route")
     if diff.in_bytes:
         return _section(style.heading("Routes by change in bytes"), headings, rows, len(diff.routes))
     title = style.heading("Routes by change in time", "median latency, with the profiler's overhead")
-    return _section(title, headings, rows, len(diff.routes)) + [_LEGEND] * any(row.first_only for row in shown)
+    return _section(title, headings, rows, len(diff.routes)) + [_LEGEND.replace("request", diff.noun)] * any(
+        row.first_only for row in shown
+    )
 
 
 def _by_time(diff: Diff, functions: Sequence[FunctionChange], style: Style, top: int) -> list[str]:
@@ -123,7 +176,7 @@ def _by_time(diff: Diff, functions: Sequence[FunctionChange], style: Style, top:
     ]
     headings = ("old", "new", "change", "", "with callees", *["calls"] * diff.counts_calls, "function")
     title = style.heading(
-        f"Functions by change in own {'bytes' if diff.in_bytes else 'time'}", "per request" * diff.per_request
+        f"Functions by change in own {'bytes' if diff.in_bytes else 'time'}", f"per {diff.noun}" * diff.per_request
     )
     return _section(title, headings, rows, len(changed))
 
@@ -132,12 +185,16 @@ def _by_calls(diff: Diff, functions: Sequence[FunctionChange], style: Style, top
     changed = [(row.calls, row) for row in functions if row.calls and row.calls.difference]
     changed.sort(key=lambda pair: -abs(pair[0].difference))
     rows = [(*_cells(calls, _count), _marked(row.function, row)) for calls, row in changed[:top]]
-    title = style.heading("Functions by change in calls", "per request" * diff.per_request)
+    title = style.heading("Functions by change in calls", f"per {diff.noun}" * diff.per_request)
     return _section(title, ("old", "new", "change", "", "function"), rows, len(changed))
 
 
 def diff_text(diff: Diff, functions: Sequence[FunctionChange], style: Style, top: int) -> str:
     sections = [_header(diff, style), warning_lines(diff.warnings, style), _totals(diff)]
+    if diff.has_functions:
+        sections.append(_culprits(diff, style, top))
+        sections.append(_findings("Findings that came", diff.findings_came, style, top))
+        sections.append(_findings("Findings that went", diff.findings_went, style, top))
     if diff.routes:
         sections.append(_routes(diff, style, top))
     if diff.has_functions:

@@ -4,8 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from tbprof.analysis.culprits import Culprit
 from tbprof.analysis.diff import Change, Diff, FunctionChange, RouteChange, Side
 from tbprof.model import NANOSECONDS
+from tbprof.render.json_report import finding_as_json
 
 
 def _counts(change: Change | None) -> dict[str, float] | None:
@@ -33,13 +35,20 @@ def _only_in(row: FunctionChange | RouteChange) -> str | None:
 
 def _run(side: Side) -> dict[str, Any]:
     profile = side.profile
-    return {"source": profile.source, "mode": profile.mode, "target": profile.target, "requests": len(profile.units)}
+    return {
+        "source": profile.source,
+        "mode": profile.mode,
+        "target": profile.target,
+        "requests": len(profile.units),
+        "corrected": profile.corrected,
+    }
 
 
 def _route(diff: Diff, row: RouteChange) -> dict[str, Any]:
     return {
         "method": row.route.method,
         "route": row.route.path,
+        "kind": row.route.kind,
         "only_in": _only_in(row),
         "count": _counts(row.requests),
         "p50": None if row.first_only else _seconds(row.latency),
@@ -62,6 +71,22 @@ def _function(diff: Diff, row: FunctionChange) -> dict[str, Any]:
     }
 
 
+def _culprit(diff: Diff, culprit: Culprit) -> dict[str, Any]:
+    change, caller = Change(culprit.old, culprit.new), diff.caller_of(culprit)
+    return {
+        "function": culprit.function.name,
+        "file": culprit.function.file,
+        "line": culprit.line,
+        "route": culprit.label.route or None,
+        "activity": culprit.label.activity,
+        "seconds": None if diff.in_bytes else _seconds(change),
+        "bytes": _counts(change) if diff.in_bytes else None,
+        "ncalls": _counts(diff.calls_of(culprit.function)),
+        "callee": culprit.callee.name if culprit.callee else None,
+        "caller": caller.name if caller else None,
+    }
+
+
 def diff_json(diff: Diff, functions: Sequence[FunctionChange]) -> str:
     document = {
         "old": _run(diff.old),
@@ -69,9 +94,15 @@ def diff_json(diff: Diff, functions: Sequence[FunctionChange]) -> str:
         "clock": None if diff.in_bytes else diff.clock,
         "per_request": diff.per_request,
         "warnings": diff.warnings,
+        "latency": _seconds(diff.waited),
         "time": None if diff.in_bytes else _seconds(diff.time),
         **({diff.measure.name: _counts(diff.time)} if diff.in_bytes else {}),
         "ncalls": _counts(diff.calls),
+        "culprits": [_culprit(diff, culprit) for culprit in diff.culprits],
+        "findings": {
+            "came": list(map(finding_as_json, diff.findings_came)),
+            "went": list(map(finding_as_json, diff.findings_went)),
+        },
         "routes": [_route(diff, row) for row in diff.routes],
         "functions": [_function(diff, row) for row in functions],
     }

@@ -22,6 +22,7 @@ _OTHERS_NAMED = 2
 _ASKS_FOR_DATA = re.compile(
     r"\(*(select|with|insert|update|delete|replace|merge|from|call|exec|\w+\(\?\))", re.IGNORECASE
 )
+_PLACEHOLDERS = ("(other statements)", "(a statement that")  # these stand for several
 _WIDTH = 96
 
 
@@ -119,7 +120,7 @@ def detect(evidence: Evidence) -> Iterator[Finding]:
         return
     by_route: dict[str, list[Query]] = defaultdict(list)
     for query in summed(evidence.profile.queries):
-        if query.times:
+        if query.times and not query.statement.startswith(_PLACEHOLDERS):
             by_route[query.label.route].append(query)
     for route, queries in by_route.items():
         row = evidence.rows.get(route)

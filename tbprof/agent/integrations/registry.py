@@ -48,6 +48,14 @@ INTEGRATIONS = {
     "tensorboard": "tensorboard",
     "xprof": "xprof.profile_plugin",
     # Databases
+    "aiosqlite": "aiosqlite.core",
+    "asyncpg": "asyncpg.connection",
+    "django_db": "django.db.backends.utils",
+    "duckdb": "duckdb",
+    "psycopg": "psycopg",
+    "psycopg2": "psycopg2.extensions",
+    "sqlalchemy": "sqlalchemy.engine.default",
+    "sqlite": "sqlite3",
 }
 
 

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any
 
-from tbprof.agent import native, patching
+from tbprof.agent import native, patching, quiet
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.integrations.statements import askers, shapes
 from tbprof.agent.integrations.statements.shapes import Shape
@@ -32,7 +32,7 @@ _IS_COROUTINE = 0x80
 # Inside a layer: a list, which the driver adds to when it has counted the statement.
 _counted: ContextVar[list[bool] | None] = ContextVar("tbprof.statement", default=None)
 _open_layer, _set_layer, _reset_layer = partial(_counted.get), partial(_counted.set), partial(_counted.reset)
-_set_handed, _reset_handed = partial(askers.handed.set), partial(askers.handed.reset)
+_take_back = partial(askers.handed.pop)
 _shapes: dict[tuple[str | bytes, str, bool], Shape] = {}
 _remembered = 0
 
@@ -201,15 +201,16 @@ def wrap_fetch(owner: type, name: str) -> None:
 
 def _on_behalf(owner: unit.Unit | None, asker: Any, layer: Any, function: Any, /, *args: Any, **keywords: Any) -> Any:
     entry = owner.enter() if owner is not None and owner.in_flight else None
-    tokens = _set_handed(asker), _set_layer(layer)
+    thread, token = quiet.thread_ident(), _set_layer(layer)
+    askers.handed[thread] = asker
     try:
         return function(*args, **keywords)
     except BaseException:
         hide_frame()
         raise
     finally:
-        _reset_layer(tokens[1])
-        _reset_handed(tokens[0])
+        _reset_layer(token)
+        _take_back(thread, None)
         if entry is not None:
             unit.leave(entry)
 
@@ -230,12 +231,13 @@ def _follow_jobs(module: Any) -> None:
             self._tbprof_asker = untraced(askers.find)
 
     def run(self: Any, *args: Any) -> None:
-        token = _set_handed(self._tbprof_asker)
+        thread = quiet.thread_ident()
+        askers.handed[thread] = self._tbprof_asker
         try:
             original_run(self, *args)
         finally:
             del self  # a failed job's traceback leads to this frame, which would lead back to the job
-            _reset_handed(token)
+            _take_back(thread, None)
 
     replace_function(owner, "__init__", init)
     replace_function(owner, "run", run)

@@ -53,6 +53,8 @@ _COMMON = (
     r"""(?P<doubt>['"`]|/\*)""",
     r"(?P<sign>::|.)",
 )
+_RANDOM_DIGITS = 12  # as in the name of a temporary table
+_RANDOM_PART = re.compile(rf"[0-9a-f]{{{_RANDOM_DIGITS},}}")
 _BEFORE_A_NAME = {".", "AS", "JOIN", "INTO", "UPDATE", "TABLE", "INDEX", "SET"}
 _BEFORE_A_MADE_UP_NAME = {"SAVEPOINT", "DECLARE", "CLOSE"}
 _BEFORE_A_SIGN = {*"(,=<>+-*/", "SELECT", "AND", "OR", "BETWEEN", "THEN", "ELSE", "WHEN", "LIMIT", "OFFSET"}
@@ -164,7 +166,7 @@ class _Reader:
         self._place += 1
         if not hidden:
             self._follow_clause(text.upper())
-        return "?" if hidden else text
+        return "?" if hidden else _RANDOM_PART.sub("?", text) if len(text) >= _RANDOM_DIGITS else text
 
     def pieces(self) -> Iterator[str]:
         while self._place < len(self._tokens):

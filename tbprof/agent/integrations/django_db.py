@@ -1,0 +1,23 @@
+"""Django's ORM: the statements of drivers that have no integration of their own, such as MySQL's."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from tbprof.agent.integrations.statements import hooks
+from tbprof.agent.integrations.statements.shapes import ANY_SQL, POSTGRES, SQLITE
+
+INTEGRATION = hooks.Database("Django", tested="5.2")
+
+_DIALECTS = {"sqlite": SQLITE, "postgresql": POSTGRES}
+
+
+def _count(many: bool, cursor: Any, args: Any, keywords: Any, time: int, failed: bool) -> None:
+    hooks.count(hooks.shape(args[0], _DIALECTS.get(cursor.db.vendor, ANY_SQL), failed), cursor, time, many)
+
+
+@INTEGRATION.on_import("django.db.backends.utils")
+def _cursors(module: Any) -> None:
+    for name, many in (("_execute", False), ("_executemany", True)):
+        hooks.wrap_statement(module.CursorWrapper, name, INTEGRATION.guarded(partial(_count, many)), layer=True)

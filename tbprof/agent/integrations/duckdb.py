@@ -1,0 +1,93 @@
+"""DuckDB: the statements of its connections and relations, and their fetches."""
+
+from __future__ import annotations
+
+from _weakref import ref
+from functools import partial
+from typing import Any
+
+from tbprof.agent.integrations.statements import hooks
+from tbprof.agent.integrations.statements.shapes import POSTGRES, Shape
+
+INTEGRATION = hooks.Database("DuckDB", tested="1.4 and 2.0")
+
+_IN_PARTS = {"fetchone", "fetchmany", "fetch_df_chunk"}
+_FETCHES = {
+    *_IN_PARTS,
+    *("fetchall", "fetchnumpy", "fetchdf", "fetch_df", "df", "to_df", "pl", "torch", "tf", "arrow", "_result_as_arrow"),
+    *("fetch_arrow_table", "to_arrow_table", "arrow_table", "fetch_record_batch", "fetch_arrow_reader", "arrow_reader"),
+    *("to_box", "drain"),
+}
+_RUNS_A_RELATION = {
+    *_FETCHES,
+    *("execute", "show", "create", "to_table", "insert_into", "to_csv", "write_csv", "to_parquet", "write_parquet"),
+}
+_TAKES_SQL = {"sql", "query", "from_query"}
+_SOURCES = {"table", "view", "values", "table_function", "read_csv", "read_json", "read_parquet"}
+_SOURCES |= {"from_csv_auto", "from_parquet", "from_df", "from_arrow"}
+
+
+class _Plan:
+    """What is known of one of DuckDB 1's relations, which runs only when its rows are wanted."""
+
+    def __init__(self, relation: Any, shape: Shape, time: int) -> None:
+        self.shape, self.time, self.is_being_read = shape, time, False
+        self._until_dropped = ref(relation, partial(_plans.pop, id(relation)))
+        _plans[id(relation)] = self
+
+
+_plans: dict[int, _Plan] = {}
+
+
+def _made(name: str, connection: Any, text: Any, relation: Any, time: int, failed: bool) -> None:
+    shape = hooks.shape(_text(connection, text), POSTGRES, failed) if name in _TAKES_SQL else Shape(f"{name}(?)")
+    if relation is None:  # it was no query, and has run
+        hooks.count(shape, None, time)
+    else:
+        _Plan(relation, shape, time)
+
+
+def _used(name: str, relation: Any, argument: Any, result: Any, time: int, failed: bool) -> None:
+    plan = _plans.get(id(relation))
+    if plan is None:
+        return
+    if plan.is_being_read and name in _FETCHES:
+        hooks.fetched(relation, hooks.clock() - time, result)
+    elif name in _RUNS_A_RELATION:
+        hooks.count(plan.shape, relation, plan.time + time)
+        plan.time = 0
+    elif type(result) is type(relation) and result is not relation:
+        _Plan(result, plan.shape._replace(text=f"{plan.shape.text[:1000]} |> {name}(?)"), plan.time + time)
+        plan.time = 0
+    plan.is_being_read = name == "execute" or name in _IN_PARTS
+
+
+def _text(connection: Any, statement: Any) -> Any:
+    return statement.query if type(statement).__name__ == "Statement" else statement
+
+
+def _compiled(owner: Any, names: Any) -> list[str]:
+    members = vars(owner)
+    return [name for name in names if callable(members.get(name)) and not hasattr(members[name], "__code__")]
+
+
+def _probe(owner: Any, names: Any, listener: Any) -> None:
+    hooks.probe(owner, {name: INTEGRATION.guarded(partial(listener, name)) for name in _compiled(owner, names)})
+
+
+@INTEGRATION.on_import("duckdb")
+def _connections(module: Any) -> None:
+    connection, relation = module.DuckDBPyConnection, module.DuckDBPyRelation
+    one, many = (INTEGRATION.listener(POSTGRES, many=many, text_of=_text) for many in (False, True))
+    statements: dict[str, Any] = {"execute": one, "executemany": many}
+    hooks.check_compiled(connection, statements)
+    # DuckDB 2 builds its relations in Python, and runs each as one statement.
+    result = module._duckdb.RelationResult if hasattr(connection, "_submit") else None
+    for owner in (connection, module):
+        hooks.probe(owner, statements | dict.fromkeys(_compiled(owner, _FETCHES)))
+        _probe(owner, _TAKES_SQL | _SOURCES, _made)
+    if result:
+        hooks.probe(connection, {"_submit": one})
+        hooks.probe(result, dict.fromkeys(_compiled(result, _FETCHES)))
+    else:
+        _probe(relation, [name for name in vars(relation) if not name.startswith("_")], _used)

@@ -8,39 +8,56 @@ from typing import Any, NamedTuple
 
 from tbprof.agent import labels, quiet
 
-_TURNS = 120
+_TURNS = 80
 _ROUNDS = 7
 # Longer gaps between events tend to be spent in compiled code, which tracing does not slow.
 _BYTECODE_REACH_NANOSECONDS = 2000
 
-# Compiled apart, as the tracer passes over the functions of tbprof's own files.
+# Compiled apart, as the tracer passes over the functions of tbprof's own files. Each loop makes four calls a turn.
+# Events cost more far into a function, where an offset is too large to be one of Python's ready-made integers. So,
+# as in real code, half of the calls are there: they come after a long branch that is not taken.
 _LOOPS = """
 class Item:
     def __init__(self): self.size, self.name = 3, "item"
     def method(self, number): return number
 def function(number): return number
 def numbers(turns):
-    for number in turns: yield number; yield number
+    for number in turns:
+        yield number; yield number
+        FAR
+        yield number; yield number
 
 def python(turns, item, table):
-    for number in turns: function(number); item.method(number)
+    for number in turns:
+        function(number); item.method(number)
+        FAR
+        function(number); item.method(number)
 def resumption(turns, item, table):
     for number in numbers(turns): pass
 def builtin(turns, item, table):
-    for number in turns: isinstance(number, int); abs(number)
+    for number in turns:
+        isinstance(number, int); abs(number)
+        FAR
+        len(table); getattr(item, "size")
 def method(turns, item, table):
-    for number in turns: table.get(number); item.name.isdigit()
+    for number in turns:
+        table.get(number); item.name.isdigit()
+        FAR
+        table.get(number); item.name.isdigit()
 def unlisted(turns, item, table):
-    for number in turns: type(number); float(number)
+    for number in turns:
+        type(number); float(number)
+        FAR
+        range(number); bool(number)
 def nothing(turns, item, table):
     pass
 def bytecode(turns, item, table):
     for number in turns:
         pair = (number, item.size + 0.5)
         if item.name in table or number > item.size: table[0] = [pair[1] * 2, f"{item.name}!"]
-"""
+""".replace("FAR", "if number is None: number" + ".real" * 64)
 _KINDS = ("python", "resumption", "builtin", "method", "unlisted")  # in the order of cost.h
-_CALLS = 2 * _TURNS
+_CALLS = 4 * _TURNS
 
 _Timer = Callable[[Callable[[], None]], list[float]]
 

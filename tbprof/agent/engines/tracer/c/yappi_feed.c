@@ -3,8 +3,8 @@
 #include "gaps.h"
 #include "yappi_link.h"
 
-/* Few enough to stay in the cache, and to hold the GIL for less than a tenth of a millisecond. */
-#define BATCH 1024
+/* The program runs slower for a moment after each batch, so they are rare. One holds the GIL for under a millisecond. */
+#define BATCH 8192
 #define DIRECT_CALLEES 32
 
 typedef struct {

@@ -68,6 +68,11 @@ WHOLE = {
 }
 
 
+def test_a_changed_body_is_not_passed_for_having_the_right_length_in_latin_1(session_by):
+    [warning] = session_by("WebInspector", post("é!", "é".encode())).warnings
+    assert "does not match its Content-Length" in warning
+
+
 @pytest.mark.parametrize("case", WHOLE)
 def test_a_body_that_can_be_had_back_is(session_by, case):
     writer, entry, sent = WHOLE[case]

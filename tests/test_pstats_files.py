@@ -1,5 +1,6 @@
 """pstats files as other profilers write them."""
 
+import gzip
 import marshal
 import pickle
 import random
@@ -92,3 +93,16 @@ def test_a_ystat_file_is_not_unpickled_and_its_hint_works(tmp_path, monkeypatch)
     hint = str(raised.value).rpartition("that you trust: ")[2]
     subprocess.run([PYTHON, "-c", f"import yappi; {hint}"], cwd=tmp_path, check=True)
     assert [call.cost.calls for call in load(tmp_path / "out.pstats").calls if "lambda" in call.function.name] == [2]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_the_printed_table_is_told_from_the_file(tmp_path, encoding):
+    (tmp_path / "out.prof").write_text("hello\n   ncalls  tottime  percall  cumtime  percall filename\n", encoding)
+    with pytest.raises(UserError, match="the table that cProfile prints"):
+        load(tmp_path / "out.prof")
+
+
+def test_a_compressed_file_is_to_be_unpacked(tmp_path):
+    (tmp_path / "out.prof").write_bytes(gzip.compress(b"any"))
+    with pytest.raises(UserError, match="unpack it first"):
+        load(tmp_path / "out.prof")

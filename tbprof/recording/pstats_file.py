@@ -1,6 +1,7 @@
 """Reads a pstats file: from cProfile, `profile`, yappi or Python's sampler."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from tbprof.recording.pstats_marshal import SAMPLED, decode
 
 MAX_BYTES = 512 * 2**20
 _MAX_SECONDS = 1e9
+_PRINTED_HEAD = 100_000  # the program's own output comes before the table
 _PICKLE_HEAD = 64
 _LABEL = Label(0, "", MAIN)
 
@@ -76,6 +78,12 @@ def load_pstats(path: Path) -> Profile:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
+    if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
+        raise UserError(f"{path} is not a pstats file: it is compressed. If it holds one, unpack it first.")
+    if re.search(rb"ncalls +tottime +percall", data[:_PRINTED_HEAD].replace(b"\0", b"")):
+        raise UserError(
+            f"{path} is not a pstats file, but the table that cProfile prints. Save one with its option -o FILE."
+        )
     if data.startswith(b"\x80") and b"YFuncStats" in data[:_PICKLE_HEAD]:
         raise UserError(
             f"{path} is in yappi's own ystat format, a pickle, which could run code if it were loaded. "

@@ -20,6 +20,7 @@ _SHORT = "with a body shorter than its Content-Length, as the browser did not sa
 _CHANGED = "with a body that does not match its Content-Length, as it was changed when it was saved as text"
 _UNCOMPRESSED = "uncompressed, as the body was saved decoded and tbprof cannot compress it as it was"
 _FIREFOX_LIMIT = 1 << 20
+_SAVE_AS_UTF8 = ("webinspector", "playwright")  # the first is Chrome
 
 
 class HarFile(NamedTuple):
@@ -96,7 +97,8 @@ def _spellings(text: str, content_type: str, writer: str) -> list[bytes]:
 
     charset = parse_options_header(content_type)[1].get("charset")
     # mitmproxy and Firefox save bytes as Latin-1, the first wherever the type names no encoding.
-    codecs = ["utf-8", charset or "utf-8", "latin-1"]
+    # The others never do, and a changed body could have the right length in it by chance.
+    codecs = ["utf-8", charset or "utf-8", *["latin-1"] * (writer not in _SAVE_AS_UTF8)]
     if writer == "mitmproxy":
         codecs.insert(0, charset or ("utf-8" if "json" in content_type else "latin-1"))
     spellings = []

@@ -1,5 +1,6 @@
 """Requests are counted and labelled exactly on real servers, under concurrent clients."""
 
+import itertools
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +11,8 @@ from support import PYTHON, ROOT, eventually, fetch, is_running, launch, write_p
 APPS = str(ROOT / "tests" / "apps")
 CLIENTS, EACH = 16, 32
 GUNICORN = ["gunicorn", "--bind=127.0.0.1:0", f"--pythonpath={APPS}"]
-UVICORN = ["uvicorn", "--port=0", f"--app-dir={APPS}", "--no-access-log"]
-FLASK = ["flask", f"--app={APPS}/flask_app.py", "run", "--port=0"]
+UVICORN = ["uvicorn", "--host=127.0.0.1", "--port=0", f"--app-dir={APPS}", "--no-access-log"]
+FLASK = ["flask", f"--app={APPS}/flask_app.py", "run", "--host=127.0.0.1", "--port=0"]
 SERVERS = {
     "werkzeug": FLASK,
     "gunicorn-sync": [*GUNICORN, "--workers=2", "flask_app:app"],
@@ -39,9 +40,16 @@ def crowd(url, paths):
         return [status for status, _ in clients.map(fetch, (url + path for path in paths))]
 
 
-@pytest.mark.every_python
-@pytest.mark.parametrize("mode", ["wall", "both"])
-@pytest.mark.parametrize("server", SERVERS)
+QUICK = {("wall", "werkzeug"), ("both", "gunicorn-threads"), ("wall", "gunicorn-gevent"), ("both", "uvicorn")}
+
+
+@pytest.mark.parametrize(
+    "mode, server",
+    [
+        pytest.param(*case, marks=pytest.mark.every_python if case in QUICK else pytest.mark.heavy)
+        for case in itertools.product(["wall", "both"], SERVERS)
+    ],
+)
 def test_counts_by_route_are_exact_under_concurrent_clients(mode, server, tmp_path):
     with launch(mode, "--", PYTHON, "-m", *SERVERS[server], cwd=tmp_path) as live:
         url = live.url()
@@ -85,10 +93,10 @@ def test_a_framework_hook_leaves_no_trace_among_the_callers(tmp_path):
     assert run.report("--route=/stream").calls("Flask.wsgi_app") == 2
 
 
-@pytest.mark.parametrize("stop", ["ctrl-c", "sigterm"])
+@pytest.mark.parametrize("stop", ["ctrl-c", pytest.param("sigterm", marks=pytest.mark.heavy)])
 def test_the_flask_reloader(stop, tmp_path):
     write_program(tmp_path, (ROOT / "tests" / "apps" / "flask_app.py").read_text())
-    with launch("wall", "--", "flask", "run", "--reload", "--port=0", cwd=tmp_path) as live:
+    with launch("wall", "--", "flask", "run", "--reload", "--host=127.0.0.1", "--port=0", cwd=tmp_path) as live:
         url = live.url()
         first = fetch(url + "/pid")[1]
 
@@ -107,6 +115,7 @@ def test_the_flask_reloader(stop, tmp_path):
     assert not is_running(int(second))
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     "command",
     [
@@ -142,10 +151,11 @@ FRAMEWORKS = {
         import dash
         app = dash.Dash(__name__)
         app.layout = dash.html.Div("hello")
-        app.run(port=PORT)
+        app.run(host="127.0.0.1", port=PORT)
         """,
         ["/_dash-layout", "/some/page", "/other/page"],
         {"GET /_dash-layout": 1, "GET /<path:path>": 2},
+        "Dash.index",
     ),
     "fastapi": (
         """
@@ -154,10 +164,11 @@ FRAMEWORKS = {
         @router.get("/files/{rest:path}")
         def files(rest): return rest
         app.include_router(router, prefix="/team/{team}")
-        uvicorn.run(app, port=PORT)
+        uvicorn.run(app, host="127.0.0.1", port=PORT)
         """,
         ["/team/red/files/a/b", "/team/blue/files/c"],
         {"GET /team/{team}/files/{rest:path}": 2},
+        "files",
     ),
     "django": (
         """
@@ -166,18 +177,21 @@ FRAMEWORKS = {
         from django import http, urls
         from django.core.wsgi import get_wsgi_application
         from wsgiref.simple_server import make_server
-        urlpatterns = [urls.path("post/<slug:title>", lambda request, title: http.HttpResponse(title))]
+        def post(request, title): return http.HttpResponse(title)
+        urlpatterns = [urls.path("post/<slug:title>", post)]
         make_server("127.0.0.1", PORT, get_wsgi_application()).serve_forever()
         """,
         ["/post/one", "/post/two"],
         {"GET /post/<slug:title>": 2},
+        "post",
     ),
 }
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_routes_are_the_frameworks_own_rules(framework, tmp_path):
-    source, paths, expected = FRAMEWORKS[framework]
+    source, paths, expected, handler = FRAMEWORKS[framework]
     write_program(tmp_path, source.replace("PORT", str(free_port())))
     (tmp_path / "paths.txt").write_text("\n".join(paths))
     with launch("wall", "--replay=paths.txt", "--", PYTHON, "app.py", cwd=tmp_path) as live:
@@ -185,3 +199,5 @@ def test_routes_are_the_frameworks_own_rules(framework, tmp_path):
     assert run.returncode == 0
     assert run.report().route_counts() == expected
     assert {row["route"] for row in run.report("--activity=requests")["routes"]} == {name[4:] for name in expected}
+    *_, last = expected
+    assert run.report(f"--route={last}").calls(handler) == 2

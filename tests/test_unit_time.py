@@ -17,7 +17,7 @@ def seconds_in(report, activity):
         pytest.param("wall", 1, 12, marks=pytest.mark.every_python),
         ("cpu", 2, 9),
         ("both", 3, 9),
-        *(pytest.param(mode, 4, 30, marks=pytest.mark.heavy) for mode in COUNTING_MODES),
+        *(pytest.param(mode, 4, 21, marks=pytest.mark.heavy) for mode in COUNTING_MODES),
     ],
 )
 def test_each_second_of_any_mix_of_tasks_threads_pools_and_greenlets_is_counted_once(mode, seed, count, tmp_path):

@@ -6,7 +6,7 @@ from typing import Any
 
 from tbprof.agent import labels
 from tbprof.agent.integrations.integration import Integration
-from tbprof.agent.patching import replaces
+from tbprof.agent.patching import assign, replaces
 from tbprof.agent.work import unit
 
 INTEGRATION = Integration("asyncio", tested="of Python 3.10 to 3.15")
@@ -22,3 +22,16 @@ def _callbacks(module: Any) -> None:
 
     if labels.name_frames:
         replaces(module.Handle, "_run")(run)
+
+
+@INTEGRATION.on_import("uvloop")
+def _compiled_callbacks(module: Any) -> None:
+    """Its handles are compiled, but every step of a task is scheduled through this method."""
+    original = module.Loop.call_soon
+
+    def call_soon(self: Any, callback: Any, *args: Any, context: Any = None) -> Any:
+        owner = unit.current() if context is None else unit.of_context(context)
+        return original(self, callback if owner is None else owner.route.visibly(callback), *args, context=context)
+
+    if labels.name_frames:
+        assign(module.Loop, "call_soon", call_soon)

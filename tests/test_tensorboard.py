@@ -97,6 +97,7 @@ def test_both_counts_what_yappi_counts(toured):
         assert {key: both[key][figure] for key in plain} == {key: yappi[key][figure] for key in plain}
 
 
+@pytest.mark.heavy
 def test_the_demo_leads_to_the_hot_spots_on_its_first_screen(tmp_path):
     run = record("demo", "--repeat=1", cwd=tmp_path)
     screen = "\n".join(run.stdout.splitlines()[:50])
@@ -128,12 +129,14 @@ def test_sixteen_clients_ctrl_c_and_the_rust_child(tmp_path, logdir):
     assert rust["peak_memory"] > 0 and not is_running(rust["pid"])
 
 
+@pytest.mark.heavy
 def test_a_tour_finds_the_prefix_and_its_probes_are_not_counted(tmp_path, logdir, toured):
     run = record("both", "--tour", "--", f"--logdir={logdir}", "--port=0", "--path_prefix", "/a/b/", cwd=tmp_path)
     twice = toured("wall").report().route_counts()
     assert {name.replace("/a/b", ""): 2 * count for name, count in run.report().route_counts().items()} == twice
 
 
+@pytest.mark.heavy
 def test_warnings_of_a_run_that_would_mislead(tmp_path):
     logs = tmp_path / "logs"
     logs.mkdir()
@@ -147,6 +150,7 @@ def test_warnings_of_a_run_that_would_mislead(tmp_path):
         assert report.warns(text)
 
 
+@pytest.mark.heavy
 def test_a_server_that_dies_at_start_up_shows_its_own_error_and_no_tables(tmp_path, logdir):
     (tmp_path / "profile.txt").write_text("earlier")
     with socket.create_server(("127.0.0.1", 0)) as taken:

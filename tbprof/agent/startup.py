@@ -15,7 +15,7 @@ from tbprof.agent.engines.engine import Engine, Settings, Unavailable
 from tbprof.agent.engines.functions import PACKAGE_FOLDER
 from tbprof.agent.integrations import greenlets, notebooks, readiness, registry
 from tbprof.agent.process import audits, endings, forks, privileges, usage
-from tbprof.agent.work import asgi, unit, wsgi
+from tbprof.agent.work import asgi, queries, unit, wsgi
 from tbprof.recording import handshake, held_files
 
 TICK_SECONDS = 0.25
@@ -72,6 +72,8 @@ class Session:
         engine = self._engine
         self._readiness.install()
         notebooks.install()
+        if self._settings["engine"] in ("yappi", "tracer"):
+            queries.enable()
         registry.install(self._settings["labels"])
         if self._settings["engine"] != "off":
             greenlets.install(engine.switch_greenlet)
@@ -115,6 +117,7 @@ class Session:
         self._reset()
         unit.forget()
         garbage.forget()
+        queries.forget()
         if not stays:
             self._finished = True
             self._engine.stop()
@@ -154,6 +157,7 @@ class Session:
             self._search_path = list(sys.path)
             journal.add("search_path", folders=[folder for folder in self._search_path if isinstance(folder, str)])
         garbage.drain()
+        queries.drain(last=self._finished)
         journal.flush()
 
     def _guarded(self, step: Callable[[], None]) -> None:

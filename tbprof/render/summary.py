@@ -99,6 +99,9 @@ def summary(analysis: Analysis, view: View) -> str:
         [printable("   ".join(overview.facts(analysis)))],
         overview.warning_lines(other_warnings, style),
     ]
+    tables = _function_tables(analysis, view)
+    # Timed lines are what such a run was for.
+    sections += tables if profile.listings else []
     sections += memory_sections(analysis, style, view.top) or [
         overview.where_the_time_went(analysis, style),
         overview.routes(analysis, style, view.top),
@@ -106,7 +109,7 @@ def summary(analysis: Analysis, view: View) -> str:
     ]
     sections += query_sections(profile, style, view.top)
     sections += marker_sections(profile, style, view.top)
-    sections += _function_tables(analysis, view)
+    sections += [] if profile.listings else tables
     rows = max(view.top, DEFAULT_TOP)
     return _joined([*sections, processes.processes(profile, style, rows), processes.threads(profile, style, rows)])
 

@@ -23,7 +23,7 @@ from tbprof.traffic.demo_logs import write_demo_logs
 from tbprof.traffic.progress import Progress
 from tbprof.traffic.sample_logs import write_sample_logs
 from tbprof.traffic.session_file import read_session
-from tbprof.traffic.tour import run_tour, wait_until_loaded
+from tbprof.traffic.tour import run_tour, tour_while_loading, wait_until_loaded
 
 SERIES = "/experiment/defaultExperimentId/data/plugin/timeseries"
 PAGE = {
@@ -113,7 +113,7 @@ def tensorboard(logdir, prefix=""):
 
 
 def test_the_tour_visits_every_dashboard_after_the_logs_have_loaded(demo_logs, monkeypatch, capsys):
-    with tensorboard(demo_logs, "/board") as (address, seen), local_server(lambda _: Response(status=502)) as proxy:
+    with tensorboard(demo_logs, "/my board") as (address, seen), local_server(lambda _: Response(status=502)) as proxy:
         monkeypatch.setenv("http_proxy", proxy.url)
         wait_until_loaded(address, threading.Event())
         assert {PROBE_HEADER in request.headers for request, _ in seen} == {True}
@@ -126,7 +126,7 @@ def test_the_tour_visits_every_dashboard_after_the_logs_have_loaded(demo_logs, m
     assert {(PROBE_HEADER in request.headers, str(request.accept_encodings)) for request, _ in seen} == {
         (False, "gzip")
     }
-    expected = {f"/board{path}": 2 * count for path, count in (PAGE | DASHBOARDS).items()}
+    expected = {f"/my board{path}": 2 * count for path, count in (PAGE | DASHBOARDS).items()}
     assert Counter(request.path for request, _ in seen) == expected
     assert set(Counter((request.url, request.get_data()) for request, _ in seen).values()) == {2}
     assert [request.path for request, body in seen if body in (b"", b"[]", b"{}")] == []
@@ -148,6 +148,9 @@ def test_the_tour_visits_every_dashboard_after_the_logs_have_loaded(demo_logs, m
     series = [steps for body in answers("timeSeries") for steps in json.loads(body)[0]["runToSeries"].values()]
     last_images = {steps[-1]["imageId"] for steps in series if "imageId" in steps[-1]}
     assert {query["imageId"] for query in queries if "imageId" in query} == last_images
+    assert {query["markdown"] for query in queries if "markdown" in query} == {"true"}
+    assert [query["num_rows"] for query in queries if "num_rows" in query] == ["100000"] * 4
+    assert {request.headers.get("X-XSRF-Protected") for request, _ in seen if request.method == "POST"} == {"1"}
     assert {query["step"] for query in queries if "step" in query} == {"18"}
     said = [line for line in capsys.readouterr().err.splitlines() if line.endswith(" requests")]
     assert said[-1] == f"tbprof: tour: {len(seen)} of {len(seen)} requests"
@@ -318,6 +321,7 @@ def test_each_run_gets_the_graph_that_choosing_it_shows():
         "b": run("op_graph", "profile"),
         "c": run("conceptual_graph"),
         "d": run("profile"),
+        "e": {"run_graph": False, "tags": {}},
     }
     _, [_, *asked] = tour_of({"graphs": True}, {"/data/plugin/graphs/info": runs})
     assert [request.full_path.removeprefix("/data/plugin/graphs/") for request in asked] == [
@@ -325,6 +329,7 @@ def test_each_run_gets_the_graph_that_choosing_it_shows():
         "graph?run=b&conceptual=false&tag=first",
         "graph?run=c&conceptual=true&tag=first",
         "run_metadata?tag=first&run=d",
+        "graph?run=e&conceptual=false",
     ]
 
 
@@ -342,6 +347,54 @@ def test_a_release_before_the_run_columns_gets_only_the_fields_that_it_knows():
     experiment = {"/data/plugin/hparams/experiment": {"hparamInfos": [{"name": "rate"}]}}
     _, [first, second] = tour_of({"hparams": True}, {"/data/environment": {"version": "2.9.1"}, **experiment})
     assert (first.json, second.json["colParams"]) == ({"experimentName": ""}, [{"hparam": "rate"}])
+
+
+def test_the_table_of_runs_asks_for_all_rows_and_the_dashboard_for_one_page():
+    experiment = {"hparamInfos": [{"name": "rate"}], "metricInfos": [{"name": {"tag": "loss"}}]}
+    answers = {"/data/environment": {"version": "2.16.0"}, "/data/plugin/hparams/experiment": experiment}
+    _, [columns, rows, _, page] = tour_of({"hparams": True}, answers)
+    assert (columns.json["includeMetrics"], rows.json["sliceSize"], page.json["sliceSize"]) == (False, 1_000_000, 100)
+    assert page.json["colParams"] == [
+        {"hparam": "rate", "includeInResult": True},
+        {"metric": {"tag": "loss"}, "includeInResult": True},
+    ]
+
+
+def test_a_mesh_is_fetched_with_its_colours():
+    parts = [{"step": 5, "content_type": kind} for kind in (1, 2, 3)]
+    _, asked = tour_of({"mesh": True}, {"/data/plugin/mesh/tags": {"a": ["x"]}, "/data/plugin/mesh/meshes": parts})
+    assert [request.args["content_type"] for request in asked[2:]] == ["VERTEX", "FACE", "COLOR"]
+
+
+def test_both_the_first_tour_and_its_repeats_keep_requests_under_way_together():
+    together = threading.Barrier(2, timeout=30)
+    answers = {
+        "/": "",
+        "/data/plugins_listing": {"scalars": True},
+        "/data/environment": {},
+        "/data/runs": ["a"],
+        "/data/plugin/scalars/tags": {"a": ["x", "y"]},
+        "/data/plugin/scalars/scalars": lambda _: together.wait(),
+    }
+    with scripted(answers) as address:
+        assert run_tour(address, 2, 2, threading.Event()) == []
+    assert not together.broken
+
+
+def test_a_redirect_is_reported_as_the_tour_does_not_follow_it():
+    def handle(request):
+        return Response(status=302) if request.path == "/" else Response('{"scalars": false}')
+
+    with local_server(handle) as address:
+        assert "the tour got status 302 from GET / (1 of its requests)" in run_tour(address, 1, 1, threading.Event())
+
+
+def test_a_tour_during_loading_warns_of_nothing(tmp_path):
+    seen = []
+    with one_series(tmp_path, list, seen) as address:
+        assert tour_while_loading(address, threading.Event()) == []
+    assert seen[-1].path == "/data/plugin/scalars/scalars"
+    assert {PROBE_HEADER in request.headers for request in seen} == {False}
 
 
 @pytest.fixture
@@ -364,13 +417,16 @@ def clock(monkeypatch):
 
 
 @pytest.mark.parametrize("logs, silence", [("small", 0.4), ("large", 6), ("linked", 6), ("remote", 6), ("unread", 6)])
-def test_only_small_local_logs_are_trusted_after_a_short_silence(tmp_path, clock, logs, silence):
+def test_only_small_local_logs_are_trusted_after_a_short_silence(tmp_path, clock, logs, silence, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with (tmp_path / "model.ckpt").open("wb") as file:
+        file.truncate(30_000_000)
     with (tmp_path / "events.out.tfevents.1").open("wb") as file:
         file.truncate(20_000_001 if logs == "large" else 100)
     if logs == "linked":
         (tmp_path / "run").symlink_to(tmp_path)
     runs = {"/data/runs": [] if logs == "unread" else ["train"], "/data/plugin/scalars/tags": {}}
-    with one_series("gs://logs" if logs == "remote" else tmp_path, list, **runs) as address:
+    with one_series("gs://logs" if logs == "remote" else "~", list, **runs) as address:
         wait_until_loaded(address, clock)
     assert silence - 0.01 <= clock.now <= silence + 0.2
 
@@ -404,9 +460,25 @@ def test_a_slow_load_shows_its_progress_and_every_poll_is_a_probe(tmp_path, cloc
     assert {PROBE_HEADER in request.headers for request in seen} == {True}
 
 
-def test_waiting_goes_on_while_only_the_data_changes(tmp_path, clock):
+@pytest.mark.parametrize("plugin", ["scalars", "histograms", "images"])
+@pytest.mark.parametrize("growing", ["first", "last"])
+def test_waiting_goes_on_while_only_the_data_changes(tmp_path, clock, plugin, growing):
     steps = iter(range(6))
-    with one_series(tmp_path, lambda: [1000.0, next(steps, 5), 0.5]) as address:
+
+    def series(request):
+        step = next(steps, 5) if request.args["tag"] == growing else 0
+        return [{"wall_time": 1000.0, "step": step} if plugin == "images" else [1000.0, step, 0.5]]
+
+    tags = {"/data/plugin/scalars/tags": {}, f"/data/plugin/{plugin}/tags": {"train": ["first", "in between", "last"]}}
+    with one_series(tmp_path, list, **tags, **{f"/data/plugin/{plugin}/{plugin}": series}) as address:
+        wait_until_loaded(address, clock)
+    assert list(steps) == []
+
+
+def test_waiting_goes_on_for_logs_from_a_clock_that_is_ahead(tmp_path, clock):
+    steps = iter(range(6))
+    tomorrow = time.time() + 86_400
+    with one_series(tmp_path, lambda: [tomorrow, next(steps, 5), 0.5]) as address:
         wait_until_loaded(address, clock)
     assert list(steps) == []
 

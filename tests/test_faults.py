@@ -135,7 +135,7 @@ def test_outliers_are_counted_and_timed_also_beyond_the_few_that_are_kept(uneven
     assert table["text"].startswith("6 of 30 requests")
     assert "100 times the usual size" in table["text"]
     assert table["seconds"] == about(uneven.measured["table of 200"])
-    assert found["/item/<int:number>"]["seconds"] == about(0.5)
+    assert found["/item/<int:number>"]["seconds"] == about(0.6)
     # The first request missed the cache too, as later ones did.
     assert found["/thumbnail/<key>"]["text"].startswith("3 of 12 requests")
 
@@ -150,7 +150,7 @@ def test_a_route_that_is_always_slow_or_was_asked_once_has_no_first_call_cost(un
         ("/plot", "importing plotting in draw", "import plotting", "plotting"),
         ("/once", "importing maps in once", 'return importlib.import_module("maps").NAME', "maps"),
         ("/search", "compiling regular expressions in find_words", 'return str(re.search(PATTERN, "text"))', None),
-        ("/predict", "waiting on a sleep in load_model", "time.sleep(0.5)", "model"),
+        ("/predict", "waiting on a sleep in load_model", "time.sleep(0.6)", "model"),
     ],
 )
 def test_what_only_the_first_call_paid_for_is_named(uneven, path, doing, code, stopwatch):
@@ -167,3 +167,12 @@ def test_the_cpu_clock_knows_no_waits(tmp_path):
 @pytest.mark.parametrize(("mode", "server"), [("wall", "asgi"), ("both", "wsgi")])
 def test_a_healthy_application_gets_no_alarm(mode, server, tmp_path):
     assert {finding["kind"] for finding in Diagnosis(mode, tmp_path, "healthy.py", server, 8).findings} == {*GENERAL}
+
+
+@pytest.mark.heavy
+def test_the_demo_names_the_loaders_hold_on_the_gil(tmp_path):
+    pytest.importorskip("tensorboard")
+    run = record("demo", "--repeat=1", "--host=127.0.0.1", cwd=tmp_path)
+    held = [finding for finding in run.report()["findings"] if finding["kind"] == "gil"]
+    assert held
+    assert all("held by thread Reloader (the loader), which works in" in finding["text"] for finding in held)

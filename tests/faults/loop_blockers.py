@@ -95,7 +95,7 @@ async def several():
 
 async def locked():
     lock.acquire()
-    threading.Timer(0.1, lock.release).start()
+    threading.Timer(0.25, lock.release).start()
     with rig.stopwatch("locked"):
         take_turn()
 

@@ -21,7 +21,7 @@ def query_db():
 
 
 def fetch_prices(number):
-    time.sleep(0.5 if number == 17 else 0.002)
+    time.sleep(0.6 if number == 17 else 0.002)
 
 
 @app.get("/item/<int:number>")
@@ -114,7 +114,7 @@ def search():
 @functools.cache
 def load_model():
     with rig.stopwatch("model"):
-        time.sleep(0.5)
+        time.sleep(0.6)
 
 
 @app.get("/predict")

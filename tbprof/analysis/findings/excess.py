@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from tbprof.analysis import waits
 from tbprof.analysis.findings import interference
-from tbprof.analysis.findings.evidence import NOTICEABLE, Evidence
+from tbprof.analysis.findings.evidence import MILLISECONDS, NOTICEABLE, Evidence
+from tbprof.analysis.findings.scheduler import off_cpu, scheduler_of
 from tbprof.analysis.paths import Piece, Trail
 from tbprof.analysis.routes import RouteRow
-from tbprof.model import KeptUnit, Unit
+from tbprof.model import MESSAGE, KeptUnit, Unit
 
 # Units are compared by the user's functions on the stack: whole stacks are sampled too thinly, and differ by process.
 Place = tuple[Trail, bool]  # and whether it waited there
@@ -30,11 +31,15 @@ class Route(NamedTuple):
     row: RouteRow
     units: list[Seen]  # those that were kept
 
+    @property
+    def is_mixed(self) -> bool:
+        """A socket that mostly carries acknowledgements has no usual message to measure the others by."""
+        return self.row.kind == MESSAGE and self.row.usual < MILLISECONDS
+
 
 class Comparer:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence, self._paths = evidence, evidence.paths
-        self.sure_wait = interference.shortest_sure_wait(evidence)
         self._stalls = interference.Spans(evidence.whole.stalls)
         self._kept = {(one.process, one.route, one.start): one for one in evidence.profile.kept_units}
         self._firsts: dict[tuple[int, str], Unit] = {}
@@ -87,13 +92,17 @@ class Comparer:
                     piece._replace(time=round(piece.time * own_awaits)) if piece.waits_on is not None else piece
                     for piece in self._paths.pieces([(path, own)])
                 )
-            elif interference.stood_still(self._paths, own):
-                # `with lock:` and some compiled code wait with no call to show for it.
-                kind = self._paths.waits_on(path) or waits.UNKNOWN
-                yield Piece(path, max(own["cpu"] - own["gc"], 0))
-                yield Piece(path, interference.off_cpu(own), kind)
-            else:
+                continue
+            kind, scheduler = self._paths.waits_on(path), scheduler_of(self._evidence)
+            if kind:
                 yield from self._paths.pieces([(path, own)])
+                continue
+            # `with lock:` and some compiled code wait with no call to show for it. So does a thread without a core.
+            work, lost = max(own["cpu"] - own["gc"], 0), off_cpu(own)
+            if scheduler.stood_still(own) and lost >= scheduler.sure_wait:
+                yield from (Piece(path, work), Piece(path, lost, waits.UNKNOWN))
+            else:
+                yield Piece(path, work + lost, None, lost)
 
     def place(self, piece: Piece) -> Place:
         paths = self._paths
@@ -126,5 +135,6 @@ class Comparer:
         cpu = seen.unit.split.work if seen.unit.split else 0
         # The scheduler's delays are many and short, so only a long wait in one place counts.
         waited = self.times(piece for piece in pieces if piece.waits_on is not None)
-        sure = max(self.sure_wait, interference.delay_of(self._paths, cpu))
+        scheduler = scheduler_of(self._evidence)
+        sure = max(scheduler.sure_wait, scheduler.delay_of(cpu))
         return work + sum(time for time in waited.values() if time >= sure) >= max(least, NOTICEABLE)

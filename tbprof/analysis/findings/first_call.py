@@ -16,6 +16,8 @@ from tbprof.analysis.paths import Paths, Piece
 from tbprof.model import Function
 
 _TIMES_ANY_LATER = 3
+# Every framework puts off some imports, and the user has no line to change.
+_FRAMEWORKS_OWN = 5 * NOTICEABLE
 _COMPILERS = {
     "regular expressions": re.compile(r"(re/_compiler|sre_compile)\.py"),
     "templates": re.compile(r"jinja2/(compiler|parser|lexer|visitor)\.py|mako/(codegen|lexer)\.py"),
@@ -36,19 +38,22 @@ def _frames(paths: Paths, piece: Piece) -> tuple[Function, ...]:
 
 
 def _at_the_import(paths: Paths, piece: Piece) -> Piece:
-    """The line to change is the import, and none of the module's own."""
-    inside = [
-        path for path in paths.upwards(piece.path) if paths.nodes[path].function.path.startswith("<frozen importlib")
-    ]
-    return piece._replace(path=inside[-1]) if inside else piece
+    """The line to change is the user's first import on the way, and none of the imported module's own."""
+    inside = [p for p in paths.upwards(piece.path) if paths.nodes[p].function.path.startswith("<frozen importlib")]
+    # Django imports the user's modules at the first request.
+    asked = [path for path in inside if paths.user_trails[path]]
+    if inside and (asked or not paths.user_trails[piece.path]):
+        return piece._replace(path=(asked or inside)[-1])
+    return piece
 
 
-def _chore(paths: Paths, pieces: list[Piece]) -> str | None:
+def _chore(paths: Paths, pieces: list[Piece], asker: Function) -> str | None:
     """What most of this time did, where the stacks say that it is done once."""
     chores: Counter[str | None] = Counter()
     modules: Counter[str] = Counter()
     for piece in pieces:
         stack = _frames(paths, piece)
+        stack = stack[stack.index(asker) :]
         if (module := _imported(stack)) is not None:
             chores["importing"] += piece.time
             modules[module] += piece.time * bool(module)
@@ -73,7 +78,7 @@ def _only_first(comparer: Comparer, paths: Paths, first: Seen, later: Times | No
 
 def _detect_in(evidence: Evidence, comparer: Comparer, route: Route) -> Finding | None:
     row, paths = route.row, evidence.paths
-    warm = [one for one in route.units if not one.cold]
+    warm = [one for one in route.units if not one.cold and not route.is_mixed]
     later = reduce(or_, (comparer.times(one.pieces) for one in warm)) if warm else None
     quickest = min((one.time for one in warm), default=0)
     cold = [one for one in route.units if one.cold and one.time - quickest >= NOTICEABLE]
@@ -84,10 +89,11 @@ def _detect_in(evidence: Evidence, comparer: Comparer, route: Route) -> Finding 
     first, pieces = max(paid, key=lambda pair: (blame.main_wait(pair[1]) is None, pair[0].time))
     lifted = [_at_the_import(paths, piece) for piece in pieces]
     cause = blame.main_cause(paths, lifted)
-    if cause is None:
+    if cause is None or not (paths.is_user_code(cause.function) or comparer.is_sure(first, pieces, _FRAMEWORKS_OWN)):
         return None
     its = set(map(id, cause.pieces))
-    chore = _chore(paths, [piece for piece, moved in zip(pieces, lifted, strict=True) if id(moved) in its])
+    whole = [piece for piece, moved in zip(pieces, lifted, strict=True) if id(moved) in its]
+    chore = _chore(paths, whole, cause.function)
     doing = f"{chore} in {wording.name(cause.function)}" if chore else wording.doing(evidence, cause)
     if not chore and not blame.main_wait(cause.pieces):
         doing += wording.mostly(evidence, cause)
@@ -104,7 +110,7 @@ def _detect_in(evidence: Evidence, comparer: Comparer, route: Route) -> Finding 
         row.name,
         sum(piece.time for _, pieces in paid for piece in pieces),
         headline,
-        f"{words.time(cause.time)} {doing}" + ", which later ones did not need" * (not chore),
+        f"{words.time(cause.time)} {doing}" + ", which later ones did not need" * (bool(warm) and not chore),
         remarks,
         unit=first.unit,
         moment=(first.unit.start, first.unit.duration),

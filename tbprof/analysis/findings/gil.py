@@ -10,6 +10,7 @@ from tbprof.analysis import blame, words
 from tbprof.analysis.findings import interference, wording
 from tbprof.analysis.findings.evidence import MILLISECONDS, NOTICEABLE, Evidence
 from tbprof.analysis.findings.finding import Finding
+from tbprof.analysis.findings.scheduler import scheduler_of
 from tbprof.analysis.paths import Paths, Piece
 from tbprof.analysis.routes import RouteRow
 from tbprof.model import Label, Unit
@@ -167,7 +168,7 @@ def detect(evidence: Evidence) -> Iterator[Finding]:
         serving.add(unit.thread)
         if unit.split and (time := unit.split.work - unit.split.gc) >= _HEAVY_UNIT:
             heavy[unit.route] += time
-    paths, sure = interference.whole_paths(evidence), interference.shortest_sure_wait(evidence)
+    paths, sure = interference.whole_paths(evidence), scheduler_of(evidence).sure_wait
     work_of = cache(partial(_work, paths, heavy, serving))
     by_holder: dict[_Holder, list[_Waits]] = defaultdict(list)
     for waits in _waits_by_route(evidence):

@@ -75,7 +75,7 @@ def _finding(evidence: Evidence, outliers: _Outliers) -> Finding:
 
 def _by_cause(evidence: Evidence, comparer: Comparer, route: Route) -> Iterator[_Outliers]:
     median, least = route.row.usual, _least_excess(route.row)
-    slow = [one for one in route.units if one.time - median >= least]
+    slow = [one for one in route.units if one.time - median >= least and not route.is_mixed]
     others = [one for one in route.units if not one.cold and one.time <= _NEAR_THE_MEDIAN * median]
     usual = comparer.usual(others if slow else ())
     by_cause: dict[Function, list[_Explained]] = defaultdict(list)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tbprof.analysis import blame, waits
 from tbprof.analysis.findings import interference
 from tbprof.analysis.findings.evidence import MILLISECONDS, Evidence
+from tbprof.analysis.findings.scheduler import scheduler_of
 from tbprof.analysis.paths import Paths, Piece
 from tbprof.model import Label, Stall
 
@@ -113,14 +114,14 @@ def blocks(evidence: Evidence) -> Iterator[Block]:
         for path, here in by_path.items()
         if not (_is_importing(paths, path) or _has_private_loop(paths, path))
     }
-    sure = interference.shortest_sure_wait(evidence)
+    scheduler = scheduler_of(evidence)
     most = _most_work(evidence, [stall for stall in evidence.profile.stalls if stall.duration >= _LONG_WORK])
     for place, here in _located(paths, by_path):
         label = paths.nodes[place.path].label
         row = evidence.rows.get(label.route)
-        # The scheduler's delays fall on calls that can wait too.
+        # The scheduler's delays fall on calls that can wait too, and most of all on those that are not known to.
         work = row.split.work / row.requests if row and row.split else 0
-        delay = 0 if place.waits_on == waits.SLEEP else interference.delay_of(paths, work)
+        delay = scheduler.delay_of(work) * {waits.SLEEP: 0, waits.UNKNOWN: 2}.get(place.waits_on or "", 1)
         habit = place.waits_on == waits.SLEEP or len(here) >= max(_HABIT, _HABIT_SHARE * row.requests if row else 0)
         # The stalls cannot have had more of the stack's time than there is.
         on_cpu = (place.time - place.unexplained) / max(place.time, sum(block.piece.time for block in here))
@@ -128,5 +129,5 @@ def blocks(evidence: Evidence) -> Iterator[Block]:
             cpu = min(round(time * on_cpu), most[stall] if row else time)
             if place.waits_on is None and cpu >= _LONG_WORK:
                 yield Block(stall, Piece(place.path, time, None, time - cpu))
-            elif place.waits_on is not None and time >= max(delay, 0 if habit else sure):
+            elif place.waits_on is not None and time >= max(delay, 0 if habit else scheduler.sure_wait):
                 yield Block(stall, Piece(place.path, time, place.waits_on))

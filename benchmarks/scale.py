@@ -1,28 +1,13 @@
-"""`tbprof wall` beside the plain yappi recipe, as the number of requests grows. Takes about eight minutes."""
+"""`tbprof wall` beside the plain yappi recipe, as the number of requests grows. Takes about four minutes."""
 
-import argparse
 import statistics
 import sys
-from collections import defaultdict
 
-from harness import HERE, TBPROF, Server, launcher, paired_ratio
+from harness import HERE, TBPROF, launcher
 
 from tbprof.traffic.sample_logs import write_sample_logs
 
 PATH = "/data/plugin/scalars/tags"
-ROUNDS, BATCH = 9, 20
-WITHOUT_LABELS = """
-import sys
-from dataclasses import replace
-from pathlib import Path
-from tbprof.modes.mode import yappi_mode
-from tbprof import runner
-from tbprof.targets.choose import TargetOptions
-mode = yappi_mode("wall")
-mode = replace(mode, settings={**mode.settings, "labels": False})
-with runner.record(runner.RunOptions(TargetOptions(tuple(sys.argv[1:])), Path(".")), mode):
-    pass
-"""
 
 
 def growth(start):
@@ -50,42 +35,13 @@ def growth(start):
         run("tbprof", 10_000, lambda number, distinct=distinct: f"/page-{number % distinct}")
 
 
-def slowdown(start):
-    def small_requests(server):
-        for _ in range(BATCH):
-            server.get(PATH)
-
-    ratios = defaultdict(list)
-    # Each process has its own luck with memory layout, which is worth a few percent.
-    for _ in range(ROUNDS):
-        servers = {name: start(name) for name in ("tbprof", "none", "yappi", "unlabelled")}
-        for work, pairs in ((small_requests, 9), (Server.tour, 3)):
-            for server in servers.values():
-                work(server)
-            for reference in ("none", "yappi", "unlabelled"):
-                ratios[reference, work.__name__].append(
-                    paired_ratio(work, servers["tbprof"], servers[reference], pairs)
-                )
-        for server in servers.values():
-            server.kill()
-    print(f"\nslowdown in interleaved pairs: the median and range of {ROUNDS} rounds with fresh servers")
-    for (reference, work), found in sorted(ratios.items()):
-        spread = f"{min(found):.2f} to {max(found):.2f}"
-        print(f"tbprof wall / {reference}, {work}: {statistics.median(found):.2f} ({spread})")
-
-
 def main():
-    parts = {"growth": growth, "slowdown": slowdown}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="*", choices=parts, default=parts)
-    arguments = parser.parse_args()
     with launcher() as (scratch, launch):
         write_sample_logs(scratch / "logs", steps=20)
         flags = [f"--logdir={scratch / 'logs'}", "--port=0", "--load_fast=false"]
-        commands = {name: [sys.executable, HERE / "tensorboard_under.py", name] for name in ("none", "recipe", "yappi")}
-        commands |= {"tbprof": [*TBPROF, "wall"], "unlabelled": [sys.executable, "-c", WITHOUT_LABELS]}
-        for part in arguments.only:
-            parts[part](lambda name: launch([*commands[name], *flags]))
+        commands = {name: [sys.executable, HERE / "tensorboard_under.py", name] for name in ("none", "recipe")}
+        commands["tbprof"] = [*TBPROF, "wall"]
+        growth(lambda name: launch([*commands[name], *flags]))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ It gains one route, /load, which reads the logs afresh, so that loading can be t
 
 import atexit
 import contextlib
+import gc
 import socketserver
 import sys
 
@@ -59,6 +60,14 @@ def empty():
     sys.monitoring.set_events(4, sum(events))
 
 
+def drop_evidence():
+    """Under tbprof: keep no account of any request, so no split of its time and no slow one, and time no collection."""
+    agent = sys._tbprof
+    accounts = type(agent._engine).start.__globals__["accounts"]
+    accounts.begin, accounts.rename, accounts.end = int, lambda account, tag: tag, lambda *_: ()
+    gc.callbacks.remove(agent._engine._tracer.note_collection)
+
+
 def add_loading_route():
     from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
     from tensorboard.plugins.core.core_plugin import CorePlugin
@@ -84,6 +93,7 @@ PROFILERS = {
     "cProfile": cprofile,
     "pyinstrument": pyinstrument,
     "empty": empty,
+    "no evidence": drop_evidence,
 }
 
 if __name__ == "__main__":

@@ -15,7 +15,8 @@ from tbprof.recording import handshake
 from tbprof.supervise.inbox import Inbox
 
 pytestmark = pytest.mark.every_python
-either_engine = pytest.mark.parametrize("mode", ["wall", "both"])
+# All modes share the code that these test, so the quick suite tries one.
+either_engine = pytest.mark.parametrize("mode", ["wall", pytest.param("both", marks=pytest.mark.heavy)])
 
 WORK = """
 import os, signal, subprocess, sys, threading, time
@@ -190,7 +191,7 @@ def test_killing_tbprof_stops_the_server_and_keeps_the_profile(tmp_path):
     eventually(lambda: not is_running(server))
 
 
-@either_engine
+@pytest.mark.parametrize("mode", ["wall", "both"])
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSEGV], ids=lambda number: number.name)
 def test_after_a_kill_or_a_crash_the_report_says_what_is_missing(mode, number, tmp_path):
     with serving(mode, tmp_path, "import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n" + SERVE) as live:

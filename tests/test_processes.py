@@ -12,7 +12,8 @@ from tbprof.supervise import process_tree, server
 from tbprof.targets.target import Target
 
 pytestmark = pytest.mark.every_python
-either_engine = pytest.mark.parametrize("mode", ["wall", "both"])
+# All modes share the code that these test, so the quick suite tries one.
+either_engine = pytest.mark.parametrize("mode", ["wall", pytest.param("both", marks=pytest.mark.heavy)])
 
 POOL = """
     import multiprocessing, sys

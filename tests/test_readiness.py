@@ -279,7 +279,7 @@ def test_compare_follows_a_daemon_and_stops_it(tmp_path):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
-@pytest.mark.parametrize("mode", ["wall", "both"])
+@pytest.mark.parametrize("mode", ["wall", pytest.param("both", marks=pytest.mark.heavy)])
 def test_workers_of_another_user_are_recorded_in_a_private_folder(mode, tmp_path):
     tmp_path.chmod(0o700)
     # Preloaded, as the workers may not read this folder, nor perhaps Python's own.

@@ -10,14 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
-from support import PYTHON, fetch, is_running, launch, record, tbprof
+from support import PYTHON, fetch, is_running, launch, profile_program, record, tbprof
 
 TABLES = {"ncalls": 0, "tottime": 1, "tottime-percall": 2, "cumtime": 3, "cumtime-percall": 4}
 MULTIRUN = "POST /data/plugin/scalars/scalars_multirun"
 TIME_SERIES = "POST /experiment/<id>/data/plugin/timeseries/timeSeries"
 
 
-@pytest.mark.parametrize("mode", ["wall", "both"])
+@pytest.mark.parametrize("mode", ["wall", pytest.param("both", marks=pytest.mark.heavy)])
 def test_every_table_holds_every_function_in_order(mode, toured):
     run = toured(mode)
     functions = run.report()["functions"]
@@ -77,11 +77,25 @@ def test_work_is_labelled_by_activity(toured):
 def test_idle_waits_are_set_aside_in_the_summary_only(toured):
     run = toured("wall")
     assert "idle waits (" in run.stdout
-    assert "serve_forever" not in run.stdout
+    assert "select.poll" not in run.stdout.partition("By ncalls")[2]
     assert "serve_forever" in run.text("--idle", "--sort=cumtime", "--top=40")
     assert "serve_forever" in (run.folder / "profile-cumtime.txt").read_text()
 
 
+def test_a_loop_that_only_waits_is_set_aside_too(tmp_path):
+    """With no requests. On a loaded machine, a loop that accepts them spends much of its time waiting for a core."""
+    source = """
+        import socketserver
+        server = socketserver.TCPServer(("127.0.0.1", 0), None)
+        server.service_actions = exit
+        server.serve_forever(2)
+    """
+    run = profile_program("wall", tmp_path, source)
+    assert "serve_forever" not in run.stdout
+    assert "serve_forever" in run.text("--idle", "--sort=cumtime")
+
+
+@pytest.mark.heavy
 def test_both_counts_what_yappi_counts(toured):
     def counts(mode):
         rows = toured(mode).report("--activity=requests")["functions"]

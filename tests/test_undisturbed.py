@@ -8,7 +8,8 @@ import pytest
 from support import PYTHON, profile_program, record, refusal, tbprof, write_program
 
 pytestmark = pytest.mark.every_python
-either_engine = pytest.mark.parametrize("mode", ["wall", "both"])
+# All modes share the code that these test, so the quick suite tries one.
+either_engine = pytest.mark.parametrize("mode", ["wall", pytest.param("both", marks=pytest.mark.heavy)])
 
 SELF_PORTRAIT = """
     import sys

@@ -4,13 +4,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml setup.py $(wildcard tbprof/agent/engines/tracer/c/*)
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-heavy lint bench clean
 
 demo: $(VENV)/.has-tensorboard
 	$(BIN)/tbprof demo
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest -q -n 3 $(TESTS)
+
+test-heavy: $(VENV)/.has-frameworks
+	$(BIN)/pytest -q -n 3 -m heavy $(TESTS)
 
 lint: $(VENV)/.has-lint $(VENV)/.has-test
 	$(BIN)/ruff check .
@@ -21,6 +24,7 @@ lint: $(VENV)/.has-lint $(VENV)/.has-test
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python benchmarks/overhead.py $(BENCH)
+	$(BIN)/python benchmarks/distortion.py
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info tbprof/agent/*.so

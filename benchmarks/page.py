@@ -20,7 +20,7 @@ from tbprof.render.html.report import to_html
 
 REQUESTS = 100_000
 ROUNDS = 5
-VIEWS = ("flame", "functions", "timeline")
+VIEWS = ("flame", "functions", "source", "timeline", "overview")
 # A task queued from an animation frame runs once that frame is painted.
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
 SWITCH = f"""async view => {{

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tbprof.analysis.call_tree import TOP, CallTree
-from tbprof.model import Function, KeptUnit, Profile
+from tbprof.analysis.paths import is_inline
+from tbprof.model import REQUESTS, Function, KeptUnit, Profile
 
 MOST_STEPS = 30
 _SMALLEST_SHARE = 0.02
@@ -51,7 +52,11 @@ class Breakdowns:
             index = self._profile.paths[index].parent
         node = self._nodes[index]
         for index in reversed(missing):
-            node = self._nodes[index] = self._tree.child(node, self._profile.paths[index].function)
+            stack = self._profile.paths[index]
+            # The frames that were entered before the unit began are the server's way to it.
+            if node != TOP or stack.label.activity == REQUESTS:
+                node = self._tree.child(node, stack.function)
+            self._nodes[index] = node
         return node
 
     def _totals(self, unit: KeptUnit | None) -> Counter[int]:
@@ -73,6 +78,10 @@ class Breakdowns:
         assert isinstance(frame, Function)
         return frame
 
+    def _is_users(self, node: int) -> bool:
+        function = self._function(node)
+        return self._profile.is_user_code(function) and not is_inline(function)
+
     def _outline(self, sides: Sequence[Counter[int]], smallest: float) -> Iterator[Step]:
         """Of a run of wrappers it has the first, the last, and the last that is the user's."""
         whole = max(side[TOP] for side in sides)
@@ -92,7 +101,7 @@ class Breakdowns:
             run = [first]
             while len(onward := callees[run[-1]]) == 1 and passes_on(first, onward[0]):
                 run += onward
-            users = [node for node in run if self._profile.is_user_code(self._function(node))]
+            users = [node for node in run if self._is_users(node)]
             # At the top, the first is the server's.
             for node in sorted({*run[: depth and 1], *users[-1:], run[-1]}):
                 yield Step(depth, self._function(node), sides[0][node], sides[1][node])

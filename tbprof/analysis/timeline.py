@@ -3,22 +3,21 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
+from functools import cache, partial
 from operator import attrgetter
 from typing import NamedTuple
 
+from tbprof.analysis.paths import is_inline
 from tbprof.analysis.routes import RouteRow
-from tbprof.analysis.thinning import NotableAndTypical, evenly, fair_shares
+from tbprof.analysis.thinning import NotableAndTypical, evenly, fair_shares, thinned_units
 from tbprof.model import Event, Profile, Resident, Unit
 
 MOST_REQUESTS = 20_000
 MOST_EVENTS = 15_000
 MOST_TRACKS = 60
-_SLOWEST_KEPT = 5  # of each route, however many fail
 _MOST_PROCESSES_APART = 8
 _MOST_READINGS = 500  # of a process's memory
 _RATE_STEPS = 400
-# Added to a unit's duration, to rank it.
-_FAILED, _SLOWEST, _WANTED = 2**63, 2**64, 2**65
 # In the order of the tracks. The spans of tbprof.profiler come in several kinds, which share a track.
 _KINDS = ("phase", "request", "stall", "span", "marker", "counter", "gc", "memory")
 _TRACK_OF = {"startup": "phase", "loading": "phase"} | {kind: kind for kind in ("gc", "stall", "counter", "marker")}
@@ -58,18 +57,6 @@ def _lanes(items: Sequence[Unit | Event]) -> list[int]:
     return lanes
 
 
-def _thinned_units(profile: Profile, routes: Sequence[RouteRow], wanted: Container[int]) -> list[Unit]:
-    shares = fair_shares([row.requests for row in routes], MOST_REQUESTS)
-    choices = {
-        row.name: NotableAndTypical[Unit](row.requests, share) for row, share in zip(routes, shares, strict=True)
-    }
-    slow = {row.name: min(row.steady[-_SLOWEST_KEPT - 1 :], default=0) for row in routes}
-    for unit in profile.units:
-        rank = unit.duration + _FAILED * unit.failed + _SLOWEST * (unit.duration > slow[unit.route])
-        choices[unit.route].offer(unit, rank + _WANTED * (unit.start in wanted))
-    return [unit for choice in choices.values() for unit in choice.kept()]
-
-
 def _thinned_events(kind: str, events: list[Event], count: int) -> list[Event]:
     events.sort(key=_START)
     if kind == "marker":
@@ -80,9 +67,20 @@ def _thinned_events(kind: str, events: list[Event], count: int) -> list[Event]:
     return choice.kept()
 
 
+def _stall_name(profile: Profile, path: int) -> str:
+    """The call that held the loop, and the user's function that made it."""
+    innermost = node = profile.paths[path]
+    while not profile.is_user_code(node.function) or is_inline(node.function):
+        if node.parent < 0 or profile.paths[node.parent].label.activity != innermost.label.activity:
+            return innermost.function.short_name
+        node = profile.paths[node.parent]
+    return " in ".join(dict.fromkeys((innermost.function.short_name, node.function.short_name)))
+
+
 def _stalls(profile: Profile) -> Iterator[Event]:
+    name_of = cache(partial(_stall_name, profile))
     for path, process, thread_id, start, duration in profile.stalls:
-        yield Event("stall", profile.paths[path].function.short_name, process, thread_id, start, duration)
+        yield Event("stall", name_of(path), process, thread_id, start, duration)
 
 
 def _memory_tracks(profile: Profile) -> tuple[dict[_Key, list[Event]], int]:
@@ -115,7 +113,7 @@ def _event_tracks(events: Sequence[Event], processes: int) -> dict[_Key, list[Ev
 
 def timeline(profile: Profile, routes: Sequence[RouteRow], wanted: Container[int] = ()) -> Timeline:
     """`routes` are all of the profile's. `wanted` has the starts of the units to keep before any others."""
-    units = _thinned_units(profile, routes, wanted)
+    units = thinned_units(profile, routes, MOST_REQUESTS, wanted)
     events = [*profile.events, *_stalls(profile)]
     processes = len({unit.process for unit in units} | {event.process for event in events})
     event_tracks = _event_tracks(events, processes)
@@ -137,5 +135,5 @@ def timeline(profile: Profile, routes: Sequence[RouteRow], wanted: Container[int
     rate = [0] * _RATE_STEPS
     for unit in profile.units:
         rate[max(0, min((unit.start - start) * _RATE_STEPS // (end - start + 1), _RATE_STEPS - 1))] += 1
-    events_left_out = len(events) - sum(map(len, event_tracks.values()))
+    events_left_out = profile.collections_left_out + len(events) - sum(map(len, event_tracks.values()))
     return Timeline(start, end, tracks, rate, units, events_left_out, memories_left_out)

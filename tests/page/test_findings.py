@@ -98,6 +98,14 @@ def test_a_stall_leads_to_its_frame_its_line_its_callers_and_its_request(shop_pa
     expect(page.locator("#timeline-reset")).to_be_enabled()
 
 
+def test_a_repeated_query_leads_to_its_statement(shop_page):
+    follow(shop_page, "SELECT slowly", "Statement")
+    row = shop_page.locator("#statements .chosen")
+    expect(row).to_be_in_viewport()
+    expect(row.locator("td").first).to_have_text("SELECT slowly(?) WHERE ? >= ?GET /books, from books, app.py:18")
+    assert [row[1:3] for row in rows(shop_page, "#statements")] == [["120", "40"]]
+
+
 def diagnosed(profile, findings, other_work=()):
     analysis = Analysis(profile)
     analysis.diagnosis = Diagnosis(list(findings), list(other_work))

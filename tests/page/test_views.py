@@ -1,4 +1,4 @@
-"""The views of profile.html, and the page of `diff`."""
+"""The views of profile.html."""
 
 import random
 import re
@@ -9,11 +9,9 @@ from profiles import HOSTILE_PROGRAM, MS, SHOWN, function, shop, traced
 from support import profile_program, tbprof
 
 from page.reading import VIEWS, expect, frame, frames, many_routes, open_view, rows, setting, settled
-from tbprof.analysis.diff import Diff
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.model import Event, Listing
 from tbprof.recording.load import load
-from tbprof.render.html.diff import diff_page
 from tbprof.render.html.report import report_data, to_html
 
 SCALARS = "POST /data/plugin/scalars/scalars_multirun"
@@ -107,6 +105,14 @@ def test_wrappers_fold_until_they_are_wanted(show):
         page.click("#flame-reset")
         page.fill("#flame-search", "(c)")
         assert page.locator(".frame.match").all_text_contents() == ["c"]
+
+
+def test_the_distant_callers_of_a_zoomed_frame_fold(show):
+    stack = ";".join("abcdefghijkl")
+    with show(traced([("", stack, 1, 10, 0)]), "#view=flame&unfold=1") as page:
+        frame(page, "l").click()
+        page.uncheck("#flame-every")
+        expect(page.locator(".frame")).to_have_text(["all", "main program", "⋯ 5 frames", *"fghijkl"])
 
 
 def test_the_function_table_sorts_filters_and_follows_calls(show):
@@ -302,22 +308,3 @@ def test_pruning_many_functions_keeps_the_costliest_and_every_total():
     assert {"main", "f11999"} <= names
     assert (len(names), everything["functionsLeftOut"]) == (6_000, 6_001)
     assert [view for view, _ in data["pruned"]] == ["flame", "functions"]
-
-
-def test_a_differential_flame_graph(show):
-    old = traced([("", "main;same", 1, 10, 0), ("", "main;grew", 1, 10, 0), ("", "main;went", 1, 30, 0)])
-    moved = [[function("main", 5), function(name, 9)] for name in ("same", "grew")]
-    new = traced([("", moved[0], 1, 10, 0), ("", moved[1], 4, 25, 0)])
-    diff = Diff(Analysis(old), Analysis(new))
-    with show(diff_page(diff, diff.functions)) as page:
-        assert frames(page) == ["all", "grew", "main", "main program", "same"]
-        expect(frame(page, "grew")).to_have_class(re.compile("slower"))
-        expect(frame(page, "main")).to_have_class(re.compile("faster"))
-        frame(page, "grew").hover()
-        expect(page.locator("#tooltip")).to_contain_text("10.0 ms → 25.0 ms (+150%)")
-        assert rows(page, "#changes") == [
-            ["wentapp.py:1", *["30.0 ms", "0", "\N{MINUS SIGN}30.0 ms", "\N{MINUS SIGN}100%"] * 2, "1 → 0"],
-            ["grewapp.py:9", *["10.0 ms", "25.0 ms", "+15.0 ms", "+150%"] * 2, "1 → 4"],
-        ]
-        page.keyboard.press("w")
-        assert frames(page) == ["all", "grew", "main", "main program", "same", "went"]

@@ -14,9 +14,10 @@ import {
   table,
   warningList,
 } from "./dom.js";
+import { findingItem } from "./findings.js";
 import { drawFlame } from "./flame.js";
 import { UNKNOWN, count } from "./format.js";
-import { readFunctions, readTree, sumUp } from "./frames.js";
+import { isRough, readFunctions, readTree, sumUp } from "./frames.js";
 import { readMeasure } from "./measures.js";
 import { routeName } from "./routes.js";
 import { change, setting, start } from "./state.js";
@@ -58,8 +59,49 @@ function changeCells(pair, spell) {
 
 const changeHeadings = (name) => [...SIDES.map((side) => minor(`${side} ${name}`)), `${name} change`, minor("%")];
 
+const each = data.perRequest ? ` per ${data.noun}` : "";
+
+/** The settings that mark `text` in the graph. What has gone has no width in the new run. */
+const marking = (text, hasGone) => ({ search: text, zoom: null, widths: hasGone ? "old" : null });
+
+function find(text, [before, after]) {
+  return () => change(marking(text, before > 0 && after === 0));
+}
+
+function culpritCard() {
+  const rows = data.culprits.map(({ function: number, line, cost, remarks }) => {
+    const { key, name, file } = functions[number];
+    return make(
+      "tr.pickable",
+      { onclick: find(key, cost) },
+      make(
+        "td.name.whole",
+        action(`culprit ${key}`, null, name),
+        make("span.place", file && `${file}:${line}`),
+        make("div.muted", remarks.join("; ")),
+      ),
+      changeCells(cost, measure.spell),
+    );
+  });
+  return make(
+    "div.card.flush",
+    { id: "culprits" },
+    heading("What changed", `Each function with the library code that it calls${each && `,${each}`}.`),
+    rows.length
+      ? table([make("th", "function"), ...SIDES.map(minor), "change", minor("%")], rows)
+      : make("p.more.muted", "No function's cost changed by more than runs vary."),
+  );
+}
+
+function findingsOnlyIn(side, title) {
+  const items = data.findings[side].map((one, place) => {
+    const links = one.frame === null ? [] : [["Flame graph", marking(functions[one.frame].key, side === "old")]];
+    return findingItem(functions, one, place + 1, links);
+  });
+  return items.length > 0 && make("div.card.flush.findings", { id: `only-${side}` }, heading(title), make("ol", items));
+}
+
 function drawSummary() {
-  const each = data.perRequest ? " per request" : "";
   const tile = (name, pair, spell, judged = true) =>
     make(
       "div.card",
@@ -72,13 +114,17 @@ function drawSummary() {
     byId("summary"),
     make(
       "dl.headline",
+      data.waited && tile(each ? `latency${each}` : `latency of all ${data.noun}s`, data.waited, measure.spell),
       tile(data.timeTitle + (data.clock ? `, ${data.clock} clock` : ""), data.time, measure.spell),
       data.calls && tile(`calls${each}`, data.calls.map(Math.round), count),
-      data.requests.some(Boolean) && tile("requests", data.requests, count, false),
+      data.requests.some(Boolean) && tile(`${data.noun}s`, data.requests, count, false),
     ),
     data.only !== "" && notice(`This diff was made with a filter: ${data.only}.`),
     data.perRequest && notice(data.perRequest),
     warningList(data.warnings),
+    culpritCard(),
+    findingsOnlyIn("new", "Findings that came"),
+    findingsOnlyIn("old", "Findings that went"),
   );
   fill(
     byId("pruned"),
@@ -92,14 +138,10 @@ function drawSummary() {
 }
 
 function drawTables() {
-  const find = (text) => () => {
-    change({ search: text, zoom: null });
-    byId("flame").scrollIntoView({ block: "center" });
-  };
   const routes = data.routes.map(([name, figures, requests, firstOnly]) =>
     make(
       "tr.pickable",
-      { onclick: find(name) },
+      { onclick: find(name, requests) },
       make(
         "td.name",
         { title: name },
@@ -114,7 +156,7 @@ function drawTables() {
     const { key, name, place } = functions[number];
     return make(
       "tr.pickable",
-      { onclick: find(key) },
+      { onclick: find(key, total) },
       make("td.name", { title: key }, action(`function ${key}`, null, name), make("span.place", place)),
       changeCells(own, measure.spell),
       changeCells(total, measure.spell),
@@ -134,14 +176,14 @@ function drawTables() {
     card(
       `Routes by change in ${measure.noun}`,
       measure.isTime ? LATENCIES : "",
-      [make("th", "route"), ...changeHeadings(measure.isTime ? "latency" : measure.short), minor("requests")],
+      [make("th", "route"), ...changeHeadings(measure.isTime ? "latency" : measure.short), minor(`${data.noun}s`)],
       routes,
     ),
   );
 }
 
 function frameFacts(node) {
-  const about = data.flame.estimate && tree.frames[node].origin !== "heading" ? "≈ " : "";
+  const about = isRough(data.flame, tree.frames[node]) ? "≈ " : "";
   const fact = (name, pair) => [name, `${about}${arrow(pair, measure.spell)} (${relative(pair)})`];
   const own = SIDES.map((side) => data.flame.own[side][node]);
   return [
@@ -160,6 +202,8 @@ function paintChange(node, element) {
   element.style.setProperty("--change", share < FAINTEST_CHANGE ? 0 : share);
 }
 
+let shownSearch = setting("search");
+
 function drawDiff() {
   const side = setting("widths") === "old" ? "old" : "new";
   switchButtons(byId("widths"), SIDES, side, (name) => change({ widths: name }));
@@ -173,6 +217,10 @@ function drawDiff() {
     paint: paintChange,
     facts: frameFacts,
   });
+  if (setting("search") !== shownSearch && document.activeElement !== byId("flame-search")) {
+    (document.querySelector(".frame.match") ?? byId("flame")).scrollIntoView({ block: "center" });
+  }
+  shownSearch = setting("search");
 }
 
 drawSummary();

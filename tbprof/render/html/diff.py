@@ -1,18 +1,42 @@
 """The page of `tbprof diff --html`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from tbprof.analysis.diff import Diff, FunctionChange
 from tbprof.analysis.diff_flame import diff_flame
-from tbprof.analysis.stacks import ESTIMATE
 from tbprof.errors import UserError
 from tbprof.model import CLOCKS
-from tbprof.render.diff import NOISE, PER_REQUEST, run_name, time_title
-from tbprof.render.html.frames import FunctionTable, measure_data, pruned_stacks, text, tree_data
+from tbprof.render.diff import NOISE, culprit_remarks, per_request, run_name, time_title
+from tbprof.render.html.findings import finding_data
+from tbprof.render.html.frames import FunctionTable, flame_data, flame_remarks, measure_data, text
 from tbprof.render.html.page import assemble
 from tbprof.terminal import printable
 
 _MOST_ROWS = 20
+
+
+def _culprits(diff: Diff, table: FunctionTable) -> list[dict[str, Any]]:
+    return [
+        {
+            "function": table[culprit.function],
+            "line": culprit.line,
+            "cost": (culprit.old, culprit.new),
+            "remarks": list(map(text, culprit_remarks(diff, culprit))),
+        }
+        for culprit in diff.culprits
+    ]
+
+
+def _findings(diff: Diff, table: FunctionTable) -> dict[str, list[dict[str, Any]]]:
+    """By the run that alone has them. `frame` is the function as the graph has it, which is under its new name."""
+    data: dict[str, list[dict[str, Any]]] = {"old": [], "new": []}
+    for name, side, findings in (("old", diff.old, diff.findings_went), ("new", diff.new, diff.findings_came)):
+        renamed = diff.renamed if side is diff.old else {}
+        for finding in findings[:_MOST_ROWS]:
+            frame = finding.function and table[renamed.get(finding.function, finding.function)]
+            data[name].append({**finding_data(finding, side.profile, table), "frame": frame})
+    return data
 
 
 def diff_page(diff: Diff, functions: Sequence[FunctionChange]) -> str:
@@ -23,7 +47,7 @@ def diff_page(diff: Diff, functions: Sequence[FunctionChange]) -> str:
     graph = diff_flame(diff)
     table = FunctionTable(diff.new.profile)
     changed = [row for row in functions if row.tottime.difference]
-    remarks = [pruned_stacks(graph.pruned)] if graph.pruned else []
+    remarks = flame_remarks(graph)
     if max(len(changed), len(diff.routes)) > _MOST_ROWS:
         remarks.append(f"The tables have the {_MOST_ROWS} largest changes. `tbprof diff --json` has them all.")
     data = {
@@ -31,9 +55,13 @@ def diff_page(diff: Diff, functions: Sequence[FunctionChange]) -> str:
         "measure": measure_data(diff.new.analysis.measure),
         "clock": diff.clock if diff.clock in CLOCKS else None,
         "only": text(str(diff.new.analysis.selection)),
-        "perRequest": PER_REQUEST if diff.per_request else None,
+        "perRequest": per_request(diff) if diff.per_request else None,
+        "noun": diff.noun,
+        "culprits": _culprits(diff, table),
+        "findings": _findings(diff, table),
         "warnings": list(map(printable, diff.warnings)),
         "remarks": remarks if diff.in_bytes else [*remarks, NOISE],
+        "waited": diff.waited,
         "timeTitle": time_title(diff),
         "time": diff.time,
         "calls": diff.calls,
@@ -43,6 +71,6 @@ def diff_page(diff: Diff, functions: Sequence[FunctionChange]) -> str:
             for row in diff.routes[:_MOST_ROWS]
         ],
         "changes": [(table[row.function], row.tottime, row.calls, row.cumtime) for row in changed[:_MOST_ROWS]],
-        "flame": {**tree_data(graph.tree, table), "estimate": ESTIMATE if graph.estimated else None},
+        "flame": flame_data(graph, table),
     }
     return assemble("diff", {**data, "functions": table.data()})

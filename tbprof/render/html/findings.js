@@ -8,11 +8,12 @@ import { change, linkTo, setting } from "./state.js";
 
 const stakeOf = ({ time, size }) => (time ? duration(time) : byteSize(size));
 
-function findingItem(page, finding, rank) {
-  const about = page.functions[finding.function];
+/** `evidence` has pairs of a link's title and its settings. */
+export function findingItem(functions, finding, rank, evidence) {
+  const about = functions[finding.function];
   const key = [finding.kind, finding.subject, about?.key].join(" ");
   const line = finding.source?.lines[finding.line - finding.source.first].trim();
-  const links = evidenceOf(page, finding).map(([title, settings]) =>
+  const links = evidence.map(([title, settings]) =>
     make("a", { href: linkTo(settings), "data-key": `${key} ${title}` }, title),
   );
   return make(
@@ -54,12 +55,12 @@ export function findingsCard(page) {
   return (
     all.length > 0 &&
     make(
-      "div.card.flush",
+      "div.card.flush.findings",
       { id: "findings" },
       heading(page.measure.isTime ? "What is slow" : "What holds the memory", asides.filter(Boolean).join(". ")),
       make(
         "ol",
-        shown.map(([finding, rank]) => findingItem(page, finding, rank)),
+        shown.map(([finding, rank]) => findingItem(page.functions, finding, rank, evidenceOf(page, finding))),
       ),
       scope.kind === "all" && data.memory && make("p.remarks.muted", data.memory.remarks.join(". ")),
       (next || all.length > shown.length) &&

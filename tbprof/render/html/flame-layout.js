@@ -5,6 +5,7 @@ const NARROWEST_FRAME = 2;
 const PASSES_ON = 0.97;
 const FEWEST_FOLDED = 4;
 const KEPT_BELOW_FOLD = 2;
+export const CALLERS_IN_SIGHT = 6;
 
 /** `first`, and the frames below it that have nearly all of its time. */
 function plateau({ tree, totals }, first, mayFold) {
@@ -17,17 +18,28 @@ function plateau({ tree, totals }, first, mayFold) {
   return nodes;
 }
 
+/** The way to a zoomed frame, at full width, with the distant callers in one box. */
+function callerBoxes({ tree, root }, zoomed, mayFold) {
+  const boxes = [];
+  for (let node = zoomed; node !== root; node = tree.parents[node]) boxes.unshift({ node: tree.parents[node] });
+  const first = boxes.findIndex(({ node }) => mayFold(tree.frames[node]));
+  let end = first;
+  while (end >= 0 && end < boxes.length - CALLERS_IN_SIGHT && mayFold(tree.frames[boxes[end].node])) end++;
+  if (end - first >= FEWEST_FOLDED) {
+    const folded = boxes.slice(first, end).map(({ node }) => node);
+    boxes.splice(first, folded.length, { node: folded[0], folded });
+  }
+  return boxes.map((box, depth) => ({ ...box, depth, left: 0, width: 1, caller: true }));
+}
+
 /**
  * The boxes to draw, by node: the callers of `zoomed` at full width, and below it what is wide enough to see.
  * A box with `folded` stands for all those nodes. Zooming to it unfolds it.
  */
 export function layOut(graph, zoomed, pixels, mayFold) {
-  const { tree, totals, root } = graph;
-  const callers = [];
-  for (let node = zoomed; node !== root; node = tree.parents[node]) callers.push(tree.parents[node]);
-  const boxes = new Map(
-    callers.reverse().map((node, depth) => [node, { node, depth, left: 0, width: 1, caller: true }]),
-  );
+  const { tree, totals } = graph;
+  const callers = callerBoxes(graph, zoomed, mayFold);
+  const boxes = new Map(callers.map((box) => [box.node, box]));
   const unfolded = new Set(plateau(graph, zoomed, mayFold));
   const pending = [{ node: zoomed, depth: callers.length, left: 0, width: 1 }];
   while (pending.length) {

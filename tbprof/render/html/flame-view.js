@@ -3,7 +3,7 @@
 import { action, byId, fill, make } from "./dom.js";
 import { drawFlame } from "./flame.js";
 import { count, hashOf, percent } from "./format.js";
-import { matchedTotal, sumUp } from "./frames.js";
+import { isRough, matchedTotal, sumUp } from "./frames.js";
 import { bindCheckbox, change, setting } from "./state.js";
 
 const LEGEND = { program: "the program", package: "other packages", standard: "standard library", builtin: "built-in" };
@@ -26,7 +26,8 @@ export function totalUnder(page, frame) {
 export function whyNoFlame(page) {
   if (rootOf(page) >= 0 && ownAmounts(page.data, page.measure)) return null;
   if (page.tree.frames.length) return `No ${page.measure.title} was measured under this filter.`;
-  if (page.data.live) return "No stacks yet.";
+  if (page.data.live)
+    return "No stacks yet. `tbprof both` and `sample` save them as they go, and the other modes at the end.";
   return "This recording has no stacks. `tbprof wall`, `cpu`, `both` and `sample` record them.";
 }
 
@@ -46,7 +47,7 @@ export function drawFlameView(page) {
 
   function facts(node) {
     const isFunction = !["heading", "pruned"].includes(tree.frames[node].origin);
-    const about = data.flame.sampled || (data.flame.estimate && tree.frames[node].origin !== "heading") ? "≈ " : "";
+    const about = isRough(data.flame, tree.frames[node]) ? "≈ " : "";
     return [
       ["total", `${about}${spell(totals[node])} (${percent(totals[node] / totals[root])})`],
       isFunction && ["own", about + spell(ownAmounts(data, measure)[node])],

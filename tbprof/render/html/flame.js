@@ -1,7 +1,7 @@
 // The flame graph of the report and of a diff: zoom, search and keys. Callers give the colours and figures.
 
 import { byId, fill, make, prose } from "./dom.js";
-import { layOut } from "./flame-layout.js";
+import { CALLERS_IN_SIGHT, layOut } from "./flame-layout.js";
 import { percent } from "./format.js";
 import { matchedTotal } from "./frames.js";
 import { bindCheckbox, bindSearch, change, setting } from "./state.js";
@@ -9,7 +9,6 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const ROW_HEIGHT = 20;
 const NARROWEST_LABEL = 28;
-const CALLERS_IN_SIGHT = 3;
 
 let cursorId = null;
 let scrolledFor = null;
@@ -130,7 +129,8 @@ export function drawFlame(graph) {
   if (scrolledFor !== graph.tree.ids[zoomed]) {
     scrolledFor = graph.tree.ids[zoomed];
     cursorId = scrolledFor;
-    scroller.scrollTop = (boxes.get(zoomed).depth - CALLERS_IN_SIGHT) * ROW_HEIGHT;
+    const { depth } = boxes.get(zoomed);
+    scroller.scrollTop = depth > 2 * CALLERS_IN_SIGHT ? (depth - CALLERS_IN_SIGHT) * ROW_HEIGHT : 0;
   }
   listen(graph, boxes, zoomed);
 }

@@ -34,6 +34,9 @@ export function readTree({ parents, frames: numbers, headings }, functions) {
   return { parents, frames, children, ids };
 }
 
+/** Whether a frame's figures are not exact. */
+export const isRough = ({ sampled, estimate }, frame) => sampled || (estimate && frame.origin !== "heading");
+
 export function sumUp({ parents }, own) {
   const totals = Float64Array.from(own);
   for (let node = parents.length - 1; node > 0; node--) totals[parents[node]] += totals[node];

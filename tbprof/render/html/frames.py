@@ -2,11 +2,17 @@
 
 from typing import Any
 
-from tbprof.analysis.call_tree import SMALLER, CallTree, Heading
+from tbprof.analysis.call_tree import SMALLER, Heading
+from tbprof.analysis.flame import Flame
 from tbprof.analysis.overview import title
+from tbprof.analysis.stacks import ESTIMATE
 from tbprof.model import Function, Measure, Profile
 from tbprof.terminal import printable
 
+_SAMPLED = (
+    "The flame graph's stacks are true, and the times of short calls in it are sampled, so it can differ a little from "
+    "the function table. `tbprof both` times every call on every stack."
+)
 _LONGEST_TEXT = 400
 _LONGEST_STATEMENT = 2_000
 # As in frames.js.
@@ -30,8 +36,9 @@ def measure_data(name: str) -> dict[str, str]:
     return {field: text(value) for field, value in Measure.named(name)._asdict().items()}
 
 
-def pruned_stacks(count: int) -> str:
-    return f"The {count:,} smallest stacks are pruned into {SMALLER.name}. They still count in every total."
+def flame_remarks(graph: Flame) -> list[str]:
+    pruned = f"The {graph.pruned:,} smallest stacks are pruned into {SMALLER.name}. They still count in every total."
+    return [_SAMPLED] * graph.sampled + [pruned] * bool(graph.pruned)
 
 
 class FunctionTable(dict[Function, int]):
@@ -61,8 +68,9 @@ class FunctionTable(dict[Function, int]):
         return {"files": list(map(text, files)), "rows": rows}
 
 
-def tree_data(tree: CallTree, functions: FunctionTable) -> dict[str, Any]:
+def flame_data(graph: Flame, functions: FunctionTable) -> dict[str, Any]:
     """A frame is the number of a function, or the complement of the number of a heading."""
+    tree = graph.tree
     headings: list[dict[str, str]] = []
     frames = []
     for frame in tree.frames:
@@ -72,4 +80,11 @@ def tree_data(tree: CallTree, functions: FunctionTable) -> dict[str, Any]:
             headings.append({"kind": frame.kind, "name": text(frame.name), "title": shown})
         else:
             frames.append(functions[frame])
-    return {"parents": tree.parents, "frames": frames, "headings": headings, "own": tree.own}
+    return {
+        "parents": tree.parents,
+        "frames": frames,
+        "headings": headings,
+        "own": tree.own,
+        "estimate": ESTIMATE if graph.estimated else None,
+        "sampled": graph.sampled,
+    }

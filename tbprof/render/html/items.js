@@ -18,7 +18,10 @@ export const unitNoun = (kind) => (kind === "http" ? "request" : kind);
 export function splitOf(item) {
   if (item.length <= SPLIT) return null;
   const [work, wait, cost, gil, gc] = item.slice(SPLIT);
-  return { work: Math.max(work - gc, 0), wait: Math.max(wait - gil, 0), gil, gc, cost };
+  // A collection is timed by the wall, so on a busy machine some of it is waiting for a core.
+  const gcWaiting = Math.min(Math.max(gc - work, 0), Math.max(wait - gil, 0));
+  const gcWorking = Math.min(gc, work);
+  return { work: work - gcWorking, wait: Math.max(wait - gil, 0) - gcWaiting, gil, gc: gcWorking + gcWaiting, cost };
 }
 
 /** Each route's units, the slowest first. */

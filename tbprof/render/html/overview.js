@@ -15,7 +15,7 @@ function headline({ data, measure }) {
   const figures = [
     data.elapsed !== null && ["elapsed", duration(data.elapsed)],
     busy.length && [measure.name === "wall" ? "busy, wall time" : measure.title, measure.spell(sumOf(busy))],
-    data.processes.length && [`${data.noun}s`, count(data.requests)],
+    data.processes.length && [data.unitsTitle, count(data.requests)],
     data.requests && ["failed", count(data.errors), data.errors > 0],
     data.calls !== null && ["calls", count(data.calls)],
     data.sampleInterval && ["samples", count(Math.round(sumOf(data.activities) / data.sampleInterval))],

@@ -47,7 +47,15 @@ function listScopes(scopes) {
   byId("scope-field").hidden = scopes.length === 1;
 }
 
+/** In a dashboard, the activity that serves requests also runs its reruns and callbacks. */
+function nameUnits({ activities, scopes, flame, unitsTitle }) {
+  for (const part of [...activities, ...scopes, ...flame.headings]) {
+    if (part.name === "requests" && part.kind !== "route") part.title = unitsTitle;
+  }
+}
+
 function load(data) {
+  nameUnits(data);
   const functions = readFunctions(data.functions);
   const names = ({ scopes }) => JSON.stringify(scopes.map((scope) => scope.name).sort());
   // Listing them again would close the menu under the reader's hand.

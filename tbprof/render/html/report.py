@@ -10,20 +10,19 @@ from tbprof.analysis.flame import Flame, flame
 from tbprof.analysis.lines import calls_itself, total_time
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.queries import summed
-from tbprof.analysis.routes import RouteRow, units_noun
-from tbprof.analysis.stacks import ESTIMATE
+from tbprof.analysis.routes import RouteRow, units_noun, units_title
 from tbprof.analysis.timeline import Timeline, timeline
 from tbprof.model import Amounts, Listing, Profile, Query
 from tbprof.render.first_screen import shown_findings
 from tbprof.render.html.findings import MOST_FINDINGS, MOST_OTHER_WORK, finding_data
 from tbprof.render.html.frames import (
     FunctionTable,
+    flame_data,
+    flame_remarks,
     measure_data,
-    pruned_stacks,
     shown_measures,
     statement_text,
     text,
-    tree_data,
 )
 from tbprof.render.html.memory import memory_data
 from tbprof.render.html.page import assemble
@@ -36,10 +35,6 @@ MOST_ROUTES = 200
 MOST_SOURCE_LINES = 12_000
 MOST_QUERIES = 200
 _MOST_PROCESSES = 50
-_SAMPLED = (
-    "The flame graph's stacks are true, and the times of short calls in it are sampled, so it can differ a little from "
-    "the function table. `tbprof both` times every call on every stack."
-)
 
 
 def _spent(own: Amounts, profile: Profile) -> dict[str, int]:
@@ -90,15 +85,16 @@ def _listings(listings: Sequence[Listing], functions: FunctionTable) -> list[dic
 
 
 def _queries(queries: Sequence[Query]) -> list[dict[str, Any]]:
+    """Those that somebody waited for come first."""
     return [
         {
             "route": text(query.label.route),
             "activity": text(query.label.activity),
             "statement": statement_text(query.statement),
-            "asker": text(f"{query.asker.name}, {query.asker.file}:{query.asker.line}"),
+            "asker": query.asker.name and text(f"{query.asker.name}, {query.asker.file}:{query.asker.line}"),
             **{figure: getattr(query, figure) for figure in ("times", "most", "time", "slowest")},
         }
-        for query in summed(queries)
+        for query in sorted(summed(queries), key=lambda query: not query.label.route)
     ]
 
 
@@ -121,23 +117,21 @@ def _pruned(analysis: Analysis, data: dict[str, Any], laid_out: Timeline, graph:
         yield "overview", f"{count:,} processes with the least cpu time are not listed."
     if count := data["queriesLeftOut"]:
         yield "overview", f"{count:,} statements with the least total time are not listed."
-    if graph.sampled:
-        yield "flame", _SAMPLED
-    if graph.pruned:
-        yield "flame", pruned_stacks(graph.pruned)
+    for remark in flame_remarks(graph):
+        yield "flame", remark
     if any(scope["functionsLeftOut"] or scope["edgesLeftOut"] for scope in data["scopes"]):
         yield "functions", "The smallest functions, callers and callees are pruned. `tbprof report` has them all."
     if count := len(profile.listings) - len(data["listings"]):
         yield "source", f"The source of {count:,} functions is pruned. profile-lines.txt has it."
     if count := len(profile.units) - len(laid_out.units):
-        noun = data["noun"]
         yield (
             "timeline",
-            f"{count:,} of {len(profile.units):,} {noun}s are pruned from the timeline, which keeps each route's "
-            f"failed and slowest and an even spread of the rest. The {noun} rate and the route table count them all.",
+            f"{count:,} of {len(profile.units):,} {data['unitsTitle']} are pruned from the timeline, which keeps "
+            "each route's failed and slowest and an even spread of the rest. The rate and the route table count all.",
         )
     if count := laid_out.events_left_out:
-        yield "timeline", f"{count:,} of {len(profile.events) + len(profile.stalls):,} events are pruned."
+        events = len(profile.events) + len(profile.stalls) + profile.collections_left_out
+        yield "timeline", f"{count:,} of {events:,} events are pruned."
     if count := laid_out.memories_left_out:
         yield "timeline", f"The memory of the {count:,} smallest processes is pruned. profile-trace.json has it."
 
@@ -173,6 +167,7 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
         "requests": len(profile.units),
         "errors": sum(row.errors for row in analysis.routes),
         "noun": units_noun(analysis.routes),
+        "unitsTitle": units_title(analysis.routes),
         "vitalWarnings": [printable(caveat.text) for caveat in analysis.caveats if caveat.vital],
         "warnings": [printable(caveat.text) for caveat in analysis.caveats if not caveat.vital],
         "findings": [finding_data(finding, profile, functions) for finding in findings],
@@ -193,11 +188,7 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
             for row in overview.by_thread_role(profile)[:_MOST_PROCESSES]
         ],
         "scopes": scope_data(analysis, names, functions),
-        "flame": {
-            **tree_data(graph.tree, functions),
-            "estimate": ESTIMATE if graph.estimated else None,
-            "sampled": graph.sampled,
-        },
+        "flame": flame_data(graph, functions),
         "memory": memory_data(analysis, functions),
         "listings": _listings(profile.listings, functions),
         "timeline": timeline_data(laid_out),

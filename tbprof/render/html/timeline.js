@@ -26,28 +26,34 @@ const WHEEL_SETTLES = 150;
 const FEWEST_IN_A_STEP = 4;
 
 /** In steps long enough to hold several units, as a rate of 0 or 1 says nothing that their own track does not. */
-function rateTrack({ timeline: { rate, start, end }, requests }, title) {
+function rateTrack({ timeline: { rate, start, end }, requests }) {
   const joined = [1, 2, 4, 8, 16].find((size) => (requests * size) / rate.length >= FEWEST_IN_A_STEP);
   const step = ((end - start) / rate.length) * joined;
   const counts = Array.from({ length: joined ? rate.length / joined : 0 }, (_, index) =>
     rate.slice(index * joined, (index + 1) * joined).reduce((sum, begun) => sum + begun),
   );
   const items = counts.map((begun, index) => [start + index * step, 0, 0, -1, begun]);
-  return { kind: "rate", title, name: `peak ${count(Math.max(...counts))} in ${duration(step)}`, process: null, items };
+  return {
+    kind: "rate",
+    title: "Rate",
+    name: `peak ${count(Math.max(...counts))} in ${duration(step)}`,
+    process: null,
+    items,
+  };
 }
 
 function tracksUnder({ data, scope }) {
   const { tracks, names } = data.timeline;
-  const noun = data.noun[0].toUpperCase() + data.noun.slice(1);
+  const title = data.unitsTitle[0].toUpperCase() + data.unitsTitle.slice(1);
   const everyRequest = scope.kind === "all" || (scope.kind === "activity" && scope.name === "requests");
   const wanted = (item) => everyRequest || (scope.kind === "route" && names[item[NAME]] === scope.name);
   const kept = tracks.map((track) => {
-    if (track.kind === "request") return { ...track, title: `${noun}s`, items: track.items.filter(wanted) };
+    if (track.kind === "request") return { ...track, title, items: track.items.filter(wanted) };
     const titled = { ...track, title: TRACK_TITLES[track.kind] };
     if (track.kind !== "memory") return titled;
     return { ...titled, name: `peak ${byteSize(Math.max(...track.items.map((item) => item[VALUE])))}` };
   });
-  return [everyRequest && rateTrack(data, `${noun} rate`), ...kept].filter((track) => track.items?.length);
+  return [everyRequest && rateTrack(data), ...kept].filter((track) => track.items?.length);
 }
 
 function within({ start, end }, from, to) {
@@ -117,7 +123,7 @@ function trackRow(track, view) {
     else hideTooltip();
   };
   const detail = [track.name, track.process !== null && `pid ${track.process}`].filter(Boolean).join(", ");
-  const label = make("div.label", { title: detail }, track.title, " ", make("small", detail));
+  const label = make("div.label", { title: `${track.title} ${detail}` }, track.title, " ", make("small", detail));
   return make(`div.track.${track.kind}`, label, canvas);
 }
 

@@ -9,6 +9,7 @@ import { change, linkTo, setting } from "./state.js";
 const PARTS = { work: "work", wait: "waiting", gil: "GIL", gc: "collector", cost: "profiler" };
 // These fall on whichever function is running, which is not to blame for them.
 const BYSTANDING = { gil: "Waiting for the GIL", gc: "The garbage collector", cost: "The profiler" };
+const HELD_NOTABLY = 0.25;
 
 let shownUnit = null;
 
@@ -42,6 +43,22 @@ function causeOf(item, usual, steps) {
   const suspects = steps.filter((step) => step.time - step.usual > most);
   const step = suspects.findLast(({ about }) => about.origin === "program") ?? suspects.at(-1);
   return step && { name: make("code", step.about.name), extra: step.time - step.usual, step };
+}
+
+/** Says what held an event loop of its process for much of this unit. */
+function heldMeanwhile({ tracks, names }, item) {
+  const { process } = tracks.find((track) => track.items.includes(item));
+  const end = (one) => one[START] + one[DURATION];
+  const held = new Map();
+  for (const track of tracks.filter((other) => other.kind === "stall" && other.process === process)) {
+    for (const stall of track.items) {
+      const overlap = Math.min(end(stall), end(item)) - Math.max(stall[START], item[START]);
+      if (overlap > 0) held.set(stall[NAME], (held.get(stall[NAME]) ?? 0) + overlap);
+    }
+  }
+  const [name, time] = [...held].sort((a, b) => b[1] - a[1])[0] ?? [];
+  const figure = time > HELD_NOTABLY * item[DURATION] && make("b", duration(Math.min(time, item[DURATION])));
+  return figure && [" For ", figure, " of it, ", make("code", names[name]), " held an event loop."];
 }
 
 function stepTable(page, route, steps, { noun, compared, blamed }) {
@@ -121,6 +138,7 @@ function unitCard(page, item) {
       make("b", duration(item[DURATION])),
       median ? `, and the median is ${duration(median)}. ` : ". ",
       cause ? [cause.name, " took ", make("b", duration(cause.extra)), " more than usual."] : null,
+      heldMeanwhile(timeline, item),
     ),
     splitOf(item) ? splitTable(sides) : null,
     kept

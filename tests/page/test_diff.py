@@ -1,0 +1,58 @@
+"""The page of `tbprof diff --html`."""
+
+import re
+
+from profiles import function, traced
+
+from page.reading import expect, frame, frames, rows, setting
+from tbprof.analysis.diff import Diff
+from tbprof.analysis.profile_analysis import Analysis
+from tbprof.model import Function
+from tbprof.render.html.diff import diff_page
+
+
+def test_a_differential_flame_graph(show):
+    old = traced([("", "main;same", 1, 10, 0), ("", "main;grew", 1, 10, 0), ("", "main;went", 1, 30, 0)])
+    moved = [[function("main", 5), function(name, 9)] for name in ("same", "grew")]
+    new = traced([("", moved[0], 1, 10, 0), ("", moved[1], 4, 25, 0)])
+    diff = Diff(Analysis(old), Analysis(new))
+    with show(diff_page(diff, diff.functions)) as page:
+        assert frames(page) == ["all", "grew", "main", "main program", "same"]
+        expect(frame(page, "grew")).to_have_class(re.compile("slower"))
+        expect(frame(page, "main")).to_have_class(re.compile("faster"))
+        frame(page, "grew").hover()
+        expect(page.locator("#tooltip")).to_contain_text("10.0 ms → 25.0 ms (+150%)")
+        assert rows(page, "#changes") == [
+            ["wentapp.py:1", *["30.0 ms", "0", "\N{MINUS SIGN}30.0 ms", "\N{MINUS SIGN}100%"] * 2, "1 → 0"],
+            ["grewapp.py:9", *["10.0 ms", "25.0 ms", "+15.0 ms", "+150%"] * 2, "1 → 4"],
+        ]
+        page.keyboard.press("w")
+        assert frames(page) == ["all", "grew", "main", "main program", "same", "went"]
+
+
+def test_the_culprits_and_the_findings_that_came_or_went_lead_into_the_graph(show):
+    def served(name, milliseconds):
+        stacks = [("GET /", [function("view"), function(name, 5), Function.builtin("sorted")], 4, milliseconds, 0)]
+        return Analysis(traced(stacks, {"GET /": [milliseconds / 4] * 4}))
+
+    diff = Diff(served("by_index", 400), served("by_scan", 1200))
+    with show(diff_page(diff, diff.functions)) as page:
+        expect(page.locator("#culprits button")).to_have_text(["by_scan", "by_index"])
+        assert [row[1:4] for row in rows(page, "#culprits")] == [
+            ["0", "1.20 s", "+1.20 s"],
+            ["400 ms", "0", "\N{MINUS SIGN}400 ms"],
+        ]
+        expect(page.locator("#only-new .detail")).to_contain_text("in by_scan")
+        expect(page.locator("#only-old .detail")).to_contain_text("in by_index")
+
+        page.locator("#only-old").get_by_role("link", name="Flame graph").click()
+        expect(page.locator(".frame.match")).to_have_text("by_index")
+        assert setting(page, "widths") == "old"
+        page.locator("#culprits button").first.click()
+        expect(page.locator(".frame.match")).to_have_text("by_scan")
+        expect(page.locator(".frame.match")).to_be_in_viewport()
+
+    same = Diff(served("by_index", 400), served("by_index", 410))
+    with show(diff_page(same, same.functions)) as page:
+        expect(page.locator("#culprits p")).to_have_text("No function's cost changed by more than runs vary.")
+        expect(page.locator(".findings")).to_have_count(0)

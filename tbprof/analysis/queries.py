@@ -87,18 +87,24 @@ def _way_to(paths: Paths, pieces: Sequence[Piece], name: Name | None) -> tuple[F
     return stack[: ends[-1]] if ends else ()
 
 
-def with_costs(paths: Paths, pieces: Sequence[Piece], queries: Sequence[Query]) -> list[Asked]:
+class Costs(NamedTuple):
+    groups: list[list[Asked]]  # the statements that share pieces, the costliest of each group first
+    unasked: list[Piece]  # in database layers, with no asker on their stacks: a worker's part of any statement
+
+
+def with_costs(paths: Paths, pieces: Sequence[Piece], queries: Sequence[Query]) -> Costs:
     """For the statements and the pieces of one route."""
     by_asker = _pieces_by_asker(paths, pieces, {(query.asker.path, query.asker.name) for query in queries})
     groups: dict[Name | None, list[Query]] = defaultdict(list)
     for query in queries:
         name = (query.asker.path, query.asker.name)
         groups[name if name in by_asker else None].append(query)
-    asked = []
+    costs = Costs([], by_asker.get(None, []))
     for asker, group in groups.items():
         own = by_asker.get(asker, [])
         overhead = sum(piece.time for piece in own) - sum(query.time for query in group)
         each = min(max(overhead, 0) // max(sum(query.times for query in group), 1), _MOST_OVERHEAD)
         stack = _way_to(paths, own, asker)
-        asked += [Asked(q, q.time + each * q.times, stack[-1] if stack else q.asker, stack, own) for q in group]
-    return sorted(asked, key=lambda one: (-one.cost, one.query.statement))
+        asked = [Asked(q, q.time + each * q.times, stack[-1] if stack else q.asker, stack, own) for q in group]
+        costs.groups.append(sorted(asked, key=lambda one: (-one.cost, one.query.statement)))
+    return costs

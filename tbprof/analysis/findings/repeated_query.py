@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from tbprof.analysis import words
+from tbprof.analysis.blame import Cause, Way, is_wrapper
 from tbprof.analysis.findings import wording
 from tbprof.analysis.findings.evidence import MILLISECONDS, NOTICEABLE, Evidence, Scope
 from tbprof.analysis.findings.finding import Finding
+from tbprof.analysis.paths import Piece
 from tbprof.analysis.queries import TEMPLATE, Asked, brief, summed, with_costs
 from tbprof.analysis.routes import RouteRow
 from tbprof.model import Query
@@ -45,27 +47,25 @@ def _asker(asked: Asked) -> str:
     return wording.name(asked.function)
 
 
-def _via(evidence: Evidence, asked: Asked) -> tuple[str, ...]:
+def _via(evidence: Evidence, scope: Scope, asked: Asked) -> tuple[str, ...]:
     trail = evidence.paths.user_trails[max(asked.pieces, key=lambda piece: piece.time).path] if asked.stack else ()
-    callers = trail[: trail.index(asked.function)] if asked.function in trail else ()
-    return (f"via {' > '.join(map(wording.name, callers[-3:]))}",) if callers else ()
+    if asked.function not in trail:
+        return ()
+    way = Way(tuple(caller for caller in trail[: trail.index(asked.function)] if not is_wrapper(caller)), asked.cost)
+    return wording.via(evidence, Cause(asked.function, asked.cost, asked.pieces, 0, None, [way], ()), scope.whole)
 
 
 def _finding(kind: str, scope: Scope, asked: Asked, cost: int) -> Finding:
-    named = bool(asked.function.name)
-    # The layers' time is this finding's only if little of it went to other statements, or to many rows.
-    explains = 2 * cost >= sum(piece.time for piece in asked.pieces)
     return Finding(
         kind,
         scope.route,
-        min(round(cost * scope.weight), scope.row.waited if scope.row else cost),
+        round(min(cost, scope.whole) * scope.weight),
         "",
         "",
-        function=asked.function if named else None,
+        function=asked.function if asked.function.name else None,
         line=asked.query.asker.line,
         stack=asked.stack,
         statement=asked.query.statement,
-        paths=frozenset(piece.path for piece in asked.pieces if explains),
     )
 
 
@@ -86,33 +86,50 @@ def _repeated(evidence: Evidence, scope: Scope, row: RouteRow, group: Sequence[A
     return finding._replace(
         headline=f"the same query {_how_often(first.query, row)}, {words.time(finding.time)} in all",
         detail=statement + origin,
-        remarks=(*remarks, *_via(evidence, first)),
+        remarks=(*remarks, *_via(evidence, scope, first)),
     )
 
 
-def _slow(evidence: Evidence, scope: Scope, row: RouteRow, asked: Asked) -> Finding:
-    query = asked.query
-    where = f" in {_asker(asked)}" if _asker(asked) else ""
-    often = f", {_how_often(query, row)}" if query.most > 1 else ""
-    return _finding("wait", scope, asked, query.time)._replace(
-        headline=wording.totals(evidence, scope),
-        detail=f"{words.share(query.time, scope.whole)} waiting on a database{where}{often}",
-        remarks=(brief(query.statement, _WIDTH), *_via(evidence, asked)),
-    )
+def _slow(evidence: Evidence, scope: Scope, row: RouteRow, group: Sequence[Asked]) -> Finding:
+    first, time = group[0], sum(asked.query.time for asked in group)
+    finding = _finding("wait", scope, first, time)
+    detail = f"{words.time(finding.time)} ({words.share(time, scope.whole)}) waiting on a database"
+    where = f" in {_asker(first)}" if _asker(first) else ""
+    if len(group) > 1:
+        detail += f": {len(group):,} statements, the costliest{where or ' below'}"
+    else:
+        detail += where + f", {_how_often(first.query, row)}" * (first.query.most > 1)
+    remarks = (brief(first.query.statement, _WIDTH), *_via(evidence, scope, first))
+    return finding._replace(headline=wording.totals(evidence, scope), detail=detail, remarks=remarks)
 
 
-def _in_route(evidence: Evidence, row: RouteRow, queries: Sequence[Query]) -> Iterator[Finding]:
-    scope = evidence.of_route(row)
+def _is_slow(group: Sequence[Asked], scope: Scope) -> bool:
+    time, times = sum(asked.query.time for asked in group), sum(asked.query.times for asked in group)
+    return bool(group) and time >= _SLOW_SHARE * scope.whole and time >= min(_SLOW * times, NOTICEABLE)
+
+
+def _of_one_asker(evidence: Evidence, scope: Scope, row: RouteRow, statements: Sequence[Asked]) -> list[Finding]:
+    """The statements are one function's, or of all those that the stacks do not show, such as a pool's clients."""
     repeated: dict[tuple[str, str], list[Asked]] = defaultdict(list)
-    for asked in with_costs(evidence.paths, scope.pieces, queries):
-        query = asked.query
-        if _is_repeated(query):
-            repeated[query.asker.path, query.asker.name].append(asked)
-        elif query.time >= _SLOW_SHARE * scope.whole and query.time >= min(_SLOW * query.times, NOTICEABLE):
-            yield _slow(evidence, scope, row, asked)
-    for group in repeated.values():
-        if sum(asked.cost for asked in group) >= _LEAST_SHARE * scope.whole:
-            yield _repeated(evidence, scope, row, group)
+    slow, rest = [], []
+    for asked in statements:
+        if _is_repeated(asked.query):
+            repeated[asked.query.asker.path, asked.query.asker.name].append(asked)
+        elif _is_slow([asked], scope):
+            slow.append([asked])
+        else:
+            rest.append(asked)
+    costly = [group for group in repeated.values() if sum(one.cost for one in group) >= _LEAST_SHARE * scope.whole]
+    findings = [_repeated(evidence, scope, row, group) for group in costly]
+    findings += [_slow(evidence, scope, row, group) for group in (*slow, rest) if _is_slow(group, scope)]
+    return _explaining(findings, statements[0].pieces, scope)
+
+
+def _explaining(findings: list[Finding], pieces: Sequence[Piece], scope: Scope) -> list[Finding]:
+    """The pieces are theirs only if little of that time went to other statements, or to building many objects."""
+    if 2 * sum(finding.time for finding in findings) < scope.weight * sum(piece.time for piece in pieces):
+        return findings
+    return [finding._replace(paths=finding.paths | {piece.path for piece in pieces}) for finding in findings]
 
 
 def detect(evidence: Evidence) -> Iterator[Finding]:
@@ -124,5 +141,7 @@ def detect(evidence: Evidence) -> Iterator[Finding]:
             by_route[query.label.route].append(query)
     for route, queries in by_route.items():
         row = evidence.rows.get(route)
-        if row and not row.is_stream and evidence.of_route(row).whole:
-            yield from _in_route(evidence, row, queries)
+        if row and not row.is_stream and (scope := evidence.of_route(row)).whole:
+            groups, unasked = with_costs(evidence.paths, scope.pieces, queries)
+            findings = [finding for group in groups for finding in _of_one_asker(evidence, scope, row, group)]
+            yield from _explaining(findings, unasked, scope)

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any
 
-from tbprof.agent import native, patching, quiet
+from tbprof.agent import labels, native, patching, quiet
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.integrations.statements import askers, shapes
 from tbprof.agent.integrations.statements.shapes import Shape
@@ -22,7 +22,7 @@ Listener = Callable[[Any, Any, Any, int, bool], None]  # of self, the first argu
 _c: Any = native.extension and native.load_file("tbprof.agent._statements", native.extension.__file__)
 if _c:
     # Behind `partial`, no hook hears of them.
-    clock, untraced, fetched, hide_frame = map(partial, (_c.clock, _c.untraced, _c.fetched, _c.hide_frame))
+    clock, fetched, hide_frame = map(partial, (_c.clock, _c.fetched, _c.hide_frame))
     askers.name_of = _c.name_of
 
 _MOST_CHARACTERS_REMEMBERED = 1_000_000
@@ -32,6 +32,7 @@ _IS_COROUTINE = 0x80
 # Inside a layer: a list, which the driver adds to when it has counted the statement.
 _counted: ContextVar[list[bool] | None] = ContextVar("tbprof.statement", default=None)
 _open_layer, _set_layer, _reset_layer = partial(_counted.get), partial(_counted.set), partial(_counted.reset)
+_find_asker = labels.untraced(askers.find)
 _take_back = partial(askers.handed.pop)
 _shapes: dict[tuple[str | bytes, str, bool], Shape] = {}
 _remembered = 0
@@ -84,6 +85,8 @@ class Database(Integration):
             super().install(labelled)
 
     def guarded(self, listener: Callable[..., Any]) -> Callable[..., Any]:
+        """`listener`, which will run untraced, and whose faults will not reach the program."""
+
         def listen(*args: Any) -> Any:
             try:
                 return listener(*args)
@@ -92,7 +95,7 @@ class Database(Integration):
                     raise
                 return self.stand_down(error)
 
-        return listen
+        return labels.untraced(listen)
 
     def listener(
         self, dialect: str, *, many: bool = False, text_of: Callable[[Any, Any], Any] | None = None
@@ -144,7 +147,7 @@ def wrap_statement(owner: type, name: str, listener: Callable[..., None], *, lay
             start = -1 if _open_layer() else start
             _reset_layer(token)
         if start >= 0:
-            untraced(listener, self, args, keywords, clock() - start, failed)
+            listener(self, args, keywords, clock() - start, failed)
 
     def run(self: Any, /, *args: Any, **keywords: Any) -> Any:
         began = begin()
@@ -217,7 +220,7 @@ def _on_behalf(owner: unit.Unit | None, asker: Any, layer: Any, function: Any, /
 
 def carry(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function`, whose statements are the caller's on whichever thread it runs."""
-    return partial(_on_behalf, unit.current(), untraced(askers.find), _open_layer(), function)
+    return partial(_on_behalf, unit.current(), _find_asker(), _open_layer(), function)
 
 
 def _follow_jobs(module: Any) -> None:
@@ -228,7 +231,7 @@ def _follow_jobs(module: Any) -> None:
     def init(self: Any, *args: Any, **keywords: Any) -> None:
         original_init(self, *args, **keywords)
         if unit.current() is not None:
-            self._tbprof_asker = untraced(askers.find)
+            self._tbprof_asker = _find_asker()
 
     def run(self: Any, *args: Any) -> None:
         thread = quiet.thread_ident()

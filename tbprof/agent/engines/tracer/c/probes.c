@@ -7,7 +7,7 @@
 typedef struct {
     PyMethodDef definition;
     PyObject *original;
-    PyObject *listener; /* listener(self, text, result, time, failed), after a statement. NULL for a fetch */
+    PyObject *listener; /* listener(self, text, result, time, failed), untraced. NULL for a fetch */
     PyObject *keyword;  /* of the text, where it is not the first argument */
     bool is_method;
     bool passes_on; /* it may give its text to another probe, as a connection does to a cursor */
@@ -59,10 +59,18 @@ static PyObject *tell_listener(const Probe *probe, PyObject *self, PyObject *tex
         Py_CLEAR(result);
     }
     PyObject *args[] = {self, text, result ? result : Py_None, time, result ? Py_False : Py_True};
-    PyObject *answer = time ? call_untraced(probe->listener, args, 5) : NULL;
+    PyObject *answer = time ? PyObject_Vectorcall(probe->listener, args, 5, NULL) : NULL;
+    if (!answer && PyErr_ExceptionMatches(PyExc_RecursionError)) {
+        /* The program is within a few frames of its limit, but has not reached it. */
+        PyErr_Clear();
+        answer = Py_NewRef(Py_None);
+    }
     Py_XDECREF(time);
     if (answer) {
         Py_DECREF(answer);
+        Stack *stack = current_stack();
+        if (stack && stack->top->visible)
+            resume_clock(stack); /* the listener's time is the profiler's */
         PyErr_Restore(type, error, traceback);
         return result;
     }

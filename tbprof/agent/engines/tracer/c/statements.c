@@ -60,30 +60,6 @@ void add_fetch(PyObject *cursor, long long start, PyObject *result)
     }
 }
 
-PyObject *call_untraced(PyObject *function, PyObject *const *args, size_t count)
-{
-    PyThreadState *thread = PyThreadState_Get();
-#if PY_VERSION_HEX >= 0x030B0000
-    PyThreadState_EnterTracing(thread);
-    PyObject *result = PyObject_Vectorcall(function, args, count, NULL);
-    PyThreadState_LeaveTracing(thread);
-#else
-    thread->tracing++;
-    thread->cframe->use_tracing = 0;
-    PyObject *result = PyObject_Vectorcall(function, args, count, NULL);
-    thread->cframe->use_tracing = --thread->tracing == 0 && (thread->c_tracefunc || thread->c_profilefunc);
-#endif
-    if (!result && PyErr_ExceptionMatches(PyExc_RecursionError)) {
-        /* The program is within a few frames of its limit, but has not reached it. */
-        PyErr_Clear();
-        result = Py_NewRef(Py_None);
-    }
-    Stack *stack = result ? current_stack() : NULL;
-    if (stack && stack->top->visible)
-        resume_clock(stack);
-    return result;
-}
-
 static PyObject *tally_count(PyObject *self, PyObject *args)
 {
     PyObject *cursor;
@@ -137,14 +113,6 @@ static PyObject *fetched(PyObject *Py_UNUSED(module), PyObject *args)
     Py_RETURN_NONE;
 }
 
-static PyObject *untraced(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count)
-{
-    if (count < 1)
-        return PyErr_Format(PyExc_TypeError, "untraced() needs a function");
-    program_time();
-    return call_untraced(args[0], args + 1, (size_t)count - 1);
-}
-
 /* Python 3.10 keeps the traceback that a bare `raise` uses apart from the exception, where only C can change it. */
 static PyObject *hide_frame(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
 {
@@ -170,7 +138,6 @@ static PyObject *name_of(PyObject *Py_UNUSED(module), PyObject *code)
 static PyMethodDef methods[] = {
     {"clock", clock_now, METH_NOARGS, "This thread's time without the cost of tracing. Negative if it is not traced."},
     {"fetched", fetched, METH_VARARGS, "fetched(cursor, start, result): add a fetch to the cursor's statement."},
-    {"untraced", (PyCFunction)(void (*)(void))untraced, METH_FASTCALL, "untraced(function, *args)"},
     {"hide_frame", hide_frame, METH_NOARGS, "Take the calling frame out of the traceback of what it is handling."},
     {"name_of", name_of, METH_O, "name_of(code): as the profile's rows have it."},
     {"probe", probe, METH_VARARGS, "probe(owner, name, listener, keyword, passes_on): see probes.c."},

@@ -5,8 +5,6 @@
 
 /* The program's time so far on this thread, in nanoseconds. Negative where nothing is being traced. */
 long long program_time(void);
-/* Call Python code of ours that no hook hears of, and whose time is nobody's. */
-PyObject *call_untraced(PyObject *function, PyObject *const *args, size_t count);
 /* Add a fetch that began at `start` to the cursor's statement. `result` is a list of rows, one row, None or NULL. */
 void add_fetch(PyObject *cursor, long long start, PyObject *result);
 

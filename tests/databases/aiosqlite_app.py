@@ -14,6 +14,12 @@ SLOW = {"second": 4 * dbapi.NAP}
 MOVED = ("aiosqlite", "_execute")
 
 
+def check(report):
+    """The task awaits the statement while the thread runs it, and that is one cause."""
+    waits = [row for row in report["findings"] if row["route"] == "GET /second" and "database" in row["text"]]
+    assert [(row["function"], row["statement"]) for row in waits] == [("second", "SELECT nap() UNION ALL SELECT nap()")]
+
+
 async def connect():
     connection = await aiosqlite.connect(":memory:")
     await connection.create_function("nap", 0, lambda: time.sleep(dbapi.NAP))

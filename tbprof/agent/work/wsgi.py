@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from contextvars import Token
 from typing import Any
 
 from tbprof.agent import labels, quiet
@@ -21,17 +20,19 @@ Application = Callable[[Environ, Callable[..., Any]], Any]
 
 _PROBE_KEY = "HTTP_" + http.PROBE_HEADER.upper().replace("-", "_")
 _NO_MORE = object()
+_advance = quiet.advance
 
 
 class _Exchange(http.Exchange):
     """Stands between the application and the server's `start_response`."""
 
-    __slots__ = ("_server_write", "_start_response", "headers", "sending")
+    __slots__ = ("_server_write", "_start_response", "entry", "headers", "run")
 
     def __init__(self, request: Unit, start_response: Callable[..., Any]) -> None:
         http.Exchange.__init__(self, request)
         self.headers: Any = ()
-        self.sending: Token[Any] | None = None  # set while the label stays on for the server's writes to the socket
+        self.entry: unit.Entry | None = None  # set while the label stays on, also for the server's writes to the socket
+        self.run: Callable[..., Any] | None = request.run  # how to call the program, unless a plain call will do
         self._start_response = start_response
 
     def start_response(self, *args: Any, **keywords: Any) -> Callable[[bytes], Any]:
@@ -51,8 +52,9 @@ class _Exchange(http.Exchange):
     def end(self, flags: int = 0) -> None:
         if self.open:
             http.Exchange.end(self, flags)
-            if self.sending is not None:
-                labels.leave(self.sending)
+            if self.entry is not None:
+                self.run = self.request.run
+                unit.leave(self.entry)
 
 
 class _LooseExchange(_Exchange):
@@ -111,11 +113,12 @@ class _Chunks(_Body):
         return self
 
     def __next__(self) -> bytes:
-        request = self._exchange.request
+        run = self._exchange.run
         try:
             if not self._walked:
-                self._iterator, self._walked = request.run(quiet.iterate, self._body), True
-            chunk: bytes = request.run(quiet.advance, self._iterator, _NO_MORE)
+                self._iterator = run(quiet.iterate, self._body) if run else quiet.iterate(self._body)
+                self._walked = True
+            chunk: bytes = run(_advance, self._iterator, _NO_MORE) if run else _advance(self._iterator, _NO_MORE)
         except BaseException as error:
             self._exchange.end(unit.outcome(error))
             raise
@@ -167,14 +170,23 @@ def _begin(environ: Environ, start_response: Any, in_server: bool) -> _Exchange:
     request = http.begin(quiet.lookup(environ, "REQUEST_METHOD", "GET"), path, _PROBE_KEY in environ, latin1=True)
     if "HTTP_SEC_WEBSOCKET_KEY" in environ:  # WSGI knows no messages: the request lasts as long as the socket
         request.flags |= LONG_LIVED
-    return (_Exchange if in_server else _LooseExchange)(request, start_response)
+    if not in_server:
+        return _LooseExchange(request, start_response)
+    exchange = _Exchange(request, start_response)
+    exchange.entry = request.enter()
+    if not labels.name_frames:
+        exchange.run = None
+    return exchange
 
 
 def serve(application: Application, environ: Environ, start_response: Any, in_server: bool = True) -> Any:
     """`in_server` promises that this thread sends the whole body and then closes it, and takes any iterable for it."""
     exchange = _begin(environ, start_response, in_server)
     try:
-        body = exchange.request.run(application, environ, exchange.start_response)
+        if exchange.run is None:
+            body = application(environ, exchange.start_response)
+        else:
+            body = exchange.run(application, environ, exchange.start_response)
     except BaseException as error:
         exchange.end(unit.outcome(error))
         raise
@@ -183,8 +195,6 @@ def serve(application: Application, environ: Environ, start_response: Any, in_se
 
 @labels.untraced
 def _watched(exchange: _Exchange, body: Any, environ: Environ, in_server: bool) -> Any:
-    if in_server:
-        exchange.sending = labels.enter(exchange.request.account)
     file_wrapper = quiet.lookup(environ, "wsgi.file_wrapper")
     if quiet.is_instance(file_wrapper, type) and quiet.is_instance(body, file_wrapper):
         _watch_file(exchange, body)

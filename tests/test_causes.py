@@ -79,7 +79,7 @@ def test_the_summary_opens_on_the_diagnosis(shop):
     assert end <= 25
     assert max(map(len, lines[:25])) <= 100
     assert lines[0].endswith("8 requests, times corrected for tracing")
-    assert re.search(r"is:  [\d.]+ m?s of work \+ [\d.]+ m?s of waits \+ [\d.]+ m?s for the profiler", shop.stdout)
+    assert re.search(r"is:  [\d.]+ m?s of work \+ [\d.]+ m?s of waits.* \+ [\d.]+ m?s for the profiler", shop.stdout)
 
 
 def test_no_share_rises_along_a_chain(shop):
@@ -94,7 +94,7 @@ def test_no_share_rises_along_a_chain(shop):
 def test_naming_a_route_shows_what_its_slowest_unit_did(shop):
     section = shop.text("--route=/sleeping").partition("Why the slowest were slow")[2].partition("\n\n")[0]
     assert "GET /sleeping: the first request took" in section
-    assert re.search(r"\(sleeping\)\n.* \{built-in method time.sleep\}", section)
+    assert re.search(r"shop.sleeping +shop.py:\d+\n.* time.sleep", section)
 
 
 def run_next(command, cwd):

@@ -47,9 +47,15 @@ def export(tmp_path):
 
 @pytest.fixture(scope="module", params=["wall", "both"])
 def tensorboard(request, toured):
-    """The profile of a tour, and all its wall time."""
+    """The profile of a tour, and all the wall time of its stacks."""
     profile = load(toured(request.param).recording)
-    return profile, sum(call.cost.own["wall"] for call in profile.calls)
+    whole = sum(node.own["wall"] for node in profile.paths)
+    assert whole == pytest.approx(time_in_calls(profile), rel=0.01)
+    return profile, whole
+
+
+def time_in_calls(profile):
+    return sum(call.cost.own["wall"] for call in profile.calls)
 
 
 def run_reader(program, *arguments):
@@ -100,7 +106,7 @@ def test_callgrind_annotate(export):
 
 def test_a_tour_adds_up_in_pstats_and_folded(export, tensorboard):
     profile, whole = tensorboard
-    assert pstats.Stats(str(export("pstats", profile))).total_tt == pytest.approx(whole / 1e9)
+    assert pstats.Stats(str(export("pstats", profile))).total_tt == pytest.approx(time_in_calls(profile) / 1e9)
     folded = export("folded", profile)
     assert folded.stat().st_size <= MOST_BYTES
     with folded.open() as lines:
@@ -108,9 +114,9 @@ def test_a_tour_adds_up_in_pstats_and_folded(export, tensorboard):
 
 
 def test_a_tour_adds_up_in_callgrind_annotate(export, tensorboard):
-    profile, whole = tensorboard
+    profile, _ = tensorboard
     (_, stated), *functions = annotated(export("callgrind", profile))
-    assert stated == sum(time for _, time in functions) == whole
+    assert stated == sum(time for _, time in functions) == time_in_calls(profile)
 
 
 def test_folded(export):
@@ -127,6 +133,15 @@ def test_folded_gives_up_its_smallest_stacks_to_fit_and_keeps_their_time():
         "handle (app.py:1);(smaller calls) 80000000",
         *SHOP_FOLDED.splitlines()[1:3],
     ]
+
+
+def test_a_wall_recording_exports_its_true_stacks():
+    profile = load(ROOT / "tests" / "data" / "format-2" / "wall")
+    content, remarks = FORMATS["folded"](Analysis(profile))
+    assert remarks == ()
+    assert "work (app.py:13);work (app.py:13);work (app.py:13);<built-in method time.sleep> " in content
+    whole = sum(int(line.rpartition(" ")[2]) for line in content.splitlines())
+    assert whole == pytest.approx(time_in_calls(profile), rel=0.01)
 
 
 def test_an_estimate_says_that_it_is_one():

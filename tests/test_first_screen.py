@@ -8,6 +8,7 @@ import pytest
 from profiles import HOSTILE, MS, function, traced
 
 from tbprof.analysis.profile_analysis import Analysis
+from tbprof.analysis.select import Selection
 from tbprof.analysis.user_code import with_user_packages
 from tbprof.model import BACKGROUND, Amounts, Function, KeptUnit, KnownServer, Note, Peer, Unit, Units
 from tbprof.render import chrome_trace
@@ -86,6 +87,18 @@ def test_a_librarys_time_goes_to_the_users_function_that_called_it():
 def test_a_vendored_library_is_not_the_users_code():
     stack = [function("view"), function("clean", file="_vendor/bleach.py")]
     assert blamed(traced([("GET /", stack, 1, 900, 0)], {"GET /": [900]})) == [("hot", "GET /", "view", 900)]
+
+
+def test_a_template_is_named_without_a_line():
+    stack = [function("view"), function("root", 93, "templates/table.html")]
+    line = screen(traced([("GET /", stack, 1, 900, 0)], {"GET /": [900]}))[4]
+    assert " ".join(line.split()) == "900 ms (100%) in the template table.html templates/table.html"
+
+
+def test_an_orms_own_work_is_no_wait_for_the_database():
+    stacks = [("GET /", [function("view"), library("instances", "sqlalchemy/orm/loading.py")], 1, 200, 700)]
+    profile = traced([("", "setup", 1, 5000, 0), *stacks], {"GET /": [900]})
+    assert blamed(profile) == [("hot", "GET /", "view", 900)]
 
 
 def test_middleware_is_no_part_of_the_way():
@@ -208,6 +221,12 @@ def test_the_tour_is_advised_only_where_it_helps(server, traffic, advised):
     assert ("Pass --tour" in warning) == advised
 
 
+def test_a_route_is_selected_with_its_details():
+    routes = {"POST /update": [1], "POST /update [table]": [1], "POST /updates": [1]}
+    analysis = Analysis(traced([], routes), selection=Selection(route="POST /update"))
+    assert [row.name for row in analysis.routes] == ["POST /update", "POST /update [table]"]
+
+
 def test_a_slow_unit_is_shown_beside_a_usual_one():
     profile = traced([("GET /", "view;draw", 3, 30, 0), ("GET /", "view;reload", 1, 500, 0)], {"GET /": [10, 10, 510]})
     draw, reload = (
@@ -222,8 +241,8 @@ def test_a_slow_unit_is_shown_beside_a_usual_one():
     assert [" ".join(line.split()) for line in section.splitlines()[1:]] == [
         "GET /: the request at 20 ms took 510.0 ms, p50 10.0 ms",
         "this one a usual one function",
-        "510.0 ms 10.0 ms app.py:1(view)",
-        "500.0 ms 0.000 ms . app.py:1(reload)",
+        "510.0 ms 10.0 ms app.view app.py:1",
+        "500.0 ms 0.000 ms . app.reload app.py:1",
     ]
 
 

@@ -18,22 +18,51 @@ from tbprof.recording.paths import Shortener
 from tbprof.render.summary import View
 
 VERSION_1 = ROOT / "tests" / "data" / "format-1"
+VERSION_2 = ROOT / "tests" / "data" / "format-2"
 
 
 def reported(*runs, cwd):
     return Report(json.loads(tbprof("report", "--json", *runs, cwd=cwd).stdout))
 
 
+def within(expected, actual):
+    """Later releases may add keys."""
+    if isinstance(expected, dict):
+        return all(within(value, actual[key]) for key, value in expected.items())
+    if isinstance(expected, list):
+        return len(expected) == len(actual) and all(map(within, expected, actual))
+    return expected == actual
+
+
+def as_json(recording):
+    return Report(json.loads(report.describe(Analysis(load(recording)), View(), as_json=True)))
+
+
+@pytest.mark.parametrize("mode", ["wall", "cpu", "both", "sample", "lines"])
+def test_format_2_opens_whole(mode):
+    expected, actual = json.loads((VERSION_2 / f"{mode}.json").read_text()), as_json(VERSION_2 / mode)
+    assert expected["routes"][0]["count"] == 6
+    assert within(expected, {**actual, "functions": [row for row in actual["functions"] if row["file"] == "app.py"]})
+
+
+@pytest.mark.parametrize(
+    "recording, kind, function",
+    [
+        (VERSION_1 / "wall", "wait", "work"),
+        (VERSION_1 / "both", "wait", "work"),
+        (VERSION_1 / "sample", "wait", "work"),
+        (VERSION_2 / "wall", "outlier", "application"),
+        (VERSION_2 / "both", "outlier", "application"),
+        (VERSION_2 / "sample", "wait", "application"),
+    ],
+)
+def test_an_old_recording_gets_a_diagnosis(recording, kind, function):
+    top = as_json(recording)["findings"][0]
+    assert (top["kind"], top["function"], top["file"]) == (kind, function, "app.py")
+
+
 @pytest.mark.parametrize("mode", ["wall", "cpu", "both", "sample", "lines"])
 def test_format_1_opens_whole(mode, tmp_path):
-    def within(expected, actual):
-        """Later releases may add keys."""
-        if isinstance(expected, dict):
-            return all(within(value, actual[key]) for key, value in expected.items())
-        if isinstance(expected, list):
-            return len(expected) == len(actual) and all(map(within, expected, actual))
-        return expected == actual
-
     expected = json.loads((VERSION_1 / f"{mode}.json").read_text())
     assert expected["routes"][0]["count"] == 3
     assert within(expected, reported(VERSION_1 / mode, cwd=tmp_path))
@@ -186,11 +215,17 @@ def opens(path, out):
     return True
 
 
-@pytest.mark.parametrize("mode", ["wall", "both", "sample", "lines"])
-def test_fuzzed_recordings(mode, tmp_path):
-    choose, folder, outcomes = random.Random(mode), shutil.copytree(VERSION_1 / mode, tmp_path / "run"), set()
-    for _ in range(150):
-        path = choose.choice(sorted(folder.glob("*.jsonl")))
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"format-1/{mode}" for mode in ("wall", "both", "sample", "lines")),
+        *(pytest.param(f"format-2/{mode}", marks=pytest.mark.heavy) for mode in ("wall", "both", "sample")),
+    ],
+)
+def test_fuzzed_recordings(name, tmp_path):
+    choose, folder, outcomes = random.Random(name), shutil.copytree(VERSION_1.parent / name, tmp_path / "run"), set()
+    for _ in range(150 if name.startswith("format-1") else 50):
+        path = choose.choice(sorted([*folder.glob("*.jsonl"), *folder.glob("*.samples")]))
         original = path.read_bytes()
         path.write_bytes(mutate(original, choose))
         outcomes.add(opens(folder, tmp_path))

@@ -12,6 +12,7 @@ from tbprof.model import Function, Label, StackNode
 _KNOWN_TO_WAIT, _ANY_OTHER = 2, 5
 _LEAST_RATIO, _SURE_RATIO = 20, 200  # for any other, whatever the load
 _TELLING_WORK = 5_000_000
+_MAY_ALSO_WAIT = 2  # of the functions that were off the cpu longest
 # A busy machine takes the core away here and there, where a real wait gathers in one function.
 _GATHERED_SHARE, _GATHERED_TIME = 0.05, 100_000_000
 
@@ -53,14 +54,19 @@ class MachineLoad:
     @cached_property
     def slowdown(self) -> float:
         """How many times its cpu time the usual work took, for want of a core. It is 1 on a quiet machine."""
-        return _usual_ratio([spent for by in self._spent.values() for f, spent in by.items() if _only_computes(f)])
+        working = [spent for by in self._spent.values() for f, spent in by.items() if _only_computes(f)]
+        # Small functions seldom lose the core, so their median can miss a busy machine where their sum does not.
+        plausible = [spent for spent in working if spent.time <= _LEAST_RATIO * spent.cpu]
+        plausible = sorted(plausible, key=lambda spent: spent.cpu - spent.time)[_MAY_ALSO_WAIT:]
+        in_all = sum(time for time, _ in plausible) / max(sum(cpu for _, cpu in plausible), _TELLING_WORK)
+        return max(_usual_ratio(working), in_all)
 
     def _find_waiters(self, spent: dict[Function, _Spent]) -> set[Function]:
         gathered = min(_GATHERED_SHARE * sum(time for time, _ in spent.values()), _GATHERED_TIME)
 
         def waited(function: Function, time: int, cpu: int) -> bool:
             if waits.is_known_to_wait(function):
-                return time > _KNOWN_TO_WAIT * self.slowdown * cpu
+                return time > max(_KNOWN_TO_WAIT * self.slowdown * cpu, 0 if function.is_builtin else gathered)
             # The kernel takes the core from a thread that asks for its cpu time, more readily than from any other.
             if time <= max(gathered, _LEAST_RATIO * cpu) or function.name.startswith("<built-in method time."):
                 return False

@@ -68,10 +68,11 @@ def keep_labels(profile: Profile, wanted: Callable[[Label], bool]) -> Profile:
 
 
 def _matching(flag: str, text: str | None, names: set[str]) -> set[str] | None:
-    """The names that equal `text` or, if none does, those that contain it."""
+    """The names that equal `text`, with or without a detail in brackets, or, if none does, those that contain it."""
     if text is None:
         return None
-    found = {text} & names or {name for name in names if text.lower() in name.lower()}
+    found = {name for name in names if name == text or name.startswith(f"{text} [")}
+    found = found or {name for name in names if text.lower() in name.lower()}
     if not found:
         known = ", ".join(sorted(names)[:_LISTED]) + (", ..." if len(names) > _LISTED else "")
         raise UserError(f"{flag} {text} matches nothing. This profile has: {known or 'none'}.")

@@ -144,6 +144,6 @@ def estimate_stacks(profile: Profile, measure: str, splits: int = MOST_SPLITS) -
 
 
 def stacks_of(profile: Profile, measure: str) -> Stacks:
-    if profile.stacks or not profile.calls:
-        return Stacks(profile.stacks, estimated=False)
+    if profile.paths or not profile.calls:
+        return Stacks(profile.paths, estimated=False)
     return Stacks(estimate_stacks(profile, measure), estimated=True)

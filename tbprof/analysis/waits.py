@@ -62,6 +62,7 @@ _CLIENTS = {
     GRPC: r"grpc/.*",
     HTTP: r"(urllib3?|requests|httpx|httpcore)/.*|(http/client|aiohttp/client\w*|tornado/\w*httpclient)\.py",
 }
+_COMPILED_DRIVERS = ("grpc/", "psycopg/", "asyncpg/", "MySQLdb/", "sqlalchemy/engine/default.py")
 # These also lie at the root of a thread, so they count only near the top of the stack.
 _PRIMITIVES = {
     THREAD: r"concurrent/futures/_base\.py|asyncio/threads\.py|anyio/(to|from)_thread\.py|asgiref/sync\.py",
@@ -103,8 +104,8 @@ def _library(file: str) -> tuple[str | None, str | None]:
 
 
 def is_known_to_wait(function: Function) -> bool:
-    """Whether waiting is a part of its job: it does input or output, or belongs to a client of some service."""
-    return _may_wait_on(function) is not None or _library(function.file)[0] is not None
+    """Whether waiting is a part of its job: it does input or output, or calls a driver that profile hooks miss."""
+    return _may_wait_on(function) is not None or function.file.startswith(_COMPILED_DRIVERS)
 
 
 def waits_on(frames: Iterable[Function]) -> str:

@@ -1,11 +1,13 @@
 """From a recording to a file that another viewer opens."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.stacks import ESTIMATE, Stacks, stacks_of
 from tbprof.errors import UserError
+from tbprof.model import NOTHING, Amounts
 from tbprof.render.callgrind import to_callgrind
 from tbprof.render.chrome_trace import how_it_is_thinned, to_chrome_trace
 from tbprof.render.folded import to_folded
@@ -40,6 +42,14 @@ def _stacks(analysis: Analysis) -> tuple[Stacks, tuple[str, ...]]:
     stacks = stacks_of(analysis.profile, analysis.measure)
     if not any(node.own[analysis.measure] for node in stacks.nodes):
         raise _lack(analysis, "stacks", "`tbprof both` and `tbprof sample` record them.")
+    if not (stacks.estimated or analysis.profile.stacks):
+        # Beside yappi's rows they are a sample, whose counts mean nothing and whose other clock was not asked for.
+        clock = analysis.measure
+        nodes = [
+            node._replace(calls=0, own=Amounts({clock: node.own[clock]}) if node.own[clock] else NOTHING)
+            for node in stacks.nodes
+        ]
+        stacks = stacks._replace(nodes=nodes)
     return stacks, (ESTIMATE,) * stacks.estimated
 
 
@@ -60,7 +70,8 @@ def _speedscope(analysis: Analysis) -> Export:
 
 def pprof(analysis: Analysis, budget: Budget | None = None) -> Export:
     stacks, remarks = _stacks(analysis)
-    content, folding = to_pprof(analysis.profile, analysis.measure, stacks, budget or Budget())
+    profile = analysis.profile if analysis.profile.stacks else replace(analysis.profile, counted=False)
+    content, folding = to_pprof(profile, analysis.measure, stacks, budget or Budget())
     return Export(content, (*remarks, *folding))
 
 

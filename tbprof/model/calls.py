@@ -35,6 +35,11 @@ class Function(NamedTuple):
         return self.path == BUILTIN_FILE
 
     @property
+    def is_template(self) -> bool:
+        """Its lines are those of the Python that the template was compiled to, which nobody can look up."""
+        return self.path.endswith((".html", ".htm", ".j2", ".jinja", ".jinja2", ".xml", ".txt"))
+
+    @property
     def short_name(self) -> str:
         """Enough to know it by in a sentence, such as "data_compat.migrate_event" or "list.append"."""
         if self.is_builtin:

@@ -30,6 +30,10 @@ def correction(profile: Profile) -> str:
     return "times corrected for tracing" if profile.corrected else "raw times, with the cost of tracing"
 
 
+def _was_busy(analysis: Analysis) -> bool:
+    return bool(analysis.profile.paths) and analysis.paths.slowdown >= _BUSY_MACHINE
+
+
 def facts(analysis: Analysis) -> list[str]:
     profile, measure = analysis.profile, analysis.measure
     others = ", ".join(other for other in profile.clocks or profile.measures if other != measure)
@@ -40,7 +44,7 @@ def facts(analysis: Analysis) -> list[str]:
     elif profile.sample_interval:
         samples = round(sum(row.tottime for row in analysis.functions) / profile.sample_interval)
         found.append(f"samples: {samples:,}, one per thread every {duration(profile.sample_interval)}")
-    if measure == "wall" and profile.paths and analysis.paths.slowdown >= _BUSY_MACHINE:
+    if measure == "wall" and _was_busy(analysis):
         found.append(f"busy machine: work took {analysis.paths.slowdown:.1f}x")
     if profile.labelled:
         found.append(f"recording: {os.path.basename(profile.source)}")
@@ -152,6 +156,6 @@ def routes(analysis: Analysis, style: Style, top: int) -> list[str]:
     for rank, (line, route) in enumerate(zip(rows, shown, strict=True)):
         lines.append(line)
         if rank < _ROUTES_EXPLAINED and not route.is_stream:
-            lines += _wrapped("is:  ", split_in_words(route))
+            lines += _wrapped("is:  ", split_in_words(route, busy=_was_busy(analysis)))
             lines += _explain(analysis, lambda label, name=route.name: label.route == name)  # type: ignore[misc]
     return [*lines, "... [see profile-routes.txt]"]

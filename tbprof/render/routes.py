@@ -15,8 +15,11 @@ def _split(row: RouteRow) -> list[str]:
     return list(map(duration, parts))
 
 
-def split_in_words(row: RouteRow) -> str:
-    return "{} of work + {} of waits + {} for the profiler".format(*_split(row)) if row.split else ""
+def split_in_words(row: RouteRow, *, busy: bool) -> str:
+    work, wait, cost = _split(row)
+    return (
+        f"{work} of work + {wait} of waits{' (also for a core)' * busy} + {cost} for the profiler" if row.split else ""
+    )
 
 
 def route_table(rows: Sequence[RouteRow], *, with_split: bool = True) -> str:

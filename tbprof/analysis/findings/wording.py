@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import dropwhile
+from itertools import dropwhile, groupby
 
 from tbprof import model
 from tbprof.analysis import words
@@ -24,6 +24,8 @@ def name(function: Function) -> str:
     """As its author would say it. The file stands beside it."""
     if function.is_builtin:
         return function.short_name
+    if function.is_template:
+        return f"the template {function.file.rpartition('/')[2]}"
     if function.name == "<module>":
         return f"the body of {_module_name(function)}"
     owners, _, local = function.name.rpartition(".<locals>.")
@@ -33,6 +35,7 @@ def name(function: Function) -> str:
 def _chain(callers: Trail, width: int) -> str:
     """The first and as many of the last as fit: the handler, and the steps just before the cause."""
     steps = [_module_name(caller) if caller.name == "<module>" else name(caller) for caller in callers]
+    steps = [step for step, _ in groupby(steps)]
     text = " > ".join(steps)
     for cut in range(2, len(steps)):
         if len(text) > width:
@@ -132,4 +135,8 @@ def totals(evidence: Evidence, scope: Scope) -> str:
 
 def at(finding: Finding, cause: Cause | None) -> Finding:
     """The finding, pointing at the cause's line."""
-    return finding._replace(function=cause.function, line=cause.line, stack=cause.stack) if cause else finding
+    if cause is None:
+        return finding
+    return finding._replace(
+        function=cause.function, line=0 if cause.function.is_template else cause.line, stack=cause.stack
+    )

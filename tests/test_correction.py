@@ -85,7 +85,7 @@ def test_without_the_c_extension_times_are_raw(mode, copy, tmp_path):
     for build in copy.glob("agent/*.so"):
         build.unlink()
     # This environment's Python would find the build in the checkout.
-    report = record(mode, "--", sys._base_executable, "app.py", cwd=tmp_path).report()
+    report = record(mode, "--", os.path.realpath(PYTHON), "app.py", cwd=tmp_path).report()
     assert (report.calls("leaf"), report["corrected"]) == (300_000, False)
     assert report.warns("Times are raw, as tbprof's C extension is not built")
 

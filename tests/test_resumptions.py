@@ -80,7 +80,7 @@ def test_an_async_generator_is_not_charged_its_consumers_time(run):
 def test_a_throw_passes_through_the_generator_that_delegates(run):
     report = run.report("--callers=catching")
     assert [caller["name"] for caller in report.function("catching")["callers"]] == ["delegating"]
-    assert report.function("delegating")["cumtime"] >= 0.035
+    assert run.report().function("delegating")["cumtime"] >= 0.035
 
 
 def test_no_time_is_negative_and_own_time_is_within_cumulative(run):

@@ -61,7 +61,7 @@ def test_twins_have_a_row_each(run):
 
 def test_pstats_keeps_the_twins_and_finds_no_recursion(run):
     stats = pstats.Stats(str(run.folder / "profile.pstats")).stats
-    twins = [row[:2] for (path, _, name), row in stats.items() if name.startswith(("Cheap.", "Dear.__init"))]
+    twins = [row[:2] for (path, _, name), row in stats.items() if name in ("Cheap.__init__", "Dear.__init__")]
     twins += [row[:2] for (path, _, name), row in stats.items() if path.endswith("app.py") and "<lambda>" in name]
     assert sorted(twins) == [(5, 5), (7, 7), (100, 100), (300, 300)]
 

@@ -50,7 +50,8 @@ static inline Function *known_function(PyCodeObject *code)
 /* A builtin goes by its definition and this. Every type's __new__ shares one, and a freed one's address comes back. */
 static inline uintptr_t builtin_detail(PyObject *callable, const PyMethodDef *definition)
 {
-    if (unlikely(definition->ml_flags == (METH_VARARGS | METH_KEYWORDS)) && !Py_IS_TYPE(callable, &PyMethodDescr_Type)) {
+    bool like_new = (definition->ml_flags & ~(METH_VARARGS | METH_FASTCALL)) == METH_KEYWORDS;
+    if (unlikely(like_new) && !Py_IS_TYPE(callable, &PyMethodDescr_Type)) {
         PyObject *owner = ((PyCFunctionObject *)callable)->m_self;
         if (owner && PyType_Check(owner))
             return (uintptr_t)owner;

@@ -18,6 +18,7 @@ from tbprof.model import Function
 _TIMES_ANY_LATER = 3
 # Every framework puts off some imports, and the user has no line to change.
 _FRAMEWORKS_OWN = 5 * NOTICEABLE
+_MODULE_PARTS = 3
 _COMPILERS = {
     "regular expressions": re.compile(r"(re/_compiler|sre_compile)\.py"),
     "templates": re.compile(r"jinja2/(compiler|parser|lexer|visitor)\.py|mako/(codegen|lexer)\.py"),
@@ -56,7 +57,7 @@ def _chore(paths: Paths, pieces: list[Piece], asker: Function) -> str | None:
         stack = stack[stack.index(asker) :]
         if (module := _imported(stack)) is not None:
             chores["importing"] += piece.time
-            modules[module] += piece.time * bool(module)
+            modules[".".join(module.split(".")[:_MODULE_PARTS])] += piece.time * bool(module)
         else:
             kinds = (kind for kind, files in _COMPILERS.items() if any(files.fullmatch(f.file) for f in stack))
             chores[next((f"compiling {kind}" for kind in kinds), None)] += piece.time

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import platform
 import re
 import signal
 import subprocess
@@ -12,6 +13,10 @@ from pathlib import Path
 
 import pytest
 from support import CASES, PYTHON, ROOT, fetch, launch, profile_program, record, refusal, tbprof, write_program
+
+from tbprof.analysis.profile_analysis import Analysis
+from tbprof.model import Profile, Resident, Unit
+from tbprof.recording.load import load
 
 MB = 10**6
 BLOCK = 2**20 + 50_000
@@ -52,6 +57,123 @@ def test_the_line_is_named(cached):
     for text in (cached.stdout, (cached.folder / "profile-lines.txt").read_text()):
         assert re.search(r"10\d\.\d MB +10\d\.\d MB +GET /search +growing_cache.py:8\(remember\)", text)
     assert "remember" not in cached.text("--route=/render")
+
+
+def test_the_first_screen_says_who_keeps_and_who_borrows(cached):
+    keeps, borrows = cached.report()["findings"]
+    assert [(f["kind"], f["route"], f["function"], f["line"], f["bytes"]) for f in (keeps, borrows)] == [
+        ("memory", "GET /search", "remember", 8, about(100 * MB)),
+        ("memory", "GET /render", "draw", 11, about(80 * MB)),
+    ]
+    screen = cached.stdout.split("\n")[1:26]
+    assert max(map(len, screen)) <= 100
+    assert re.search(
+        r"1\. GET /search: holds 10\d MB after 20 requests, and grows by 5\.\d MB with each", "".join(screen)
+    )
+    assert 75 <= int(re.search(r"explains (\d+)% of the 1\d\d MB", "".join(screen))[1]) <= 100
+    assert not re.search(r"time went|slow|seconds", cached.stdout + (cached.folder / "profile.txt").read_text())
+    assert cached.report("--measure=peak_bytes", "--route=/render")["findings"][0]["function"] == "draw"
+
+
+@pytest.fixture(scope="module")
+def bounded(tmp_path_factory):
+    routes = ["/leak", "/recent", "/first", "/borrow"]
+    return record("memory", "--", PYTHON, CASES / "caches.py", *routes, cwd=tmp_path_factory.mktemp("bounded"))
+
+
+def trends(run):
+    return {f["route"]: re.search("grows|levelled off|$", f["text"])[0] for f in run.report()["findings"]}
+
+
+def test_a_bounded_cache_is_not_called_a_leak(bounded):
+    assert trends(bounded) == {"GET /leak": "grows", "GET /recent": "levelled off", "GET /first": "levelled off"}
+
+
+def test_one_buffer_that_is_moved_as_it_grows(tmp_path):
+    run = record("memory", "--", PYTHON, CASES / "caches.py", "/journal", "/borrow", cwd=tmp_path)
+    assert trends(run) == {"GET /journal": "grows"}
+
+
+def test_middleware_is_one_finding_and_blocks_of_small_objects_are_doubted(tmp_path):
+    source = """
+        from tbprof.middleware import WSGIMiddleware
+        log, numbers = [], []
+        def audit():
+            log.append(bytes(100_000))
+        def count():
+            for start in range(1000):
+                numbers.append([0.5 + start + step for step in range(8)])
+        def app(environ, start_response):
+            audit()
+            if environ["PATH_INFO"] == "/a":
+                count(), count(), count()
+            start_response("200 OK", [])
+            return [b"ok"]
+        for path in "abcdefgh" * 16:
+            body = WSGIMiddleware(app)({"REQUEST_METHOD": "GET", "PATH_INFO": f"/{path}"}, lambda *start: None)
+            list(body), body.close()
+    """
+    report = profile_program("memory", tmp_path, source).report()
+    texts = {finding["function"].partition(".")[0]: finding["text"] for finding in report["findings"]}
+    assert re.match(
+        r"holds 1\d MB after 128 requests, and grows by 1\d\d kB with each; in audit, on 8 routes", texts["audit"]
+    )
+    assert "--small-objects" in texts["count"] and "--small-objects" not in texts["audit"]
+
+
+def test_a_diff_is_in_bytes(cached, bounded, tmp_path):
+    runs = (bounded.recording, cached.recording)
+    text = tbprof("diff", *runs, cwd=tmp_path).stdout
+    assert re.search(r"0 B +10\d\.\d MB +\+10\d\.\d MB +0 -> 20 +GET /search", text)
+    assert not re.search(r"\d ms|time", text.replace(str(CASES), ""))
+    changes = json.loads(tbprof("diff", "--json", *runs, cwd=tmp_path).stdout)
+    first = changes["functions"][0]
+    assert (first["name"], first["tottime"], changes["time"]) == ("remember", None, None)
+    assert first["retained_bytes"] == changes["routes"][0]["retained_bytes"] == {"old": 0, "new": about(100 * MB)}
+
+
+def resident_megabytes(run):
+    events = json.loads((run.folder / "profile-trace.json").read_text())["traceEvents"]
+    return [value for event in events if event.get("cat") == "memory" for value in event["args"].values()]
+
+
+def test_resident_memory_is_in_the_trace_of_any_mode(cached, tmp_path):
+    assert max(resident_megabytes(cached)) > 100
+    assert max(resident_megabytes(profile_program("cpu", tmp_path, "held = b'x' * 100_000_000"))) > 100
+
+
+@pytest.mark.parametrize(
+    ("megabytes", "told"),
+    [
+        (lambda second: 5 * second, True),
+        (lambda second: second, False),
+        (lambda second: 20 * min(second, 25), False),  # a cache that is full
+        (lambda second: 500 * (second > 30), False),  # one large job
+        (lambda second: 20 * second * (second % 2), False),  # borrowed
+    ],
+)
+def test_a_time_profile_tells_of_resident_memory_that_rises_steadily(megabytes, told):
+    profile = Profile(
+        "wall",
+        ("wall",),
+        units=[Unit(1, 1, "main", "GET /", second * 10**9, 1000, 200, 1) for second in range(41)],
+        resident=[Resident(1, second * 10**9, (80 + megabytes(second)) * MB) for second in range(43)],
+    )
+    found = [(finding.size, finding.command) for finding in Analysis(profile).findings if finding.kind == "memory"]
+    assert found == [(150 * MB, ("memory",))] * told
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc tells what memray's tables take")
+def test_a_thread_that_has_ended_costs_next_to_nothing(tmp_path):
+    source = """
+        import threading
+        for _ in range(1000):
+            thread = threading.Thread(target=bytes, args=[5000])
+            thread.start()
+            thread.join()
+    """
+    (heap,) = load(profile_program("memory", tmp_path, source).recording).heaps
+    assert 0 < heap.profiler < 1000 * 4096  # memray sets 8 kB aside for each thread whose frames it has seen
 
 
 def test_only_our_own_recording_is_kept(cached):
@@ -113,8 +235,8 @@ def test_tasks_threads_and_pools_keep_their_route(tmp_path):
         kit.serve_asgi(app, ["/direct", "/tasks", "/pooled"] * 4, width=6)
     """
     run = profile_program("memory", tmp_path, source)
-    by_route = {route: kept(run.report(f"--route=/{route}"), "keep") for route in ("direct",)}
-    assert by_route == {"direct": about(4 * MB)}
+    by_route = {route: kept(run.report(f"--route=/{route}"), "keep") for route in ("direct", "tasks", "pooled")}
+    assert by_route == {"direct": about(4 * MB), "tasks": about(8 * MB), "pooled": about(12 * MB)}
 
 
 @pytest.mark.every_python
@@ -313,5 +435,6 @@ def test_names_what_holds_tensorboards_scalars(tmp_path):
     run = record("memory", *flags, cwd=tmp_path)
     loading = run.report("--activity=loading")["functions"]
     assert max(loading, key=lambda row: row["retained_bytes"])["name"] == "migrate_event"
+    assert run.report()["findings"][0]["function"] == "migrate_event"
     explained = int(re.search(r"explains (\d+)% of", run.stdout)[1])
     assert 50 <= explained <= 110

@@ -146,9 +146,14 @@ def test_samples_and_no_invented_counts(served):
     assert "call counts" in refusal("export", "--format=pstats", "-o", "out.pstats", cwd=served.folder)
 
 
+def test_a_finding_has_the_line_that_was_running(served):
+    (finding,) = (found for found in served.report("--route=/left")["findings"] if found["function"] == "spin")
+    assert SERVER.split("\n")[finding["line"] - 1].strip() in ("while time.monotonic() < end:", "pass")
+
+
 def test_a_wait_is_idle_only_outside_requests(served):
-    assert "(waiting)" in names(served, "--route=/right")
-    assert "(waiting)" not in names(served, "--route=/left")
+    assert "(waiting: sleep)" in names(served, "--route=/right")
+    assert not [name for name in names(served, "--route=/left") if name.startswith("(waiting")]
     assert "waiting, idle" in served.text("--thread=main")
     assert "waiting, idle" not in served.text("--route=/right")
 
@@ -227,6 +232,7 @@ def test_pid_samples_a_family_and_leaves_it_running(tmp_path):
     assert names(run) >= {"parent_work", "child_work"}
     assert names(run, f"--process={server.pid}", "--thread=parent_work") >= {"spin"}
     assert run.report().warns("already running")
+    assert "Resident memory" in (tmp_path / "profile-trace.json").read_text()
     assert not run.report().warns("No requests were served")
 
 
@@ -366,4 +372,15 @@ def test_what_py_spy_cannot_read_is_told(tmp_path):
     """
     report = profile_program("sample", tmp_path, source, check=False).report()
     assert report.warns("a stack over 4,096 frames deep")
-    assert report.warns(r"caf\xe9/odd.py', which ran for about")
+    assert report.warns(r"caf\xe9/odd.py', ran for about")
+    assert not report.warns("lower --rate")
+
+
+@linux_only
+def test_a_working_folder_whose_name_is_not_utf8(tmp_path):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    source = "import threading\nprint(flush=True)\nthreading.Event().wait()"
+    with already_running(folder, source) as server:
+        run = record("sample", f"--pid={server.pid}", "--duration=0.5", FAST, cwd=folder)
+    assert "Event.wait" in names(run)
+    assert run.report().warns(r"caf\xe9', so its functions there are missing")

@@ -9,6 +9,7 @@ from tbprof.analysis import words
 from tbprof.analysis.memory import Holder, LineRow, by_line, growth, holders
 from tbprof.analysis.overview import title
 from tbprof.analysis.profile_analysis import Analysis
+from tbprof.analysis.routes import units_noun
 from tbprof.model import Profile
 from tbprof.render.style import Style
 from tbprof.render.table import size, table
@@ -38,13 +39,17 @@ def _explained(profile: Profile) -> list[str]:
 
 def closing_lines(analysis: Analysis) -> list[str]:
     """What the first screen says below its findings."""
+    units = units_noun(analysis.routes) + "s"
+    groups = {**_GROUPS, model.REQUESTS: units}
     parts: Counter[str] = Counter()
     for holder in holders(analysis.profile):
-        name = _IMPORTED if holder.imported else _GROUPS.get(holder.activity) or title(holder.activity)
+        name = _IMPORTED if holder.imported else groups.get(holder.activity) or title(holder.activity)
         parts[name] += holder.retained
     if not parts.total():
         return []
     shown = [(name, held) for name, held in parts.most_common(_LARGEST_PARTS) if held >= parts.total() / 100]
+    if analysis.routes and units not in dict(shown):  # that they hold next to nothing is news
+        shown.append((units, parts[units]))
     held = f"{words.size(parts.total())} held: {', '.join(f'{name} {words.size(held)}' for name, held in shown)}"
     # A process's growth cannot be split by route.
     narrowed = analysis.selection.route or analysis.selection.activity or analysis.selection.thread

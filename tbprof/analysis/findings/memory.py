@@ -111,7 +111,8 @@ def _ranked(evidence: Evidence, everyone: Sequence[Holder]) -> Iterator[_Ranked]
         if trend is Trend.GROWS or holder.retained >= large:
             weight = holder.peak if at_peak else holder.retained * (_GROWS if trend is Trend.GROWS else _KEEPS)
             yield _Ranked(weight, _keeping(evidence, holder, trend))
-    for holder in own:
+    # A server's own buffers come and go, and the user can do nothing about them.
+    for holder in (one for one in own if one.route or profile.is_user_code(one.line.function)):
         if (borrowed := holder.peak - holder.retained) >= max(large, holder.retained):
             headline = f"borrowed {words.size(borrowed)} at the peak, and gave it back"
             yield _Ranked(borrowed * (1 if at_peak else _BORROWS), _finding(evidence, holder, headline, borrowed))

@@ -89,8 +89,7 @@ class MemoryEngine(Engine):
 
     def begin_thread(self) -> None:
         if self._tracking:
-            self._tracker.hook_thread()
-            self._lanes.enter(Owner(threads.current_role(), labels.BASE))
+            self._lanes.enter(Owner(threads.current_role(), labels.BASE), is_new=True)
 
     def end_thread(self) -> None:
         if self._tracking:

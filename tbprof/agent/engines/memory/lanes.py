@@ -9,12 +9,10 @@ from __future__ import annotations
 import sys
 from _thread import _local
 from collections import defaultdict
-from functools import partial
 from itertools import count
 from typing import NamedTuple
 
 from tbprof.agent import labels, threads
-from tbprof.agent.atomic import in_one_go
 from tbprof.agent.engines.memory.tracker import Tracker
 
 _FIRST_NUMBER = 2**40  # beyond any that memray gives out
@@ -44,29 +42,28 @@ class Lanes:
     def owner(self, number: int) -> Owner:
         return self._owners.get(number, _STRANGER)
 
-    def enter(self, owner: Owner) -> None:
+    def enter(self, owner: Owner, *, is_new: bool = False) -> None:
         """Two threads never share a number at once, as memray keeps one stack for each."""
         try:
             number = self._free[owner].pop()
         except IndexError:
             number = next(self._numbers)
             self._owners[number] = owner
-        self._move_to(number)
+        self._note_move(number, self._tracker.renumber_thread(number, hook=is_new))
 
     def rebuild_stack(self) -> None:
         if self._borrowed.number is not None:
             self._tracker.renumber_thread(self._borrowed.number)
 
     def leave(self) -> None:
-        if self._borrowed.number is not None and self._move_to(None):
-            # With no frames to tell of, what is left of the thread costs memray next to nothing.
-            in_one_go(partial(sys.setprofile, None))
+        """With no hook, what is left of the thread has no frames to tell of. Another profiler's hook stays."""
+        if self._borrowed.number is not None:
+            is_ours = sys.getprofile() is None  # as memray's has no object
+            self._note_move(None, self._tracker.renumber_thread(None, unhook=is_ours))
 
-    def _move_to(self, number: int | None) -> bool:
+    def _note_move(self, number: int | None, left: int | None) -> None:
         borrowed, self._borrowed.number = self._borrowed.number, number
-        left = self._tracker.renumber_thread(number)
         if left is None:
             self.lost_a_thread = True
         elif left == borrowed:
             self._free[self._owners[left]].append(left)
-        return left is not None

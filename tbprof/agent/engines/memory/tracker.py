@@ -23,6 +23,7 @@ Frame = tuple[str, str, int]  # bare name, path, and the line that was running
 _CORE = "memray._memray"
 _SNAPSHOT_MILLISECONDS = 25
 _BLOCK, _PAGE = 2**20, 2**12  # Python cuts its small objects from blocks of the first size
+_UNHOOK = partial(sys.setprofile, None)
 _WHOLE_STACK = 2**31  # asking for a number of frames also keeps memray from hiding those that started it
 
 
@@ -86,6 +87,7 @@ class Tracker:
         self._core = _load_core(own_folder)
         self.small_objects = small_objects
         self._switch = self._core.greenlet_trace_function
+        self._hook = partial(self._core.start_thread_trace, None, "call", None)
         self._running: Any = None
 
     def start(self, path: str) -> None:
@@ -111,16 +113,19 @@ class Tracker:
         """This is when memray writes its capture."""
         in_one_go(partial(self._running.__exit__, None, None, None))
 
-    def hook_thread(self) -> None:
-        in_one_go(partial(self._core.start_thread_trace, None, "call", None))
-
-    def renumber_thread(self, number: int | None) -> int | None:
+    def renumber_thread(self, number: int | None, *, hook: bool = False, unhook: bool = False) -> int | None:
         """Give the calling thread this number, or a new one. Returns the old one, or None if memray lost its hook.
 
-        memray takes this for a switch between two greenlets, each of which bears its number.
+        memray takes this for a switch between two greenlets, each of which bears its number. It sets 8 kB aside for
+        good for each number under which it sees a frame, so nothing is allocated between the hook and the switch.
         """
         origin = SimpleNamespace()
-        self._switch("switch", (origin, SimpleNamespace(_memray_tid=number)))
+        switch = partial(self._switch, "switch", (origin, SimpleNamespace(_memray_tid=number)))
+        if hook or unhook:
+            steps = (self._hook, switch) if hook else (switch, _UNHOOK)
+            in_one_go(partial(list, map(partial.__call__, steps)))
+        else:
+            switch()
         return getattr(origin, "_memray_tid", None)
 
     def follow_greenlets(self, on_switch: Callable[[Any, Any], None]) -> None:

@@ -110,8 +110,7 @@ def test_middleware_is_one_finding_and_blocks_of_small_objects_are_doubted(tmp_p
             start_response("200 OK", [])
             return [b"ok"]
         for path in "abcdefgh" * 16:
-            body = WSGIMiddleware(app)({"REQUEST_METHOD": "GET", "PATH_INFO": f"/{path}"}, lambda *start: None)
-            list(body), body.close()
+            list(WSGIMiddleware(app)({"REQUEST_METHOD": "GET", "PATH_INFO": f"/{path}"}, lambda *start: None))
     """
     report = profile_program("memory", tmp_path, source).report()
     texts = {finding["function"].partition(".")[0]: finding["text"] for finding in report["findings"]}
@@ -125,7 +124,7 @@ def test_a_diff_is_in_bytes(cached, bounded, tmp_path):
     runs = (bounded.recording, cached.recording)
     text = tbprof("diff", *runs, cwd=tmp_path).stdout
     assert re.search(r"0 B +10\d\.\d MB +\+10\d\.\d MB +0 -> 20 +GET /search", text)
-    assert not re.search(r"\d ms|time", text.replace(str(CASES), ""))
+    assert not re.search(r"\d ms|\btime\b", text)
     changes = json.loads(tbprof("diff", "--json", *runs, cwd=tmp_path).stdout)
     first = changes["functions"][0]
     assert (first["name"], first["tottime"], changes["time"]) == ("remember", None, None)

@@ -128,7 +128,7 @@ def test_a_diff_is_in_bytes(cached, bounded, tmp_path):
     changes = json.loads(tbprof("diff", "--json", *runs, cwd=tmp_path).stdout)
     first = changes["functions"][0]
     assert (first["name"], first["tottime"], changes["time"]) == ("remember", None, None)
-    assert first["retained_bytes"] == changes["routes"][0]["retained_bytes"] == {"old": 0, "new": about(100 * MB)}
+    assert [row["retained_bytes"] for row in (first, changes["routes"][0])] == [{"old": 0, "new": about(100 * MB)}] * 2
 
 
 def resident_megabytes(run):

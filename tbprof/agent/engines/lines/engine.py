@@ -84,7 +84,7 @@ class LinesEngine(Engine):
             self._told_of_hook = True
             journal.note(
                 "trace hook",
-                "Another tool, such as coverage.py or a debugger, took the trace hook, so lines that ran meanwhile "
+                "Another tool, such as coverage.py or a debugger, took the trace hook. Lines that ran meanwhile "
                 "are missing. Turn it off, or use Python 3.12 or later.",
             )
 

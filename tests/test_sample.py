@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 import venv
 
 import pytest
@@ -34,7 +35,6 @@ from tbprof.recording.own_code import PACKAGE, OwnCode
 from tbprof.recording.sampler_link import ACTIVITY_FRAME
 from tbprof.recording.writer import PROFILER_TAG
 
-pytestmark = pytest.mark.every_python
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses prctl or /proc")
 
 # At this rate, the chance of no sample in one `spin` is e to the -45.
@@ -114,9 +114,11 @@ def served(tmp_path_factory):
         url = live.url()
         assert [fetch(f"{url}/{path}") for path in ("left", "right")] == [(200, b"done")] * 2
         assert fetch(f"{url}/probed", headers={PROBE_HEADER: "1"})[0] == 200
+        time.sleep(0.15)  # as long as one `spin`, for the server to be seen idle
         return live.stop()
 
 
+@pytest.mark.every_python
 @pytest.mark.parametrize(
     ("only", "expected"),
     [
@@ -132,6 +134,7 @@ def test_work_keeps_its_label(served, only, expected):
     assert names(served, only) & {"left", "right", "set_up", "prepare", "chore", "probed"} == expected
 
 
+@pytest.mark.every_python
 def test_samples_and_no_invented_counts(served):
     report = served.report()
     assert served.returncode == 0
@@ -146,11 +149,13 @@ def test_samples_and_no_invented_counts(served):
     assert "call counts" in refusal("export", "--format=pstats", "-o", "out.pstats", cwd=served.folder)
 
 
+@pytest.mark.every_python
 def test_a_finding_has_the_line_that_was_running(served):
     (finding,) = (found for found in served.report("--route=/left")["findings"] if found["function"] == "spin")
     assert SERVER.split("\n")[finding["line"] - 1].strip() in ("while time.monotonic() < end:", "pass")
 
 
+@pytest.mark.every_python
 def test_a_wait_is_idle_only_outside_requests(served):
     assert "(waiting: sleep)" in names(served, "--route=/right")
     assert not [name for name in names(served, "--route=/left") if name.startswith("(waiting")]
@@ -158,6 +163,7 @@ def test_a_wait_is_idle_only_outside_requests(served):
     assert "waiting, idle" not in served.text("--route=/right")
 
 
+@pytest.mark.every_python
 def test_forked_spawned_and_execed_processes(tmp_path):
     source = f"""{SPIN}
 def spawned(): spin()
@@ -225,6 +231,7 @@ late()
     assert names(run) >= {"early", "late"}
 
 
+@pytest.mark.every_python
 def test_pid_samples_a_family_and_leaves_it_running(tmp_path):
     with already_running(tmp_path, FOREVER) as server:
         run = record("sample", f"--pid={server.pid}", "--duration=1", cwd=tmp_path)
@@ -298,6 +305,7 @@ def test_odd_paths_in_py_spys_output():
     ]
 
 
+@pytest.mark.every_python
 def test_a_frame_is_traced_to_its_definition(tmp_path):
     source = """\
     class A:
@@ -353,6 +361,7 @@ def test_the_agents_records_are_read_in_any_key_order_and_only_when_whole(tmp_pa
 
 
 @linux_only
+@pytest.mark.every_python
 def test_what_py_spy_cannot_read_is_told(tmp_path):
     waiting = """
         import glob, time

@@ -262,8 +262,9 @@ def test_forks_spawns_threads_and_greenlets_add_up_and_nothing_is_printed(tmp_pa
         done.wait()
         import gevent
         def green():
-            gevent.sleep(0)
-            keep(32_000_000)
+            for _ in range(32):
+                gevent.sleep(0)
+                keep(1_000_000)
         gevent.joinall([gevent.spawn(green), gevent.spawn(green)])
     """
     run = profile_program("memory", tmp_path, source)
@@ -273,7 +274,32 @@ def test_forks_spawns_threads_and_greenlets_add_up_and_nothing_is_printed(tmp_pa
     assert kept(report, "keep") == about(124 * MB)
     assert kept(run.report("--thread=bare"), "keep") == about(32 * MB)
     assert report.function("green")["cumulative_retained_bytes"] == about(64 * MB)
+    callers = run.report("--callers=keep", "--thread=main").function("keep")["callers"]
+    assert {row["name"] for row in callers} == {"<module>", "green"}
     assert not report["warnings"]
+
+
+@pytest.mark.every_python
+def test_the_main_thread_leaves_start_up_when_another_begins_to_serve(tmp_path):
+    source = """
+        import threading, urllib.request
+        from wsgiref.simple_server import demo_app, make_server
+        def load():
+            return bytes(10_000_000)
+        def refresh():
+            return bytes(20_000_000)
+        def serve(servers, listening):
+            servers.append(make_server("127.0.0.1", 0, demo_app))
+            listening.set()
+            servers[0].serve_forever()
+        before, servers, listening = load(), [], threading.Event()
+        threading.Thread(target=serve, args=[servers, listening], daemon=True).start()
+        listening.wait()
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{servers[0].server_port}")
+        after = refresh()
+    """
+    findings = profile_program("memory", tmp_path, source).report()["findings"]
+    assert [(f["function"], f["activity"]) for f in findings] == [("refresh", "background"), ("load", "init")]
 
 
 SERVING = """

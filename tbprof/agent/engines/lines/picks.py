@@ -32,7 +32,7 @@ class Pick(NamedTuple):
     name: str  # empty for the whole module
 
     def takes(self, name: str) -> bool:
-        """A class or a function comes with the functions that are defined in it, and a lambda with the one around it."""
+        """A class or a function comes with the functions defined in it, and a lambda with the one around it."""
         name, own = _plain(name), _plain(self.name)
         if definitions.is_anonymous(name):
             return name == own

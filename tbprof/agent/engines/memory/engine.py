@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from _thread import RLock
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tbprof.agent import accounts, journal, labels, quiet, threads
+from tbprof.agent import accounts, journal, labels, native, quiet, threads
 from tbprof.agent.engines.engine import Engine, Settings
 from tbprof.agent.engines.memory import footprint, held, stop_signals
 from tbprof.agent.engines.memory.descriptors import Descriptors
@@ -46,7 +46,7 @@ class MemoryEngine(Engine):
         self._lanes = Lanes(self._tracker)
         self._tracking = False
         self._end: _End | None = None
-        self._tracker.follow_greenlets(self.switch_greenlet)
+        self._main_tag = labels.default_tag()  # as memray has it
 
     def start(self) -> None:
         labels.show_in_frames(self._generations.call_for)
@@ -55,6 +55,7 @@ class MemoryEngine(Engine):
         self._descriptors = Descriptors()
         stop_signals.watch(self._stop_tracking, self._tbprofs_group)
         forks.count_engines_thread()
+        self._tracker.follow_greenlets()
         self._begin()
 
     def _begin(self) -> None:
@@ -65,7 +66,8 @@ class MemoryEngine(Engine):
             journal.note("memory", f"memray could not start in process {os.getpid()}: {error}.")
             return
         self._tracking = True
-        self._lanes.enter(Owner(threads.MAIN, labels.default_tag()))
+        self._main_tag = labels.default_tag()
+        self._lanes.enter(Owner(threads.MAIN, self._main_tag))
 
     def _start_tracker(self) -> None:
         self._capture, self._began = _scratch_file(), quiet.now()
@@ -84,8 +86,20 @@ class MemoryEngine(Engine):
         self._begin()
 
     def set_default_tag(self, tag: int) -> None:
-        if self._tracking and threads.on_main_thread():
-            self._lanes.enter(Owner(threads.MAIN, tag))
+        """Only the main thread can change its own number, and not from code that the hooks do not hear of."""
+        if native.extension is not None:
+            native.extension.try_on_main_thread(self._follow_default_tag)
+        elif threads.on_main_thread():
+            self._follow_default_tag()
+
+    def tick(self) -> None:
+        if self._tracking and self._main_tag != labels.default_tag():
+            self.set_default_tag(labels.default_tag())
+
+    def _follow_default_tag(self) -> None:
+        if self._tracking and self._main_tag != labels.default_tag():
+            self._main_tag = labels.default_tag()
+            self._lanes.enter(Owner(threads.MAIN, self._main_tag))
 
     def begin_thread(self) -> None:
         if self._tracking:
@@ -94,10 +108,6 @@ class MemoryEngine(Engine):
     def end_thread(self) -> None:
         if self._tracking:
             self._lanes.leave()
-
-    def switch_greenlet(self, origin: Any, target: Any) -> None:
-        if self._tracking:
-            self._lanes.rebuild_stack()
 
     def _stop_tracking(self) -> None:
         with self._lock:

@@ -51,10 +51,6 @@ class Lanes:
             self._owners[number] = owner
         self._note_move(number, self._tracker.renumber_thread(number, hook=is_new))
 
-    def rebuild_stack(self) -> None:
-        if self._borrowed.number is not None:
-            self._tracker.renumber_thread(self._borrowed.number)
-
     def leave(self) -> None:
         """With no hook, what is left of the thread has no frames to tell of. Another profiler's hook stays."""
         if self._borrowed.number is not None:

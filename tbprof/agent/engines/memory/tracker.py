@@ -9,10 +9,11 @@ import sys
 from _thread import allocate_lock
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import repeat
 from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple, TypeVar
 
-from tbprof.agent import native
+from tbprof.agent import native, threads
 from tbprof.agent.atomic import in_one_go
 from tbprof.agent.engines.engine import Unavailable, this_python
 from tbprof.agent.imports import when_imported
@@ -118,6 +119,7 @@ class Tracker:
 
         memray takes this for a switch between two greenlets, each of which bears its number. It sets 8 kB aside for
         good for each number under which it sees a frame, so nothing is allocated between the hook and the switch.
+        Never call this while hooks are suspended: memray would keep the frames on the stack after they have gone.
         """
         origin = SimpleNamespace()
         switch = partial(self._switch, "switch", (origin, SimpleNamespace(_memray_tid=number)))
@@ -128,15 +130,27 @@ class Tracker:
             switch()
         return getattr(origin, "_memray_tid", None)
 
-    def follow_greenlets(self, on_switch: Callable[[Any, Any], None]) -> None:
-        """memray guards against frames that a switch has ended only once it has found its own module by name."""
+    def follow_greenlets(self) -> None:
+        """Have memray read the stack afresh at each switch, and keep the thread's number: a new one would cost 8 kB.
 
-        def show_module(greenlet: object) -> None:
-            sys.modules.setdefault(_CORE, self._core)
+        Hooks are suspended while greenlet tells of a switch, so this goes from there to memray through C alone.
+        """
+        same = SimpleNamespace()
+        switches = map(self._switch, repeat("switch"), repeat((same, same)))
+        # Looking `__call__` up makes the switch, and gives a function that takes any arguments.
+        look_up = partial(next, map({None: "".format}.get, switches))
+        on_switch = type("OnSwitch", (), {"__call__": property(look_up)})()
 
-        self._core.greenlet_trace_function = lambda event, pair: on_switch(*pair)
+        def hook(greenlet: Any) -> None:
+            sys.modules.setdefault(
+                _CORE, self._core
+            )  # by which memray finds its function, for threads that run already
+            greenlet.settrace(on_switch)
+            threads.on_start(partial(greenlet.settrace, on_switch))
+
+        self._core.greenlet_trace_function = on_switch
         self._core.print_greenlet_warning = lambda: None
-        when_imported("greenlet", show_module)
+        when_imported("greenlet", hook)
 
     def read(self, path: str) -> tuple[Iterator[Allocation], list[Snapshot]]:
         reader = self._core.FileReader(path)

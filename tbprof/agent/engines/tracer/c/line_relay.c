@@ -3,6 +3,8 @@
  * slow every call of the program, and on 3.10 keep a copy of each frame's variables alive. */
 #include "line_relay.h"
 
+#include "main_thread.h"
+
 #if PY_VERSION_HEX < 0x030C0000
 
 #include <frameobject.h>
@@ -78,14 +80,14 @@ static PyMethodDef methods[] = {
 
 int line_relay_add_to(PyObject *module)
 {
-    return PyModule_AddFunctions(module, methods);
+    return PyModule_AddFunctions(module, methods) < 0 ? -1 : main_thread_add_to(module);
 }
 
 #else
 
-int line_relay_add_to(PyObject *Py_UNUSED(module))
+int line_relay_add_to(PyObject *module)
 {
-    return 0;
+    return main_thread_add_to(module);
 }
 
 #endif

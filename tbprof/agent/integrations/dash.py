@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,9 @@ INTEGRATION = Integration("Dash", tested="4.5")
 callback_names.add_framework("dash")
 
 _titles: dict[object, str] = {}  # by code object
+# The request's callback, for a task that outlives the request.
+_variable: ContextVar[str | None] = ContextVar("tbprof.dash", default=None)
+_requested, _set = partial(_variable.get), partial(_variable.set)
 
 
 def _title(app: Any, callback: object) -> str | None:
@@ -42,6 +46,15 @@ def _add_to_name(request: unit.Unit, title: str) -> None:
     request.rename(routes.HTTP, f"{request.route.route} [{title}]", routes.BY_DETAIL)
 
 
+def _call_it_a_poll(request: unit.Unit) -> None:
+    request.flags |= LONG_LIVED
+    _add_to_name(request, "polling")
+
+
+def _name(title: str) -> Name:
+    return Name(f"callback {title}", routes.BY_FUNCTION)
+
+
 @INTEGRATION.on_import("dash.dash")
 def _callbacks(module: Any) -> None:
     original = module.Dash._execute_callback
@@ -53,12 +66,12 @@ def _callbacks(module: Any) -> None:
             return original(self, func, args, outputs_list, g)
         if request is None or request.route.unit_kind != routes.HTTP:
             # It came by WebSocket, and runs after its message has been dealt with.
-            name = Name(f"callback {title}", routes.BY_FUNCTION)
-            return partial(callbacks.scheduled, name, original(self, func, args, outputs_list, g))
+            return partial(callbacks.scheduled, _name(title), original(self, func, args, outputs_list, g))
         if INTEGRATION.ask(_is_poll, g):
-            title = "polling"
-            request.flags |= LONG_LIVED
-        _add_to_name(request, title)
+            _call_it_a_poll(request)
+        else:
+            _add_to_name(request, title)
+            _set(title)
         return request.route.visibly(original(self, func, args, outputs_list, g))
 
 
@@ -86,6 +99,24 @@ def _heartbeat(module: Any) -> None:
         if request is not None:
             request.flags |= LONG_LIVED
         return original(self)
+
+
+@INTEGRATION.on_import("dash._stream_hub")
+def _generators(module: Any) -> None:
+    """A generator's request only starts it. A task then stores its outputs, and the browser polls for those."""
+    original_pump, original_poll = module.apump_to_storage, module.poll_downlink
+
+    @replaces(module, "apump_to_storage")
+    async def pump(*args: Any, **keywords: Any) -> Any:
+        title = _requested()
+        return await callbacks.awaited(None if title is None else _name(title), original_pump(*args, **keywords))
+
+    @replaces(module, "poll_downlink")
+    def poll(*args: Any, **keywords: Any) -> Any:
+        request = unit.current()
+        if request is not None:
+            _call_it_a_poll(request)
+        return original_poll(*args, **keywords)
 
 
 def _as_unit(name: Name, function: Any, is_async: bool) -> Any:

@@ -68,6 +68,16 @@ def _references(module: Any) -> None:
         return await callbacks.awaited(name, update, awaitable.__class__ is AsyncGeneratorType)
 
 
+@INTEGRATION.on_import("param.reactive")
+def _expressions(module: Any) -> None:
+    original = module.rx._eval_operation
+
+    @replaces(module.rx, "_eval_operation")
+    def eval_operation(self: Any, obj: Any, operation: Any, *args: Any, **keywords: Any) -> Any:
+        name = None if callbacks.is_settled() else INTEGRATION.ask(lambda: _name_if_direct(operation["fn"]))
+        return callbacks.call(name, original, self, obj, operation, *args, **keywords)
+
+
 @INTEGRATION.on_import("panel.param")
 def _async_views(module: Any) -> None:
     original = module.ParamRef._eval_async

@@ -1,0 +1,26 @@
+"""What the visits to the dashboards have in common."""
+
+import re
+
+
+def click(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def answer(page, start):
+    """Wait for the text `START: ...`, and return all of it."""
+    return page.get_by_text(re.compile(rf"^\s*{re.escape(start)}:")).first.inner_text().strip()
+
+
+def press(page, name, start):
+    click(page, name)
+    return answer(page, start)
+
+
+def row(report, route):
+    (found,) = (each for each in report["routes"] if each["route"] == route)
+    return found
+
+
+def errors(report):
+    return {each["route"]: each["errors"] for each in report["routes"] if each["errors"] and each["kind"] != "http"}

@@ -1,14 +1,43 @@
 import pytest
 from browser import chromium, firefox, visit
+from support import profile_program
 
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.render.html.report import to_html
+
+CACHE = """
+    from tbprof.middleware import WSGIMiddleware
+    cache = []
+
+    def remember():
+        cache.append(bytearray(5_000_000))
+
+    def draw():
+        return len(bytearray(80_000_000))
+
+    def app(environ, start_response):
+        remember() if environ["PATH_INFO"] == "/search" else draw()
+        start_response("200 OK", [])
+        yield b"ok"
+
+    served = WSGIMiddleware(app)
+    for path in ["/search"] * 12 + ["/render"]:
+        body = served({"REQUEST_METHOD": "GET", "PATH_INFO": path}, lambda *_: None)
+        list(body)
+        body.close()
+"""
 
 
 @pytest.fixture(scope="package", params=[chromium, pytest.param(firefox, marks=pytest.mark.heavy)])
 def browser(request):
     with request.param() as started:
         yield started
+
+
+@pytest.fixture(scope="package")
+def memory_run(tmp_path_factory):
+    pytest.importorskip("memray")
+    return profile_program("memory", tmp_path_factory.mktemp("memory"), CACHE)
 
 
 @pytest.fixture

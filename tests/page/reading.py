@@ -1,6 +1,7 @@
 """Reading the page as its user does."""
 
 import pytest
+from browser import chromium
 from profiles import MS, function, traced
 from support import eventually
 
@@ -10,6 +11,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=30_000)
 
 VIEWS = ("Overview", "Flame graph", "Functions", "Source", "Timeline")
+ONLY_CHROMIUM = pytest.mark.parametrize("browser", [chromium], indirect=True)
 
 
 def rows(page, selector):

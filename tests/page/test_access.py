@@ -7,11 +7,11 @@ from browser import PHONE, WIDE
 from profiles import MS, function
 from support import ROOT
 
-from page.reading import VIEWS, expect, many_routes, open_view, setting, stalling
+from page.reading import ONLY_CHROMIUM, VIEWS, expect, many_routes, open_view, setting, stalling
 from tbprof.analysis.diff import Diff
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.select import Selection
-from tbprof.model import Listing
+from tbprof.model import Listing, Query
 from tbprof.recording.load import load
 from tbprof.render.html.diff import diff_page
 from tbprof.render.html.report import to_html
@@ -34,18 +34,20 @@ OVERLAPPING = """() => {
 
 
 @pytest.fixture(scope="module")
-def pages(toured):
-    """The report and a diff of real TensorBoard, whose names are long."""
+def pages(toured, memory_run):
+    """The report and a diff of real TensorBoard, whose names are long, and a report of memory."""
     profile = load(toured("wall").recording)
     source = ["def price():", "    return " + "a + " * 40, "    pass"]
     profile.listings = [Listing(function("Shop." * 12 + "price"), source, {2, 3}, {2: 4}, {2: 8 * MS})]
+    statement = "SELECT " + "a_column," * 30 + " FROM book"
+    profile.queries = [Query(profile.units[0].label, statement, function("books"), 1, 3, 3, 6 * MS, 4 * MS)]
     analysis = Analysis(profile)
     diff = Diff(Analysis(profile, selection=Selection(route="scalars")), analysis)
-    return to_html(analysis), diff_page(diff, diff.functions)
+    return to_html(analysis), diff_page(diff, diff.functions), (memory_run.folder / "profile.html").read_text()
 
 
 def each_state(show, pages, fragment, viewport):
-    report, diff = pages
+    report, diff, memory = pages
     with show(report, fragment, viewport=viewport) as page:
         for title in VIEWS:
             open_view(page, title)
@@ -61,6 +63,10 @@ def each_state(show, pages, fragment, viewport):
     with show(stalling(), f"{fragment}&view=timeline", viewport=viewport) as page:
         page.locator("#timeline-list button").first.click()
         yield "a slow request", page
+    with show(memory, fragment, viewport=viewport) as page:
+        for title in ("Overview", "Source"):
+            open_view(page, title)
+            yield f"{title} of memory", page
     with show(diff, fragment, viewport=viewport) as page:
         yield "diff", page
 
@@ -72,6 +78,7 @@ def test_nothing_runs_off_a_phone_or_overlaps(show, pages):
 
 
 @pytest.mark.heavy
+@ONLY_CHROMIUM
 @pytest.mark.parametrize(("theme", "viewport"), [("light", WIDE), ("dark", WIDE), ("dark", PHONE)])
 def test_axe_finds_no_fault(show, pages, theme, viewport):
     if not (AXE.exists() or os.environ.get("CI")):

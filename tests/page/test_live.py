@@ -9,7 +9,7 @@ from support import PYTHON, launch, need, write_program
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
-from page.reading import expect, open_view, setting
+from page.reading import ONLY_CHROMIUM, expect, open_view, setting
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.render.html.page import as_json
 from tbprof.render.html.report import report_data, report_page
@@ -110,6 +110,7 @@ STEPWISE = """
 """
 
 
+@ONLY_CHROMIUM
 @pytest.mark.parametrize("mode", ["both", pytest.param("sample", marks=pytest.mark.heavy)])
 def test_view_follows_a_live_run(browser, tmp_path, mode):
     if mode == "sample":

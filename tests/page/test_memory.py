@@ -13,42 +13,13 @@ from tbprof.recording.load import load
 from tbprof.render.html.diff import diff_page
 from tbprof.render.html.report import report_data
 
-CACHE = """
-    import sys
-    from tbprof.middleware import WSGIMiddleware
-    cache = []
 
-    def remember():
-        cache.append(bytearray(5_000_000))
-
-    def draw():
-        return len(bytearray(80_000_000))
-
-    def app(environ, start_response):
-        remember() if environ["PATH_INFO"] == "/search" else draw()
-        start_response("200 OK", [])
-        yield b"ok"
-
-    served = WSGIMiddleware(app)
-    for path in ["/search"] * 12 + ["/render"]:
-        body = served({"REQUEST_METHOD": "GET", "PATH_INFO": path}, lambda *_: None)
-        list(body)
-        body.close()
-"""
-
-
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    pytest.importorskip("memray")
-    return profile_program("memory", tmp_path_factory.mktemp("memory"), CACHE)
-
-
-def test_a_memory_recording_opens_on_bytes(browser, run):
-    with visit(browser, (run.folder / "profile.html").as_uri()) as page:
+def test_a_memory_recording_opens_on_bytes(browser, memory_run):
+    with visit(browser, (memory_run.folder / "profile.html").as_uri()) as page:
         expect(page.locator("#findings h2")).to_have_text("What holds the memory")
         expect(page.locator("#findings .stake b")).to_have_text(["60.0 MB", "80.0 MB"])
         expect(page.locator("#correction")).to_be_hidden()
-        assert rows(page, "#holders")[0] == ["rememberapp.py:7GET /search", "60.0 MB", "60.0 MB"]
+        assert rows(page, "#holders")[0] == ["rememberapp.py:6GET /search", "60.0 MB", "60.0 MB"]
         assert [row[0] for row in rows(page, "#routes")] == ["GET /search", "GET /render"]
 
         follow(page, "in draw", "Flame graph")
@@ -60,16 +31,17 @@ def test_a_memory_recording_opens_on_bytes(browser, run):
 
         page.keyboard.press("c")
         open_view(page, "Source")
-        assert rows(page, "#allocations")[0][:2] == ["rememberapp.py:7cache.append(bytearray(5_000_000))", "60.0 MB"]
+        assert rows(page, "#allocations")[0][:2] == ["rememberapp.py:6cache.append(bytearray(5_000_000))", "60.0 MB"]
         page.locator("#allocations button").first.click()
-        assert rows(page, "#callers") == [["appapp.py:12", "60.0 MB"]]
+        assert rows(page, "#callers") == [["appapp.py:11", "60.0 MB"]]
 
 
-def test_a_diff_of_memory_is_in_bytes(show, run, tmp_path):
-    smaller = profile_program("memory", tmp_path, CACHE.replace("5_000_000", "2_000_000"))
-    diff = Diff(Analysis(load(run.recording)), Analysis(load(smaller.recording)))
+def test_a_diff_of_memory_is_in_bytes(show, memory_run, tmp_path):
+    source = (memory_run.folder / "app.py").read_text()
+    smaller = profile_program("memory", tmp_path, source.replace("5_000_000", "2_000_000"))
+    diff = Diff(Analysis(load(memory_run.recording)), Analysis(load(smaller.recording)))
     with show(diff_page(diff, diff.functions)) as page:
-        assert rows(page, "#changes")[0][:4] == ["rememberapp.py:6", "60.0 MB", "24.0 MB", "\N{MINUS SIGN}36.0 MB"]
+        assert rows(page, "#changes")[0][:4] == ["rememberapp.py:5", "60.0 MB", "24.0 MB", "\N{MINUS SIGN}36.0 MB"]
         assert not re.search(r"\b(time|latency|\d m?s)\b", page.inner_text("main"), re.IGNORECASE)
 
 

@@ -8,7 +8,7 @@ from browser import visit
 from profiles import HOSTILE_PROGRAM, MS, SHOWN, function, shop, traced
 from support import profile_program, tbprof
 
-from page.reading import VIEWS, expect, frame, frames, many_routes, open_view, rows, setting, settled
+from page.reading import ONLY_CHROMIUM, VIEWS, expect, frame, frames, many_routes, open_view, rows, setting, settled
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.model import Event, Listing
 from tbprof.recording.load import load
@@ -171,9 +171,8 @@ def test_source_and_timeline(show):
         assert [row[4] for row in rows(page, "#timeline-list")] == ["50.0 ms", "30.0 ms"]
 
 
-def test_the_theme_follows_the_system_until_it_is_chosen(show, browser):
-    if browser.browser_type.name == "firefox":
-        pytest.skip("Firefox cannot be told to emulate the system's theme")
+@ONLY_CHROMIUM  # Firefox cannot be told to emulate the system's theme
+def test_the_theme_follows_the_system_until_it_is_chosen(show):
     with show(shop()) as page:
         page.emulate_media(color_scheme="dark")
         expect(page.locator("html")).to_have_css("background-color", "rgb(15, 18, 24)")
@@ -279,6 +278,7 @@ def test_hostile_names_stay_text(browser, tmp_path):
         assert page.locator("img").count() == 0
 
 
+@pytest.mark.heavy
 def test_100_000_requests_fit_and_the_page_says_what_it_pruned(show, toured):
     profile = load(toured("wall").recording)
     chance = random.Random(0)

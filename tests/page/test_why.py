@@ -45,7 +45,7 @@ def test_the_parts_add_up_when_a_collection_waited_for_a_core(show):
     profile = stalling()
     slow = profile.units[7] = profile.units[7]._replace(split=Split(100 * MS, 339 * MS, MS, 9 * MS, 300 * MS))
     with show(profile, f"#view=timeline&unit={slow.start}") as page:
-        assert rows(page, "#split")[0][2:] == ["0", "130 ms", "9.00 ms", "300 ms", "1.00 ms", "440 ms"]
+        assert rows(page, "#split")[0][2:] == ["30.2 ms", "99.8 ms", "9.00 ms", "300 ms", "1.00 ms", "440 ms"]
 
 
 def test_a_request_says_what_held_its_event_loop(show):
@@ -54,7 +54,7 @@ def test_a_request_says_what_held_its_event_loop(show):
     profile.stalls = [Stall(len(profile.paths) - 1, 7, 1, slow.start + 140 * MS, 305 * MS)]
     with show(profile, f"#view=timeline&unit={slow.start}") as page:
         expect(page.locator(".verdict")).to_contain_text(
-            "For 300 ms of it, sleep in app.fetch_prices held an event loop."
+            "For 300 ms of it an event loop was held, above all by sleep in app.fetch_prices."
         )
         page.get_by_role("link", name="a usual one").click()
         expect(page.locator(".verdict")).to_have_text("This request took 44.0 ms, and the median is 45.0 ms.")

@@ -28,7 +28,7 @@ export function findingItem(functions, finding, rank, evidence) {
     ),
     make(
       "div.evidence",
-      about?.file ? make("code.muted", `${about.file}:${finding.line}`) : null,
+      about?.file ? make("code.muted", [about.file, finding.line].filter(Boolean).join(":")) : null,
       line ? make("code.quoted", { title: line }, line) : null,
       make("span.links", links),
     ),

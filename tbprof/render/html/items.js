@@ -18,10 +18,11 @@ export const unitNoun = (kind) => (kind === "http" ? "request" : kind);
 export function splitOf(item) {
   if (item.length <= SPLIT) return null;
   const [work, wait, cost, gil, gc] = item.slice(SPLIT);
-  // A collection is timed by the wall, so on a busy machine some of it is waiting for a core.
-  const gcWaiting = Math.min(Math.max(gc - work, 0), Math.max(wait - gil, 0));
-  const gcWorking = Math.min(gc, work);
-  return { work: work - gcWorking, wait: Math.max(wait - gil, 0) - gcWaiting, gil, gc: gcWorking + gcWaiting, cost };
+  const other = Math.max(wait - gil, 0);
+  if (gc <= work) return { work: work - gc, wait: other, gil, gc, cost };
+  // A collection is timed by the wall. On a busy machine it waits for a core, in the same measure as the rest.
+  const share = Math.min(gc / (work + other), 1);
+  return { work: work * (1 - share), wait: other * (1 - share), gil, gc: (work + other) * share, cost };
 }
 
 /** Each route's units, the slowest first. */

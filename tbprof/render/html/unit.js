@@ -24,7 +24,7 @@ function splitTable(sides) {
       make("th", { scope: "row" }, title),
       make("td.wide.parts", make("div.stacked", Object.keys(PARTS).map(slice))),
       Object.entries(PARTS).map(([part, name]) =>
-        make("td.number", { "data-name": name }, duration(split?.[part] ?? null)),
+        make("td.number", { "data-name": name }, duration(split?.[part] ?? null), make(`i.swatch.${part}`)),
       ),
       make("td.number.whole", duration(item[DURATION])),
     );
@@ -58,7 +58,7 @@ function heldMeanwhile({ tracks, names }, item) {
   }
   const [name, time] = [...held].sort((a, b) => b[1] - a[1])[0] ?? [];
   const figure = time > HELD_NOTABLY * item[DURATION] && make("b", duration(Math.min(time, item[DURATION])));
-  return figure && [" For ", figure, " of it, ", make("code", names[name]), " held an event loop."];
+  return figure && [" For ", figure, " of it an event loop was held, above all by ", make("code", names[name]), "."];
 }
 
 function stepTable(page, route, steps, { noun, compared, blamed }) {

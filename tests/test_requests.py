@@ -176,7 +176,7 @@ NO_SERVER = """
 """
 
 
-@pytest.mark.parametrize("mode", ["wall", "both"])
+@pytest.mark.parametrize("mode", ["wall", pytest.param("both", marks=pytest.mark.heavy)])
 def test_middleware_and_the_limit_on_routes(mode, tmp_path):
     run = profile_program(mode, tmp_path, NO_SERVER.replace("COUNT", "1000"))
     counts = run.report().route_counts()

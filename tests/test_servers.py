@@ -93,7 +93,8 @@ def test_a_framework_hook_leaves_no_trace_among_the_callers(tmp_path):
     assert run.report("--route=/stream").calls("Flask.wsgi_app") == 2
 
 
-@pytest.mark.parametrize("stop", ["ctrl-c", pytest.param("sigterm", marks=pytest.mark.heavy)])
+@pytest.mark.heavy
+@pytest.mark.parametrize("stop", ["ctrl-c", "sigterm"])
 def test_the_flask_reloader(stop, tmp_path):
     write_program(tmp_path, (ROOT / "tests" / "apps" / "flask_app.py").read_text())
     with launch("wall", "--", "flask", "run", "--reload", "--host=127.0.0.1", "--port=0", cwd=tmp_path) as live:

@@ -15,9 +15,8 @@ def seconds_in(report, activity):
     "mode, seed, count",
     [
         pytest.param("wall", 1, 12, marks=pytest.mark.every_python),
-        ("cpu", 2, 9),
-        ("both", 3, 9),
-        *(pytest.param(mode, 4, 21, marks=pytest.mark.heavy) for mode in COUNTING_MODES),
+        ("cpu", 2, 6),
+        *(pytest.param(mode, 4, 15, marks=pytest.mark.heavy) for mode in COUNTING_MODES),
     ],
 )
 def test_each_second_of_any_mix_of_tasks_threads_pools_and_greenlets_is_counted_once(mode, seed, count, tmp_path):

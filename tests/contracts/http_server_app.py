@@ -9,7 +9,6 @@ from visitor import ask, column
 UNITS = {"GET /item/<id>": 2, "GET /http_server_app.py": 1, "HEAD /http_server_app.py": 1, "GET /missing": 1}
 WORK = {"GET /item/<id>": 2}
 MOVED = ("http.server", "flush_headers")
-QUICK = True
 
 
 def work():

@@ -6,7 +6,6 @@ import plain_wsgi as plain
 
 UNITS, WORK, visit, check = plain.UNITS, plain.WORK, plain.visit, plain.check
 MOVED = ("werkzeug.serving", r"(?<=self\.)app|(?<=server\.)app")
-QUICK = True
 
 if __name__ == "__main__":
     from werkzeug.serving import make_server

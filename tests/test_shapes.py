@@ -5,7 +5,14 @@ import sqlite3
 
 import pytest
 
-from tbprof.agent.integrations.statements.shapes import ANY_SQL, MOST_READ, POSTGRES, SQLITE, shape_of
+from tbprof.agent.integrations.statements.shapes import (
+    ANY_SQL,
+    MOST_READ,
+    POSTGRES,
+    SQLITE,
+    shape_of,
+    with_plain_values,
+)
 
 EVERY = (SQLITE, POSTGRES, ANY_SQL)
 
@@ -109,3 +116,14 @@ def test_no_value_is_left_in_any_statement_or_in_any_start_of_one(dialect):
             assert not {"7", "Z"} & set(found), text
     database.close()
     assert whole > 300
+
+
+@pytest.mark.parametrize("dialect", EVERY)
+def test_plain_values_leave_the_shape_as_it_was(dialect):
+    draw, changed = random.Random(14), 0
+    parts = [*"'''.,()-:?xeq ", " ", " ", "12", "345", "a1", "1e", " in ", " values ", "''", "%s"]
+    for _ in range(3000):
+        text = "".join(draw.choices(parts, k=draw.randrange(12)))
+        changed += with_plain_values(text) != text
+        assert shape_of(with_plain_values(text), dialect) == shape_of(text, dialect), text
+    assert changed > 500

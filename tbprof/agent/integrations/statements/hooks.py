@@ -26,6 +26,7 @@ if _c:
     askers.name_of = _c.name_of
 
 _MOST_CHARACTERS_REMEMBERED = 1_000_000
+_AS_FAR_AS_READ = slice(shapes.MOST_READ + 1)
 _SIZE_OF_AN_ENTRY = 200
 _IS_COROUTINE = 0x80
 
@@ -34,30 +35,33 @@ _counted: ContextVar[list[bool] | None] = ContextVar("tbprof.statement", default
 _open_layer, _set_layer, _reset_layer = partial(_counted.get), partial(_counted.set), partial(_counted.reset)
 _find_asker = labels.untraced(askers.find)
 _take_back = partial(askers.handed.pop)
-_shapes: dict[tuple[str | bytes, str, bool], Shape] = {}
+_shapes: dict[tuple[str, str, bool], Shape] = {}
 _remembered = 0
 
 
-def shape(text: object, dialect: str, failed: bool = False) -> Shape:
+def _remembered_shape(text: str, dialect: str, failed: bool) -> Shape:
     global _remembered
-    if not isinstance(text, str | bytes):
-        return Shape(shapes.UNREADABLE)
-    # A slice of a subclass is a plain copy, so no object of the program's is kept or called.
-    part = slice(shapes.MOST_READ + 1)
-    start = str.__getitem__(text, part) if isinstance(text, str) else bytes.__getitem__(text, part)
-    found = _shapes.get((start, dialect, failed))
+    found = _shapes.get((text, dialect, failed))
     if found is None:
-        _remembered += len(start) + _SIZE_OF_AN_ENTRY
+        _remembered += len(text) + _SIZE_OF_AN_ENTRY
         if _remembered > _MOST_CHARACTERS_REMEMBERED:
             _shapes.clear()
             _remembered = 0
-        plain = (
-            start
-            if isinstance(start, str)
-            else start.decode("latin-1" if len(start) < len(text) else "utf-8", "replace")
-        )
-        found = _shapes[start, dialect, failed] = shapes.shape_of(plain, dialect, failed)
+        found = _shapes[text, dialect, failed] = shapes.shape_of(text, dialect, failed)
     return found
+
+
+def shape(text: object, dialect: str, failed: bool = False) -> Shape:
+    # A slice of a subclass is a plain copy, so no object of the program's is kept or called.
+    if isinstance(text, str):
+        start = str.__getitem__(text, _AS_FAR_AS_READ)
+    elif isinstance(text, bytes):
+        # What is cut must still be seen to be too long.
+        encoding = "latin-1" if len(text) > shapes.MOST_READ else "utf-8"
+        start = str(bytes.__getitem__(text, _AS_FAR_AS_READ), encoding, "replace")
+    else:
+        return Shape(shapes.UNREADABLE)
+    return _shapes.get((start, dialect, failed)) or _remembered_shape(shapes.with_plain_values(start), dialect, failed)
 
 
 def count(statement: Shape, cursor: object, time: int, many: bool = False) -> None:

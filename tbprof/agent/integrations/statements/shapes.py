@@ -53,6 +53,8 @@ _COMMON = (
     r"""(?P<doubt>['"`]|/\*)""",
     r"(?P<sign>::|.)",
 )
+_NOT_PLAIN = re.compile(r"""["`\[\\$#]|--|/\*|%\(""")
+_STRING, _INTEGER = re.compile(r"'[^']*'"), re.compile(r"\b[0-9]+\b")
 _RANDOM_DIGITS = 12  # as in the name of a temporary table
 _RANDOM_PART = re.compile(rf"[0-9a-f]{{{_RANDOM_DIGITS},}}")
 _BEFORE_A_NAME = {".", "AS", "JOIN", "INTO", "UPDATE", "TABLE", "INDEX", "SET"}
@@ -174,6 +176,13 @@ class _Reader:
             piece = self._next_piece()
             self._before_last, self._last = self._last, piece.upper()
             yield " " * spaced + piece
+
+
+def with_plain_values(text: str) -> str:
+    """A text of the same shape, which many share that differ only in their values. Far quicker than `shape_of`."""
+    if len(text) > MOST_READ or _NOT_PLAIN.search(text):
+        return text
+    return _INTEGER.sub("0", _STRING.sub("''", text))
 
 
 def shape_of(text: str, dialect: str, failed: bool = False) -> Shape:

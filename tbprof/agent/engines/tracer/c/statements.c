@@ -40,8 +40,8 @@ long long program_time(void)
     Stack *stack = current_stack();
     if (!stack)
         return -1;
-    charge(stack, 0);
-    return to_nanoseconds(stack->clock);
+    /* Without charging the open gap: cut in two, it would be corrected twice. */
+    return to_nanoseconds(stack->clock + (stack->top->visible ? clock_ticks() - stack->last_event : 0));
 }
 
 void add_fetch(PyObject *cursor, long long start, PyObject *result)

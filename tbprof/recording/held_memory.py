@@ -47,5 +47,5 @@ def heap(held: Record, pid: int, origin: int) -> Heap:
     retained = sum(retained for _, _, retained, _ in held["rows"])
     moments = [moment - origin for moment, _ in held["floor"]]
     floor = [size for _, size in held["floor"]]
-    parts = held["from_files"], held["profiler"]
+    parts = held["from_files"], held.get("profiler", 0)
     return Heap(pid, retained, held["growth"] or None, *parts, held["small_objects"], moments, floor)

@@ -16,6 +16,7 @@ from tbprof.model import Function
 
 # Python takes small objects in blocks of 1 MiB, so any line may be charged for one by chance.
 _LEAST, _LEAST_WITH_SMALL_OBJECTS = 1_500_000, 100_000
+_LEAST_IN_BLOCKS = 4_000_000
 _LEAST_SHARE = 0.02  # of all that is held. What grows is told however small its share
 _MOST_JUDGED = 30
 _MOST_ROUTES_APART = 3
@@ -87,10 +88,14 @@ def _finding(evidence: Evidence, holder: Holder, headline: str, size: int) -> Fi
     )
 
 
+def _is_mostly_blocks(holder: Holder) -> bool:
+    return not holder.is_one_off and 2 * sum(holding.blocks for holding in holder.holdings) > holder.retained
+
+
 def _keeping(evidence: Evidence, holder: Holder, trend: Trend) -> Finding:
     headline = f"holds {words.size(holder.retained)}{_trend_in_words(evidence, holder, trend)}"
     finding = _finding(evidence, holder, headline, holder.retained)
-    if not holder.is_one_off and 2 * sum(holding.blocks for holding in holder.holdings) > holder.retained:
+    if _is_mostly_blocks(holder):
         doubt = "mostly blocks for small objects, which other lines may have filled: --small-objects tells"
         return finding._replace(remarks=(*finding.remarks, doubt), command=("memory", "--small-objects"))
     if (grown := growth(evidence.whole)) and holder.retained > grown.resident:
@@ -106,7 +111,9 @@ def _ranked(evidence: Evidence, everyone: Sequence[Holder]) -> Iterator[_Ranked]
     own = [holder for holder in _across_routes(everyone) if not holder.imported]
     large = max(least, _LEAST_SHARE * sum(holder.retained for holder in everyone))
     at_peak = evidence.measure == "peak_bytes"
-    for holder in (one for one in own[:_MOST_JUDGED] if one.retained >= least):
+    for holder in own[:_MOST_JUDGED]:
+        if holder.retained < (_LEAST_IN_BLOCKS if _is_mostly_blocks(holder) else least):
+            continue
         trend = trends.of(holder)
         if trend is Trend.GROWS or holder.retained >= large:
             weight = holder.peak if at_peak else holder.retained * (_GROWS if trend is Trend.GROWS else _KEEPS)

@@ -31,7 +31,7 @@ from test_contracts import MOVER, free_port, stand_downs
 
 from tbprof.recording.load import load
 
-pytestmark = pytest.mark.heavy
+pytestmark = [pytest.mark.heavy, pytest.mark.timeout(400)]
 
 PROGRAMS = ROOT / "tests" / "dashboards"
 sys.path.append(str(PROGRAMS))
@@ -130,7 +130,7 @@ def test_a_framework_that_has_moved_on_gets_one_warning(name, tmp_path):
     write_program(tmp_path, MOVER.format(moved=app.MOVED), "next/sitecustomize.py")
     write_program(tmp_path, app.BRIEF, "brief.py")
     # The same hooks go in as in any mode, and this one does not trace a framework's imports.
-    command = ["lines", "--function=brief.py", "--", PYTHON, "brief.py", free_port()]
+    command = ["lines", "--function=brief.py:<module>", "--", PYTHON, "brief.py", free_port()]
     run = record(*command, cwd=tmp_path, env=set_up(tmp_path))
     assert run.stdout.splitlines()[0] == "42"
     assert len(stand_downs(run.report())) == 1

@@ -10,7 +10,7 @@ from profiles import HOSTILE, MS, function, traced
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.select import Selection
 from tbprof.analysis.user_code import with_user_packages
-from tbprof.model import BACKGROUND, Amounts, Function, KeptUnit, KnownServer, Note, Peer, Unit, Units
+from tbprof.model import BACKGROUND, IMPORTS, Amounts, Function, KeptUnit, KnownServer, Note, Peer, Unit, Units
 from tbprof.render import chrome_trace
 from tbprof.render.first_screen import first_screen
 from tbprof.render.style import Style
@@ -31,11 +31,11 @@ def blamed(profile):
     return [(f.kind, f.route, f.function.name, f.time // MS) for f in Analysis(profile).findings]
 
 
-def in_background(profile):
+def in_background(profile, activity=BACKGROUND):
     """What ran outside any route ran beside the server."""
 
     def moved(item):
-        return item if item.label.route else item._replace(label=item.label._replace(activity=BACKGROUND))
+        return item if item.label.route else item._replace(label=item.label._replace(activity=activity))
 
     paths = list(map(moved, profile.paths))
     return replace(profile, calls=list(map(moved, profile.calls)), paths=paths, stacks=paths)
@@ -123,6 +123,11 @@ def test_a_busy_machine_makes_no_wait_of_work():
     ]
 
 
+def test_a_busy_machine_is_told_of():
+    lines = screen(traced([("GET /", "view", 1, 100, 300)], {"GET /": [400]}))
+    assert lines[1].startswith("! The machine was busy: work took 4.0 times its cpu time")
+
+
 def test_nor_does_a_burst_of_load_on_one_route_though_a_wait_in_it_still_shows():
     stacks = [
         ("GET /", "view;parse", 1, 50, 1450),
@@ -160,6 +165,23 @@ def test_background_work_gets_a_line_and_is_ranked_only_if_no_route_runs_the_use
     assert " ".join(screen(known)[-2].split()) == "background: 5.0 s (100%) in parse, 5 calls app.py:1"
     unknown = in_background(traced([refresh, ("GET /", [library("index")], 1, 300, 0)], {"GET /": [300]}))
     assert blamed(unknown)[0] == ("hot", "", "parse", 5000)
+
+
+@pytest.mark.parametrize("is_client", [True, False])
+def test_a_socket_read_is_for_an_answer_only_in_a_program_that_connects(is_client):
+    recv, connect = (Function.builtin(f"<method '{name}' of '_socket.socket' objects>") for name in ("recv", "connect"))
+    stacks = [("", [function("handle"), function("read_line"), recv], 9, 0, 900), ("", "handle;read_line", 9, 1, 0)]
+    profile = in_background(traced([*stacks, *[("", [connect], 1, 1, 0)] * is_client], {"GET /": [9000]}))
+    assert Analysis(profile).idle.total == (0 if is_client else 900 * MS)
+
+
+def test_what_the_users_module_does_on_import_is_named_but_not_what_it_imports():
+    body, importer = (
+        function("<module>"),
+        Function("_find_and_load", "<frozen importlib._bootstrap>", 1, "<frozen importlib._bootstrap>"),
+    )
+    stacks = [("", [body, function("load_table")], 1, 900, 0), ("", [body, importer, library("<module>")], 1, 2000, 0)]
+    assert blamed(in_background(traced(stacks), IMPORTS)) == [("hot", "", "load_table", 900)]
 
 
 def test_the_users_costliest_function_is_named_below_any_number_of_libraries():

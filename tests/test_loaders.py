@@ -38,7 +38,7 @@ def as_json(recording):
     return Report(json.loads(report.describe(Analysis(load(recording)), View(), as_json=True)))
 
 
-@pytest.mark.parametrize("mode", ["wall", "cpu", "both", "sample", "lines"])
+@pytest.mark.parametrize("mode", ["wall", "cpu", "both", "sample", "lines", "memory"])
 def test_format_2_opens_whole(mode):
     expected, actual = json.loads((VERSION_2 / f"{mode}.json").read_text()), as_json(VERSION_2 / mode)
     assert expected["routes"][0]["count"] == 6
@@ -54,6 +54,7 @@ def test_format_2_opens_whole(mode):
         (VERSION_2 / "wall", "outlier", "application"),
         (VERSION_2 / "both", "outlier", "application"),
         (VERSION_2 / "sample", "wait", "application"),
+        (VERSION_2 / "memory", "memory", "application"),
     ],
 )
 def test_an_old_recording_gets_a_diagnosis(recording, kind, function):
@@ -219,7 +220,7 @@ def opens(path, out):
     "name",
     [
         *(f"format-1/{mode}" for mode in ("wall", "both", "sample", "lines")),
-        *(pytest.param(f"format-2/{mode}", marks=pytest.mark.heavy) for mode in ("wall", "both", "sample")),
+        *(pytest.param(f"format-2/{mode}", marks=pytest.mark.heavy) for mode in ("wall", "both", "sample", "memory")),
     ],
 )
 def test_fuzzed_recordings(name, tmp_path):

@@ -14,6 +14,7 @@ from tbprof.model import Call, Cost, Edge, Function, Label, Profile
 _NEVER_IDLE = (model.IMPORTS, model.INIT, model.REQUESTS)
 # The other kinds of wait are how a server or a pool waits for work.
 _FOR_AN_ANSWER = (waits.SLEEP, waits.SOCKET, waits.HTTP, waits.GRPC, waits.DATABASE, waits.CHILD)
+_CONNECTING = ("socket.connect", "socket.connect_ex", "Loop.create_connection", "streams.open_connection")
 _MOSTLY = 0.5
 _NEARLY_ALL = 0.8
 _MANY_TURNS = 5
@@ -44,7 +45,7 @@ class Idleness:
     def _costs(self) -> dict[tuple[Label, Function], Cost]:
         parts = defaultdict(list)
         for label, function, cost, _ in self._profile.calls:
-            if self._paths.is_user_code(function) or _waits(function):
+            if label.activity not in (model.IMPORTS, model.INIT):
                 parts[label, function].append(cost)
         return {place: Cost.sum(costs) for place, costs in parts.items()}
 
@@ -79,7 +80,7 @@ class Idleness:
         paths, kinds = self._paths, defaultdict(set)
         for path in paths.under(lambda label: label.activity not in _NEVER_IDLE):
             node = paths.nodes[path]
-            connects = node.function.name == "create_connection" or node.function.short_name == "socket.connect"
+            connects = node.function.name == "create_connection" or node.function.short_name in _CONNECTING
             if (connects or _waits(node.function)) and (trail := paths.user_trails[path]) and self._is_direct(path):
                 kinds[node.label, trail[-1]].add(None if connects else paths.waits_on(path))
         return kinds
@@ -94,6 +95,15 @@ class Idleness:
             return not (receives or waits.SLEEP in kinds)
         return True
 
+    @cached_property
+    def _only_accepts(self) -> bool:
+        """Whether the program opened no connection, so that whatever it reads from a socket is a client's request."""
+        profile = self._profile
+        if not profile.counts_calls or any(call.function.short_name in _CONNECTING for call in profile.calls):
+            return False
+        pairs = (edge.caller for edge in profile.edges if edge.callee.short_name.endswith("socketpair"))
+        return all(map(profile.in_standard_library, pairs))
+
     def is_idle(self, path: int) -> bool:
         """For a stack that waits. One in a stream counts as outside any unit."""
         node = self._paths.nodes[path]
@@ -104,6 +114,8 @@ class Idleness:
         if waits.is_embedded_database(node.function) or (kind == waits.FILE and not _waits(node.function)):
             return False
         if not trail or kind not in _FOR_AN_ANSWER or (activity == model.REQUESTS and kind == waits.SLEEP):
+            return True
+        if kind == waits.SOCKET and self._only_accepts:
             return True
         return self._is_main_loop(path, kind) and self._paces_its_loop(path, kind)
 

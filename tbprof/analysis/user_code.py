@@ -38,6 +38,8 @@ def _launched(profile: Profile, words: Sequence[str]) -> str | None:
     if "-m" in words[:-1]:
         return words[words.index("-m") + 1].partition(".")[0]
     script = os.path.basename(next((word for word in words[1:] if not word.startswith("-")), ""))
+    if script.endswith(_SOURCE_FILES):
+        return None
     # Such a script imports its own package, and nothing else.
     inside: set[int] = set()
     for path, node in enumerate(profile.paths):

@@ -184,6 +184,7 @@ class _Screen(NamedTuple):
 def _screen(analysis: Analysis, style: Style) -> _Screen:
     vital = [caveat.text for caveat in analysis.caveats if caveat.vital][:_MOST_WARNINGS]
     top = [*_header(analysis, style), *(style.warning(_one_line(text)) for text in vital)]
+    top += map(style.warning, overview.machine_load(analysis))
     left_over = [text for text in analysis.warnings if text not in vital or _one_line(text) != "! " + printable(text)]
     findings = analysis.findings
     if not findings:

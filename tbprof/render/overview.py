@@ -34,6 +34,12 @@ def _was_busy(analysis: Analysis) -> bool:
     return bool(analysis.profile.paths) and analysis.paths.slowdown >= _BUSY_MACHINE
 
 
+def machine_load(analysis: Analysis) -> list[str]:
+    if analysis.measure != "wall" or not _was_busy(analysis):
+        return []
+    return [f"! The machine was busy: work took {analysis.paths.slowdown:.1f} times its cpu time."]
+
+
 def facts(analysis: Analysis) -> list[str]:
     profile, measure = analysis.profile, analysis.measure
     others = ", ".join(other for other in profile.clocks or profile.measures if other != measure)
@@ -44,8 +50,6 @@ def facts(analysis: Analysis) -> list[str]:
     elif profile.sample_interval:
         samples = round(sum(row.tottime for row in analysis.functions) / profile.sample_interval)
         found.append(f"samples: {samples:,}, one per thread every {duration(profile.sample_interval)}")
-    if measure == "wall" and _was_busy(analysis):
-        found.append(f"busy machine: work took {analysis.paths.slowdown:.1f}x")
     if profile.labelled:
         found.append(f"recording: {os.path.basename(profile.source)}")
     return found

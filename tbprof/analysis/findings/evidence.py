@@ -110,7 +110,23 @@ class Evidence:
         return self._scope(model.REQUESTS, row)
 
     def of_activity(self, activity: str) -> Scope:
-        return self._scope(activity, None)
+        return self._module_bodies if activity == model.IMPORTS else self._scope(activity, None)
+
+    @cached_property
+    def _module_bodies(self) -> Scope:
+        """What the user's modules did as they were imported, without the imports that they made."""
+        nodes, paths = self.paths.nodes, sorted(self._paths_by_scope.get((model.IMPORTS, ""), []))
+        inside: set[int] = set()
+        for path in paths:
+            function = nodes[path].function
+            if self.paths.is_user_code(function) or (
+                nodes[path].parent in inside and not function.path.startswith("<frozen importlib")
+            ):
+                inside.add(path)
+        whole = sum(nodes[path].own[self.measure] for path in paths)
+        return Scope(
+            model.IMPORTS, None, self.paths.pieces_of(sorted(inside)), Amounts({self.measure: whole}), whole, 1
+        )
 
     def causes(self, scope: Scope, pieces: Sequence[Piece]) -> list[Cause]:
         """The functions that have a large share of the scope among these pieces."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from tbprof import model
 from tbprof.analysis import words
 from tbprof.analysis.findings import wording
 from tbprof.analysis.findings.evidence import Evidence, Scope
@@ -11,9 +10,6 @@ from tbprof.analysis.findings.finding import Finding
 
 def detect_in(evidence: Evidence, scope: Scope) -> Iterator[Finding]:
     for cause in evidence.causes(scope, [piece for piece in scope.pieces if piece.waits_on is None]):
-        # "Where the time went" has the slow imports.
-        if scope.activity == model.IMPORTS and wording.is_importing(cause):
-            continue
         calls = evidence.calls_of(cause.function, scope)
         detail = f"{wording.stake(cause, scope)} in {wording.name(cause.function)}"
         if calls > (scope.row.requests if scope.row else 1):

@@ -99,11 +99,6 @@ def doing(evidence: Evidence, cause: Cause) -> str:
     return f"{'awaiting' if awaits else 'waiting'} {where}"
 
 
-def is_importing(cause: Cause) -> bool:
-    callee = cause.callee
-    return callee is not None and (callee.path.startswith("<frozen importlib") or callee.name.endswith("__import__>"))
-
-
 def stake(cause: Cause, scope: Scope) -> str:
     """Such as "2.8 s (71%)"."""
     return f"{words.time(cause.time * scope.weight)} ({words.share(cause.time, scope.whole)})"
@@ -114,7 +109,7 @@ def mostly(evidence: Evidence, cause: Cause) -> str:
     callee = cause.callee
     if callee is None:
         return ""
-    if is_importing(cause):
+    if callee.path.startswith("<frozen importlib") or callee.name.endswith("__import__>"):
         return ", mostly importing"
     return f", mostly in {name(callee) if evidence.paths.is_user_code(callee) else callee.short_name}"
 

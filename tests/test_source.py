@@ -100,7 +100,7 @@ def test_an_edit_of_real_tensorboard_is_toured_and_its_lines_are_timed(tmp_path)
 
     run = record("wall", *flags, cwd=tmp_path)
     report = run.report()
-    assert f"(source in {checkout})" in run.stdout
+    assert f"source in {checkout}" in run.stdout
     assert report.function("_edited")["file"] == "checkout/tensorboard/backend/http_util.py"
     assert report.route_counts()["GET /data/plugin/projector/projector_binary.js"] == 1
     assert not report.warns("tour") and not report.warns("failed")

@@ -218,6 +218,16 @@ def test_the_culprit_is_the_users_function_and_not_the_builtin(mode, start, rout
     assert not [row for row in document["culprits"] if "sleep" in row["function"]]
 
 
+def test_the_culprit_of_memory_recordings_is_in_bytes(tmp_path):
+    pytest.importorskip("memray")
+    source = "import copy\ndef grown(): return copy.copy(bytearray({}))\ndef same(): return bytes(3_000_000)\n"
+    for size in (1_000_000, 9_000_000):
+        profile_program("memory", tmp_path, source.format(size) + "import sys; sys.kept = grown(), same()")
+    (culprit,) = json.loads(tbprof("diff", "--json", cwd=tmp_path).stdout)["culprits"]
+    assert (culprit["function"], culprit["seconds"]) == ("grown", None)
+    assert culprit["bytes"] == pytest.approx({"old": 1_000_000, "new": 9_000_000}, rel=0.05)
+
+
 def rerun(helper_calls, library_time=30):
     """Start-up, then two reruns of a script that calls a helper and, through a wrapper, a library."""
     script, wrapper = function("script"), function("cached.<locals>.wrapper")

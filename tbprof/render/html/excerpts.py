@@ -37,7 +37,7 @@ def _without(kinds: Container[str], lines: list[str], last: int) -> list[str]:
             (top, left), (bottom, right) = found.start, found.end
             for number in range(top, min(bottom, last) + 1):
                 line = shown[number - 1]
-                before = line[:left] + _STAND_INS[kind] if number == top else ""
+                before = line[:left] + _STAND_INS[kind] if number == top else " " * left
                 shown[number - 1] = before + (line[right:] if number == bottom else "")
     return shown
 

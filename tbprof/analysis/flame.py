@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Container, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from tbprof.analysis.call_tree import TOP, CallTree, Heading
 from tbprof.analysis.idle import is_idle
 from tbprof.analysis.stacks import stacks_of
-from tbprof.model import CLOCKS, Label, Profile
+from tbprof.model import Label, Profile
 
 MOST_FRAMES = 10_000
 EVERYTHING = Heading("all", "all")
 BUSY = "busy"  # wall time without the idle waits
+_PARTS_OF_WALL = ("gil", "gc")  # a frame tells them, and takes no width from them
 
 
 class Flame(NamedTuple):
@@ -50,19 +52,20 @@ def flame(profile: Profile, measure: str, routes: Container[str]) -> Flame:
     stacks, estimated = (profile.paths, False) if sampled else stacks_of(profile, measure)
     tree = CallTree()
     nodes = tree.graft(stacks, lambda label: heading_for(tree, label, routes))
-    known = profile.path_measures if sampled else profile.measures
-    measures = [measure] if estimated else [name for name in known if name in profile.clocks or name not in CLOCKS]
+    measures = [measure] if estimated else list(dict.fromkeys((measure, *(profile.clocks or profile.measures))))
     for name in measures:
-        amounts = [stack.own[name] for stack in stacks]
-        if name in (measure, *profile.clocks) or any(amounts):
-            tree.measure(name, nodes, amounts)
+        tree.measure(name, nodes, [stack.own.get(name, 0) for stack in stacks])
     if "wall" in measures:
-        busy = [0 if is_idle(profile, stack.label, stack.function) else stack.own["wall"] for stack in stacks]
+        idle = cache(partial(is_idle, profile))
+        busy = [0 if idle(stack.label, stack.function) else stack.own.get("wall", 0) for stack in stacks]
         tree.measure(BUSY, nodes, busy)
         if tree.own[BUSY] == tree.own["wall"]:
             del tree.own[BUSY]
-    times = list(tree.own)
+    widths = list(tree.own)
+    for name in _PARTS_OF_WALL if "wall" in measures else ():
+        if name not in widths and any(amounts := [stack.own.get(name, 0) for stack in stacks]):
+            tree.measure(name, nodes, amounts)
     if profile.counts_calls and not (estimated or sampled):
         tree.measure("calls", nodes, [stack.calls for stack in stacks])
-    tree, pruned = cut_to_size(tree, times)
+    tree, pruned = cut_to_size(tree, widths)
     return Flame(tree, estimated, pruned, sampled)

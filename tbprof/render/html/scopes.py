@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 from tbprof import model
 from tbprof.analysis import idle
 from tbprof.analysis.functions import edge_costs, function_costs
-from tbprof.analysis.hotspots import Causes, causes, slowest_imports
+from tbprof.analysis.hotspots import Causes, causes, chains, slowest_imports
 from tbprof.analysis.overview import TITLES, title
+from tbprof.analysis.paths import Paths
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.thinning import fair_shares
 from tbprof.model import Call, Cost, Edge, Function, Profile
@@ -92,14 +93,16 @@ class _Rows:
         ]
 
 
-def _causes(profile: Profile, scope: _Scope, measure: str, table: FunctionTable) -> dict[str, Any]:
-    part = replace(profile, calls=scope.calls, edges=scope.edges)
+def _causes(paths: Paths, scope: _Scope, measure: str, table: FunctionTable) -> dict[str, Any]:
+    part = replace(paths.profile, calls=scope.calls, edges=scope.edges)
     if (scope.kind, scope.name) == ("activity", model.IMPORTS):
         whole = sum(call.cost.own[measure] for call in scope.calls)
         found, chained = Causes(whole, slowest_imports(part, measure, scope.name), [], []), False
     else:
-        wanted = {call.label for call in scope.calls}
-        found, chained = causes(part, measure, wanted.__contains__), True
+        wanted = {call.label for call in scope.calls}.__contains__
+        # An estimate of the stacks has one measure only.
+        is_known = measure == paths.measure or not paths.estimated
+        found, chained = chains(paths, wanted, measure) if is_known else causes(part, measure, wanted), True
 
     def shares(items: Sequence[tuple[Function, int]]) -> list[tuple[int, str, float]]:
         return [
@@ -142,7 +145,9 @@ def scope_data(analysis: Analysis, routes: Sequence[str], table: FunctionTable) 
                 "edges": rows.edges(links),
                 "functionsLeftOut": len(all_costs) - len(kept),
                 "edgesLeftOut": len(all_edges) - len(links),
-                "causes": {measure: _causes(profile, scope, measure, table) for measure in measures if explained},
+                "causes": {
+                    measure: _causes(analysis.paths, scope, measure, table) for measure in measures if explained
+                },
             }
         )
     return entries

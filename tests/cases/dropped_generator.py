@@ -17,6 +17,7 @@ async def rows(pool):
 async def first_row(pool):
     async for row in rows(pool):
         return row
+    return None
 
 
 async def main():

@@ -3,8 +3,6 @@
  * slow every call of the program, and on 3.10 keep a copy of each frame's variables alive. */
 #include "line_relay.h"
 
-#include "main_thread.h"
-
 #if PY_VERSION_HEX < 0x030C0000
 
 #include <frameobject.h>
@@ -80,14 +78,14 @@ static PyMethodDef methods[] = {
 
 int line_relay_add_to(PyObject *module)
 {
-    return PyModule_AddFunctions(module, methods) < 0 ? -1 : main_thread_add_to(module);
+    return PyModule_AddFunctions(module, methods);
 }
 
 #else
 
-int line_relay_add_to(PyObject *module)
+int line_relay_add_to(PyObject *Py_UNUSED(module))
 {
-    return main_thread_add_to(module);
+    return 0;
 }
 
 #endif

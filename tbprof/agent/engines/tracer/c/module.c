@@ -6,6 +6,7 @@
 #include "hooks.h"
 #include "kept.h"
 #include "line_relay.h"
+#include "main_thread.h"
 #include "untraced.h"
 #include "yappi_link.h"
 
@@ -181,7 +182,7 @@ PyMODINIT_FUNC PyInit__tracer(void)
 {
     PyObject *module = PyType_Ready(&AccountType) < 0 ? NULL : PyModule_Create(&definition);
     if (module && (hooks_add_to(module) < 0 || line_relay_add_to(module) < 0 || untraced_add_to(module) < 0 ||
-                   PyModule_AddIntMacro(module, SOURCE_MONOTONIC) < 0 ||
+                   main_thread_add_to(module) < 0 || PyModule_AddIntMacro(module, SOURCE_MONOTONIC) < 0 ||
                    PyModule_AddIntMacro(module, SOURCE_TSC) < 0 || PyModule_AddIntMacro(module, SOURCE_SCRIPTED) < 0))
         Py_CLEAR(module);
     return module;

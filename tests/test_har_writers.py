@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import socket
 import subprocess
 import threading
@@ -10,7 +11,6 @@ import zlib
 import pytest
 from browser import chromium
 from local_server import local_server
-from support import need
 from werkzeug.wrappers import Response
 
 from tbprof.errors import UserError
@@ -148,7 +148,8 @@ def test_what_playwright_writes(tmp_path):
 
 @pytest.mark.heavy
 def test_what_mitmproxy_writes(tmp_path):
-    mitmdump = need("mitmdump")
+    # It pins many packages, so it cannot share the tests' environment.
+    mitmdump = shutil.which("mitmdump") or pytest.skip("needs mitmdump")
     with socket.create_server(("127.0.0.1", 0)) as spare:
         proxy = Address("127.0.0.1", spare.getsockname()[1])
     requests = [

@@ -1,5 +1,6 @@
 """Tells which of a loop's stalls were the program's doing, and which stack each was spent in."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from tbprof.model import Label, Stall
 _LONG_WORK = 50 * MILLISECONDS
 _HABIT, _HABIT_SHARE = 3, 0.25
 _MOST = 0.6
+_NEVER_WAITS = re.compile(r"<method '\w+' of '(str|bytes|bytearray|list|dict|set|tuple|int|float|re\.\w+)' objects>")
 _LOOP_RUNNERS = ("BaseEventLoop.run_until_complete", "BaseEventLoop.run_forever", "Runner.run")
 
 
@@ -72,7 +74,9 @@ def _held(paths: Paths, nodes: Iterable[int]) -> list[Piece]:
     """The time for which these stacks kept their thread. A wait that the user did not ask for is the scheduler's."""
     pieces = []
     for piece in paths.pieces_of(nodes):
-        if piece.waits_on is not None:
+        if piece.waits_on is not None and _NEVER_WAITS.fullmatch(paths.nodes[piece.path].function.name):
+            pieces.append(Piece(piece.path, piece.time, None, piece.time))
+        elif piece.waits_on is not None:
             time = piece.time - paths.nodes[piece.path].own["awaiting"]
             if time > 0 and _asked_by_user(paths, piece.path):
                 pieces.append(Piece(piece.path, time, piece.waits_on))

@@ -148,7 +148,8 @@ rig.serve_asgi(
         (1, ["/status"] * 8),
         (3, ["/status", "/status", "/export"] * 2),
         (1, ["/compute"] * 2 + ["/brief"] * 6 + ["/several", "/locked"] * 3),
-        (2, ["/awaits", "/handed_off", "/yields", "/private_loop"]),
+        (2, ["/awaits", "/handed_off"]),
+        (1, ["/yields", "/private_loop"]),
         (1, ["/start", *["/status"] * 6]),
     ],
 )

@@ -69,8 +69,10 @@ def _work(paths: Paths, heavy: Counter[str], serving: set[str], holder: _Holder)
     if holder.route:
         hogs = heavy[holder.route] >= max(cpu / 2, NOTICEABLE)
     elif holder.thread in serving and holder.activity == model.BACKGROUND:
-        pieces = [piece for piece in pieces if paths.user_trails[piece.path]] or pieces
-        hogs = sum(p.time - p.unexplained for p in pieces if paths.user_trails[p.path]) >= max(cpu / 2, NOTICEABLE)
+        # The user's code that the program's body called only started the server.
+        tasks = [p for p in pieces if (trail := paths.user_trails[p.path]) and trail[0].name != "<module>"]
+        hogs = sum(piece.time - piece.unexplained for piece in tasks) >= max(cpu / 2, NOTICEABLE)
+        pieces = tasks if hogs else []
     else:
         # Compiled code can run on a thread that tbprof never sees.
         hogs = cpu >= NOTICEABLE or not nodes

@@ -1,7 +1,6 @@
 """Runs the real `tbprof` command the way a user does, and reads what it leaves."""
 
 import contextlib
-import gc
 import json
 import os
 import re
@@ -96,7 +95,6 @@ class Run:
         """The real command, but in this process: a new Python for each of hundreds of look-ups would take a minute."""
         with tempfile.TemporaryFile("w+") as output, contextlib.redirect_stdout(output):
             report_command.main([f"--out={self.folder}", "--json", *map(str, filters)], standalone_mode=False)
-            gc.enable()  # loading turns it off
             output.seek(0)
             return Report(json.load(output))
 

@@ -10,18 +10,19 @@ _MOST_ROUTES = 200
 
 def diff_flame(diff: Diff) -> Flame:
     # An estimate folds recursion and true stacks do not, so one of each would not line up.
-    estimated = not all(side.profile.stacks for side in diff.sides)
+    estimated = not all(side.profile.paths for side in diff.sides)
     routes = {row.route.name for row in diff.routes[:_MOST_ROUTES]}
     tree = CallTree()
     top = tree.child(TOP, EVERYTHING)
     measures = {}
     for name, side, renamed in (("old", diff.old, diff.renamed), ("new", diff.new, None)):
         measure = side.analysis.measure
-        stacks = estimate_stacks(side.profile, measure) if estimated else side.profile.stacks
+        stacks = estimate_stacks(side.profile, measure) if estimated else side.profile.paths
         nodes = tree.graft(stacks, lambda label: heading_for(tree, label, routes) if diff.labelled else top, renamed)
         times = [round(s.own[measure] * side.weight(s.label, s.function)) for s in stacks]
         measures[name] = nodes, times
     for name, (nodes, times) in measures.items():
         tree.measure(name, nodes, times)
     tree, pruned = cut_to_size(tree, list(measures))
-    return Flame(tree, estimated, pruned)
+    sampled = not (estimated or all(side.profile.stacks for side in diff.sides))
+    return Flame(tree, estimated, pruned, sampled=sampled)

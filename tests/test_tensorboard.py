@@ -10,7 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
-from support import PYTHON, fetch, is_running, launch, profile_program, record, tbprof
+from support import PYTHON, eventually, fetch, is_running, launch, profile_program, record, tbprof
+
+from tbprof.recording.milestones import Milestones
 
 TABLES = {"ncalls": 0, "tottime": 1, "tottime-percall": 2, "cumtime": 3, "cumtime-percall": 4}
 MULTIRUN = "POST /data/plugin/scalars/scalars_multirun"
@@ -100,7 +102,9 @@ def test_both_counts_what_yappi_counts(toured):
     def counts(mode):
         rows = toured(mode).report("--activity=requests")["functions"]
         # TensorBoard's own code, which does the same on each run. Sockets, locks and caches do not.
-        ours = [row for row in rows if row["file"].startswith("tensorboard/") and "projector" not in row["file"]]
+        # Nor does the projector, which races a thread of its own to read its files through TensorFlow's stub.
+        racy = re.compile("projector|tensorflow_stub/(io|compat)/")
+        ours = [row for row in rows if row["file"].startswith("tensorboard/") and not racy.search(row["file"])]
         return {(row["file"], row["line"], row["name"]): row for row in ours}
 
     yappi, both = counts("wall"), counts("both")
@@ -159,6 +163,9 @@ def test_warnings_of_a_run_that_would_mislead(tmp_path):
     cold = {"PYTHONPYCACHEPREFIX": str(tmp_path / "empty-cache")}
     with launch("both", f"--logdir={logs}", "--port=0", "--load_fast=false", cwd=tmp_path, env=cold) as live:
         live.url()
+        # It prints its address a moment before it serves.
+        marks = Milestones(next(tmp_path.glob(".tbprof/*Z-*")))
+        eventually(lambda: marks.reached("ready") and marks.reached("loading"))
         report = live.stop().report()
     for text in ("No requests were served", "still loading its logs", "bytecode cache was cold"):
         assert report.warns(text)

@@ -1,16 +1,16 @@
 """`gc`: the collector's pauses, apart from the function that happened to allocate."""
 
 from array import array
+from collections import Counter
 from collections.abc import Iterator
 
-from tbprof import model
 from tbprof.analysis import blame, words
 from tbprof.analysis.findings import interference, wording
 from tbprof.analysis.findings.evidence import MILLISECONDS, NOTICEABLE, Evidence
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.paths import Paths, Piece
 from tbprof.analysis.routes import RouteRow
-from tbprof.model import Event, Unit
+from tbprof.model import Event, Label, Unit
 
 # Any program's full collection takes some tens of milliseconds, once it has imported a few large libraries.
 _LONG_PAUSE = 50 * MILLISECONDS
@@ -25,13 +25,11 @@ class _Pauses:
         self.worst, self.most = unit, 0
         self.time = self.by_others = 0
         self.long = array("q")  # each unit's, where that is long and a large part of it
-        self.processes: set[int] = set()
 
     def add(self, unit: Unit, own: int, by_others: int) -> None:
         time = own + by_others
         self.time += time
         self.by_others += by_others
-        self.processes.add(unit.process)
         if time >= max(_LONG_PAUSE, _SHARE * unit.waited):
             self.long.append(time)
         if time > self.most:
@@ -55,12 +53,22 @@ def _matters(row: RouteRow, paused: _Pauses, on_cpu: float) -> bool:
     return sum(time for time in paused.long if time * on_cpu >= _LONG_PAUSE) * on_cpu >= NOTICEABLE
 
 
+def _of_the_collector(paths: Paths, row: RouteRow) -> list[int]:
+    """The stacks of the work whose collections can explain most of this route's waits for the GIL."""
+    held: Counter[Label] = Counter()
+    for wait in paths.profile.gil_waits:
+        if wait.waiter.route == row.name:
+            held[wait.holder] += wait.time
+
+    def explains(label: Label) -> int:
+        return min(held[label], sum(paths.nodes[path].own["gc"] for path in paths.by_label.get(label, ())))
+
+    return paths.by_label.get(max(held, key=explains), []) if held else []
+
+
 def _finding(paths: Paths, row: RouteRow, paused: _Pauses, longest: Event | None) -> Finding | None:
-    time, processes, by_others = paused.time, paused.processes, 2 * paused.by_others > paused.time
-    nodes = paths.under(lambda label: label.process in processes and (by_others or label.route == row.name))
-    if by_others:
-        # Start-up collects too, and stops no unit.
-        nodes = [path for path in nodes if paths.nodes[path].label.activity not in (model.IMPORTS, model.INIT)]
+    time, by_others = paused.time, 2 * paused.by_others > paused.time
+    nodes = _of_the_collector(paths, row) if by_others else paths.under(lambda label: label.route == row.name)
     pieces = _collections(paths, nodes)
     on_cpu = 1 - sum(piece.unexplained for piece in pieces) / max(sum(piece.time for piece in pieces), 1)
     if not _matters(row, paused, on_cpu):

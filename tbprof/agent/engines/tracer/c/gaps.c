@@ -6,6 +6,8 @@
 #include "steps.h"
 #include "yappi_feed.h"
 
+#define ROUND_OF_TURNS_NANOSECONDS 50000000 /* ten threads at Python's switch interval */
+
 static int64_t mean_interval, interval;
 
 static void read_cpu_afresh(Stack *stack)
@@ -54,12 +56,16 @@ static int64_t read_waited(Stack *stack, int64_t *now)
     return clamp(waited, 0, gap);
 }
 
-/* A thread that is made to give up the GIL waits once for each turn that it needs, and tracing makes it need more. */
-static double share_of_turns_needed(const Stack *stack, const Span *gap)
+/* A thread that is made to give up the GIL waits once for each turn that it needs, and tracing makes it need more. What
+   goes beyond a round of turns is one long hold, such as a collection's, which it would have met in any case. */
+static double share_of_turns_needed(const Stack *stack, const Span *gap, int64_t waited)
 {
     int64_t traced = gap->start - stack->last_wait + gap->busy;
     int64_t untraced = stack->clock - stack->clock_at_last_wait + gap->work;
-    return tracer.corrects && stack->top->code && untraced < traced ? (double)untraced / (double)traced : 1;
+    if (!tracer.corrects || !stack->top->code || untraced >= traced || waited <= 0)
+        return 1;
+    double turns = (double)clamp(waited, 0, to_ticks(ROUND_OF_TURNS_NANOSECONDS)) / (double)waited;
+    return 1 - turns * (1 - (double)untraced / (double)traced);
 }
 
 static Rank rank_of_wait(const Stack *stack)
@@ -76,8 +82,8 @@ void charge_long_gap(Stack *stack, int64_t now, int64_t cost)
     Span gap = {.start = stack->last_event, .end = now, .began = stack->last_event, .rank = rank_of_wait(stack)};
     gap.busy = now - gap.start - waited;
     gap.work = visible ? without_cost(stack, gap.busy, cost) : 0;
-    double needed = visible ? share_of_turns_needed(stack, &gap) : 0;
-    GilWait gil = current && !stack->parked ? gil_take_waits(stack, waited, needed) : (GilWait){0, 0};
+    double needed = visible ? share_of_turns_needed(stack, &gap, waited) : 0;
+    GilWait gil = stack->parked ? (GilWait){0, 0} : gil_take_waits(stack, waited, needed);
     Account *account = stack->run.account;
     if (account)
         account_end_run(stack, gap.start);

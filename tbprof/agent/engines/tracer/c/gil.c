@@ -1,6 +1,7 @@
 #include "gil.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "redirect.h"
 
@@ -14,25 +15,30 @@ typedef struct {
     pthread_cond_t released;
 } Gil;
 
+/* Its thread adds to it without the GIL, while one that has the GIL may be taking from it. */
+typedef struct {
+    _Atomic(const void *) holder;
+    _Atomic int64_t ticks;
+} Wait;
+
 typedef struct {
     const Stack *stack; /* NULL once the thread has ended */
     int32_t tag;
     uint16_t role;
+    Wait waits[HOLDERS_KEPT];
 } Thread;
 
 Table gil_holders;
 static Gil *gil;
 /* By thread state, whose address is only ever compared. */
 static Table threads;
-static _Thread_local struct {
-    const void *holder;
-    int64_t ticks;
-} waits[HOLDERS_KEPT];
+static _Thread_local Thread *this_thread;
 
 static int timed_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *until)
 {
-    if (condition != &gil->released)
+    if (condition != &gil->released || !this_thread)
         return pthread_cond_timedwait(condition, mutex, until);
+    Wait *waits = this_thread->waits;
     const void *holder = gil->holder;
     int64_t began = clock_ticks();
     int status = pthread_cond_timedwait(condition, mutex, until), index = 0;
@@ -68,40 +74,50 @@ bool gil_watch(void)
 void gil_note_thread(Stack *stack)
 {
     Thread *thread = table_get_or_add(&threads, (uintptr_t)PyThreadState_Get(), 0, sizeof(Thread));
-    if (thread)
-        *thread = (Thread){stack, stack ? tracer.default_tag : tracer.profiler_tag, stack ? stack->role : UNKNOWN_ROLE};
+    if (!thread)
+        return;
+    thread->stack = stack;
+    thread->tag = stack ? tracer.default_tag : tracer.profiler_tag;
+    thread->role = stack ? stack->role : UNKNOWN_ROLE;
+    this_thread = thread;
 }
 
 void gil_forget_stack(const Stack *stack)
 {
     Thread *thread = table_get(&threads, (uintptr_t)stack->thread, 0);
-    if (thread && thread->stack == stack)
-        thread->stack = NULL;
+    if (!thread || thread->stack != stack)
+        return;
+    thread->stack = NULL;
+    /* Another thread may get a state at the same address. */
+    if (thread == this_thread)
+        this_thread = NULL;
 }
 
 /* The holder has not run since it let go, or hardly, so its stack still says what it was doing. */
-static Thread holder_now(const void *state)
+static uintptr_t label_now(const void *state)
 {
-    Thread *known = table_get(&threads, (uintptr_t)state, 0);
-    Thread holder = known ? *known : (Thread){NULL, tracer.default_tag, UNKNOWN_ROLE};
-    if (holder.stack && holder.stack->top > holder.stack->calls)
-        holder.tag = holder.stack->top->tag;
-    return holder;
+    const Thread *holder = table_get(&threads, (uintptr_t)state, 0);
+    if (!holder)
+        return LABEL_KEY(tracer.default_tag, UNKNOWN_ROLE);
+    bool in_call = holder->stack && holder->stack->top > holder->stack->calls;
+    return LABEL_KEY(in_call ? holder->stack->top->tag : holder->tag, holder->role);
 }
 
 GilWait gil_take_waits(const Stack *stack, int64_t most, double share)
 {
     GilWait taken = {0, 0};
-    for (int index = 0; index < HOLDERS_KEPT && waits[index].ticks; index++) {
-        int64_t ticks = clamp(waits[index].ticks, 0, most - taken.program - taken.profiler);
-        Thread holder = holder_now(waits[index].holder);
-        waits[index].ticks = 0;
-        if (holder.tag == tracer.profiler_tag) {
+    Thread *thread = table_get(&threads, (uintptr_t)stack->thread, 0);
+    for (int index = 0; thread && index < HOLDERS_KEPT; index++) {
+        Wait *wait = &thread->waits[index];
+        if (!wait->ticks)
+            continue;
+        uintptr_t holder = label_now(wait->holder);
+        int64_t ticks = clamp(atomic_exchange(&wait->ticks, 0), 0, most - taken.program - taken.profiler);
+        if (holder == LABEL_KEY(tracer.profiler_tag, (uint16_t)holder)) {
             taken.profiler += ticks;
         } else if (ticks) {
             taken.program += ticks;
-            uintptr_t waiter = LABEL_KEY(stack->top->tag, stack->role);
-            int64_t *sum = table_get_or_add(&gil_holders, waiter, LABEL_KEY(holder.tag, holder.role), sizeof(int64_t));
+            int64_t *sum = table_get_or_add(&gil_holders, LABEL_KEY(stack->top->tag, stack->role), holder, sizeof(int64_t));
             if (sum)
                 *sum += (int64_t)((double)ticks * share);
         }

@@ -19,5 +19,6 @@ bool gil_watch(void);
 /* This thread runs `stack` from now on. NULL stands for the profiler's own thread. */
 void gil_note_thread(Stack *stack);
 void gil_forget_stack(const Stack *stack);
-/* The calling thread's waits since it last asked. They are `most` at most, of which `share` is put down to holders. */
+/* The waits of the stack's thread since they were last taken, also while it still waits. They are `most` at most, of which
+   `share` is put down to holders. */
 GilWait gil_take_waits(const Stack *stack, int64_t most, double share);

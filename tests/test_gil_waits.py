@@ -1,0 +1,53 @@
+"""A long hold on the GIL is measured in full by each thread that it stops."""
+
+import json
+
+import pytest
+from support import profile_program
+
+# The hold outlasts a checkpoint's interval, so tbprof's own thread queues for the GIL beside the others.
+LONG_HOLD = """
+    import ctypes, json, threading, time
+    from tbprof.middleware import WSGIMiddleware
+
+    arrived, held = threading.Semaphore(0), []
+
+    def tiny():
+        pass
+
+    def app(environ, start_response):
+        arrived.release()
+        while not held:
+            if environ["PATH_INFO"] == "/sleeps":
+                time.sleep(0.01)
+            else:
+                tiny()
+        start_response("200 OK", [])
+        return []
+
+    def ask(path):
+        body = WSGIMiddleware(app)({"REQUEST_METHOD": "GET", "PATH_INFO": path}, lambda *answer: None)
+        list(body)
+        body.close()
+
+    threads = [threading.Thread(target=ask, args=(path,)) for path in ["/sleeps"] * 8 + ["/computes"]]
+    for thread in threads:
+        thread.start()
+        arrived.acquire()
+    began = time.perf_counter()
+    ctypes.PyDLL(None).usleep(2_300_000)
+    held.append(time.perf_counter() - began)
+    for thread in threads:
+        thread.join()
+    with open("held.json", "w") as file:
+        json.dump(held[0], file)
+"""
+
+
+@pytest.mark.parametrize("mode", ["both", pytest.param("wall", marks=pytest.mark.heavy)])
+def test_a_long_hold_is_neither_taken_for_a_sleep_nor_shortened(mode, tmp_path):
+    run = profile_program(mode, tmp_path, LONG_HOLD)
+    held = json.loads((tmp_path / "held.json").read_text())
+    waits = {row["route"]: row["gil"] / row["count"] for row in run.report()["routes"]}
+    assert waits.keys() == {"/sleeps", "/computes"}
+    assert 0.92 * held <= min(waits.values())

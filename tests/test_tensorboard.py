@@ -103,7 +103,7 @@ def test_both_counts_what_yappi_counts(toured):
         rows = toured(mode).report("--activity=requests")["functions"]
         # TensorBoard's own code, which does the same on each run. Sockets, locks and caches do not.
         # Nor does the projector, which races a thread of its own to read its files through TensorFlow's stub.
-        racy = re.compile("projector|tensorflow_stub/(io|compat)/")
+        racy = re.compile("projector|plugin_asset_util|tensorflow_stub/(io/|compat/|errors)")
         ours = [row for row in rows if row["file"].startswith("tensorboard/") and not racy.search(row["file"])]
         return {(row["file"], row["line"], row["name"]): row for row in ours}
 
@@ -118,9 +118,12 @@ def test_both_counts_what_yappi_counts(toured):
 @pytest.mark.heavy
 def test_the_demo_leads_to_the_hot_spots_on_its_first_screen(tmp_path):
     run = record("demo", "--repeat=1", cwd=tmp_path)
-    screen = "\n".join(run.stdout.splitlines()[:50])
-    for name in ("get_resource_apps", "migrate_event", "crc_update", MULTIRUN, "make_ndarray", TIME_SERIES, "Respond"):
+    screen = "\n".join(run.stdout.splitlines()[:25])
+    for name in ("waiting for the GIL", "Reloader", "scalars_multirun", "make_ndarray", "Next: tbprof "):
         assert name in screen
+    below = run.stdout.partition("Where the time went (")[2].partition("By ncalls")[0]
+    for name in ("get_resource_apps", "migrate_value", "crc_update", MULTIRUN, "make_ndarray", TIME_SERIES, "Respond"):
+        assert name in below
 
 
 def test_sixteen_clients_ctrl_c_and_the_rust_child(tmp_path, logdir):

@@ -43,6 +43,14 @@ def test_time_lost_to_a_rival_for_the_core_is_kept(mode, tmp_path):
     assert mode == "wall" or 0.85 * cpu < work["cpu_cumtime"] < 1.02 * cpu
 
 
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs to pin processes to a core")
+@pytest.mark.parametrize("mode", ["wall", "both"])
+def test_a_rival_for_the_core_does_not_bring_the_cost_of_tracing_back(mode, tmp_path):
+    run = record(mode, "--", PYTHON, CASES / "busy_machine.py", "tiny", cwd=tmp_path)
+    # With two rivals, waiting for the core is two thirds of the stopwatch's time.
+    assert run.report().function("work")["cumtime"] < 0.6 * float(run.stdout.split()[0])
+
+
 def test_a_wait_keeps_its_length_while_another_thread_is_traced(tmp_path):
     source = """
         import threading, time

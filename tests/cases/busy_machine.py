@@ -1,4 +1,7 @@
-"""Right answer: `work` has the wall and cpu seconds that the program prints, although it competes for its core."""
+"""Right answer: `work` has the wall and cpu seconds that the program prints, although it competes for its core.
+
+With the argument `tiny` it is all tiny calls. Then most of both figures is due to tracing, and is not `work`'s.
+"""
 
 import os
 import subprocess
@@ -13,9 +16,13 @@ def step():
         pass
 
 
-def work():
-    for _ in range(500):
-        step()
+def tiny():
+    pass
+
+
+def work(call, times):
+    for _ in range(times):
+        call()
 
 
 os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
@@ -23,7 +30,7 @@ rivals = [subprocess.Popen([sys.executable, "-I", "-c", SPIN], stdout=subprocess
 for rival in rivals:
     rival.stdout.readline()
 wall, cpu = time.perf_counter(), time.thread_time()
-work()
+work(*((tiny, 400_000) if sys.argv[1:] == ["tiny"] else (step, 500)))
 print(time.perf_counter() - wall, time.thread_time() - cpu)
 for rival in rivals:
     rival.kill()

@@ -1,6 +1,8 @@
+#define _GNU_SOURCE /* for RUSAGE_THREAD */
 #include "clock.h"
 
 #include <pthread.h>
+#include <sys/resource.h>
 
 #define BUSY_GAP_NANOSECONDS 20000
 #define FIRST_MEASUREMENT_NANOSECONDS 300000
@@ -113,4 +115,14 @@ CpuClock cpu_clock_of_this_thread(void)
 int64_t cpu_clock_read(CpuClock clock)
 {
     return clock_source == SOURCE_SCRIPTED ? scripted_cpu : read_cpu(clock);
+}
+
+Switches switches_of_this_thread(void)
+{
+#ifdef RUSAGE_THREAD
+    struct rusage usage;
+    if (clock_source != SOURCE_SCRIPTED && !getrusage(RUSAGE_THREAD, &usage))
+        return (Switches){usage.ru_nvcsw, usage.ru_nivcsw};
+#endif
+    return (Switches){0, 0};
 }

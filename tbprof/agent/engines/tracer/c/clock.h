@@ -29,6 +29,14 @@ CpuClock cpu_clock_of_this_thread(void);
 /* Negative if the clock cannot be read. */
 int64_t cpu_clock_read(CpuClock clock);
 
+/* How often a thread has left its core: to wait for something, and because another was given it. */
+typedef struct {
+    long voluntary, forced;
+} Switches;
+
+/* Zeros where the system does not count them for each thread. */
+Switches switches_of_this_thread(void);
+
 static inline int64_t clock_ticks(void)
 {
 #ifdef __x86_64__

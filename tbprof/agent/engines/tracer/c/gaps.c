@@ -22,6 +22,7 @@ static void read_cpu_afresh(Stack *stack)
 void restart_clocks(Stack *stack)
 {
     stack->cpu_clock = cpu_clock_of_this_thread();
+    stack->switches_at_last_wait = switches_of_this_thread();
     read_cpu_afresh(stack);
     stack->last_wait = stack->last_event;
     stack->clock_at_last_wait = stack->clock;
@@ -56,13 +57,21 @@ static int64_t read_waited(Stack *stack, int64_t *now)
     return clamp(waited, 0, gap);
 }
 
-/* A thread that is made to give up the GIL waits once for each turn that it needs, and tracing makes it need more. What
-   goes beyond a round of turns is one long hold, such as a collection's, which it would have met in any case. */
+/* Whether this thread has lost its core since its last wait, and has asked to wait for nothing. */
+static bool only_lost_its_core(Stack *stack)
+{
+    Switches before = stack->switches_at_last_wait, now = switches_of_this_thread();
+    stack->switches_at_last_wait = now;
+    return now.voluntary == before.voluntary && now.forced > before.forced;
+}
+
+/* A thread that is made to give up the GIL or its core waits once for each turn that it needs, and tracing makes it need
+   more. What goes beyond a round of turns is one long hold, such as a collection's, which it would have met in any case. */
 static double share_of_turns_needed(const Stack *stack, const Span *gap, int64_t waited)
 {
     int64_t traced = gap->start - stack->last_wait + gap->busy;
     int64_t untraced = stack->clock - stack->clock_at_last_wait + gap->work;
-    if (!tracer.corrects || !stack->top->code || untraced >= traced || waited <= 0)
+    if (!tracer.corrects || untraced >= traced || waited <= 0)
         return 1;
     double turns = (double)clamp(waited, 0, to_ticks(ROUND_OF_TURNS_NANOSECONDS)) / (double)waited;
     return 1 - turns * (1 - (double)untraced / (double)traced);
@@ -82,7 +91,10 @@ void charge_long_gap(Stack *stack, int64_t now, int64_t cost)
     Span gap = {.start = stack->last_event, .end = now, .began = stack->last_event, .rank = rank_of_wait(stack)};
     gap.busy = now - gap.start - waited;
     gap.work = visible ? without_cost(stack, gap.busy, cost) : 0;
-    double needed = visible ? share_of_turns_needed(stack, &gap, waited) : 0;
+    if (current && !stack->parked && waited > longest_busy_gap && only_lost_its_core(stack))
+        waited = (int64_t)((double)waited * share_of_turns_needed(stack, &gap, waited));
+    /* Compiled code gives up the GIL of its own accord, however fast it runs. */
+    double needed = !visible ? 0 : stack->top->code ? share_of_turns_needed(stack, &gap, waited) : 1;
     GilWait gil = stack->parked ? (GilWait){0, 0} : gil_take_waits(stack, waited, needed);
     Account *account = stack->run.account;
     if (account)
@@ -101,7 +113,7 @@ void charge_long_gap(Stack *stack, int64_t now, int64_t cost)
         if (current)
             sites_note(stack, times.wall, false);
     }
-    if (waited > longest_busy_gap) {
+    if (now - gap.start - gap.busy > longest_busy_gap) {
         stack->last_wait = now;
         stack->clock_at_last_wait = stack->clock;
     }

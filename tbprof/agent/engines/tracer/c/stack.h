@@ -33,6 +33,7 @@ typedef struct Stack {
     int64_t wall_at_cpu_read, cpu_at_cpu_read;
     CpuClock cpu_clock;
     int64_t last_wait, clock_at_last_wait;
+    Switches switches_at_last_wait;
     int64_t clock_at_collection;
 
     struct { /* of an event loop's: a coroutine running from one await to the next */

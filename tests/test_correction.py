@@ -106,6 +106,7 @@ def test_where_yappi_cannot_be_put_on_our_clock_the_tracer_counts(copy, tmp_path
     assert report.warns("yappi could not be put on tbprof's clock")
 
 
+@pytest.mark.heavy
 @pytest.mark.skipif(sys.platform != "linux" or "LD_PRELOAD" in os.environ, reason="needs a limit on address space")
 def test_a_lack_of_memory_is_not_taken_for_the_cap(tmp_path):
     source = """

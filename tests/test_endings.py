@@ -191,6 +191,7 @@ def test_killing_tbprof_stops_the_server_and_keeps_the_profile(tmp_path):
     eventually(lambda: not is_running(server))
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("mode", ["wall", "both"])
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSEGV], ids=lambda number: number.name)
 def test_after_a_kill_or_a_crash_the_report_says_what_is_missing(mode, number, tmp_path):

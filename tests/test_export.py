@@ -45,7 +45,7 @@ def export(tmp_path):
     return write
 
 
-@pytest.fixture(scope="module", params=["wall", "both"])
+@pytest.fixture(scope="module", params=["wall", pytest.param("both", marks=pytest.mark.heavy)])
 def tensorboard(request, toured):
     """The profile of a tour, and all the wall time of its stacks."""
     profile = load(toured(request.param).recording)
@@ -184,6 +184,7 @@ def test_a_tour_adds_up_in_speedscope(export, tensorboard):
     assert sum(part["events"][-1]["at"] for part in parts) == whole
 
 
+@pytest.mark.heavy
 @needs_speedscope
 def test_speedscope_viewer_opens_speedscope_and_folded(export):
     expected = {"speedscope": "90.00ms (100%)10.00ms (11%)handle", "folded": "170,000,000 (94%)15,000,000 (8.3%)handle"}

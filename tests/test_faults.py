@@ -160,10 +160,12 @@ def test_what_only_the_first_call_paid_for_is_named(uneven, path, doing, code, s
     assert stopwatch is None or finding["seconds"] == about(uneven.measured[stopwatch])
 
 
+@pytest.mark.heavy
 def test_the_cpu_clock_knows_no_waits(tmp_path):
     assert {finding["kind"] for finding in Diagnosis("cpu", tmp_path, "loop_blockers.py").findings} == {"hot"}
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(("mode", "server"), [("wall", "asgi"), ("both", "wsgi")])
 def test_a_healthy_application_gets_no_alarm(mode, server, tmp_path):
     assert {finding["kind"] for finding in Diagnosis(mode, tmp_path, "healthy.py", server, 8).findings} == {*GENERAL}

@@ -128,6 +128,7 @@ def test_tiny_calls(mode, tmp_path):
     assert (report["corrected"], report["warnings"]) == (True, [])
 
 
+@pytest.mark.heavy
 def test_greenlets(mode, tmp_path):
     source = """
         from gevent import monkey; monkey.patch_all()

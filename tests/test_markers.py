@@ -332,6 +332,7 @@ def test_timeline_keeps_overlapping_requests_and_folds_short_threads():
     assert_slices_nest(events)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     "freeze",
     [

@@ -206,6 +206,7 @@ def test_a_damaged_record_gets_one_message(cached, tmp_path):
     assert "damaged recording" in refusal("report", tmp_path, cwd=tmp_path)
 
 
+@pytest.mark.heavy
 @pytest.mark.every_python
 def test_tasks_threads_and_pools_keep_their_route(tmp_path):
     source = f"""
@@ -313,6 +314,7 @@ SERVING = """
 """
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("ending", "exit_code"),
     [
@@ -385,6 +387,7 @@ def test_a_daemon_closes_every_descriptor_and_keeps_its_files(tmp_path):
     assert [(tmp_path / f"{number}.txt").read_text() for number in range(6)] == ["mine\n"] * 6
 
 
+@pytest.mark.heavy
 def test_small_objects_and_numpy_go_to_their_line(tmp_path):
     source = """
         import numpy

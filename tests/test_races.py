@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from support import COUNTING_MODES, PYTHON, profile_program
 
-pytestmark = pytest.mark.every_python
+pytestmark = [pytest.mark.every_python, pytest.mark.heavy]
 counting = pytest.mark.parametrize("mode", COUNTING_MODES)
 
 # Freed memory is overwritten, so that using it crashes every time and not once in a while.

@@ -61,6 +61,7 @@ def assert_served_after_start_up(run):
     assert (start_up.calls("load_model"), start_up.calls("work")) == (1, 0)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     "source",
     [

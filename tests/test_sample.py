@@ -206,6 +206,7 @@ def test_killing_tbprof_keeps_the_samples_and_leaves_no_py_spy(tmp_path):
         assert "spin" in names(live.wait())
 
 
+@pytest.mark.heavy
 def test_slices_add_up_and_show_in_a_live_report(tmp_path):
     source = f"""{SPIN}
 from wsgiref.simple_server import make_server

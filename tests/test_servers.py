@@ -40,13 +40,18 @@ def crowd(url, paths):
         return [status for status, _ in clients.map(fetch, (url + path for path in paths))]
 
 
-QUICK = {("wall", "werkzeug"), ("both", "gunicorn-threads"), ("wall", "gunicorn-gevent"), ("both", "uvicorn")}
+MARKS = {
+    ("wall", "werkzeug"): [pytest.mark.every_python],
+    ("wall", "gunicorn-gevent"): [pytest.mark.every_python, pytest.mark.heavy],
+    ("both", "gunicorn-threads"): [pytest.mark.every_python, pytest.mark.heavy],
+    ("both", "uvicorn"): [pytest.mark.every_python, pytest.mark.heavy],
+}
 
 
 @pytest.mark.parametrize(
     "mode, server",
     [
-        pytest.param(*case, marks=pytest.mark.every_python if case in QUICK else pytest.mark.heavy)
+        pytest.param(*case, marks=MARKS.get(case, pytest.mark.heavy))
         for case in itertools.product(["wall", "both"], SERVERS)
     ],
 )

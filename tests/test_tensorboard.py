@@ -39,6 +39,7 @@ def test_every_table_holds_every_function_in_order(mode, toured):
     assert f"calls: {sum(row['ncalls'] for row in functions):,}" in listing
 
 
+@pytest.mark.heavy
 def test_pstats_snakeviz_and_gprof2dot_read_the_profile(toured):
     from snakeviz.stats import json_stats
 

@@ -170,6 +170,7 @@ def test_the_report_discloses_the_cap(tmp_path):
     assert report.warns("The limit of 100 distinct stacks was reached")
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("step", ["threading.Thread().start()", "WSGIMiddleware(lambda *_: [])({}, None)"])
 def test_a_heavy_start_up_is_saved_before_other_work_would_wait_for_that(step, tmp_path):
     source = f"""

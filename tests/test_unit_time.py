@@ -11,6 +11,7 @@ def seconds_in(report, activity):
     return sum(row[report["clock"].replace("both", "wall")] for row in report["activities"] if row["name"] == activity)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     "mode, seed, count",
     [

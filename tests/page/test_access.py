@@ -71,6 +71,7 @@ def each_state(show, pages, fragment, viewport):
         yield "diff", page
 
 
+@pytest.mark.heavy
 def test_nothing_runs_off_a_phone_or_overlaps(show, pages):
     states = each_state(show, pages, "#", PHONE)
     faults = {title: page.evaluate(TOO_WIDE) + page.evaluate(OVERLAPPING) for title, page in states}

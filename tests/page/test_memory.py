@@ -52,6 +52,7 @@ WAITS = """
 """
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("mode", ["wall", "cpu", "both", "lines", "memory", "sample"])
 def test_resident_memory_is_on_the_timeline_in_every_mode(tmp_path, mode):
     if mode == "sample":

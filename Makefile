@@ -13,7 +13,7 @@ test: $(VENV)/.has-test
 	$(BIN)/pytest -q -n 3 $(TESTS)
 
 test-heavy: $(VENV)/.has-frameworks
-	$(BIN)/pytest -q -n 3 -m heavy $(TESTS)
+	$(BIN)/pytest -q -n 3 -m 'heavy and not install' $(TESTS)
 
 lint: $(VENV)/.has-lint $(VENV)/.has-test
 	$(BIN)/ruff check .

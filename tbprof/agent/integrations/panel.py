@@ -9,19 +9,24 @@ from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from types import AsyncGeneratorType
 from typing import Any
 
+from tbprof.agent import quiet
 from tbprof.agent.integrations.integration import Integration
-from tbprof.agent.patching import replaces
+from tbprof.agent.patching import Moved, assign, replaces
 from tbprof.agent.work import callback_names, callbacks
 from tbprof.agent.work.callback_names import Name
 
 INTEGRATION = Integration("Panel", tested="1.9")
 
-callback_names.add_framework("param", cb_sync="func", cb_coro="func")
+# The last three are for param before 2.6.
+callback_names.add_framework(
+    "param", cb_sync="func", cb_coro="func", notify="fn", cb="fn", wrapped_sync="eval_fn", eval_fn="function"
+)
 callback_names.add_framework("panel", _replace_pane="object", _prepare_response="callback")
 callback_names.add_framework("panel_material_ui")
 callback_names.add_framework("holoviews", __call__="callable")
 
 _RUNS_LATER = CO_ASYNC_GENERATOR | CO_COROUTINE | CO_GENERATOR
+_CALL_WATCHERS = ("_execute_watcher", "_run_watchers")  # the second since param 2.6
 
 
 def _name_if_direct(callback: object) -> Name | None:
@@ -30,21 +35,29 @@ def _name_if_direct(callback: object) -> Name | None:
     return None if function is None or function.__code__.co_flags & _RUNS_LATER else callback_names.name_of(function)
 
 
-def _name_of_watcher(watcher: Any) -> Name | None:
-    is_async = getattr(getattr(watcher.fn, "__code__", None), "co_flags", 0) & CO_COROUTINE
-    return None if is_async else _name_if_direct(watcher.fn)
+def _watched(function: Any) -> Any:
+    is_async = getattr(getattr(function, "__code__", None), "co_flags", 0) & CO_COROUTINE
+    return function if is_async else callbacks.watched(function, _name_if_direct(function))
 
 
 @INTEGRATION.on_import("param.parameterized")
 def _watchers(module: Any) -> None:
-    original = module.Parameters._execute_watcher
+    """param calls a watcher's function in the midst of a loop, and tells watchers and functions apart by identity.
 
-    @replaces(module.Parameters, "_execute_watcher")
-    def execute_watcher(self: Any, watcher: Any, events: Any) -> Any:
-        name = None if callbacks.is_settled() else INTEGRATION.ask(_name_of_watcher, watcher)
-        if name is None:
-            return original(self, watcher, events)
-        return callbacks.call(name, original, self, watcher, events)
+    So both stay as they are, and only the code that is about to make the call reads a stand-in.
+    """
+    index = module.Watcher._fields.index("fn")
+    if not any(hasattr(module.Parameters, name) for name in _CALL_WATCHERS):
+        raise Moved(f"param has no {' or '.join(_CALL_WATCHERS)}")
+
+    def read(watcher: Any) -> Any:
+        function = watcher[index]
+        if quiet.get_frame(1).f_code.co_name not in _CALL_WATCHERS or callbacks.is_settled():
+            return function
+        stand_in = INTEGRATION.ask(_watched, function)
+        return function if stand_in is None else stand_in
+
+    assign(module.Watcher, "fn", property(read))
 
 
 @INTEGRATION.on_import("param.parameterized")

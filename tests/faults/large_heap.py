@@ -61,4 +61,4 @@ def bystander():
 gc.collect()
 gc.callbacks.append(watch)
 threading.Thread(target=tidy_up, name="janitor").start()
-rig.serve_wsgi(app, [(1, ["/numbers"] * 10 + ["/rows"] * 15 + ["/bystander"])])
+rig.serve_wsgi(app, [(1, ["/numbers"] * 10), (1, ["/rows"] * 15), (1, ["/bystander"])])

@@ -12,15 +12,22 @@ import time
 from collections import Counter
 
 _CLIENT = """
-import concurrent.futures, http.client, json, sys
+import concurrent.futures, contextlib, http.client, json, socket, sys
 def get(path):
     connection = http.client.HTTPConnection("127.0.0.1", int(sys.argv[1]), timeout=60)
     connection.request("GET", path)
+    line = connection.sock.dup()
     assert (response := connection.getresponse()).status == 200, path
     response.read()
     connection.close()
+    with contextlib.suppress(OSError):  # the server may have hung up first
+        line.shutdown(socket.SHUT_WR)
+    return line
 for width, paths in json.loads(sys.argv[2]):
-    list(concurrent.futures.ThreadPoolExecutor(width).map(get, paths))
+    # A request outlasts its last byte. Until the server hangs up, the next phase's fault could still hold it up.
+    for line in list(concurrent.futures.ThreadPoolExecutor(width).map(get, paths)):
+        with line:
+            line.recv(1)
 """
 
 measured = Counter()

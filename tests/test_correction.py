@@ -8,6 +8,7 @@ import pytest
 from support import CASES, COUNTING_MODES, PYTHON, ROOT, profile_program, record, write_program
 
 pytestmark = pytest.mark.every_python
+needs_pinning = pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs to pin processes to a core")
 
 TINY_CALLS = """
     import time
@@ -33,7 +34,7 @@ def test_raw_times_keep_the_cost_of_tracing(mode, tmp_path):
     assert 0.9 < share_of_stopwatch("--raw") < 1.1
 
 
-@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs to pin processes to a core")
+@needs_pinning
 @pytest.mark.parametrize("mode", ["wall", "both"])
 def test_time_lost_to_a_rival_for_the_core_is_kept(mode, tmp_path):
     run = record(mode, "--", PYTHON, CASES / "busy_machine.py", cwd=tmp_path)
@@ -43,12 +44,20 @@ def test_time_lost_to_a_rival_for_the_core_is_kept(mode, tmp_path):
     assert mode == "wall" or 0.85 * cpu < work["cpu_cumtime"] < 1.02 * cpu
 
 
-@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs to pin processes to a core")
+@needs_pinning
 @pytest.mark.parametrize("mode", ["wall", "both"])
 def test_a_rival_for_the_core_does_not_bring_the_cost_of_tracing_back(mode, tmp_path):
     run = record(mode, "--", PYTHON, CASES / "busy_machine.py", "tiny", cwd=tmp_path)
     # With two rivals, waiting for the core is two thirds of the stopwatch's time.
     assert run.report().function("work")["cumtime"] < 0.6 * float(run.stdout.split()[0])
+
+
+@needs_pinning
+@pytest.mark.parametrize("mode", ["wall", "both"])
+def test_waits_for_the_core_fall_on_short_steps_as_on_long_ones(mode, tmp_path):
+    report = record(mode, "--", PYTHON, CASES / "busy_machine.py", "mixed", cwd=tmp_path).report()
+    # With all the waits, `one_step` would have five sixths.
+    assert 0.33 < report.function("one_step")["cumtime"] / report.function("mixed")["cumtime"] < 0.67
 
 
 def test_a_wait_keeps_its_length_while_another_thread_is_traced(tmp_path):

@@ -1,6 +1,7 @@
 """Right answer: `work` has the wall and cpu seconds that the program prints, although it competes for its core.
 
 With the argument `tiny` it is all tiny calls. Then most of both figures is due to tracing, and is not `work`'s.
+With `mixed` it is half `one_step` and half `many_steps`. They do the same additions, so they share the waits evenly.
 """
 
 import os
@@ -9,6 +10,7 @@ import sys
 import time
 
 SPIN = "import time\nprint(flush=True)\nend = time.time() + 30\nwhile time.time() < end: pass"
+ZEROS = [0] * 500
 
 
 def step():
@@ -18,6 +20,20 @@ def step():
 
 def tiny():
     pass
+
+
+def one_step():
+    sum(ZEROS * 20)
+
+
+def many_steps():
+    for _ in range(20):
+        sum(ZEROS * 1)
+
+
+def mixed():
+    one_step()
+    many_steps()
 
 
 def work(call, times):
@@ -30,7 +46,7 @@ rivals = [subprocess.Popen([sys.executable, "-I", "-c", SPIN], stdout=subprocess
 for rival in rivals:
     rival.stdout.readline()
 wall, cpu = time.perf_counter(), time.thread_time()
-work(*((tiny, 400_000) if sys.argv[1:] == ["tiny"] else (step, 500)))
+work(*{"": (step, 500), "tiny": (tiny, 400_000), "mixed": (mixed, 4000)}["".join(sys.argv[1:])])
 print(time.perf_counter() - wall, time.thread_time() - cpu)
 for rival in rivals:
     rival.kill()

@@ -7,8 +7,10 @@
 #include "yappi_feed.h"
 
 #define ROUND_OF_TURNS_NANOSECONDS 50000000 /* ten threads at Python's switch interval */
+#define SHORTEST_RIVAL_TURN_NANOSECONDS 1000000 /* the system's own chores take a core for less */
 
 static int64_t mean_interval, interval;
+static int64_t cores_busy_until;
 
 static void read_cpu_afresh(Stack *stack)
 {
@@ -40,17 +42,32 @@ void resume_clock(Stack *stack)
         stack->last_event = now;
 }
 
+/* Asking for its cpu time makes the kernel see that a thread's turn is over. If every long gap asked, all waits for a
+   busy core would fall on those, and none on short ones. Asking for the count of switches ends no turn. But it misses
+   what a hypervisor takes, so it is used only while the cores are busy, and only where waits are reported. */
+static bool kept_its_core(Stack *stack, int64_t now)
+{
+    if (now > cores_busy_until || feed.cpu_only || stack->parked || !is_current(stack))
+        return false;
+    Switches switches = switches_of_this_thread();
+    long before = stack->switches_seen;
+    stack->switches_seen = switches.voluntary + switches.forced;
+    return before && before == stack->switches_seen;
+}
+
 /* How much of the gap up to `*now` was spent off the cpu. */
 static int64_t read_waited(Stack *stack, int64_t *now)
 {
+    if (kept_its_core(stack, *now))
+        return 0;
     int64_t cpu = stack->parked ? -1 : cpu_clock_read(stack->cpu_clock), after = clock_ticks();
-    /* Asking for its cpu time makes the kernel see that a thread's turn is over. That wait was due in any case. */
+    /* The reading ended the thread's turn. That wait was due in any case. */
     if (after - *now > longest_busy_gap)
         *now = after;
     int64_t gap = *now - stack->last_event;
     if (cpu < 0)
         return gap;
-    /* Every gap since the last reading was too short for a wait, so all the missing cpu time is in this one. */
+    /* No other gap since the last reading had a wait, so all the missing cpu time is in this one. */
     int64_t waited = *now - stack->wall_at_cpu_read - to_ticks(cpu - stack->cpu_at_cpu_read);
     stack->wall_at_cpu_read = *now;
     stack->cpu_at_cpu_read = cpu;
@@ -91,8 +108,11 @@ void charge_long_gap(Stack *stack, int64_t now, int64_t cost)
     Span gap = {.start = stack->last_event, .end = now, .began = stack->last_event, .rank = rank_of_wait(stack)};
     gap.busy = now - gap.start - waited;
     gap.work = visible ? without_cost(stack, gap.busy, cost) : 0;
-    if (current && !stack->parked && waited > longest_busy_gap && only_lost_its_core(stack))
+    if (current && !stack->parked && waited > longest_busy_gap && only_lost_its_core(stack)) {
+        if (waited > to_ticks(SHORTEST_RIVAL_TURN_NANOSECONDS))
+            cores_busy_until = now + to_ticks(ROUND_OF_TURNS_NANOSECONDS);
         waited = (int64_t)((double)waited * share_of_turns_needed(stack, &gap, waited));
+    }
     /* Compiled code gives up the GIL of its own accord, however fast it runs. */
     double needed = !visible ? 0 : stack->top->code ? share_of_turns_needed(stack, &gap, waited) : 1;
     GilWait gil = stack->parked ? (GilWait){0, 0} : gil_take_waits(stack, waited, needed);

@@ -31,6 +31,7 @@ typedef struct Stack {
     const void *just_suspended; /* the frame of the coroutine that the last event suspended */
 
     int64_t wall_at_cpu_read, cpu_at_cpu_read;
+    long switches_seen;
     CpuClock cpu_clock;
     int64_t last_wait, clock_at_last_wait;
     Switches switches_at_last_wait;

@@ -123,8 +123,11 @@ def test_the_demo_leads_to_the_hot_spots_on_its_first_screen(tmp_path):
     for name in ("waiting for the GIL", "Reloader", "scalars_multirun", "make_ndarray", "Next: tbprof "):
         assert name in screen
     below = run.stdout.partition("Where the time went (")[2].partition("By ncalls")[0]
-    for name in ("get_resource_apps", "migrate_value", "crc_update", MULTIRUN, "make_ndarray", TIME_SERIES, "Respond"):
+    # The ends of the chains: which of the steps on the way are shown turns on a point or two of their shares.
+    loading = ("make_tensor_proto", "crc_update")
+    for name in ("get_resource_apps", *loading, MULTIRUN, "make_ndarray", TIME_SERIES, "Respond"):
         assert name in below
+    assert re.search(r"EventAccumulator\.Reload \d+% > data_compat\.migrate_(event|value) ", below)
 
 
 def test_sixteen_clients_ctrl_c_and_the_rust_child(tmp_path, logdir):

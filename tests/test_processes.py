@@ -2,11 +2,13 @@
 
 import json
 import os
+import subprocess
 import sys
 import time
 
+import psutil
 import pytest
-from support import PYTHON, launch, profile_program, write_program
+from support import PYTHON, eventually, launch, profile_program, write_program
 
 from tbprof.supervise import process_tree, server
 from tbprof.targets.target import Target
@@ -170,6 +172,43 @@ def test_the_tree_describes_a_process_as_it_knows_itself():
     assert (entry.parent, entry.command.split()[0]) == (os.getppid(), sys.orig_argv[0])
     assert before - 0.1 < entry.cpu / 10**9 < time.process_time() + 0.1
     assert 10**6 < entry.memory < 10**10
+
+
+def test_the_tree_keeps_a_process_that_forks_and_exits_during_a_look(monkeypatch):
+    source = """import os, sys
+sys.stdin.readline()
+if os.fork() == 0:
+    print(os.getpid(), flush=True)
+    sys.stdin.read()
+"""
+    process_tree.adopt_orphans()
+    heirs, list_pids = [], psutil.pids
+    with subprocess.Popen([PYTHON, "-c", source], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as parent:
+
+        def list_and_let_it_fork():
+            pids = list_pids()
+            if not heirs:
+                parent.stdin.write(b"\n")
+                heirs.append(int(parent.stdout.readline()))
+                parent.wait()
+            return pids
+
+        tree = process_tree.ProcessTree(parent.pid, marked=heirs.__contains__)
+        assert tree.look() == [parent.pid]
+        monkeypatch.setattr(psutil, "pids", list_and_let_it_fork)
+        assert tree.look() == heirs
+    assert eventually(lambda: not tree.look())
+
+
+def test_the_tree_finds_the_child_of_an_orphan_whose_mark_cannot_be_read():
+    source = "import os, sys\nif os.fork():\n    os.wait()\nelse:\n    print(os.getpid(), flush=True), sys.stdin.read()"
+    heirs = []
+    with subprocess.Popen(["true"]) as root:
+        tree = process_tree.ProcessTree(root.pid, marked=heirs.__contains__)
+        tree.look()
+    with subprocess.Popen([PYTHON, "-c", source], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as orphan:
+        heirs.append(int(orphan.stdout.readline()))
+        assert tree.look() == heirs
 
 
 @either_engine

@@ -270,6 +270,28 @@ def test_a_daemon_is_followed_until_ctrl_c(tmp_path):
     assert run.report()["warnings"] == []
 
 
+@on_linux
+def test_a_daemon_that_hands_its_port_to_a_child_is_still_followed(tmp_path):
+    source = """
+server = make_server("127.0.0.1", int(sys.argv[1]), app)
+if os.fork():
+    os._exit(0)
+os.setsid()
+server.handle_request()
+if os.fork():
+    os._exit(0)
+server.serve_forever()
+"""
+    write_program(tmp_path, APP + source)
+    port = free_port()
+    with launch("wall", "--", PYTHON, "app.py", str(port), cwd=tmp_path) as live:
+        first = live.expect(r"left process (\d+) serving")[1]
+        assert fetch(f"http://127.0.0.1:{port}/work") == (200, b"done")
+        second = live.expect(rf"left process (?!{first} )(\d+) serving")[1]
+        assert fetch(f"http://127.0.0.1:{port}/work") == (200, b"done")
+        assert (live.stop().returncode, is_running(second)) == (0, False)
+
+
 def test_compare_follows_a_daemon_and_stops_it(tmp_path):
     write_program(tmp_path, APP)
     command = [*GUNICORN, "--daemon", "--bind=127.0.0.1:0", f"--pid={tmp_path / 'pid'}"]

@@ -21,7 +21,7 @@ class DaemonSearch:
         self._server, self._must_detach = server, must_detach
         self._milestones = Milestones(server.recording)
         self._stopwatch: Stopwatch | None = None
-        self.found = False
+        self.found = False  # by the last call of `goes_on`
 
     def _candidates(self, alive: list[int]) -> set[int]:
         pythons = set(handshake.announced(str(self._server.recording))).intersection(alive)
@@ -34,16 +34,15 @@ class DaemonSearch:
         return pid
 
     def goes_on(self) -> bool:
-        """Call while the command has exited with status 0. True if the run may not be over."""
-        if self.found:
-            return False
+        """Call while the command, or the daemon in its place, has exited with status 0. True if the run may go on."""
+        self.found = False
         alive = self._server.tree.look()
         candidates = self._candidates(alive)
         self._milestones.refresh()
         serving = {mark["pid"] for mark in self._milestones.named("ready")} & candidates
         if serving := serving or {port.pid for port in open_ports(candidates)}:
             self._server.follow(self._eldest_ancestor(min(serving), candidates))
-            self.found = True
+            self.found, self._stopwatch = True, None
             return True
         stopwatch = self._stopwatch = self._stopwatch or Stopwatch(self._server.tree)
         stopwatch.advance()

@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import psutil
@@ -15,6 +15,8 @@ from tbprof.model import NANOSECONDS
 
 _PR_SET_CHILD_SUBREAPER = 36
 _INIT = 1
+# On a machine that never stops starting processes, no two listings agree.
+_MOST_LISTINGS = 5
 
 # Children of tbprof that are not orphans of a server: servers themselves, and tbprof's helpers.
 helpers_and_servers: set[int] = set()
@@ -98,29 +100,29 @@ class ProcessTree:
         with _lock:
             return sum(entry.cpu for entry in self.seen.values())
 
-    def _is_root(self, process: psutil.Process, parent: int) -> bool:
-        pid = process.pid
-        if self._members.get(pid) == process:
-            return True
-        if pid == self._root:
-            return self._strangers is None
-        if parent not in (os.getpid(), _INIT) or pid in helpers_and_servers:
-            return False
-        if self._takes_orphans and parent == os.getpid() and session_of(pid) not in helpers_and_servers:
-            return True
-        return self._marked is not None and self._marked(pid)
+    def _is_known(self, process: psutil.Process) -> bool:
+        return self._members.get(process.pid) == process or (process.pid == self._root and self._strangers is None)
 
-    def _find_members(self) -> dict[int, psutil.Process]:
-        pids = set(psutil.pids())
+    def _own_orphans(self, children: dict[int, list[psutil.Process]]) -> Iterator[psutil.Process]:
+        for adopter in {os.getpid(), _INIT}:
+            takes_all = self._takes_orphans and adopter == os.getpid()
+            for orphan in children.get(adopter, ()):
+                if orphan.pid in helpers_and_servers or self._is_known(orphan):
+                    continue
+                if takes_all and session_of(orphan.pid) not in helpers_and_servers:
+                    yield orphan
+                elif self._marked is not None:
+                    # An exiting process loses its environment, and so its mark, before it gives up its children.
+                    yield from (each for each in (orphan, *children.get(orphan.pid, ())) if self._marked(each.pid))
+
+    def _find_members(self, pids: set[int]) -> dict[int, psutil.Process]:
         children: dict[int, list[psutil.Process]] = {}
-        pending = []
         for pid in pids - (self._older if self._strangers is None else self._strangers):
             with contextlib.suppress(psutil.Error):
                 process = psutil.Process(pid)
-                parent = process.ppid()
-                children.setdefault(parent, []).append(process)
-                if self._is_root(process, parent):
-                    pending.append(process)
+                children.setdefault(process.ppid(), []).append(process)
+        pending = [process for brood in children.values() for process in brood if self._is_known(process)]
+        pending += self._own_orphans(children)
         members = {}
         while pending:
             process = pending.pop()
@@ -130,18 +132,29 @@ class ProcessTree:
         self._strangers = pids - set(members) if self._strangers is None else self._strangers & pids
         return members
 
+    def _examine(self, pids: set[int]) -> list[int]:
+        alive = []
+        self._members = self._find_members(pids)
+        for pid, process in self._members.items():
+            with contextlib.suppress(psutil.Error), process.oneshot():
+                if process.status() != psutil.STATUS_ZOMBIE:
+                    alive.append(pid)
+                elif pid not in helpers_and_servers:
+                    self._reap(pid)
+                self._remember(process)
+        return alive
+
     def look(self) -> list[int]:
         """Update what is known, and return the members that are alive. Any thread may call this."""
-        alive = []
         with _lock:
-            self._members = self._find_members()
-            for pid, process in self._members.items():
-                with contextlib.suppress(psutil.Error), process.oneshot():
-                    if process.status() != psutil.STATUS_ZOMBIE:
-                        alive.append(pid)
-                    elif pid not in helpers_and_servers:
-                        self._reap(pid)
-                    self._remember(process)
+            earlier = None
+            # The last member may fork and exit just after a listing, as a daemon does. So the tree counts as empty
+            # only once a second listing holds nothing new.
+            for _ in range(_MOST_LISTINGS):
+                pids = set(psutil.pids())
+                if (alive := self._examine(pids)) or (earlier is not None and pids <= earlier):
+                    break
+                earlier = pids
         return alive
 
     def _reap(self, pid: int) -> None:

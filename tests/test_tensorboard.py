@@ -94,7 +94,9 @@ def test_a_loop_that_only_waits_is_set_aside_too(tmp_path):
         server.serve_forever(2)
     """
     run = profile_program("wall", tmp_path, source)
-    assert "serve_forever" not in run.stdout
+    # Above the tables, the loop's own fraction of a millisecond may rank in so short a start-up.
+    _, tables = run.stdout.split("Set aside below")
+    assert "serve_forever" not in tables
     assert "serve_forever" in run.text("--idle", "--sort=cumtime")
 
 

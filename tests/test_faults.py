@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 from support import PYTHON, ROOT, record
@@ -158,6 +159,16 @@ def test_what_only_the_first_call_paid_for_is_named(uneven, path, doing, code, s
     assert doing in finding["text"]
     assert uneven.code_at(finding) == code
     assert stopwatch is None or finding["seconds"] == about(uneven.measured[stopwatch])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts a thread's switches")
+@pytest.mark.parametrize("mode", [pytest.param("wall", marks=pytest.mark.heavy), "both"])
+def test_a_request_that_lost_its_core_is_no_first_call_outlier_or_wait(mode, tmp_path):
+    diagnosis = Diagnosis(mode, tmp_path, "load_bursts.py")
+    assert {finding["kind"] for finding in diagnosis.findings} == {"hot"}
+    if mode == "both":
+        [compute] = [row for row in diagnosis.run.report()["functions"] if row["name"] == "compute"]
+        assert 0.5 < compute["core_cumtime"] / diagnosis.measured["off the cpu"] < 1.05
 
 
 @pytest.mark.heavy

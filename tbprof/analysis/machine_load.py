@@ -1,4 +1,7 @@
-"""Tells code that waited from code that a busy machine kept from its core. A recording shows both as off the cpu."""
+"""Tells code that waited from code that a busy machine kept from its core.
+
+A recording shows both as off the cpu. Its `core` names most of the latter on Linux, and none elsewhere.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,6 +23,15 @@ _GATHERED_SHARE, _GATHERED_TIME = 0.05, 100_000_000
 class _Spent(NamedTuple):
     time: int  # without awaits, and waits for the GIL
     cpu: int
+    core: int
+
+
+def is_aftermath(unnamed: int, core_around: int) -> bool:
+    """Whether so much time off the cpu, with no known cause, comes with so much waiting for a core.
+
+    A thread that gets its core back often has to hand over the GIL at once, to a thread that has no core either.
+    """
+    return 2 * unnamed < core_around
 
 
 @cache
@@ -29,8 +41,8 @@ def _only_computes(function: Function) -> bool:
 
 def _usual_ratio(spent: Sequence[_Spent]) -> float:
     """The median by cpu time, on which a few that wait have no hold."""
-    rest = sum(cpu for _, cpu in spent) / 2
-    for ratio, cpu in sorted((time / cpu, cpu) for time, cpu in spent if cpu):
+    rest = sum(part.cpu for part in spent) / 2
+    for ratio, cpu in sorted((time / cpu, cpu) for time, cpu, _ in spent if cpu):
         if (rest := rest - cpu) <= 0:
             return max(ratio, 1)
     return 1
@@ -46,9 +58,9 @@ class MachineLoad:
         found: dict[Label, dict[Function, _Spent]] = defaultdict(dict)
         for node in self._nodes:
             if own := node.own:
-                time, cpu = found[node.label].get(node.function, (0, 0))
+                time, cpu, core = found[node.label].get(node.function, (0, 0, 0))
                 time += own["wall"] - own["gil"] - own["awaiting"]
-                found[node.label][node.function] = _Spent(time, cpu + own["cpu"])
+                found[node.label][node.function] = _Spent(time, cpu + own["cpu"], core + own["core"])
         return found
 
     @cached_property
@@ -58,21 +70,24 @@ class MachineLoad:
         # Small functions seldom lose the core, so their median can miss a busy machine where their sum does not.
         plausible = [spent for spent in working if spent.time <= _LEAST_RATIO * spent.cpu]
         plausible = sorted(plausible, key=lambda spent: spent.cpu - spent.time)[_MAY_ALSO_WAIT:]
-        in_all = sum(time for time, _ in plausible) / max(sum(cpu for _, cpu in plausible), _TELLING_WORK)
+        in_all = sum(part.time for part in plausible) / max(sum(part.cpu for part in plausible), _TELLING_WORK)
         return max(_usual_ratio(working), in_all)
 
     def _find_waiters(self, spent: dict[Function, _Spent]) -> set[Function]:
-        gathered = min(_GATHERED_SHARE * sum(time for time, _ in spent.values()), _GATHERED_TIME)
+        gathered = min(_GATHERED_SHARE * sum(part.time for part in spent.values()), _GATHERED_TIME)
+        core_around = sum(part.core for part in spent.values())
 
-        def waited(function: Function, time: int, cpu: int) -> bool:
+        def waited(function: Function, time: int, cpu: int, core: int) -> bool:
             if waits.is_known_to_wait(function):
-                return time > max(_KNOWN_TO_WAIT * self.slowdown * cpu, 0 if function.is_builtin else gathered)
+                return time - core > max(_KNOWN_TO_WAIT * self.slowdown * cpu, 0 if function.is_builtin else gathered)
             # The kernel takes the core from a thread that asks for its cpu time, more readily than from any other.
             if time <= max(gathered, _LEAST_RATIO * cpu) or function.name.startswith("<built-in method time."):
                 return False
+            if is_aftermath(time - cpu - core, core_around):
+                return False
             # Load comes in bursts, so this route may have met more of it than the run did.
             around = [part for other, part in spent.items() if other != function and _only_computes(other)]
-            here = _usual_ratio(around) if sum(cpu for _, cpu in around) >= _TELLING_WORK else 1
+            here = _usual_ratio(around) if sum(part.cpu for part in around) >= _TELLING_WORK else 1
             return time > min(_ANY_OTHER * max(self.slowdown, here), _SURE_RATIO) * cpu
 
         return {function for function, part in spent.items() if waited(function, *part)}

@@ -210,7 +210,9 @@ class Paths:
                 found.append(Piece(path, work + off_cpu, kind, off_cpu))
             else:
                 doubtful = kind == waits.UNKNOWN and not own["awaiting"]
-                found += [Piece(path, work), Piece(path, off_cpu, kind, off_cpu * doubtful)]
+                core = min(own["core"], off_cpu)
+                wait = off_cpu - core
+                found += [Piece(path, work + core, None, core), Piece(path, wait, kind, wait * doubtful)]
         return [piece for piece in found if piece.time > 0]
 
     def pieces_of(self, paths: Iterable[int]) -> list[Piece]:

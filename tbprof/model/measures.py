@@ -28,10 +28,11 @@ MEASURES = {
     for measure in (
         Measure("wall", TIME, "wall time"),
         Measure("cpu", TIME, "cpu time"),
-        # These three are parts of the wall time.
+        # These four are parts of the wall time.
         Measure("awaiting", TIME, "time suspended at an await"),
         Measure("gil", TIME, "time waiting for the GIL"),
         Measure("gc", TIME, "time in the garbage collector"),
+        Measure("core", TIME, "time waiting for a core"),
         Measure("retained_bytes", BYTES, "memory still held at the end"),
         Measure("peak_bytes", BYTES, "memory held at the peak"),
     )

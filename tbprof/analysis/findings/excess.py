@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tbprof.analysis import waits
 from tbprof.analysis.findings import interference
 from tbprof.analysis.findings.evidence import MILLISECONDS, NOTICEABLE, Evidence
-from tbprof.analysis.findings.scheduler import off_cpu, scheduler_of
+from tbprof.analysis.findings.scheduler import evened_out, off_cpu, scheduler_of
 from tbprof.analysis.paths import Piece, Trail
 from tbprof.analysis.routes import RouteRow
 from tbprof.model import MESSAGE, KeptUnit, Unit
@@ -86,7 +86,7 @@ class Comparer:
         return Seen(unit, time - stalled, cold, list(self._pieces(kept, 1 - stalled / max(awaited, 1))))
 
     def _pieces(self, kept: KeptUnit, own_awaits: float) -> Iterator[Piece]:
-        for path, own in kept.own.items():
+        for path, own in evened_out(self._paths, kept.own).items():
             if own["awaiting"]:
                 yield from (
                     piece._replace(time=round(piece.time * own_awaits)) if piece.waits_on is not None else piece
@@ -100,7 +100,8 @@ class Comparer:
             # `with lock:` and some compiled code wait with no call to show for it. So does a thread without a core.
             work, lost = max(own["cpu"] - own["gc"], 0), off_cpu(own)
             if scheduler.stood_still(own) and lost >= scheduler.sure_wait:
-                yield from (Piece(path, work), Piece(path, lost, waits.UNKNOWN))
+                yield Piece(path, work + own["core"], None, own["core"])
+                yield Piece(path, lost - own["core"], waits.UNKNOWN)
             else:
                 yield Piece(path, work + lost, None, lost)
 
@@ -109,9 +110,10 @@ class Comparer:
         return paths.user_trails[piece.path] or paths.library_trails[piece.path], piece.waits_on is not None
 
     def times(self, pieces: Iterable[Piece]) -> Times:
+        """Work counts without what the machine's load added, which differs from one unit to the next."""
         times: Times = Counter()
         for piece in pieces:
-            times[self.place(piece)] += piece.time
+            times[self.place(piece)] += piece.time - piece.unexplained * (piece.waits_on is None)
         return times
 
     def usual(self, units: Iterable[Seen]) -> Times:

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from tbprof import model
 from tbprof.analysis.findings.evidence import MILLISECONDS, NOTICEABLE, Evidence
+from tbprof.analysis.machine_load import is_aftermath
 from tbprof.analysis.paths import Paths
 from tbprof.model import Amounts, Function
 
@@ -27,12 +28,28 @@ def off_cpu(own: Amounts) -> int:
     return max(own["wall"] - max(own["cpu"], own["gc"]) - own["gil"], 0)
 
 
+def evened_out(paths: Paths, breakdown: dict[int, Amounts]) -> dict[int, Amounts]:
+    """One unit's waits for a core, shared among its stacks by their work. Where a turn ended is chance."""
+    lost = {path: own["core"] for path, own in breakdown.items()}
+    if not (core := sum(lost.values())):
+        return breakdown
+    for path, own in breakdown.items():
+        if is_aftermath(off_cpu(own) - own["core"], core) and not paths.waits_on(path):
+            lost[path] = off_cpu(own)
+    share = sum(lost.values()) / (sum(own["cpu"] for own in breakdown.values()) or 1)
+    owed = {path: round(share * own["cpu"]) for path, own in breakdown.items()}
+    return {
+        path: Amounts(own, wall=own["wall"] - lost[path] + owed[path], core=owed[path])
+        for path, own in breakdown.items()
+    }
+
+
 class Scheduler(NamedTuple):
     slowdown: float
     sure_wait: int  # the shortest single wait that it cannot account for
 
     def stood_still(self, own: Amounts) -> bool:
-        return off_cpu(own) > _STRETCH * self.slowdown * own["cpu"]
+        return off_cpu(own) - own["core"] > _STRETCH * self.slowdown * own["cpu"]
 
     def delay_of(self, cpu: float) -> float:
         """The most that it is likely to have added to this much work."""

@@ -99,6 +99,7 @@ static void book(Account *account, const Span *span)
     if (!span->node)
         return;
     Times times = {.overlap = span->work + span->wait - work - wait, .gil = part_of(span->gil, span->wait_share)};
+    times.core = part_of(span->core, span->wait_share);
     add_times(&span->node->times, &times);
     times.wall = span->awaits ? 0 : span->work + span->wait;
     *(span->awaits ? &times.awaiting : &times.waited) = span->wait;

@@ -74,12 +74,17 @@ static int64_t read_waited(Stack *stack, int64_t *now)
     return clamp(waited, 0, gap);
 }
 
-/* Whether this thread has lost its core since its last wait, and has asked to wait for nothing. */
-static bool only_lost_its_core(Stack *stack)
+typedef enum { NOBODY_KNOWN, RIVAL, HYPERVISOR } Taker;
+
+/* Who has taken this thread's core since its last wait, if it has asked to wait for nothing. */
+static Taker who_took_its_core(Stack *stack)
 {
     Switches before = stack->switches_at_last_wait, now = switches_of_this_thread();
     stack->switches_at_last_wait = now;
-    return now.voluntary == before.voluntary && now.forced > before.forced;
+    /* A system that keeps no count gives zeros. */
+    if (now.voluntary != before.voluntary || !(now.voluntary || now.forced))
+        return NOBODY_KNOWN;
+    return now.forced > before.forced ? RIVAL : HYPERVISOR;
 }
 
 /* A thread that is made to give up the GIL or its core waits once for each turn that it needs, and tracing makes it need
@@ -108,7 +113,8 @@ void charge_long_gap(Stack *stack, int64_t now, int64_t cost)
     Span gap = {.start = stack->last_event, .end = now, .began = stack->last_event, .rank = rank_of_wait(stack)};
     gap.busy = now - gap.start - waited;
     gap.work = visible ? without_cost(stack, gap.busy, cost) : 0;
-    if (current && !stack->parked && waited > longest_busy_gap && only_lost_its_core(stack)) {
+    Taker taker = current && !stack->parked && waited > longest_busy_gap ? who_took_its_core(stack) : NOBODY_KNOWN;
+    if (taker == RIVAL) {
         if (waited > to_ticks(SHORTEST_RIVAL_TURN_NANOSECONDS))
             cores_busy_until = now + to_ticks(ROUND_OF_TURNS_NANOSECONDS);
         waited = (int64_t)((double)waited * share_of_turns_needed(stack, &gap, waited));
@@ -122,9 +128,12 @@ void charge_long_gap(Stack *stack, int64_t now, int64_t cost)
     if (visible) {
         gap.gil = (int64_t)((double)gil.program * needed);
         gap.wait = waited - gil.program + gap.gil - (tracer.corrects ? gil.profiler : 0);
+        gap.core = taker == NOBODY_KNOWN ? 0 : gap.wait - gap.gil;
         gap.node = stack_node(stack);
-        /* An account decides how much of the wait for the GIL was counted elsewhere. */
-        Times times = {.wall = gap.work + gap.wait, .waited = gap.wait, .gil = account ? 0 : gap.gil};
+        Times times = {.wall = gap.work + gap.wait, .waited = gap.wait};
+        /* An account decides how much of these was counted elsewhere. */
+        times.gil = account ? 0 : gap.gil;
+        times.core = account ? 0 : gap.core;
         times.overlap = stack->parked && stack->covered && !account ? gap.wait : 0;
         add_times(&gap.node->times, &times);
         stack->clock += times.wall;

@@ -13,7 +13,8 @@ typedef struct {
     int64_t start, end;
     int64_t began;           /* before `start`, for a wait that is handed in piece by piece */
     int64_t busy;            /* the part on the cpu */
-    int64_t work, wait, gil; /* the program's time, without the cost of tracing. `gil` is a part of `wait` */
+    int64_t work, wait;      /* the program's time, without the cost of tracing */
+    int64_t gil, core;       /* parts of `wait` */
     Node *node;              /* NULL for many short gaps together, and for the profiler's own */
     Rank rank;
     bool awaits;

@@ -11,6 +11,7 @@ typedef struct {
     int64_t overlap;  /* the part of `wall` or `awaiting` that has been counted elsewhere too */
     int64_t gil;      /* the part of `waited` spent waiting for the GIL */
     int64_t gc;       /* the part of `wall` spent in the collector */
+    int64_t core;     /* the part of `waited` in which the thread was ready to run, and had no core */
 } Times;
 
 /* The figures count from the last checkpoint. */
@@ -58,4 +59,5 @@ static inline void add_times(Times *sum, const Times *more)
     sum->overlap += more->overlap;
     sum->gil += more->gil;
     sum->gc += more->gc;
+    sum->core += more->core;
 }

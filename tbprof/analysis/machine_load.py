@@ -58,9 +58,11 @@ class MachineLoad:
         found: dict[Label, dict[Function, _Spent]] = defaultdict(dict)
         for node in self._nodes:
             if own := node.own:
-                time, cpu, core = found[node.label].get(node.function, (0, 0, 0))
-                time += own["wall"] - own["gil"] - own["awaiting"]
-                found[node.label][node.function] = _Spent(time, cpu + own["cpu"], core + own["core"])
+                # `get`, as a missing key costs a Python call, and there can be a million nodes.
+                by_function, amount = found[node.label], own.get
+                time, cpu, core = by_function.get(node.function, (0, 0, 0))
+                time += amount("wall", 0) - amount("gil", 0) - amount("awaiting", 0)
+                by_function[node.function] = _Spent(time, cpu + amount("cpu", 0), core + amount("core", 0))
         return found
 
     @cached_property

@@ -37,7 +37,7 @@ PROGRAMS = ROOT / "tests" / "dashboards"
 sys.path.append(str(PROGRAMS))
 APPS = {path.stem[:-6]: importlib.import_module(path.stem) for path in sorted(PROGRAMS.glob("*_visit.py"))}
 # A launch takes seconds, so by default the frameworks share the modes out.
-MODES = {"bokeh": "cpu", "panel": "both", "jupyter": "both"}  # the others: wall
+MODES = {"bokeh": "cpu", "dash": "both", "panel": "both"}  # the others: wall
 UNPROFILED = "none"
 EVERY_MODE = os.environ.get("TBPROF_TEST_MODES", "").split()
 

@@ -1,6 +1,7 @@
 """Requests are counted and labelled exactly on real servers, under concurrent clients."""
 
 import itertools
+import os
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -102,7 +103,10 @@ def test_a_framework_hook_leaves_no_trace_among_the_callers(tmp_path):
 @pytest.mark.parametrize("stop", ["ctrl-c", "sigterm"])
 def test_the_flask_reloader(stop, tmp_path):
     write_program(tmp_path, (ROOT / "tests" / "apps" / "flask_app.py").read_text())
-    with launch("wall", "--", "flask", "run", "--reload", "--host=127.0.0.1", "--port=0", cwd=tmp_path) as live:
+    # Or the reloader would walk through every installed package, twice.
+    unwatched = os.pathsep.join(f"{folder}*" for folder in (sys.prefix, sys.base_prefix, ROOT))
+    flags = ["--reload", f"--exclude-patterns={unwatched}", "--host=127.0.0.1", "--port=0"]
+    with launch("wall", "--", "flask", "run", *flags, cwd=tmp_path) as live:
         url = live.url()
         first = fetch(url + "/pid")[1]
 

@@ -8,6 +8,7 @@
 
 #define ROUND_OF_TURNS_NANOSECONDS 50000000 /* ten threads at Python's switch interval */
 #define SHORTEST_RIVAL_TURN_NANOSECONDS 1000000 /* the system's own chores take a core for less */
+#define SCHEDULER_TICK_NANOSECONDS 4000000
 
 static int64_t mean_interval, interval;
 static int64_t cores_busy_until;
@@ -44,10 +45,13 @@ void resume_clock(Stack *stack)
 
 /* Asking for its cpu time makes the kernel see that a thread's turn is over. If every long gap asked, all waits for a
    busy core would fall on those, and none on short ones. Asking for the count of switches ends no turn. But it misses
-   what a hypervisor takes, so it is used only while the cores are busy, and only where waits are reported. */
+   what a hypervisor takes, so it is used only while the cores are busy, and only where waits are reported. A gap that
+   spans a tick has given the kernel its chance already, so it may ask. */
 static bool kept_its_core(Stack *stack, int64_t now)
 {
     if (now > cores_busy_until || feed.cpu_only || stack->parked || !is_current(stack))
+        return false;
+    if (now - stack->last_event > to_ticks(SCHEDULER_TICK_NANOSECONDS))
         return false;
     Switches switches = switches_of_this_thread();
     long before = stack->switches_seen;

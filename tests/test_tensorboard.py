@@ -94,10 +94,13 @@ def test_a_loop_that_only_waits_is_set_aside_too(tmp_path):
         server.serve_forever(2)
     """
     run = profile_program("wall", tmp_path, source)
-    # Above the tables, the loop's own fraction of a millisecond may rank in so short a start-up.
-    _, tables = run.stdout.split("Set aside below")
-    assert "serve_forever" not in tables
-    assert "serve_forever" in run.text("--idle", "--sort=cumtime")
+
+    def cumulative_time(*options):
+        rows = [line.split() for line in run.text("--sort=cumtime", "--top=9999", *options).splitlines()]
+        return sum(float(row[3]) for row in rows if row and row[-1].endswith(".serve_forever)"))
+
+    # What the loop does before its first wait is a part of start-up, and keeps a row.
+    assert cumulative_time() < 1 < cumulative_time("--idle")
 
 
 @pytest.mark.heavy

@@ -1,11 +1,14 @@
 """Times have the cost of tracing taken out, and nothing else. Where that cannot be done, the report says so."""
 
+import itertools
 import os
 import shutil
 import sys
 
 import pytest
 from support import CASES, COUNTING_MODES, PYTHON, ROOT, profile_program, record, write_program
+
+from tbprof.agent.engines.calibration import typical_round
 
 pytestmark = pytest.mark.every_python
 needs_pinning = pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs to pin processes to a core")
@@ -32,6 +35,20 @@ def test_raw_times_keep_the_cost_of_tracing(mode, tmp_path):
 
     assert share_of_stopwatch() < 0.6
     assert 0.9 < share_of_stopwatch("--raw") < 1.1
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "typical"),
+    [
+        pytest.param([42, 41, 900, 43, 44, 3, 40], [70], 42, id="one stray round either way"),
+        pytest.param([270, 42, 190, 310, 41, 220, 480], [42], 42, id="a burst"),
+        pytest.param([42, 41, 43, 44, 45, 60, 90], [270, 42, 190, 310, 41, 220, 480], 44, id="never calm"),
+        pytest.param([], [0], 0, id="too short for the clock"),
+    ],
+)
+def test_interruptions_do_not_set_the_cost_of_tracing(first, then, typical):
+    times = itertools.chain(first, itertools.cycle(then))
+    assert typical_round(lambda: [next(times)]) == [typical]
 
 
 @needs_pinning

@@ -10,6 +10,8 @@ from tbprof.agent import labels, quiet
 
 _TURNS = 80
 _ROUNDS = 7
+_ATTEMPTS = 12
+_AGREEMENT = 0.8  # of the second fastest round with the second slowest
 # Longer gaps between events tend to be spent in compiled code, which tracing does not slow.
 _BYTECODE_REACH_NANOSECONDS = 2000
 
@@ -88,6 +90,21 @@ def cost_of_a_call(attach: Callable[[], None]) -> int:
     return max(min(_time(loop, quiet.now) for _ in range(_ROUNDS)) - untraced, 0) // _CALLS
 
 
+def typical_round(time_round: Callable[[], list[float]]) -> list[float]:
+    """The middle one of several rounds that agree, or of those that came nearest.
+
+    Interruptions come in bursts that can spoil most rounds of a loop, and the error would stay for the whole run.
+    """
+    attempts = []
+    for _ in range(_ATTEMPTS):
+        rounds = sorted((time_round() for _ in range(_ROUNDS)), key=sum)
+        agreement = sum(rounds[1]) / (sum(rounds[-2]) or 1)
+        attempts.append((agreement, rounds[_ROUNDS // 2]))
+        if agreement >= _AGREEMENT:
+            break
+    return max(attempts)[1]
+
+
 class _Traced(NamedTuple):
     outside: float  # the loop's own time
     inside: float  # its callees'
@@ -123,12 +140,12 @@ class Calibration:
         return {name: [max(outside - times["nothing"][0], 0), *inside] for name, (outside, *inside) in times.items()}
 
     def _typical(self, timer: _Timer, loop: Callable[[], None]) -> list[float]:
-        rounds = []
-        timer(loop)  # its first run specialises it
-        for _ in range(_ROUNDS):
+        def time_round() -> list[float]:
             before, times, after = self._tracer.pace_now(), timer(loop), self._tracer.pace_now()
-            rounds.append([2 * time / (before + after) for time in times])
-        return sorted(rounds, key=sum)[_ROUNDS // 2]
+            return [2 * time / (before + after) for time in times]
+
+        timer(loop)  # its first run specialises it
+        return typical_round(time_round)
 
     def _time_untraced(self, loop: Callable[[], None]) -> list[float]:
         return [_time(loop, self._tracer.read_ticks)]
@@ -138,5 +155,6 @@ class Calibration:
         loop()
         labels.leave(token)
         costs = self._tracer.checkpoint([])["costs"]
-        outside, *inside = ((wall - waited) / self._tracer.tick_length() for _, _, _, wall, waited, *_ in costs)
+        # Waits stay in. In a virtual machine the cpu clock can stand still, and a whole loop would count as one.
+        outside, *inside = (wall / self._tracer.tick_length() for _, _, _, wall, *_ in costs)
         return [outside, sum(inside)]

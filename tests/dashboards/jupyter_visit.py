@@ -29,9 +29,19 @@ BRIEF = """
 """
 
 
-def visit(page, url):
-    page.goto(f"{url}/notebooks/jupyter_app.ipynb?token=test")
+def open_notebook(page, url):
+    """The page says "idle" before it has a kernel, and drops what it is told to run then."""
+    frames = []
+    page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: frames.append(frame)))
+    with page.expect_websocket(lambda socket: "/channels" in socket.url) as opened:
+        page.goto(url)
+    while not any("kernel_info_reply" in str(frame) for frame in frames):
+        opened.value.wait_for_event("framereceived")
     page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for(state="attached")
+
+
+def visit(page, url):
+    open_notebook(page, f"{url}/notebooks/jupyter_app.ipynb?token=test")
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.get_by_text("Run All Cells", exact=True).click()
     for start in ("defined", "sales", "awaited"):

@@ -42,7 +42,13 @@ async def failing():
 
 
 async def together():
-    return await asyncio.gather(napping(), napping(), failing())
+    """Beside a task of tiny calls, whose cost of tracing must not come off the others' waits."""
+    answers = asyncio.gather(napping(), napping(), failing())
+    while not answers.done():
+        for number in range(1000):
+            abs(number)
+        await asyncio.sleep(0)
+    return answers.result()
 
 
 if __name__ == "__main__":

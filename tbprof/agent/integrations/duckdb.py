@@ -52,7 +52,7 @@ def _used(name: str, relation: Any, argument: Any, result: Any, time: int, faile
     if plan is None:
         return
     if plan.is_being_read and name in _FETCHES:
-        hooks.fetched(relation, hooks.clock() - time, result)
+        hooks.fetched(relation, time, result)
     elif name in _RUNS_A_RELATION:
         hooks.count(plan.shape, relation, plan.time + time)
         plan.time = 0

@@ -22,7 +22,7 @@ Listener = Callable[[Any, Any, Any, int, bool], None]  # of self, the first argu
 _c: Any = native.extension and native.load_file("tbprof.agent._statements", native.extension.__file__)
 if _c:
     # Behind `partial`, no hook hears of them.
-    clock, fetched, hide_frame = map(partial, (_c.clock, _c.fetched, _c.hide_frame))
+    clock, task_clock, fetched, hide_frame = map(partial, (_c.clock, _c.task_clock, _c.fetched, _c.hide_frame))
     askers.name_of = _c.name_of
 
 _MOST_CHARACTERS_REMEMBERED = 1_000_000
@@ -139,11 +139,12 @@ def _is_async(function: Any) -> bool:
 def wrap_statement(owner: type, name: str, listener: Callable[..., None], *, layer: bool = False) -> None:
     """Hook a method written in Python. `listener(self, args, keywords, time, failed)` is called after it."""
     original = getattr(owner, name)
+    now = task_clock if _is_async(original) else clock
 
     def begin() -> tuple[int, Any]:
         if not layer:
-            return clock(), None
-        return (clock(), _set_layer([])) if _open_layer() is None else (-1, None)
+            return now(), None
+        return (now(), _set_layer([])) if _open_layer() is None else (-1, None)
 
     def end(began: tuple[int, Any], self: Any, args: Any, keywords: Any, failed: bool) -> None:
         start, token = began
@@ -151,7 +152,7 @@ def wrap_statement(owner: type, name: str, listener: Callable[..., None], *, lay
             start = -1 if _open_layer() else start
             _reset_layer(token)
         if start >= 0:
-            listener(self, args, keywords, clock() - start, failed)
+            listener(self, args, keywords, now() - start, failed)
 
     def run(self: Any, /, *args: Any, **keywords: Any) -> Any:
         began = begin()
@@ -191,17 +192,17 @@ def wrap_fetch(owner: type, name: str) -> None:
             hide_frame()
             raise
         finally:
-            fetched(self, start, result)
+            fetched(self, clock() - start, result)
 
     async def fetch_async(self: Any, /, *args: Any, **keywords: Any) -> Any:
-        start, result = clock(), None
+        start, result = task_clock(), None
         try:
             return (result := await original(self, *args, **keywords))
         except BaseException:
             hide_frame()
             raise
         finally:
-            fetched(self, start, result)
+            fetched(self, task_clock() - start, result)
 
     replace_function(owner, name, fetch_async if _is_async(original) else fetch)
 

@@ -40,6 +40,7 @@ typedef struct Stack {
     struct { /* of an event loop's: a coroutine running from one await to the next */
         bool running;
         int64_t clock, lead;
+        int64_t lag; /* how far the stack's clock was behind the real one, when the step began */
         Node *node;
     } step;
     struct { /* its work for one account, since the last long gap */

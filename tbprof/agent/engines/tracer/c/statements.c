@@ -44,13 +44,12 @@ long long program_time(void)
     return to_nanoseconds(stack->clock + (stack->top->visible ? clock_ticks() - stack->last_event : 0));
 }
 
-void add_fetch(PyObject *cursor, long long start, PyObject *result)
+static void add_rows(PyObject *cursor, long long time, PyObject *result)
 {
-    long long now = program_time();
     Reading *reading = reading_of(cursor);
-    if (start < 0 || reading->cursor != cursor)
+    if (reading->cursor != cursor)
         return;
-    add_time(reading, now - start);
+    add_time(reading, time);
     if (reading->may_be_a_page && result && result != Py_None) {
         reading->rows += PyList_Check(result) ? PyList_GET_SIZE(result) : 1;
         if (reading->rows >= ROWS_OF_A_PAGE) {
@@ -58,6 +57,12 @@ void add_fetch(PyObject *cursor, long long start, PyObject *result)
             reading->may_be_a_page = false;
         }
     }
+}
+
+void add_fetch(PyObject *cursor, long long start, PyObject *result)
+{
+    if (start >= 0)
+        add_rows(cursor, program_time() - start, result);
 }
 
 static PyObject *tally_count(PyObject *self, PyObject *args)
@@ -103,13 +108,19 @@ static PyObject *clock_now(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(noth
     return PyLong_FromLongLong(program_time());
 }
 
+static PyObject *task_clock(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    Stack *stack = current_stack();
+    return PyLong_FromLongLong(stack ? to_nanoseconds(task_ticks(stack)) : -1);
+}
+
 static PyObject *fetched(PyObject *Py_UNUSED(module), PyObject *args)
 {
     PyObject *cursor, *result;
-    long long start;
-    if (!PyArg_ParseTuple(args, "OLO", &cursor, &start, &result))
+    long long time;
+    if (!PyArg_ParseTuple(args, "OLO", &cursor, &time, &result))
         return NULL;
-    add_fetch(cursor, start, result);
+    add_rows(cursor, time, result);
     Py_RETURN_NONE;
 }
 
@@ -137,7 +148,8 @@ static PyObject *name_of(PyObject *Py_UNUSED(module), PyObject *code)
 
 static PyMethodDef methods[] = {
     {"clock", clock_now, METH_NOARGS, "This thread's time without the cost of tracing. Negative if it is not traced."},
-    {"fetched", fetched, METH_VARARGS, "fetched(cursor, start, result): add a fetch to the cursor's statement."},
+    {"task_clock", task_clock, METH_NOARGS, "Like clock(), but the cost of tracing other tasks stays in."},
+    {"fetched", fetched, METH_VARARGS, "fetched(cursor, time, result): add a fetch to the cursor's statement."},
     {"hide_frame", hide_frame, METH_NOARGS, "Take the calling frame out of the traceback of what it is handling."},
     {"name_of", name_of, METH_O, "name_of(code): as the profile's rows have it."},
     {"probe", probe, METH_VARARGS, "probe(owner, name, listener, keyword, passes_on): see probes.c."},

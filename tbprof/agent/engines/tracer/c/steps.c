@@ -2,15 +2,51 @@
 
 #define SHORTEST_STALL_NANOSECONDS 20000000
 #define MOST_STALLS 100000
+#define TASK_BITS 12
 
 Stall *stalls;
 size_t stall_count;
 static size_t capacity;
 
+/* What tracing has added to each task's steps, by the address of its context. Only differences are used, so a place
+   needs no clearing. Two tasks that share one at the same time have each other's cost taken off too. */
+static int64_t task_costs[1 << TASK_BITS];
+
+/* The length of a tick is measured again now and then, which would make a jump of a large count. */
+static int64_t since_first_use(int64_t now)
+{
+    static int64_t first;
+    return now - (first ? first : (first = now));
+}
+
+static int64_t *cost_of_this_task(void)
+{
+    uint64_t context = (uint64_t)(uintptr_t)PyThreadState_Get()->context;
+    return &task_costs[context * UINT64_C(0x9E3779B97F4A7C15) >> (64 - TASK_BITS)];
+}
+
+static int64_t lag_of(const Stack *stack)
+{
+    return since_first_use(stack->last_event) - stack->clock;
+}
+
+static int64_t cost_of_this_step(const Stack *stack)
+{
+    return stack->step.running ? lag_of(stack) - stack->step.lag : 0;
+}
+
+int64_t task_ticks(const Stack *stack)
+{
+    /* While the profiler's own code runs, the program's time stands still. */
+    int64_t now = stack->top->visible ? clock_ticks() : stack->last_event;
+    return since_first_use(now) - *cost_of_this_task() - cost_of_this_step(stack);
+}
+
 void step_begin(Stack *stack)
 {
     stack->top->begins_step = stack->step.running = true;
     stack->step.clock = stack->clock;
+    stack->step.lag = lag_of(stack);
     stack->step.lead = 0;
     stack->step.node = NULL;
 }
@@ -32,6 +68,7 @@ void step_note(Stack *stack, Node *node, int64_t weight, int64_t excused)
 
 void step_end(Stack *stack)
 {
+    *cost_of_this_task() += cost_of_this_step(stack);
     stack->step.running = false;
     int64_t length = stack->clock - stack->step.clock;
     if (length < longest_busy_gap || to_nanoseconds(length) < SHORTEST_STALL_NANOSECONDS || !stack->step.node)

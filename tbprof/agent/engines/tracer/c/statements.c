@@ -23,7 +23,7 @@ static Reading readings[1 << READING_BITS];
 
 static Reading *reading_of(const PyObject *cursor)
 {
-    return &readings[(uint64_t)(uintptr_t)cursor * UINT64_C(0x9E3779B97F4A7C15) >> (64 - READING_BITS)];
+    return &readings[place_of_address(cursor, READING_BITS)];
 }
 
 static void add_time(Reading *reading, long long time)

@@ -21,8 +21,7 @@ static int64_t since_first_use(int64_t now)
 
 static int64_t *cost_of_this_task(void)
 {
-    uint64_t context = (uint64_t)(uintptr_t)PyThreadState_Get()->context;
-    return &task_costs[context * UINT64_C(0x9E3779B97F4A7C15) >> (64 - TASK_BITS)];
+    return &task_costs[place_of_address(PyThreadState_Get()->context, TASK_BITS)];
 }
 
 static int64_t lag_of(const Stack *stack)

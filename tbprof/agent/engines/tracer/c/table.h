@@ -32,6 +32,12 @@ void table_remove(Table *table, uintptr_t first, uintptr_t second);
 /* Empty the table, and free its values. */
 void table_free(Table *table);
 
+/* For a fixed array of 2**`bits` places, which two addresses may share. */
+static inline size_t place_of_address(const void *address, int bits)
+{
+    return (size_t)((uintptr_t)address * UINT64_C(0x9E3779B97F4A7C15) >> (64 - bits));
+}
+
 static inline size_t table_home(const Table *table, uintptr_t first, uintptr_t second)
 {
     return (size_t)((first * UINT64_C(0x9E3779B97F4A7C15) ^ second) * UINT64_C(0xD6E8FEB86659FD93) >> 32) & (table->size - 1);

@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-SOURCES := pyproject.toml setup.py $(wildcard tbprof/agent/engines/tracer/c/*)
+SOURCES := pyproject.toml setup.py $(wildcard tbprof/agent/c/*.[ch] tbprof/agent/c/*/*.[ch])
 
 .PHONY: demo test test-heavy lint bench clean
 

@@ -7,8 +7,9 @@ from setuptools import Extension, setup
 
 tracer = Extension(
     "tbprof.agent._tracer",
-    sources=sorted(glob("tbprof/agent/engines/tracer/c/*.c")),
-    depends=sorted(glob("tbprof/agent/engines/tracer/c/*.h")),
+    sources=sorted(glob("tbprof/agent/c/**/*.c", recursive=True)),
+    depends=sorted(glob("tbprof/agent/c/**/*.h", recursive=True)),
+    include_dirs=["tbprof/agent/c"],
     extra_compile_args=["-O2", "-std=gnu11", "-fvisibility=hidden"],
     optional=True,
 )

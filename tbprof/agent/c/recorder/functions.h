@@ -1,0 +1,60 @@
+/* One record for each function that has run. A record holds names only, so the program's code and objects are freed
+   as ever, and source that is compiled again comes back to the same record. */
+#pragma once
+
+#include "common/table.h" /* first, as it brings Python.h */
+
+#include "tracer/cost.h"
+
+#if PY_VERSION_HEX < 0x030C0000
+#define PyUnstable_Code_GetExtra _PyCode_GetExtra
+#define PyUnstable_Code_SetExtra _PyCode_SetExtra
+#define PyUnstable_Eval_RequestCodeExtraIndex _PyEval_RequestCodeExtraIndex
+#endif
+
+#define CO_ASYNC (CO_COROUTINE | CO_ITERABLE_COROUTINE | CO_ASYNC_GENERATOR)
+
+/* The first three are the recording's flags. A coordinator waits for other threads or tasks, and not for the world. */
+enum { IS_PROFILER = 1, IS_GENERATOR = 2, IS_COROUTINE = 4, IS_BUILTIN = 8, IS_COORDINATOR = 16 };
+
+typedef struct Function {
+    uint8_t flags;
+    uint8_t kind;   /* of a call of it */
+    int32_t number; /* in the recording; -1 until it has been written */
+    struct Row *recent_row, *running_row; /* yappi/feed.c's */
+    PyObject *name, *path;
+    int line;
+    struct Function *older;
+} Function;
+
+extern Py_ssize_t function_slot;
+extern Table builtin_functions;
+
+bool functions_start(PyObject *package_folder);
+void functions_forget_numbers(void);
+/* None of these fails: without memory, they give a record that says so. */
+Function *function_of_new_code(PyCodeObject *code);
+Function *function_of_new_builtin(PyObject *callable, const PyMethodDef *definition, uintptr_t detail);
+/* Takes over the reference to `name`, which may be NULL. */
+Function *function_of_compiled(PyObject *name);
+PyObject *name_code(PyObject *module, PyObject *args);
+
+/* NULL until `function_of_new_code` has seen this very object. */
+static inline Function *known_function(PyCodeObject *code)
+{
+    void *function = NULL;
+    PyUnstable_Code_GetExtra((PyObject *)code, function_slot, &function);
+    return function;
+}
+
+/* A builtin goes by its definition and this. Every type's __new__ shares one, and a freed one's address comes back. */
+static inline uintptr_t builtin_detail(PyObject *callable, const PyMethodDef *definition)
+{
+    bool like_new = (definition->ml_flags & ~(METH_VARARGS | METH_FASTCALL)) == METH_KEYWORDS;
+    if (unlikely(like_new) && !Py_IS_TYPE(callable, &PyMethodDescr_Type)) {
+        PyObject *owner = ((PyCFunctionObject *)callable)->m_self;
+        if (owner && PyType_Check(owner))
+            return (uintptr_t)owner;
+    }
+    return (uintptr_t)definition->ml_name;
+}

@@ -1,0 +1,126 @@
+#include "recorder/gil.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "common/redirect.h"
+
+#define HOLDERS_KEPT 8
+
+typedef struct {
+    unsigned long interval; /* microseconds */
+    const void *volatile holder;
+    int locked;
+    unsigned long switches;
+    pthread_cond_t released;
+} Gil;
+
+/* Its thread adds to it without the GIL, while one that has the GIL may be taking from it. */
+typedef struct {
+    _Atomic(const void *) holder;
+    _Atomic int64_t ticks;
+} Wait;
+
+typedef struct {
+    const Stack *stack; /* NULL once the thread has ended */
+    int32_t tag;
+    uint16_t role;
+    Wait waits[HOLDERS_KEPT];
+} Thread;
+
+Table gil_holders;
+static Gil *gil;
+/* By thread state, whose address is only ever compared. */
+static Table threads;
+static _Thread_local Thread *this_thread;
+
+static int timed_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *until)
+{
+    if (condition != &gil->released || !this_thread)
+        return pthread_cond_timedwait(condition, mutex, until);
+    Wait *waits = this_thread->waits;
+    const void *holder = gil->holder;
+    int64_t began = clock_ticks();
+    int status = pthread_cond_timedwait(condition, mutex, until), index = 0;
+    while (index < HOLDERS_KEPT - 1 && waits[index].ticks && waits[index].holder != holder)
+        index++;
+    waits[index].holder = holder;
+    waits[index].ticks += clock_ticks() - began;
+    return status;
+}
+
+/* This thread holds the GIL, which gives it away among the interpreter's other fields. */
+__attribute__((no_sanitize("address"))) static Gil *find_gil(void)
+{
+#if PY_VERSION_HEX >= 0x030C0000
+    char *start = (char *)PyInterpreterState_Get(), *end = start + 65536;
+#else
+    __attribute__((visibility("default"))) extern char _PyRuntime[];
+    char *start = _PyRuntime, *end = start + 512;
+#endif
+    for (char *place = start; place < end; place += sizeof(void *)) {
+        Gil *candidate = (Gil *)place;
+        if (candidate->holder == PyThreadState_Get() && candidate->locked == 1 && candidate->interval - 1 < 10000000)
+            return candidate;
+    }
+    return NULL;
+}
+
+bool gil_watch(void)
+{
+    return (gil = find_gil()) && redirect((void *)PyEval_SaveThread, "pthread_cond_timedwait", (void *)timed_wait);
+}
+
+void gil_note_thread(Stack *stack)
+{
+    Thread *thread = table_get_or_add(&threads, (uintptr_t)PyThreadState_Get(), 0, sizeof(Thread));
+    if (!thread)
+        return;
+    thread->stack = stack;
+    thread->tag = stack ? tracer.default_tag : tracer.profiler_tag;
+    thread->role = stack ? stack->role : UNKNOWN_ROLE;
+    this_thread = thread;
+}
+
+void gil_forget_stack(const Stack *stack)
+{
+    Thread *thread = table_get(&threads, (uintptr_t)stack->thread, 0);
+    if (!thread || thread->stack != stack)
+        return;
+    thread->stack = NULL;
+    /* Another thread may get a state at the same address. */
+    if (thread == this_thread)
+        this_thread = NULL;
+}
+
+/* The holder has not run since it let go, or hardly, so its stack still says what it was doing. */
+static uintptr_t label_now(const void *state)
+{
+    const Thread *holder = table_get(&threads, (uintptr_t)state, 0);
+    if (!holder)
+        return LABEL_KEY(tracer.default_tag, UNKNOWN_ROLE);
+    bool in_call = holder->stack && holder->stack->top > holder->stack->calls;
+    return LABEL_KEY(in_call ? holder->stack->top->tag : holder->tag, holder->role);
+}
+
+GilWait gil_take_waits(const Stack *stack, int64_t most, double share)
+{
+    GilWait taken = {0, 0};
+    Thread *thread = table_get(&threads, (uintptr_t)stack->thread, 0);
+    for (int index = 0; thread && index < HOLDERS_KEPT; index++) {
+        Wait *wait = &thread->waits[index];
+        if (!wait->ticks)
+            continue;
+        uintptr_t holder = label_now(wait->holder);
+        int64_t ticks = clamp(atomic_exchange(&wait->ticks, 0), 0, most - taken.program - taken.profiler);
+        if (holder == LABEL_KEY(tracer.profiler_tag, (uint16_t)holder)) {
+            taken.profiler += ticks;
+        } else if (ticks) {
+            taken.program += ticks;
+            int64_t *sum = table_get_or_add(&gil_holders, LABEL_KEY(stack->top->tag, stack->role), holder, sizeof(int64_t));
+            if (sum)
+                *sum += (int64_t)((double)ticks * share);
+        }
+    }
+    return taken;
+}

@@ -1,0 +1,75 @@
+#include "recorder/kept.h"
+
+/* With 200 paths and 200 rules, that is 50 MB at the very most. */
+#define MOST_PARTS 256
+
+Table shelves;
+
+static int64_t weight_of(const Part *part)
+{
+    return part->times.wall + part->times.awaiting - part->times.overlap;
+}
+
+static int heaviest_first(const void *first, const void *second)
+{
+    int64_t a = weight_of(first), b = weight_of(second);
+    return (a < b) - (a > b);
+}
+
+/* The lightest parts go to their callers until few enough are left, so that no time is lost. */
+static void fold(Account *account)
+{
+    while (account->part_count > MOST_PARTS) {
+        bool moved = false;
+        qsort(account->parts, account->part_count, sizeof(Part), heaviest_first);
+        for (Part *part = account->parts + MOST_PARTS / 2; part < account->parts + account->part_count; part++) {
+            if (part->node->depth > 1) {
+                part->node = part->node->parent;
+                moved = true;
+            }
+        }
+        account_merge_parts(account);
+        if (!moved)
+            return;
+    }
+}
+
+static Kept *place_for(Shelf *shelf, long long untraced)
+{
+    static uint64_t state = 1;
+    if (shelf->offered++ == 0)
+        return &shelf->places[KEPT_FIRST];
+    Kept *quickest = &shelf->places[KEPT_SLOW];
+    for (Kept *kept = quickest; kept < &shelf->places[KEPT_USUAL]; kept++)
+        quickest = kept->untraced < quickest->untraced ? kept : quickest;
+    if (untraced > quickest->untraced)
+        return quickest;
+    state = state * UINT64_C(6364136223846793005) + 1;
+    uint64_t drawn = KEPT_USUAL + (state >> 33) % shelf->offered;
+    for (Kept *kept = &shelf->places[KEPT_USUAL]; kept < &shelf->places[KEPT_PLACES]; kept++)
+        if (!kept->duration)
+            return kept;
+    return drawn < KEPT_PLACES ? &shelf->places[drawn] : NULL;
+}
+
+void kept_offer(Account *account, long long start, long long duration, long long untraced)
+{
+    Shelf *shelf = table_get_or_add(&shelves, (uintptr_t)account->tag, 0, sizeof(Shelf));
+    Kept *kept = shelf ? place_for(shelf, untraced) : NULL;
+    if (!kept)
+        return;
+    fold(account);
+    Part *parts = allocate(account->part_count * sizeof(Part) + 1);
+    for (size_t index = 0; parts && index < account->part_count; index++)
+        parts[index] = account->parts[index];
+    PyMem_RawFree(kept->parts);
+    *kept = (Kept){start, duration, untraced, parts, account->part_count};
+}
+
+void kept_reset(void)
+{
+    FOR_EACH_SLOT(slot, shelves)
+        for (int place = 0; place < KEPT_PLACES; place++)
+            PyMem_RawFree(((Shelf *)slot->value)->places[place].parts);
+    table_free(&shelves);
+}

@@ -1,0 +1,23 @@
+/* The breakdowns of a few units for each tag: the first, the slowest, and some drawn at random from the rest. */
+#pragma once
+
+#include "recorder/accounts.h"
+
+enum { KEPT_FIRST, KEPT_SLOW, KEPT_USUAL = KEPT_SLOW + 4, KEPT_PLACES = KEPT_USUAL + 4 };
+
+typedef struct {
+    long long start, duration; /* nanoseconds, as in the unit's own row */
+    long long untraced;        /* its work and waits */
+    Part *parts;               /* NULL once it has been written */
+    size_t part_count;
+} Kept;
+
+typedef struct {
+    uint64_t offered;
+    Kept places[KEPT_PLACES];
+} Shelf;
+
+extern Table shelves; /* by tag */
+
+void kept_offer(Account *account, long long start, long long duration, long long untraced);
+void kept_reset(void);

@@ -1,0 +1,12 @@
+/* Times database statements on the tracer's clock. probes.c puts this around the methods of drivers written in C. */
+#pragma once
+
+#include "tracer/calls.h"
+
+/* The program's time so far on this thread, in nanoseconds. Negative where nothing is being traced. */
+long long program_time(void);
+/* Add a fetch that began at `start` to the cursor's statement. `result` is a list of rows, one row, None or NULL. */
+void add_fetch(PyObject *cursor, long long start, PyObject *result);
+
+PyObject *probe(PyObject *module, PyObject *args);
+PyObject *probe_iteration(PyObject *module, PyObject *type);

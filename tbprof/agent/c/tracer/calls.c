@@ -1,0 +1,41 @@
+#include "tracer/calls.h"
+
+void count_in_tree(Stack *stack, Call *call)
+{
+    size_t known = node_count;
+    stack_place(call);
+    if (has_own_node(call))
+        ++*(call->counted ? &call->charged->calls : &call->charged->resumptions);
+    else if (call->visible && call->counted)
+        tree_count_past_cap(stack->calls[0].context, call->function, call->tag);
+    /* Making a node costs far more than the calibrated event does. */
+    if (node_count != known)
+        resume_clock(stack);
+}
+
+Function *meet_code(Stack *stack, PyCodeObject *code)
+{
+    Function *function = function_of_new_code(code);
+    resume_clock(stack);
+    return function;
+}
+
+Function *meet_builtin(Stack *stack, PyObject *callable, const PyMethodDef *definition)
+{
+    Function *function = function_of_new_builtin(callable, definition, builtin_detail(callable, definition));
+    resume_clock(stack);
+    return function;
+}
+
+bool unwind_to(Stack *stack, const PyCodeObject *code)
+{
+    Call *call = stack->top;
+    while (call > stack->calls && call->code != code)
+        call--;
+    if (call == stack->calls)
+        return false;
+    charge(stack, 0);
+    while (stack->top > call)
+        pop(stack);
+    return true;
+}

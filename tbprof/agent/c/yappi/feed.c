@@ -1,0 +1,171 @@
+#include "yappi/feed.h"
+
+#include "tracer/gaps.h"
+#include "yappi/link.h"
+
+/* The program runs slower for a moment after each batch, so they are rare. One holds the GIL for under a millisecond. */
+#define BATCH 8192
+#define DIRECT_CALLEES 32
+
+typedef struct {
+    Row *row, *outer; /* `outer` is the function's next call further out */
+    bool relayed;
+} Running;
+
+static Event events[BATCH];
+Feed feed = {.next = events, .end = events + BATCH};
+static Running *running;
+static size_t depth, capacity, unheard;
+static uintptr_t generation;
+
+static Row *new_row(uintptr_t first, uintptr_t label)
+{
+    static int32_t numbers;
+    Row *row = table_get_or_add(&feed.rows, first, label, sizeof(Row));
+    if (row) {
+        row->number = numbers++;
+        row->label = label;
+        snprintf(row->name, sizeof row->name, "%d", row->number);
+        row->definition.ml_name = row->name;
+    }
+    return row;
+}
+
+static void introduce(Row *caller, Row *callee)
+{
+    callee->first_caller = caller;
+    if (++caller->callees <= DIRECT_CALLEES)
+        return;
+    /* Relays grow with their number, which keeps both lists near the square root. */
+    if (!caller->newest_relay || caller->newest_relay->callees >= DIRECT_CALLEES + caller->relays) {
+        if (!(caller->newest_relay = new_row((uintptr_t)caller, (uintptr_t)caller->relays++)))
+            return;
+        caller->newest_relay->first_caller = caller;
+    }
+    callee->relay = caller->newest_relay;
+    callee->relay->callees++;
+}
+
+static Row *row_for(const Event *event, Row *caller)
+{
+    Function *function = event->function;
+    Row *outer = function->running_row, *row = function->recent_row;
+    if (outer && outer->tag == event->tag)
+        return outer;
+    uintptr_t label = generation << 49 | (uintptr_t)(outer != NULL) << 48 | (uintptr_t)event->role << 32 | (uint32_t)event->tag;
+    if (likely(row && row->label == label))
+        return row;
+    if (!(row = table_get(&feed.rows, (uintptr_t)function, label)) && (row = new_row((uintptr_t)function, label))) {
+        row->function = function;
+        row->tag = event->tag;
+        row->role = event->role;
+        row->enclosed = outer;
+        if (caller)
+            introduce(caller, row);
+    }
+    return function->recent_row = row;
+}
+
+static void enter(const Event *event)
+{
+    Running *room = depth < capacity ? running : enlarge(running, &capacity, sizeof(Running));
+    running = room ? room : running;
+    Row *caller = depth ? running[depth - 1].row : NULL, *row = room && !unheard ? row_for(event, caller) : NULL;
+    if (unlikely(!row)) {
+        unheard++;
+        return;
+    }
+    bool relayed = row->relay && row->first_caller == caller;
+    running[depth++] = (Running){row, row->function->running_row, relayed};
+    row->function->running_row = row;
+    row->running++;
+    if (relayed)
+        tell_yappi(PyTrace_C_CALL, &row->relay->definition);
+    tell_yappi(PyTrace_C_CALL, &row->definition);
+}
+
+static void leave(const Event *event)
+{
+    if (unlikely(unheard)) {
+        unheard--;
+        return;
+    }
+    Running call = running[--depth];
+    call.row->function->running_row = call.outer;
+    call.row->running--;
+    tell_yappi(PyTrace_C_RETURN, &call.row->definition);
+    if (call.relayed)
+        tell_yappi(PyTrace_C_RETURN, &call.row->definition);
+    if (event->move == LEAVE)
+        return;
+    Row *caller = depth ? running[depth - 1].row : NULL;
+    Pauses *pauses = table_get_or_add(&feed.pauses, (uintptr_t)caller, (uintptr_t)call.row, sizeof(Pauses));
+    if (pauses) {
+        pauses->calls++;
+        pauses->primitive += !call.row->running;
+    }
+}
+
+static void replay(void)
+{
+    for (const Event *event = events; event < feed.next; event++) {
+        yappi_clock += event->elapsed;
+        (event->move == ENTER ? enter : leave)(event);
+    }
+    feed.next = events;
+}
+
+void feed_flush(Stack *stack)
+{
+    replay();
+    if (is_current(stack))
+        resume_clock(stack);
+}
+
+static void pause_all(Stack *stack)
+{
+    for (const Call *call = stack->top; call > stack->calls; call--)
+        if (call->visible)
+            feed_leave(stack, false);
+}
+
+void feed_select(Stack *stack)
+{
+    if (feed.stack)
+        pause_all(feed.stack);
+    feed.stack = stack;
+    if (!stack)
+        return;
+    /* What it has yet to hand over belongs to its top call, so that must wait until all are back. */
+    int64_t fed = stack->fed;
+    stack->fed = stack->clock;
+    for (const Call *call = stack->calls + 1; call <= stack->top; call++)
+        if (call->visible)
+            feed_enter(stack, call->function, call->tag);
+    stack->fed = fed;
+    if (is_current(stack))
+        resume_clock(stack);
+}
+
+void feed_finish(void)
+{
+    for (Stack *stack = tracer.all_stacks; stack; stack = stack->next) {
+        for (const Call *call = stack->top; call > stack->calls; call--)
+            if (call->visible)
+                feed_leave(stack, call->counted);
+        if (feed.stack == stack)
+            feed.stack = NULL;
+    }
+    replay();
+    tracer.feeds_yappi = false;
+}
+
+void feed_reset(void)
+{
+    feed_select(NULL);
+    replay();
+    /* yappi still knows the old rows by their addresses, so they stay allocated. */
+    feed.rows = (Table){0};
+    table_free(&feed.pauses);
+    generation++;
+}

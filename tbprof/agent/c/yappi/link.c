@@ -1,0 +1,114 @@
+#include "yappi/link.h"
+
+#include <frameobject.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "common/redirect.h"
+
+#define TEST_TIME 1234567
+
+int64_t yappi_clock;
+
+static Py_tracefunc hook;
+static PyFrameObject *frame;
+static PyCFunctionObject *stand_in;
+#if PY_VERSION_HEX < 0x030B0000
+/* Here yappi writes its hook straight into the thread. */
+static CFrame c_frame;
+static PyThreadState thread = {.cframe = &c_frame};
+#else
+static PyThreadState thread;
+#endif
+
+static int read_clock(struct timeval *time, void *Py_UNUSED(zone))
+{
+    *time = (struct timeval){0, (suseconds_t)yappi_clock};
+    return 0;
+}
+
+static PyThreadState *get_thread(void)
+{
+    return &thread;
+}
+
+#if PY_VERSION_HEX >= 0x030C0000
+static void set_hook(Py_tracefunc function, PyObject *Py_UNUSED(object))
+{
+    thread.c_profilefunc = function;
+}
+#elif PY_VERSION_HEX >= 0x030B0000
+static int set_hook(PyThreadState *Py_UNUSED(state), Py_tracefunc function, PyObject *Py_UNUSED(object))
+{
+    thread.c_profilefunc = function;
+    return 0;
+}
+#endif
+
+static bool isolate(const void *yappi)
+{
+#if PY_VERSION_HEX >= 0x030B0000
+    if (!redirect(yappi, PY_VERSION_HEX >= 0x030C0000 ? "PyEval_SetProfileAllThreads" : "_PyEval_SetProfile", (void *)set_hook))
+        return false;
+#endif
+    return redirect(yappi, "gettimeofday", (void *)read_clock) && redirect(yappi, "PyThreadState_Get", (void *)get_thread);
+}
+
+static PyObject *do_nothing(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(nothing))
+{
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef at_rest = {"stand-in", do_nothing, METH_NOARGS, NULL};
+
+/* yappi knows a builtin by its definition, and looks no further into one that is bound to nothing. */
+void tell_yappi(int event, PyMethodDef *builtin)
+{
+    stand_in->m_ml = builtin;
+    hook(NULL, frame, event, (PyObject *)stand_in);
+    stand_in->m_ml = &at_rest;
+}
+
+static bool make_stand_ins(void)
+{
+    PyCodeObject *code = PyCode_NewEmpty("", "", 0);
+    PyObject *globals = PyDict_New(), *module = PyUnicode_FromString("tbprof");
+    frame = code && globals ? PyFrame_New(PyThreadState_Get(), code, globals, NULL) : NULL;
+    stand_in = frame && module ? (PyCFunctionObject *)PyCFunction_NewEx(&at_rest, NULL, module) : NULL;
+    Py_XDECREF(code);
+    Py_XDECREF(globals);
+    Py_XDECREF(module);
+    return stand_in;
+}
+
+/* os.memfd_create is missing from a Python that was built for old systems, as conda's are. */
+PyObject *open_memory_file(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+#ifdef SYS_memfd_create
+    const unsigned close_on_exec = 1;
+    long descriptor = syscall(SYS_memfd_create, "yappi", close_on_exec);
+    if (descriptor >= 0)
+        return PyLong_FromLong(descriptor);
+#else
+    errno = ENOSYS;
+#endif
+    return PyErr_SetFromErrno(PyExc_OSError);
+}
+
+PyObject *connect_yappi(PyObject *Py_UNUSED(module), PyObject *yappi)
+{
+    PyModuleDef *definition = PyModule_GetDef(yappi);
+    if (!definition || !make_stand_ins())
+        return NULL;
+    if (!isolate(definition))
+        Py_RETURN_FALSE;
+    yappi_clock = TEST_TIME;
+    PyObject *seconds = PyObject_CallMethod(yappi, "get_clock_time", NULL);
+    bool is_our_clock = seconds && fabs(PyFloat_AsDouble(seconds) * 1e6 - TEST_TIME) < 1;
+    Py_XDECREF(seconds);
+    /* With builtins, and with one context for all threads. */
+    Py_XDECREF(is_our_clock ? PyObject_CallMethod(yappi, "start", "ii", 1, 0) : NULL);
+    hook = thread.c_profilefunc;
+    return PyErr_Occurred() ? NULL : PyBool_FromLong(hook != NULL);
+}

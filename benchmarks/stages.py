@@ -6,8 +6,10 @@ Run unprofiled, their shares are the truth that a profile should show.
 import asyncio
 import gzip
 import hashlib
+import itertools
 import json
 import re
+import sqlite3
 import sys
 import threading
 import time
@@ -83,6 +85,12 @@ def checksum(count):
         total = mix(total, byte)
 
 
+def plain_loop():
+    total = 0
+    for number in range(300_000):
+        total += number * number % 7
+
+
 def shapes(_):
     """Each stage is as nearly one kind of work as it can be, which is the worst case for a correction."""
     words, blob = [f"word{number % 977}" for number in range(20_000)], bytes(range(256)) * 40_000
@@ -116,11 +124,6 @@ def shapes(_):
 
         asyncio.run(hops())
 
-    def plain_loop():
-        total = 0
-        for number in range(300_000):
-            total += number * number % 7
-
     def long_c_calls():
         hashlib.md5(blob).digest()
         re.findall(r"\w+7\b", text)
@@ -144,7 +147,32 @@ def shapes(_):
     return one_round
 
 
-WORKLOADS = {"tensorboard": tensorboard, "shapes": shapes}
+def statements(_):
+    """The quickest statements that there are, beside which the work of counting and shaping them weighs most."""
+    database, serial = sqlite3.connect(":memory:"), itertools.count()
+    database.execute("CREATE TABLE item (id INTEGER PRIMARY KEY, name)")
+    database.executemany("INSERT INTO item VALUES (?, ?)", ((number, f"item {number}") for number in range(1000)))
+
+    def parameters():
+        for number in range(5000):
+            database.execute("SELECT name FROM item WHERE id = ?", (number,)).fetchall()
+
+    def literals():
+        for number in itertools.islice(serial, 1500):
+            database.execute(f"SELECT name FROM item WHERE id = {number} AND name <> 'n{number}'").fetchall()
+
+    def quoted_names():
+        for number in itertools.islice(serial, 1500):
+            database.execute(f'SELECT "item"."name" FROM "item" WHERE "item"."id" = {number} -- a comment').fetchall()
+
+    def one_round():
+        for stage in (parameters, literals, quoted_names, plain_loop):
+            timed(stage)
+
+    return one_round
+
+
+WORKLOADS = {"tensorboard": tensorboard, "shapes": shapes, "statements": statements}
 
 if __name__ == "__main__":
     one_round = WORKLOADS[sys.argv[1]](sys.argv[2])

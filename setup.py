@@ -1,18 +1,37 @@
-"""Builds the optional C tracer. Everything else is declared in pyproject.toml."""
+"""Builds the C extension, which every mode needs. Everything else is declared in pyproject.toml."""
 
+import sys
 import sysconfig
 from glob import glob
 
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CCompilerError, ExecError, PlatformError
 
-tracer = Extension(
+NEEDS_GIL = "tbprof cannot measure a free-threaded Python: install it with a standard build of CPython."
+NEEDS_COMPILER = (
+    "tbprof's C extension could not be built: install a C compiler and Python's headers "
+    "(`apt install gcc python3-dev`, `dnf install gcc python3-devel` or `xcode-select --install`), and try again."
+)
+
+
+class BuildExtension(build_ext):
+    def run(self):
+        # The GIL is what keeps the recorder's data consistent.
+        if sysconfig.get_config_var("Py_GIL_DISABLED"):
+            sys.exit(NEEDS_GIL)
+        self.define = [*(self.define or []), ("TBPROF_VERSION", f'"{self.distribution.get_version()}"')]
+        try:
+            super().run()
+        except (CCompilerError, ExecError, PlatformError) as error:
+            sys.exit(f"{error}\n{NEEDS_COMPILER}")
+
+
+extension = Extension(
     "tbprof.agent._tracer",
     sources=sorted(glob("tbprof/agent/c/**/*.c", recursive=True)),
-    depends=sorted(glob("tbprof/agent/c/**/*.h", recursive=True)),
+    depends=["tbprof/agent/__init__.py", *sorted(glob("tbprof/agent/c/**/*.h", recursive=True))],
     include_dirs=["tbprof/agent/c"],
     extra_compile_args=["-O2", "-std=gnu11", "-fvisibility=hidden"],
-    optional=True,
 )
-# The tracer relies on the GIL to keep its one tree consistent.
-free_threaded = sysconfig.get_config_var("Py_GIL_DISABLED")
-setup(ext_modules=[] if free_threaded or not tracer.sources else [tracer])
+setup(ext_modules=[extension], cmdclass={"build_ext": BuildExtension})

@@ -6,7 +6,7 @@ import shutil
 import sys
 
 import pytest
-from support import CASES, COUNTING_MODES, PYTHON, ROOT, profile_program, record, write_program
+from support import CASES, COUNTING_MODES, PYTHON, ROOT, profile_program, record, refusal, write_program
 
 from tbprof.agent.engines.calibration import typical_round
 
@@ -114,14 +114,18 @@ def copy(tmp_path):
     return shutil.copytree(ROOT / "tbprof", tmp_path / "tbprof")
 
 
-@pytest.mark.parametrize("mode", ["wall", "cpu"])
-def test_without_the_c_extension_times_are_raw(mode, copy, tmp_path):
-    for build in copy.glob("agent/*.so"):
-        build.unlink()
+@pytest.mark.parametrize("fault", ["missing", "of another version"])
+def test_without_its_c_extension_tbprof_gives_the_remedy_and_no_profile(fault, copy, tmp_path):
+    if fault == "missing":
+        for build in copy.glob("agent/*.so"):
+            build.unlink()
+    else:
+        (copy / "agent" / "__init__.py").write_text('VERSION = "99.0"')
     # This environment's Python would find the build in the checkout.
-    report = record(mode, "--", os.path.realpath(PYTHON), "app.py", cwd=tmp_path).report()
-    assert (report.calls("leaf"), report["corrected"]) == (300_000, False)
-    assert report.warns("Times are raw, as tbprof's C extension is not built")
+    python = os.path.realpath(PYTHON)
+    sentence = refusal("wall", "--", python, "-c", "pass", cwd=tmp_path).splitlines()[-1]
+    assert "is not built for Python" in sentence and f"{python} -m pip install ." in sentence
+    assert not list(tmp_path.glob("profile*"))
 
 
 def test_where_yappi_cannot_be_put_on_our_clock_the_tracer_counts(copy, tmp_path):

@@ -60,19 +60,17 @@ def test_installed_outside_the_checkout(source, clone, tmp_path):
     assert run(scripts / "tbprof", "shell", cwd=elsewhere).stdout == (ROOT / "shell" / "tbprof.bash").read_text()
 
 
-def test_without_a_compiler_the_rest_works(clone, tmp_path):
+def test_a_build_without_a_compiler_fails_and_says_what_to_install(clone, tmp_path):
     scripts, elsewhere = new_environment(tmp_path)
-    run(scripts / "pip", "install", "yappi", cwd=elsewhere)
-    run(scripts / "pip", "install", clone, cwd=elsewhere, env={"CC": "/no/such/compiler"})
-    assert (
-        "By ncalls"
-        in run(
-            scripts / "tbprof", "wall", "--", "python", "-c", "pass", cwd=elsewhere, env={"PATH": str(scripts)}
-        ).stdout
-    )
-    assert "without a C compiler" in run(scripts / "tbprof", "both", cwd=elsewhere, status=1).stderr
-    command = [scripts / "tbprof", "both", "--", scripts / "python", "-c", "pass"]
-    assert "C tracer is not built" in run(*command, cwd=elsewhere, status=1).stderr
+    command = [scripts / "pip", "wheel", "--no-deps", clone]
+    done = run(*command, cwd=elsewhere, env={"CC": "/no/such/compiler"}, status=1)
+    assert "install a C compiler and Python's headers" in done.stderr
+    assert not list(elsewhere.glob("*.whl"))
+
+
+def test_without_tensorboard_the_remedy_is_given(clone, tmp_path):
+    scripts, elsewhere = new_environment(tmp_path)
+    run(scripts / "pip", "install", clone, cwd=elsewhere)
     assert "pip install tensorboard" in run(scripts / "tbprof", "wall", cwd=elsewhere, status=1).stderr
 
 

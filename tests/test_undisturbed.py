@@ -133,4 +133,5 @@ def test_another_python_without_yappi_gets_the_remedy(tmp_path):
     assert int(version) != sys.version_info[1]
     done = tbprof("wall", "--", other, "-c", "print('ran')", cwd=tmp_path, check=False)
     assert (done.returncode, done.stdout) == (1, "ran\n")
-    assert f"{other} -m pip install 'yappi" in done.stderr
+    # For yappi, or for tbprof's own extension if the checkout has no build for that Python.
+    assert f"run `{other} -m pip install " in done.stderr

@@ -1,4 +1,4 @@
-"""Where each unit of work's time goes. The C tracer keeps these accounts; without it, an account is only a tag.
+"""Where each unit of work's time goes. The C recorder keeps these accounts. In modes that do not use it, one is a tag.
 
 An account is a label: give it to `labels.enter` wherever the unit's work runs, on any thread. Call the functions
 through the module, as the engine supplies them.

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cache, partial
-from itertools import count, takewhile
+from itertools import count
 from types import CodeType, FrameType, FunctionType
 from typing import Any, TypeVar
 
@@ -29,8 +28,6 @@ explicit_tag = partial(variable.get, None)
 activities: list[Activity] = []
 _import_tags: list[object] = []
 ready = False
-# What the main thread was running when start-up ended. It goes on running, with BASE around it.
-running_at_ready: tuple[int, ...] = ()
 name_frames = False  # for a sampler, which sees frames and no context variables
 _on_default_change: Callable[[int], None] = lambda tag: None  # noqa: E731
 _catch_up: Callable[[], None] = lambda: None  # noqa: E731
@@ -40,16 +37,13 @@ _tags = count(PROFILER + 1)
 def untraced(function: F) -> F:
     """For the bookkeeping of each unit, which costs twice as much while the hooks hear of its every call.
 
-    Call it from a frame of the agent's, which its time goes to. It must not call the program, and must leave no trace
-    by itself either (see `quiet`), as without the C extension this changes nothing.
+    Call it from a frame of the agent's, which its time goes to. It must not call the program.
     """
-    call = getattr(native.extension, "call_untraced", None)
-    return partial(call, function) if call else function  # type: ignore[return-value]
+    return partial(native.extension.call_untraced, function)  # type: ignore[return-value]
 
 
 def untraced_method(function: F) -> F:
-    wrapped = untraced(function)
-    return wrapped if wrapped is function else native.extension.as_method(wrapped)
+    return native.extension.as_method(untraced(function))  # type: ignore[no-any-return]
 
 
 def tell_engine(on_default_change: Callable[[int], None], catch_up: Callable[[], None]) -> None:
@@ -106,14 +100,12 @@ def running_code(frame: FrameType | None) -> tuple[int, ...]:
 
 
 class Activity:
-    """A tag and its meaning. Make one under PROFILER, at the place where it will be entered."""
+    """A tag and its meaning. Make one under PROFILER."""
 
     def __init__(self, kind: str, route: str = "") -> None:
         self.tag = next(_tags)
         self.kind = kind
         self.route = route
-        # yappi tracks recursion per tag, so it takes a second call of one of these for an outermost call.
-        self.enclosing = running_code(sys._getframe(1))
         self.served_routes: set[str] = set()
         activities.append(self)
         if kind == "imports":
@@ -156,15 +148,11 @@ def default_tag() -> int:
 
 def end_startup() -> None:
     """Call under PROFILER."""
-    global ready, running_at_ready
+    global ready
     before_other_work()
     if ready:  # perhaps by another thread, meanwhile
         return
     ready = True
-    frames = _frames(sys._getframe(1))
-    # An event loop's frames, and the coroutines on them, are entered afresh on each turn.
-    outside_loop = takewhile(lambda frame: "/asyncio/" not in frame.f_code.co_filename, frames)
-    running_at_ready = tuple(id(frame.f_code) for frame in outside_loop)
     _on_default_change(BASE)
     journal.mark("ready")
 

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, ModuleSpec
 from typing import Any
+
+from tbprof.agent import VERSION
 
 
 def find_extension(name: str, folders: list[str]) -> str | None:
@@ -28,7 +31,22 @@ def load_extension(name: str, folders: list[str]) -> Any:
     return path and load_file(name, path)
 
 
-# Another interpreter may have a build in its own copy of tbprof.
-_FOLDERS = [os.path.dirname(__file__), *(os.path.join(folder, "tbprof", "agent") for folder in sys.path)]
-# tbprof's own C module, or None where it is not built for this interpreter.
-extension = load_extension("tbprof.agent._tracer", _FOLDERS)
+def this_python() -> str:
+    return f"Python {sys.version_info[0]}.{sys.version_info[1]} ({sys.executable})"
+
+
+def _load_own_extension() -> Any:
+    """The server's Python may differ from tbprof's, and have a build in its own copy of tbprof."""
+    if "t" in sys.abiflags:
+        raise ImportError(f"{this_python()} is free-threaded, which tbprof cannot measure: use a standard build.")
+    for folder in (os.path.dirname(__file__), *(os.path.join(entry, "tbprof", "agent") for entry in sys.path)):
+        module = load_extension("tbprof.agent._tracer", [folder])
+        if getattr(module, "VERSION", None) == VERSION:
+            return module
+    raise ImportError(
+        f"The C extension of tbprof {VERSION} is not built for {this_python()}: "
+        f"run `{shlex.quote(sys.executable)} -m pip install .` in tbprof's checkout."
+    )
+
+
+extension = _load_own_extension()

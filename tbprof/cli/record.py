@@ -38,5 +38,5 @@ def cpu(run_options: RunOptions, raw: bool) -> Result:
 )
 def both(run_options: RunOptions, clock: Clock | None, no_builtins: bool, max_stacks: int, raw: bool) -> Result:
     """Profile on both clocks, with exact counts and true stacks."""
-    mode = tracer_mode(run_options.target, builtins=not no_builtins, max_stacks=max_stacks, raw=raw)
+    mode = tracer_mode(builtins=not no_builtins, max_stacks=max_stacks, raw=raw)
     return run(run_options, mode, clock)

@@ -2,14 +2,12 @@
 
 import importlib.util
 import os
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 from tbprof.errors import UserError
 from tbprof.model import Clock
-from tbprof.targets.choose import TargetOptions
 
 MAX_STACKS = 1_000_000
 
@@ -43,11 +41,5 @@ def yappi_mode(clock: Clock, *, raw: bool = False) -> Mode:
     return Mode(clock, (clock,), "yappi", {"clock": clock, "yappi": os.path.dirname(extension.origin), **tracing})
 
 
-def tracer_mode(target_options: TargetOptions, *, builtins: bool, max_stacks: int, raw: bool) -> Mode:
-    # Another interpreter may have a build of its own. Only its agent can tell.
-    if target_options.runs_tbprofs_python and importlib.util.find_spec("tbprof.agent._tracer") is None:
-        cause = "it was installed without a C compiler or Python's headers. Install them and then tbprof again"
-        if "t" in sys.abiflags:
-            cause = "this Python is free-threaded, and the tracer needs the GIL. Use a standard build"
-        raise UserError(f"`tbprof both` has no C tracer: {cause}, or use `tbprof wall` or `tbprof cpu`.")
+def tracer_mode(*, builtins: bool, max_stacks: int, raw: bool) -> Mode:
     return Mode("both", ("wall", "cpu"), "tracer", {"builtins": builtins, "max_stacks": max_stacks, "raw": raw})

@@ -182,7 +182,8 @@ PyMODINIT_FUNC PyInit__tracer(void)
 {
     PyObject *module = PyType_Ready(&AccountType) < 0 ? NULL : PyModule_Create(&definition);
     if (module && (hooks_add_to(module) < 0 || line_relay_add_to(module) < 0 || untraced_add_to(module) < 0 ||
-                   main_thread_add_to(module) < 0 || PyModule_AddIntMacro(module, SOURCE_MONOTONIC) < 0 ||
+                   main_thread_add_to(module) < 0 || PyModule_AddStringConstant(module, "VERSION", TBPROF_VERSION) < 0 ||
+                   PyModule_AddIntMacro(module, SOURCE_MONOTONIC) < 0 ||
                    PyModule_AddIntMacro(module, SOURCE_TSC) < 0 || PyModule_AddIntMacro(module, SOURCE_SCRIPTED) < 0))
         Py_CLEAR(module);
     return module;

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tbprof.agent import labels, quiet
+from tbprof.agent import labels
 
 _TURNS = 80
 _ROUNDS = 7
@@ -80,14 +80,6 @@ def _time(loop: Callable[[], None], clock: Callable[[], int]) -> int:
     began = clock()
     loop()
     return clock() - began
-
-
-def cost_of_a_call(attach: Callable[[], None]) -> int:
-    """The nanoseconds that a Python call takes longer once `attach` has been called."""
-    loop = _loops()["python"]
-    untraced = min(_time(loop, quiet.now) for _ in range(_ROUNDS))
-    attach()
-    return max(min(_time(loop, quiet.now) for _ in range(_ROUNDS)) - untraced, 0) // _CALLS
 
 
 def typical_round(time_round: Callable[[], list[float]]) -> list[float]:

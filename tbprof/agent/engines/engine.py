@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 Settings = dict[str, Any]
@@ -13,7 +12,7 @@ HOOK_TAKEN = (
 )
 
 
-class Unavailable(Exception):
+class Unavailable(ImportError):
     """The engine cannot run in this interpreter. The message gives the remedy."""
 
 
@@ -49,7 +48,3 @@ class Engine:
 
     def switch_greenlet(self, origin: Any, target: Any) -> None:
         pass
-
-
-def this_python() -> str:
-    return f"Python {sys.version_info[0]}.{sys.version_info[1]} ({sys.executable})"

@@ -28,7 +28,7 @@ def on_event(event: str, listener: Callable[[object, tuple[Any, ...]], None]) ->
 def _add_relayed(hook: Any) -> None:
     token = labels.enter(labels.PROFILER)
     try:
-        if native.extension is not None and callable(hook):
+        if callable(hook):
             traced = bool(getattr(hook, "__cantrace__", False))
             hook = partial(native.extension.relay_audit, hook, traced)
             hook.__cantrace__ = traced

@@ -66,8 +66,7 @@ def _die(number: int, frame: FrameType | None) -> None:
 
 def _stand_in(number: int) -> object:
     before = _set_handler(number, _die)
-    if native.extension is not None:
-        partial(native.extension.note_arrivals)(number)  # behind partial, to stay out of the profile
+    partial(native.extension.note_arrivals)(number)  # behind partial, to stay out of the profile
     return before
 
 
@@ -85,7 +84,7 @@ def repeat_missed_signal() -> None:
 
     A signal that reaches another thread, or the main one just before it blocks, does not wake it to run `_die`.
     """
-    number = native.extension.arrived_signal() if native.extension is not None else 0
+    number = native.extension.arrived_signal()
     if number and _get_handler(number) is _die:
         _signal.pthread_kill(threads.main_ident, number)
 

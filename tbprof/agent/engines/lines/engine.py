@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from types import FrameType
 
 from tbprof.agent import journal
-from tbprof.agent.engines.engine import Engine, Settings, Unavailable, this_python
+from tbprof.agent.engines.engine import Engine, Settings
 from tbprof.agent.engines.lines.listings import LineUnderWay, Listings
 from tbprof.agent.engines.lines.picks import Pick, Picker
 from tbprof.agent.engines.lines.tracer import LineTracer
@@ -96,8 +96,6 @@ class LinesEngine(Engine):
 
 
 def create(settings: Settings) -> Engine:
-    if not getattr(sys, "_is_gil_enabled", lambda: True)():
-        raise Unavailable(f"{this_python()} runs without the GIL, which line_profiler needs. Set PYTHON_GIL=1.")
     engine = LinesEngine(settings)
     engine.prepare()
     return engine

@@ -19,7 +19,6 @@ _UNRESERVED_TOOL_IDS = (4, 3)  # the profiler's id stays free for the program. O
 
 
 class Hooks:
-    follow_calls = True  # whether Activations hears anything
     were_taken = False  # by another tool, in some thread at some time
 
     def start(self) -> None:
@@ -35,11 +34,8 @@ class Hooks:
 class _TraceHook(Hooks):
     def __init__(self, manager: Any, activations: Activations, timed: dict[int, int]) -> None:
         self._manager = manager
-        self._relay: list[Callable[[], object]] = []
-        if hasattr(native.extension, "relay_lines"):
-            listeners = (activations.start_or_resume, activations.begin_line, activations.suspend, activations.end)
-            self._relay.append(partial(native.extension.relay_lines, timed, listeners))
-        self.follow_calls = bool(self._relay)
+        listeners = (activations.start_or_resume, activations.begin_line, activations.suspend, activations.end)
+        self._relay = partial(native.extension.relay_lines, timed, listeners)
         # Filled and emptied by C callables alone, as no Python may run while a hook is being set.
         self._set_lately: dict[object, object] = {}
         self._set_by_others: dict[object, object] = {}
@@ -58,7 +54,7 @@ class _TraceHook(Hooks):
             partial(sys.settrace, self._manager),
             # At its first event, line_profiler sets the hook again. This one is of a kind that it otherwise ignores.
             partial(self._manager, sys._getframe(), "opcode", None),
-            *self._relay,
+            self._relay,
             self._set_lately.clear,
         )
 

@@ -106,13 +106,10 @@ class Listings:
             if copy is not child:
                 _replace_constant(module, index, copy)
 
-    def time_top_level(self, module: CodeType, path: str) -> bool:
-        """Call before the module runs. False if it cannot be done."""
-        if self._tracer.is_line_profilers(module):
-            return False
+    def time_top_level(self, module: CodeType, path: str) -> None:
+        """Call before the module runs."""
         if not self.is_timed(module):
             self._tracer.time_in_place(module, self._number(module, module.co_name, definitions.read_source(path)))
-        return True
 
     def time_function(self, function: FunctionType) -> None:
         """Time this function object from its next call on, with the functions that it defines."""
@@ -154,6 +151,6 @@ class Listings:
                     source=[] if listing.described else listing.text,
                     executable=[] if listing.described else listing.executable,
                     rows=rows,
-                    corrected=self._tracer.hooks.follow_calls,
+                    corrected=True,
                 )
             listing.described = True

@@ -125,14 +125,9 @@ class Picker:
             # A script that a framework runs for each click does its work at the top level.
             is_work = not pick.name and lookup.is_run_by_framework(caller, namespace)
             if is_work or pick.name == definitions.TOP_LEVEL:
-                found |= self._time_top_level(code, path)
+                self._listings.time_top_level(code, path)
+                found = True
             self._report(pick, found, [*defined, definitions.TOP_LEVEL], final=lookup.is_main(namespace))
-
-    def _time_top_level(self, code: CodeType, path: str) -> bool:
-        timed = self._listings.time_top_level(code, path)
-        if not timed:
-            journal.note("lines", "Before Python 3.12, timing a script's top level needs tbprof's C extension.")
-        return timed
 
     def _after_import(self, pick: Pick, module: ModuleType) -> None:
         """The source does not show inherited methods, imported names, or wrappers that do not use functools.wraps."""

@@ -13,7 +13,7 @@ from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from tbprof.agent import native
-from tbprof.agent.engines.engine import Unavailable, this_python
+from tbprof.agent.engines.engine import Unavailable
 from tbprof.agent.engines.lines import hooks
 from tbprof.agent.engines.lines.activations import Activations, has_own_lines
 
@@ -35,7 +35,7 @@ def _load_core(own_folder: str) -> Any:
     core = native.load_extension("line_profiler._line_profiler", [folder for folder in folders if folder])
     if not hasattr(core, "_LineProfilerManager"):
         raise Unavailable(
-            f"{this_python()} has no line_profiler 5 that is built for it. "
+            f"{native.this_python()} has no line_profiler 5 that is built for it. "
             f"Run: {shlex.quote(sys.executable)} -m pip install 'line_profiler>=5.1,<6'"
         )
     return core
@@ -82,7 +82,7 @@ class LineTracer:
         return self._listing_of_code.get(id(code))
 
     def is_line_profilers(self, code: CodeType) -> bool:
-        return not (self.hooks.follow_calls and has_own_lines(code))
+        return not has_own_lines(code)
 
     def _padded_bytecode(self, code: CodeType, listing: int) -> bytes:
         """line_profiler knows code by the hash of its bytecode, which it makes unique by padding.

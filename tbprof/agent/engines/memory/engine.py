@@ -87,10 +87,7 @@ class MemoryEngine(Engine):
 
     def set_default_tag(self, tag: int) -> None:
         """Only the main thread can change its own number, and not from code that the hooks do not hear of."""
-        if native.extension is not None:
-            native.extension.try_on_main_thread(self._follow_default_tag)
-        elif threads.on_main_thread():
-            self._follow_default_tag()
+        native.extension.try_on_main_thread(self._follow_default_tag)
 
     def tick(self) -> None:
         if self._tracking and self._main_tag != labels.default_tag():

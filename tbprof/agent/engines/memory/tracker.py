@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from tbprof.agent import native, threads
 from tbprof.agent.atomic import in_one_go
-from tbprof.agent.engines.engine import Unavailable, this_python
+from tbprof.agent.engines.engine import Unavailable
 from tbprof.agent.imports import when_imported
 
 T = TypeVar("T")
@@ -75,12 +75,12 @@ def _load_core(own_folder: str) -> Any:
         try:
             core = _with_modules(modules, partial(native.load_extension, _CORE, [folder]))
         except ImportError as error:
-            raise Unavailable(f"memray cannot be loaded in {this_python()}: {error}. {remedy}") from None
+            raise Unavailable(f"memray cannot be loaded in {native.this_python()}: {error}. {remedy}") from None
         if core is not None:
             if "buffered" not in core.FileDestination.__dataclass_fields__:
-                raise Unavailable(f"{this_python()} has a memray that is too old. {remedy}")
+                raise Unavailable(f"{native.this_python()} has a memray that is too old. {remedy}")
             return core
-    raise Unavailable(f"{this_python()} has no memray that is built for it. {remedy}")
+    raise Unavailable(f"{native.this_python()} has no memray that is built for it. {remedy}")
 
 
 class Tracker:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import shlex
 import sys
 from _thread import LockType, allocate_lock
 from _weakref import ref
@@ -12,7 +11,7 @@ from typing import Any
 from tbprof.agent import accounts, journal, labels, native, quiet, threads
 from tbprof.agent.engines import functions
 from tbprof.agent.engines.calibration import Calibration
-from tbprof.agent.engines.engine import HOOK_TAKEN, Engine, Settings, Unavailable, this_python
+from tbprof.agent.engines.engine import HOOK_TAKEN, Engine, Settings
 from tbprof.agent.engines.tracer.hooks import hooks_for
 from tbprof.recording.writer import IS_COROUTINE
 
@@ -196,12 +195,4 @@ class TracerEngine(Engine):
 
 
 def create(settings: Settings) -> Engine:
-    if "t" in sys.abiflags:
-        raise Unavailable(f"{this_python()} is free-threaded, and the tracer needs the GIL. Use a standard build.")
-    tracer = native.extension
-    if tracer is None:
-        raise Unavailable(
-            f"tbprof's C tracer is not built for {this_python()}. With a C compiler and Python's headers at hand, run "
-            f"`{shlex.quote(sys.executable)} -m pip install .` in tbprof's checkout, or use `tbprof wall`."
-        )
-    return TracerEngine(tracer, settings)
+    return TracerEngine(native.extension, settings)

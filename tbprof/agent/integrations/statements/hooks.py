@@ -19,11 +19,10 @@ from tbprof.agent.work import queries, unit
 
 Listener = Callable[[Any, Any, Any, int, bool], None]  # of self, the first argument, the result, the time, and failure
 
-_c: Any = native.extension and native.load_file("tbprof.agent._statements", native.extension.__file__)
-if _c:
-    # Behind `partial`, no hook hears of them.
-    clock, task_clock, fetched, hide_frame = map(partial, (_c.clock, _c.task_clock, _c.fetched, _c.hide_frame))
-    askers.name_of = _c.name_of
+_c: Any = native.load_file("tbprof.agent._statements", native.extension.__file__)
+# Behind `partial`, no hook hears of them.
+clock, task_clock, fetched, hide_frame = map(partial, (_c.clock, _c.task_clock, _c.fetched, _c.hide_frame))
+askers.name_of = _c.name_of
 
 _MOST_CHARACTERS_REMEMBERED = 1_000_000
 _AS_FAR_AS_READ = slice(shapes.MOST_READ + 1)
@@ -84,7 +83,7 @@ def _raised_by_the_program(error: Exception) -> bool:
 
 class Database(Integration):
     def install(self, labelled: bool) -> None:
-        if queries.enabled and _c:
+        if queries.enabled:
             _follow_pools()
             super().install(labelled)
 

@@ -1,12 +1,15 @@
-"""Where the time went: by activity, and by thread role."""
+"""Where the time went: by activity, by thread role and by imported package."""
 
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from tbprof import model
+from tbprof.analysis.blame import Share
+from tbprof.analysis.functions import function_costs
 from tbprof.analysis.idle import idle_share
 from tbprof.model import Amounts, Profile
 
+_MOST_IMPORTS = 5
 IDLE = "idle"
 TITLES = {
     model.IMPORTS: "start-up: imports",
@@ -60,3 +63,14 @@ def by_thread_role(profile: Profile) -> list[ThreadRow]:
     roles = list(parts if profile.calls else started)
     rows = [ThreadRow(role, started[role], Amounts.sum(parts[role])) for role in roles if role]
     return sorted(rows, key=lambda row: ([-row.own[name] for name in profile.measures], row.role))
+
+
+def slowest_imports(profile: Profile, measure: str) -> list[Share]:
+    """The packages whose import took longest, each with the packages that it imported."""
+    packages: dict[str, Share] = {}
+    importing = [call for call in profile.calls if call.label.activity == model.IMPORTS]
+    for function, cost in function_costs(importing).items():
+        if function.name == "<module>" and not function.file.startswith(("<", "/")):
+            package, share = function.file.partition("/")[0], Share(function, cost.total[measure])
+            packages[package] = max(packages.get(package, share), share, key=lambda share: share.time)
+    return sorted(packages.values(), key=lambda share: -share.time)[:_MOST_IMPORTS]

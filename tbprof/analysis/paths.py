@@ -47,6 +47,11 @@ def is_inline(function: Function) -> bool:
     return function.name.rpartition(".")[2].partition("#")[0] in _COMPREHENSIONS
 
 
+def off_cpu(own: Amounts) -> int:
+    """The wall time that neither work, the collector nor the GIL accounts for."""
+    return max(own["wall"] - max(own["cpu"], own["gc"]) - own["gil"], 0)
+
+
 def _starts_afresh(node: StackNode) -> bool:
     name, file = node.function.name, node.function.file
     is_serving = node.label.activity in (model.INIT, model.BACKGROUND) and name in _SERVING_LOOPS.get(file, ())
@@ -188,8 +193,13 @@ class Paths:
         frames = (self.nodes[above].function for above in self.upwards(path))
         return waits.waits_on(self._until_user_code(frames))
 
-    def pieces(self, amounts: Iterable[tuple[int, Amounts]]) -> list[Piece]:
-        """Waits for the GIL and collections are left out: the function that they fell in did not cause them."""
+    def pieces(
+        self, amounts: Iterable[tuple[int, Amounts]], surely_waited: Callable[[Amounts], bool] | None = None
+    ) -> list[Piece]:
+        """Waits for the GIL and collections are left out: the function that they fell in did not cause them.
+
+        `surely_waited` recognises a wait by its figures alone, on a stack that shows none.
+        """
         found = []
         for path, own in amounts:
             time = own[self.measure]
@@ -201,17 +211,18 @@ class Paths:
             if not self._knows_cpu:
                 found.append(Piece(path, time, self.waits_on(path)))
                 continue
-            work = max(own["cpu"] - own["gc"], 0)
-            off_cpu = max(time - max(own["cpu"], own["gc"]) - own["gil"], 0)
+            work, lost = max(own["cpu"] - own["gc"], 0), off_cpu(own)
             # To the code that asks, a database inside the process is no different from one outside.
             embedded = waits.is_embedded_database(self.nodes[path].function)
-            kind = waits.DATABASE if embedded else self.waits_on(path) if off_cpu else None
+            kind = waits.DATABASE if embedded else self.waits_on(path) if lost else None
+            doubtful = kind == waits.UNKNOWN and not own["awaiting"]
+            if kind is None and surely_waited and not own["awaiting"] and surely_waited(own):
+                kind = waits.UNKNOWN
             if kind is None or embedded:
-                found.append(Piece(path, work + off_cpu, kind, off_cpu))
+                found.append(Piece(path, work + lost, kind, lost))
             else:
-                doubtful = kind == waits.UNKNOWN and not own["awaiting"]
-                core = min(own["core"], off_cpu)
-                wait = off_cpu - core
+                core = min(own["core"], lost)
+                wait = lost - core
                 found += [Piece(path, work + core, None, core), Piece(path, wait, kind, wait * doubtful)]
         return [piece for piece in found if piece.time > 0]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from tbprof import model
 from tbprof.analysis import overview, words
-from tbprof.analysis.hotspots import Causes, Share, chains, slowest_imports
+from tbprof.analysis.blame import Chains, Share, chains
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.routes import units_by_noun, units_title
 from tbprof.model import Label, Profile
@@ -100,7 +100,7 @@ def _wrapped(title: str, text: str) -> list[str]:
     return [line.rstrip() for line in lines] if text else []
 
 
-def _explanation(found: Causes) -> list[str]:
+def _explanation(found: Chains) -> list[str]:
     if not found.whole:
         return []
     parts = (
@@ -117,7 +117,7 @@ def _explain(analysis: Analysis, wanted: Callable[[Label], bool]) -> list[str]:
 
 def _explain_activity(analysis: Analysis, activity: str, time: int) -> list[str]:
     if activity == model.IMPORTS:
-        slowest = slowest_imports(analysis.profile, analysis.measure, activity)
+        slowest = overview.slowest_imports(analysis.profile, analysis.measure)
         return _wrapped("in:  ", _shares(slowest, time, ", "))
     if activity not in (model.REQUESTS, overview.IDLE):
         return _explain(analysis, lambda label: label.activity == activity)

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from statistics import median_low
 from typing import NamedTuple
 
-from tbprof.analysis import waits
 from tbprof.analysis.findings import interference
 from tbprof.analysis.findings.evidence import MILLISECONDS, NOTICEABLE, Evidence
-from tbprof.analysis.findings.scheduler import evened_out, off_cpu, scheduler_of
+from tbprof.analysis.findings.scheduler import evened_out, scheduler_of
 from tbprof.analysis.paths import Piece, Trail
 from tbprof.analysis.routes import RouteRow
 from tbprof.model import MESSAGE, KeptUnit, Unit
@@ -86,24 +85,11 @@ class Comparer:
         return Seen(unit, time - stalled, cold, list(self._pieces(kept, 1 - stalled / max(awaited, 1))))
 
     def _pieces(self, kept: KeptUnit, own_awaits: float) -> Iterator[Piece]:
-        for path, own in evened_out(self._paths, kept.own).items():
-            if own["awaiting"]:
-                yield from (
-                    piece._replace(time=round(piece.time * own_awaits)) if piece.waits_on is not None else piece
-                    for piece in self._paths.pieces([(path, own)])
-                )
-                continue
-            kind, scheduler = self._paths.waits_on(path), scheduler_of(self._evidence)
-            if kind:
-                yield from self._paths.pieces([(path, own)])
-                continue
-            # `with lock:` and some compiled code wait with no call to show for it. So does a thread without a core.
-            work, lost = max(own["cpu"] - own["gc"], 0), off_cpu(own)
-            if scheduler.stood_still(own) and lost >= scheduler.sure_wait:
-                yield Piece(path, work + own["core"], None, own["core"])
-                yield Piece(path, lost - own["core"], waits.UNKNOWN)
-            else:
-                yield Piece(path, work + lost, None, lost)
+        """`own_awaits` is the share of its awaiting that no other unit's stall accounts for."""
+        breakdown = evened_out(self._paths, kept.own)
+        for piece in self._paths.pieces(breakdown.items(), scheduler_of(self._evidence).surely_waited):
+            is_await = piece.waits_on is not None and breakdown[piece.path]["awaiting"]
+            yield piece._replace(time=round(piece.time * own_awaits)) if is_await else piece
 
     def place(self, piece: Piece) -> Place:
         paths = self._paths

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from tbprof import model
 from tbprof.analysis.findings.evidence import MILLISECONDS, NOTICEABLE, Evidence
 from tbprof.analysis.machine_load import is_aftermath
-from tbprof.analysis.paths import Paths
+from tbprof.analysis.paths import Paths, off_cpu
 from tbprof.model import Amounts, Function
 
 # Work that takes this many times longer than the load explains is waiting for something.
@@ -22,10 +22,6 @@ _WITNESSES = 3
 _MARGIN = 4
 _LONGEST_DELAY = 500 * MILLISECONDS
 _TELLING_WORK = 20 * MILLISECONDS
-
-
-def off_cpu(own: Amounts) -> int:
-    return max(own["wall"] - max(own["cpu"], own["gc"]) - own["gil"], 0)
 
 
 def evened_out(paths: Paths, breakdown: dict[int, Amounts]) -> dict[int, Amounts]:
@@ -50,6 +46,10 @@ class Scheduler(NamedTuple):
 
     def stood_still(self, own: Amounts) -> bool:
         return off_cpu(own) - own["core"] > _STRETCH * self.slowdown * own["cpu"]
+
+    def surely_waited(self, own: Amounts) -> bool:
+        """`with lock:` and some compiled code wait with no call to show for it, as a thread without a core does."""
+        return self.stood_still(own) and off_cpu(own) >= self.sure_wait
 
     def delay_of(self, cpu: float) -> float:
         """The most that it is likely to have added to this much work."""

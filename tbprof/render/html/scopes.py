@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 from tbprof import model
 from tbprof.analysis import idle
+from tbprof.analysis.blame import Chains, chains
 from tbprof.analysis.functions import edge_costs, function_costs
-from tbprof.analysis.hotspots import Causes, causes, chains, slowest_imports
-from tbprof.analysis.overview import TITLES, title
+from tbprof.analysis.overview import TITLES, slowest_imports, title
 from tbprof.analysis.paths import Paths
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.thinning import fair_shares
@@ -97,12 +97,12 @@ def _causes(paths: Paths, scope: _Scope, measure: str, table: FunctionTable) -> 
     part = replace(paths.profile, calls=scope.calls, edges=scope.edges)
     if (scope.kind, scope.name) == ("activity", model.IMPORTS):
         whole = sum(call.cost.own[measure] for call in scope.calls)
-        found, chained = Causes(whole, slowest_imports(part, measure, scope.name), [], []), False
+        found, chained = Chains(whole, slowest_imports(part, measure), [], []), False
     else:
         wanted = {call.label for call in scope.calls}.__contains__
         # An estimate of the stacks has one measure only.
         is_known = measure == paths.measure or not paths.estimated
-        found, chained = chains(paths, wanted, measure) if is_known else causes(part, measure, wanted), True
+        found, chained = chains(paths if is_known else Paths(part, measure), wanted, measure), True
 
     def shares(items: Sequence[tuple[Function, int]]) -> list[tuple[int, str, float]]:
         return [

@@ -1,4 +1,4 @@
-"""The function tables, in pstats' column order. They can run to 50,000 rows, which is too many for tabulate."""
+"""The function tables, in pstats' column order."""
 
 from collections.abc import Sequence
 

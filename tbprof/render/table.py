@@ -1,21 +1,34 @@
 """Small aligned tables, and the units that go in them."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
-
-from tabulate import tabulate
 
 from tbprof.model import BYTES, NANOSECONDS, TIME, Amounts, Measure
 from tbprof.terminal import printable
 
 UNKNOWN = "-"
+_GAP = "  "
+
+
+def _width(text: str) -> int:
+    """In a terminal's cells: East Asian characters take two, and combining marks none."""
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> str:
-    """Lay out rows. `align` has an "l" or an "r" for each column."""
-    cells = [[UNKNOWN if cell is None else printable(str(cell)) for cell in row] for row in rows]
-    columns = ["left" if side == "l" else "right" for side in align] if cells else None
-    text = tabulate(cells, headers, tablefmt="plain", disable_numparse=True, colalign=columns)
-    return "\n".join(line.rstrip() for line in text.split("\n"))
+    """Lay out rows. `align` has an "l" or an "r" for each column.
+
+    No library does this for us, as importing one took a sixth of a short run's time.
+    """
+    cells = [[UNKNOWN if cell is None else printable(str(cell)).strip() for cell in row] for row in rows]
+    columns = []
+    for side, header, *column in zip(align, headers, *cells, strict=True):
+        width = max([_width(header + _GAP), *map(_width, column)])
+        padded = ((text, " " * (width - _width(text))) for text in (header, *column))
+        columns.append([text + blanks if side == "l" else blanks + text for text, blanks in padded])
+    return "\n".join(_GAP.join(row).rstrip() for row in zip(*columns, strict=True))
 
 
 def duration(nanoseconds: float | None) -> str:

@@ -1,4 +1,5 @@
 import fcntl
+import gc
 import json
 import os
 import signal
@@ -7,7 +8,9 @@ from dataclasses import astuple
 from pathlib import Path
 
 import pytest
-from support import BIN, Run, record
+from support import BIN, Run, record, shared_folder
+
+pytest_plugins = ["scheduling"]
 
 # A shell's `&` and nohup make a process ignore these, and every program that the tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -17,6 +20,12 @@ os.environ["PATH"] = os.pathsep.join([BIN, os.environ["PATH"]])
 # With this set, each of a thousand runs would compile tbprof and its framework again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
+
+
+def pytest_collection_finish():
+    # Reports are made in this process. As in the command, the collector should not keep scanning what is there to stay.
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session")
@@ -30,21 +39,24 @@ def logdir(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def toured(tmp_path_factory, logdir):
-    """`toured(mode)`: a Run of two tours of real TensorBoard, shared by all workers. Do not record into its folder."""
-    shared = tmp_path_factory.getbasetemp()
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        shared = shared.parent
+def shared_run(pytestconfig, tmp_path_factory):
+    """`shared_run(name, make)`: the Run of `make(folder)`, made once for all files and workers. Leave it as it is."""
 
-    def run(mode):
-        saved = shared / f"toured-{mode}.json"
+    def run(name, make):
+        saved = shared_folder(pytestconfig) / f"{name}.json"
         with saved.open("a") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             if not saved.stat().st_size:
-                flags = ["--tour", "--repeat=2", f"--logdir={logdir}", "--port=0", "--load_fast=false"]
-                json.dump(astuple(record(mode, *flags, cwd=tmp_path_factory.mktemp(mode))), file, default=str)
+                json.dump(astuple(make(tmp_path_factory.mktemp(name))), file, default=str)
                 file.flush()
         folder, *outcome = json.loads(saved.read_text())
         return Run(Path(folder), *outcome)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def toured(shared_run, logdir):
+    """`toured(mode)`: a shared Run of two tours of real TensorBoard."""
+    flags = ["--tour", "--repeat=2", f"--logdir={logdir}", "--host=127.0.0.1", "--port=0", "--load_fast=false"]
+    return lambda mode: shared_run(f"toured-{mode}", lambda folder: record(mode, *flags, cwd=folder))

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from preloaded import run_preloaded
 
 from tbprof.cli.report import report as report_command
 
@@ -28,6 +30,7 @@ TBPROF = [PYTHON, "-m", "tbprof"]
 COUNTING_MODES = ["wall", "cpu", "both"]
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+_port_holders = []
 
 
 def need(*names):
@@ -39,15 +42,38 @@ def need(*names):
     return found
 
 
+def shared_folder(config):
+    """A temporary folder that all workers of this run see."""
+    own = config._tmp_path_factory.getbasetemp()
+    return own.parent if hasattr(config, "workerinput") else own
+
+
+def free_port():
+    """A loopback port for a server that cannot be given port 0.
+
+    A socket that never listens holds it to the end of the tests, so the kernel gives it to nobody else. Linux lets a
+    server bind it all the same, as servers set SO_REUSEADDR too. Other systems do not, so there it is let go.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = holder.getsockname()[1]
+    if sys.platform == "linux":
+        _port_holders.append(holder)
+    else:
+        holder.close()
+    return port
+
+
 def tbprof(*arguments, cwd, env=None, check=True, input=""):
-    done = subprocess.run(
-        [*TBPROF, *map(str, arguments)],
-        cwd=cwd,
-        env={**os.environ, **(env or {})},
-        input=input,
-        capture_output=True,
-        text=True,
-    )
+    """Run a command to its end. Given `env` or `input`, it starts in a new Python, which takes twice the cpu."""
+    arguments = list(map(str, arguments))
+    # `python -m tbprof` would prefer a copy of the package in its folder.
+    if env is None and not input and not Path(cwd, "tbprof").is_dir():
+        done = run_preloaded(arguments, cwd)
+    else:
+        env = {**os.environ, **(env or {})}
+        done = subprocess.run([*TBPROF, *arguments], cwd=cwd, env=env, input=input, capture_output=True, text=True)
     assert not check or done.returncode == 0, done.stderr
     return done
 
@@ -63,6 +89,12 @@ def refusal(*arguments, cwd, env=None):
 class Report(dict):
     """`tbprof report --json`, with look-ups."""
 
+    def __init__(self, document):
+        super().__init__(document)
+        # Whichever test is the first to import a library gets this warning, so only `warns` sees it.
+        self._every_warning = self["warnings"]
+        self["warnings"] = [text for text in self["warnings"] if "bytecode cache was cold" not in text]
+
     def functions_named(self, name):
         return [row for row in self["functions"] if row["name"] == name]
 
@@ -77,7 +109,7 @@ class Report(dict):
         return {f"{row['method']} {row['route']}".strip(): row["count"] for row in self["routes"]}
 
     def warns(self, text):
-        return any(text in warning for warning in self["warnings"])
+        return any(text in warning for warning in self._every_warning)
 
 
 @dataclass

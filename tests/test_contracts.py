@@ -27,13 +27,12 @@ import subprocess
 import sys
 
 import pytest
-from support import CASES, PYTHON, ROOT, eventually, launch, record, write_program
+from support import CASES, PYTHON, ROOT, eventually, free_port, launch, record, write_program
 
 from tbprof.agent.integrations.registry import INTEGRATIONS
 
 CONTRACTS = ROOT / "tests" / "contracts"
 sys.path += [str(CONTRACTS), str(CASES)]
-free_port = importlib.import_module("kit").free_port
 APPS = {path.stem[:-4]: importlib.import_module(path.stem) for path in sorted(CONTRACTS.glob("*_app.py"))}
 
 

@@ -2,8 +2,6 @@
 
 import gzip
 import json
-import shutil
-import socket
 import subprocess
 import threading
 import zlib
@@ -11,6 +9,7 @@ import zlib
 import pytest
 from browser import chromium
 from local_server import local_server
+from support import free_port, need
 from werkzeug.wrappers import Response
 
 from tbprof.errors import UserError
@@ -149,9 +148,7 @@ def test_what_playwright_writes(tmp_path):
 @pytest.mark.heavy
 def test_what_mitmproxy_writes(tmp_path):
     # It pins many packages, so it cannot share the tests' environment.
-    mitmdump = shutil.which("mitmdump") or pytest.skip("needs mitmdump")
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        proxy = Address("127.0.0.1", spare.getsockname()[1])
+    mitmdump, proxy = need("mitmdump"), Address("127.0.0.1", free_port())
     requests = [
         Request("POST", "/", (), BINARY),
         Request("POST", "/", (("Content-Type", "text/plain"),), TEXT.encode()),

@@ -9,7 +9,19 @@ import subprocess
 import sys
 
 import pytest
-from support import PYTHON, TBPROF, Run, fetch, is_running, launch, profile_program, record, refusal, write_program
+from support import (
+    PYTHON,
+    TBPROF,
+    Run,
+    fetch,
+    free_port,
+    is_running,
+    launch,
+    profile_program,
+    record,
+    refusal,
+    write_program,
+)
 
 from tbprof import runner
 from tbprof.targets.target import Target
@@ -43,11 +55,6 @@ def serve_aside(server):
 """
 SERVE = 'make_server("127.0.0.1", 0, app).serve_forever()\n'
 FETCH = "import os, urllib.request as u; u.build_opener(u.ProxyHandler({})).open(os.environ['TBPROF_URL'] + '/work')"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def replayed(folder, *arguments, **options):

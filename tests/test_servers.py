@@ -2,12 +2,11 @@
 
 import itertools
 import os
-import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import PYTHON, ROOT, eventually, fetch, is_running, launch, write_program
+from support import PYTHON, ROOT, eventually, fetch, free_port, is_running, launch, write_program
 
 APPS = str(ROOT / "tests" / "apps")
 CLIENTS, EACH = 16, 32
@@ -21,12 +20,6 @@ SERVERS = {
     "gunicorn-gevent": [*GUNICORN, "--worker-class=gevent", "flask_app:app"],
     "uvicorn": [*UVICORN, "starlette_app:app"],
 }
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def answers(url):

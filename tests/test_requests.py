@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 import pytest
 from support import PYTHON, fetch, launch, profile_program, write_program
 
-from tbprof.agent.work.route_names import fold_path, from_pattern, with_prefix
+from tbprof.agent.work.route_names import from_pattern, with_prefix
+from tbprof.recording.masking.urls import fold_ids
 
 pytestmark = pytest.mark.every_python
 
@@ -35,11 +36,11 @@ WSGIREF = """
     def app(environ, start_response):
         path = environ["PATH_INFO"]
         write = start_response("200 OK", [])
-        if path == "/go":
+        if path in ("/go", "/café"):
             go_on.set()
         if path == "/write":
             write(b"written")
-        if path.startswith("/gzip"):
+        if path in ("/gzip-none", "/gzip-one"):
             return [gzip.compress(b"[]" if path == "/gzip-none" else b"[1]")]
         if path == "/stuck":
             print("stuck")
@@ -91,12 +92,12 @@ def test_a_request_lasts_until_its_body_is_sent_and_is_counted_once(tmp_path):
         "/none": (1, 2, 0, 1, 0),
         "/gzip-none": (1, zipped[0], 0, 1, 0),
         "/gzip-one": (1, zipped[1], 0, 0, 0),
-        "/café/\x1b[31m": (1, 3, 0, 0, 0),
+        "/café/<id>": (1, 3, 0, 0, 0),
         "/stuck": (1, 0, 0, 0, 1),
     }
     assert (rows["/stream"]["first"] >= 0.1, rows["/stream"]["p50"]) == (True, None)
     assert run.report("--route=/stream").function("<built-in method time.sleep>")["tottime"] >= 0.1
-    assert "/café/\\x1b[31m" in (tmp_path / "profile-routes.txt").read_text()
+    assert "/café/<id>" in (tmp_path / "profile-routes.txt").read_text()
     assert "\x1b" not in run.text()
 
 
@@ -151,11 +152,13 @@ NO_SERVER = """
         pass
 
     def wsgi(environ, start_response):
+        assert set(environ["PATH_INFO"][1:].split("/")) <= {"x", "y"}
         work()
         start_response("200 OK", [])
         return [b"ok"]
 
     async def asgi(scope, receive, send):
+        assert scope["path"] in ("/a", "/b")
         await asyncio.sleep(0)
         work()
         await send({"type": "http.response.start", "status": 200})
@@ -171,17 +174,19 @@ NO_SERVER = """
 
     asyncio.run(overlap())
     for number in range(COUNT):
-        body = WSGIMiddleware(wsgi)({"PATH_INFO": f"/page-{number}"}, lambda *_: None)
+        path = "".join("/x" if bit == "0" else "/y" for bit in f"{number:b}")
+        body = WSGIMiddleware(wsgi)({"PATH_INFO": path}, lambda *_: None)
         assert list(body) == [b"ok"]
 """
 
 
 @pytest.mark.parametrize("mode", ["wall", pytest.param("both", marks=pytest.mark.heavy)])
 def test_middleware_and_the_limit_on_routes(mode, tmp_path):
-    run = profile_program(mode, tmp_path, NO_SERVER.replace("COUNT", "1000"))
+    run = profile_program(mode, tmp_path, NO_SERVER.replace("COUNT", "1100"))
     counts = run.report().route_counts()
-    assert (len(counts), counts["PUT /a"], counts["PUT /b"], counts["(other)"]) == (201, 1, 2, 802)
-    assert [run.report(f"--route={route}").calls("work") for route in ("PUT /b", "(other)")] == [2, 802]
+    assert (len(counts), counts["PUT /a"], counts["PUT /b"], counts["(other)"]) == (1001, 1, 2, 102)
+    assert [run.report(f"--route={route}").calls("work") for route in ("PUT /b", "(other)")] == [2, 102]
+    assert run.report().warns("limit of 1,000 paths")
 
 
 def test_middleware_only_passes_calls_on_outside_a_run(tmp_path):
@@ -204,7 +209,7 @@ def test_middleware_only_passes_calls_on_outside_a_run(tmp_path):
     ],
 )
 def test_ids_are_folded(path, route):
-    assert fold_path(path) == route
+    assert fold_ids(path) == route
 
 
 @pytest.mark.parametrize(
@@ -218,6 +223,6 @@ def test_a_regular_expression_reads_as_a_template(pattern, route):
 def test_a_rule_keeps_the_mounts_above_it():
     assert (
         with_prefix("/t/red/7/f/a/b", "/f/{rest:path}", {"team": "red", "rest": "a/b"})
-        == "/t/{team}/<id>/f/{rest:path}"
+        == "/<id>/{team}/<id>/f/{rest:path}"
     )
     assert with_prefix("/items/3", "/items/{id:int}", {"id": 3}) == "/items/{id:int}"

@@ -36,7 +36,13 @@ class RouteRow(NamedTuple):
 
     @property
     def method(self) -> str:
-        return self.name.partition(" ")[0] if self.kind in (HTTP, MESSAGE) and " " in self.name else ""
+        method, space, _ = self.name.partition(" ")
+        return method if self.kind in (HTTP, MESSAGE) and space and method.isupper() else ""
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether its units may have nothing in common, so that none of them is usual, and none the first."""
+        return self.path.startswith(("(other)", "(no route)"))
 
     @property
     def path(self) -> str:

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote, unquote
 
-from tbprof.agent.work.route_names import fold_after, fold_path
 from tbprof.compare.answers import Answers, Client, Route, select
 from tbprof.errors import UserError
+from tbprof.recording.masking.urls import fold_after, fold_ids
 from tbprof.traffic.address import Address
 from tbprof.traffic.client import NoAnswer, Request, Response, send
 from tbprof.traffic.dashboards.visit import visit_all
@@ -59,7 +59,7 @@ class Visitor(Client):
 
     def _add(self, request: Request, recorded_status: int | None) -> Answers:
         answers = Answers(recorded_status)
-        route = Route(request.method, fold_path(unquote(request.path.removeprefix(quote(self.address.prefix)))))
+        route = Route(request.method, fold_ids(unquote(request.path.removeprefix(quote(self.address.prefix)))))
         self.routes[route].append(answers)
         # A session's requests may depend on each other. The tour's only read, so its time can go to the wanted ones.
         if self._session is not None or select([route], self._wanted):

@@ -10,7 +10,7 @@ UNITS = {
     "GET /api/user/{name}": 2,
     "GET /stream": 1,
     "GET /static/{filename}": 1,
-    "GET /missing/<id>": 1,
+    "(no route)": 1,
     "GET /chat/{room}": 1,
     "WS /chat/{room}": 2,
 }
@@ -30,7 +30,7 @@ def visit(url):
 def check(run):
     sizes = {"GET /api/user/{name}": 6, "GET /stream": 10, "GET /static/{filename}": os.path.getsize(__file__)}
     assert column(run, "bytes").items() >= (sizes | {"WS /chat/{room}": 3}).items()
-    assert [route for route, count in column(run, "errors").items() if count] == ["GET /missing/<id>"]
+    assert [route for route, count in column(run, "errors").items() if count] == ["(no route)"]
 
 
 def main(port):

@@ -4,7 +4,7 @@ import sys
 
 from visitor import ask
 
-UNITS = {"GET /user/<name>": 2, "GET /shop/item/<number:int>": 1, "GET /missing/<id>": 1}
+UNITS = {"GET /user/<name>": 2, "GET /shop/item/<number:int>": 1, "(no route)": 1}
 WORK = {"GET /user/<name>": 2, "GET /shop/item/<number:int>": 1}
 MOVED = ("bottle", r"(?<=def )match|(?<=router\.)match")
 

@@ -4,7 +4,7 @@ import sys
 
 from visitor import ask
 
-UNITS, WORK = {"GET /user/{name}": 2, "GET /missing/<id>": 1}, {"GET /user/{name}": 2}
+UNITS, WORK = {"GET /user/{name}": 2, "(no route)": 1}, {"GET /user/{name}": 2}
 MOVED = ("falcon", "_get_responder")
 
 

@@ -4,7 +4,7 @@ import sys
 
 from visitor import ask, column
 
-UNITS = {"GET /user/<name>": 2, "GET /shop/api/item/<int:number>": 1, "GET /nested": 1, "GET /missing/<id>": 1}
+UNITS = {"GET /user/<name>": 2, "GET /shop/api/item/<int:number>": 1, "GET /nested": 1, "(no route)": 1}
 WORK = {"GET /user/<name>": 2, "GET /shop/api/item/<int:number>": 2, "GET /nested": 1}
 MOVED = ("flask", "full_dispatch_request")
 QUICK = True
@@ -20,7 +20,7 @@ def visit(url):
 
 def check(run):
     assert column(run, "bytes")["GET /shop/api/item/<int:number>"] == 4
-    assert column(run, "errors")["GET /missing/<id>"] == 1
+    assert column(run, "errors")["(no route)"] == 1
 
 
 def main(port):

@@ -9,7 +9,7 @@ UNITS = {
     "GET /user/<name>": 2,
     "GET /item/([0-9]+)": 1,
     "GET /broken": 1,
-    "GET /café/<id>": 1,
+    "(no route)": 1,
     "GET /old/<id>": 1,
     "GET /chat/<room>": 1,
     "WS /chat/<room>": 2,
@@ -32,8 +32,8 @@ def check(run):
     sizes = {"GET /user/<name>": 6, "GET /item/([0-9]+)": 6, "GET /old/<id>": 3, "WS /chat/<room>": 8}
     assert column(run, "bytes").items() >= sizes.items()
     assert [route for route, count in sorted(column(run, "errors").items()) if count] == [
+        "(no route)",
         "GET /broken",
-        "GET /café/<id>",
     ]
     assert column(run, "total")["WS /chat/<room>"] >= 0.02
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import http, unit, wsgi
+from tbprof.agent.work import http, path_words, unit, wsgi
 from tbprof.agent.work.route_names import below
 
 INTEGRATION = Integration("Bottle", tested="0.13")
@@ -20,6 +20,7 @@ def _application(module: Any) -> None:
 def _rule(request: unit.Unit, environ: wsgi.Environ, matched: Any) -> str | None:
     route = matched[0]
     if "mountpoint" in route.config or "mountpoint.prefix" in route.config:  # the mounted application knows better
+        path_words.add(route.rule)
         return None
     return below(environ.get("SCRIPT_NAME", ""), route.rule)
 

@@ -40,7 +40,8 @@ def _begin(handler: Any) -> tuple[http.Exchange, dict[str, Any]] | None:
     if "write" in output:  # the program has its own designs on it
         return None
     path = http.unquote(handler.path.partition("?")[0])
-    exchange = http.Exchange(http.begin(handler.command, path, http.PROBE_HEADER in handler.headers))
+    probe = http.PROBE_HEADER in handler.headers
+    exchange = http.Exchange(http.begin(handler.command, path, probe, application=type(handler)))
     output["write"] = partial(_write, exchange, handler.wfile.write)
     return exchange, output
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import MethodType
 from typing import Any
 
 from tbprof.agent.integrations.integration import Integration
@@ -16,7 +17,9 @@ def _hook(wrapper: type[Any]) -> None:
 
     @replaces(wrapper, "__call__")
     async def call(self: Any, scope: Any, receive: Any, send: Any, *more: Any) -> Any:
-        return await asgi.serve(lambda *request: original(self, *request, *more), scope, receive, send)
+        # As a method, so that each request shows the same application.
+        application = MethodType(lambda wrapper, *request: original(wrapper, *request, *more), self)
+        return await asgi.serve(application, scope, receive, send)
 
 
 @INTEGRATION.on_import("hypercorn.app_wrappers")

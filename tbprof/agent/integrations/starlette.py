@@ -8,12 +8,14 @@ from typing import Any
 from tbprof.agent import labels
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import asgi, http, unit
+from tbprof.agent.work import asgi, http, path_words, unit
 from tbprof.agent.work.route_names import below, with_prefix
 
 INTEGRATION = Integration("Starlette", tested="1.11")
 
 Scope = dict[str, Any]
+
+_known_mounts: set[str] = set()
 
 
 def _drop_mounts(request: unit.Unit, paths: list[str]) -> None:
@@ -53,18 +55,25 @@ def _rules(module: Any) -> None:
         name_requests(INTEGRATION, route_class, lambda route, scope: route.path)
     original = module.Mount.handle
 
-    def note_mount(request: unit.Unit, mount: Any) -> None:
+    def note_mount(request: unit.Unit, mount: Any) -> bool:
         request.state(_drop_mounts, list).append(mount.path)
+        if mount.path not in _known_mounts:
+            _known_mounts.add(mount.path)
+            path_words.add(mount.path)
+        # An application with no patterns of its own, such as static files, is named after its mount.
+        return not mount.routes and not path_words.has_framework(mount.app)
 
     @replaces(module.Mount, "handle")
     def handle(self: Any, scope: Scope, receive: Any, send: Any) -> Any:
         request = unit.current()
-        if request is not None:
-            INTEGRATION.ask(note_mount, request, self)
+        if request is not None and INTEGRATION.ask(note_mount, request, self):
+            http.name_by_rule(INTEGRATION.ask, _rule_of_mount, scope)
+            if labels.name_frames and scope["type"] == "http":
+                return request.awaited(original(self, scope, receive, send))
         return original(self, scope, receive, send)
 
 
-def _static_rule(request: unit.Unit, scope: Scope) -> str:
+def _rule_of_mount(request: unit.Unit, scope: Scope) -> str:
     return below(scope.get("app_root_path") or "", _mounts(request, scope) + "/{path}")
 
 
@@ -74,5 +83,5 @@ def _static_files(module: Any) -> None:
 
     @replaces(module.StaticFiles, "get_path")
     def get_path(self: Any, scope: Scope) -> Any:
-        http.name_by_rule(INTEGRATION.ask, _static_rule, scope)
+        http.name_by_rule(INTEGRATION.ask, _rule_of_mount, scope)
         return original(self, scope)

@@ -7,7 +7,8 @@ from typing import Any
 from tbprof.agent import journal, labels
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import assign, before_method, notify, replaces
-from tbprof.agent.work import http, route_names, routes, unit
+from tbprof.agent.work import http, path_words, routes, unit
+from tbprof.recording.masking import urls
 from tbprof.recording.writer import EMPTY
 
 INTEGRATION = Integration("TensorBoard", tested="2.22")
@@ -29,8 +30,18 @@ def _mark_once(name: str) -> None:
 # Not on the import of the package, which a program may use only to write logs.
 @INTEGRATION.on_import("tensorboard.backend.application", always=True)
 def _application(module: Any) -> None:
-    route_names.fold_after("experiment")
+    urls.fold_after("experiment")
     journal.add("user_code", packages=["tensorboard"])
+
+
+def _learn_paths(app: Any) -> None:
+    path_words.add_table(app, ["experiment", app._path_prefix, *app.exact_routes, *app.prefix_routes])
+
+
+@INTEGRATION.on_import("tensorboard.backend.application")
+def _paths(module: Any) -> None:
+    # Its last step in setting up, when every plugin's routes are in.
+    before_method(module.TensorBoardWSGI, "_create_wsgi_app", lambda app: INTEGRATION.ask(_learn_paths, app))
 
 
 @INTEGRATION.on_import("tensorboard.program", always=True)

@@ -9,7 +9,7 @@ from typing import Any
 from tbprof.agent import quiet
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces, route_application
-from tbprof.agent.work import http, unit, websocket, wsgi
+from tbprof.agent.work import http, path_words, unit, websocket, wsgi
 from tbprof.agent.work.route_names import from_pattern
 from tbprof.recording.writer import INTERRUPTED, RAISED
 
@@ -40,6 +40,10 @@ def _begin(handler: Any) -> tuple[object, http.Exchange | websocket.Conversation
     return connection, websocket.Conversation(exchange) if upgrading else exchange
 
 
+def _learn_prefix(handler: Any) -> None:
+    path_words.add(_pattern(handler.application.default_router, type(handler), handler.request.path) or "")
+
+
 @INTEGRATION.on_import("tornado.web")
 def _requests(module: Any) -> None:
     original, fallback = module.RequestHandler._execute, module.FallbackHandler
@@ -47,7 +51,7 @@ def _requests(module: Any) -> None:
     @replaces(module.RequestHandler, "_execute")
     async def execute(self: Any, /, *args: Any, **keywords: Any) -> Any:
         # A fallback only passes the request on, to be served after this has returned.
-        begun = None if quiet.is_instance(self, fallback) else INTEGRATION.ask(_begin, self)
+        begun = INTEGRATION.ask(_learn_prefix if quiet.is_instance(self, fallback) else _begin, self)
         if begun is None:
             return await original(self, *args, **keywords)
         connection, watcher = begun

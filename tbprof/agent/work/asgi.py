@@ -9,7 +9,7 @@ from typing import Any
 
 from tbprof.agent import labels, quiet
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import http, unit, websocket
+from tbprof.agent.work import http, path_words, unit, websocket
 
 Message = dict[str, Any]
 Application = Callable[[Message, Any, Any], Awaitable[Any]]
@@ -26,12 +26,12 @@ def _count_file(exchange: http.Exchange, message: Message) -> None:
 
 
 @labels.untraced
-def _begin(scope: Message) -> http.Exchange:
+def _begin(application: Application, scope: Message) -> http.Exchange:
     probe = False
     for name, _ in scope["headers"] if "headers" in scope else ():  # noqa: SIM401
         if name == _PROBE_NAME:
             probe = True
-    return http.Exchange(http.begin(scope["method"], scope["path"], probe))
+    return http.Exchange(http.begin(scope["method"], scope["path"], probe, application=application))
 
 
 @labels.untraced
@@ -50,7 +50,7 @@ def _note(exchange: http.Exchange, message: Message) -> bool:
 
 
 async def _serve_http(application: Application, scope: Message, receive: Any, send: Any) -> Any:
-    exchange, flags = _begin(scope), 0
+    exchange, flags = _begin(application, scope), 0
 
     async def counting_send(message: Message) -> Any:
         last = _note(exchange, message)
@@ -70,7 +70,7 @@ async def _serve_http(application: Application, scope: Message, receive: Any, se
 
 
 async def _serve_websocket(application: Application, scope: Message, receive: Any, send: Any) -> Any:
-    handshake = http.Exchange(http.begin("GET", scope["path"]))
+    handshake = http.Exchange(http.begin("GET", scope["path"], application=application))
     conversation = websocket.Conversation(handshake)
 
     async def watching_receive() -> Message:
@@ -106,6 +106,7 @@ def serve_once(application: Application, scope: Message, receive: Any, send: Any
     """For middleware, which a hooked server or another layer of itself may be wrapping already."""
     if _is_watched(scope):
         return application(scope, receive, send)
+    path_words.add_caller()
     return serve(application, scope, receive, send)
 
 
@@ -118,9 +119,10 @@ def _is_watched(scope: Message) -> bool:
 def hook_application(owner: type[Any]) -> None:
     """Make units of the requests to a framework's application class, for when no hooked server has."""
     original = owner.__call__
+    path_words.add_framework(owner)
 
     @replaces(owner, "__call__")
     async def call(self: Any, scope: Message, receive: Any, send: Any) -> Any:
-        if _is_watched(scope):
+        if http.reach_framework() or _is_watched(scope):
             return await original(self, scope, receive, send)
         return await serve(original.__get__(self), scope, receive, send)

@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any, TypeVar
 
 from tbprof.agent import labels, quiet
-from tbprof.agent.work import routes, unit
-from tbprof.agent.work.route_names import MAX_PATH, fold_path
+from tbprof.agent.work import path_words, routes, unit
 from tbprof.agent.work.unit import Unit
+from tbprof.recording.masking.urls import MAX_PATH, fold_ids, known_method, mask_path
 from tbprof.recording.writer import EMPTY, LONG_LIVED
 
 T = TypeVar("T")
@@ -20,6 +20,7 @@ PROBE_HEADER = "x-tbprof-probe"  # on the requests by which tbprof asks whether 
 WEBSOCKET = "WS"  # stands for the method, in the name of a message
 
 _CACHED_PATHS = 1024
+_ANSWERED = frozenset([101, *range(200, 300), 304])
 _TINY = 100  # bytes: room for an empty answer in a gzip file that has a name
 _GZIP = b"\x1f\x8b"
 _MAY_BE_EMPTY = (b"{", b"[", _GZIP[:1])
@@ -30,7 +31,7 @@ _STREAMS = ("text/event-stream", "multipart/x-mixed", b"text/event-stream", b"mu
 _LONG_POLL = re.compile(r"/(socket|engine)\.io/?$")
 _ESCAPES = re.compile(r"(?:%[0-9a-fA-F]{2})+")
 
-_recent_paths: dict[tuple[str, str], tuple[routes.Route, int]] = {}
+_recent_paths: dict[tuple[str, str, bool], tuple[routes.Route, int, str]] = {}
 
 
 def unquote(path: str) -> str:
@@ -38,31 +39,69 @@ def unquote(path: str) -> str:
     return _ESCAPES.sub(lambda run: bytes.fromhex(run[0].replace("%", "")).decode("utf-8", "replace"), path)
 
 
-def _learn_path(method: str, path: str, latin1: bool) -> tuple[routes.Route, int]:
+def _decoded(path: str, latin1: bool) -> str:
+    return path.encode("latin-1", "replace").decode("utf-8", "replace") if latin1 else path
+
+
+def _by_path(method: str, path: str) -> str:
+    return f"{method} {mask_path(path, path_words.words)}"
+
+
+def _learn_path(method: str, path: str, latin1: bool, routed: bool) -> tuple[routes.Route, int, str]:
     token = labels.enter(labels.PROFILER)
     try:
-        text = path.encode("latin-1", "replace").decode("utf-8", "replace") if latin1 else path
-        route = routes.named(routes.HTTP, f"{method[:20]} {fold_path(text)}", routes.BY_PATH)
-        learnt = route, LONG_LIVED if method == "GET" and _LONG_POLL.search(text) else 0
+        text, known = _decoded(path, latin1), known_method(method)
+        if routed:
+            route = routes.unmatched(f"{known} {fold_ids(text)}")
+        else:
+            route = routes.named(routes.HTTP, _by_path(known, text), routes.BY_PATH)
+        learnt = route, LONG_LIVED if method == "GET" and _LONG_POLL.search(text) else 0, known
         if len(_recent_paths) >= _CACHED_PATHS:
             _recent_paths.clear()
         if len(path) <= MAX_PATH:
-            _recent_paths[method, path] = learnt
+            _recent_paths[method, path, routed] = learnt
         return learnt
     finally:
         labels.leave(token)
 
 
-def begin(method: str, path: str, probe: bool = False, latin1: bool = False, rule: str | None = None) -> Unit:
-    """Begin a request. Without a `rule` it is named by its path, until a framework knows better."""
+def begin(
+    method: str, path: str, probe: bool = False, latin1: bool = False, rule: str | None = None, application: Any = None
+) -> Unit:
+    """Begin a request. Give the `application` if it may be no framework's, so that only the path can name this.
+
+    Under a framework, a request without a `rule` has no route until the framework has matched one.
+    """
     if probe:
         return Unit(routes.UNRECORDED, routes.UNRECORDED_RANK, method)
     if rule:
-        return Unit(routes.named(routes.HTTP, f"{method[:20]} {rule}", routes.BY_RULE), routes.BY_RULE, method)
-    route, flags = quiet.lookup(_recent_paths, (method, path)) or _learn_path(method, path, latin1)
-    request = Unit(route, routes.BY_PATH, method)
-    request.flags = flags
+        method = known_method(method)
+        return Unit(routes.named(routes.HTTP, f"{method} {rule}", routes.BY_RULE), routes.BY_RULE, method)
+    routed = application is None or path_words.has_framework(application)
+    learnt = quiet.lookup(_recent_paths, (method, path, routed)) or _learn_path(method, path, latin1, routed)
+    request = Unit(learnt[0], routes.BY_PATH, learnt[2])
+    request.flags = learnt[1]
+    if routed and application is not None and not path_words.is_framework(application):
+        request.path = path, latin1
     return request
+
+
+def reach_framework() -> bool:
+    """Tell the running request, if there is one, that a framework's patterns decide its name from here on."""
+    request = unit.current()
+    if request is not None:
+        request.path = None
+    return request is not None
+
+
+def name_if_answered(request: Unit) -> None:
+    """Name by its path a request that another application, mounted beside the framework's, has served."""
+    path, request.path = request.path, None
+    if path and request.rank == routes.BY_PATH and request.method != "OPTIONS" and request.status in _ANSWERED:
+        token = labels.enter(labels.PROFILER)
+        name = _by_path(request.method, _decoded(*path))
+        labels.leave(token)
+        request.move_to(routes.named(routes.HTTP, name, routes.BY_PATH))
 
 
 @labels.untraced
@@ -75,7 +114,7 @@ def name_by_rule(ask: Callable[..., Any], find_rule: Callable[..., str | None], 
     if request is None or request.rank >= routes.BY_RULE or not request.method:
         return request
     if rule := ask(find_rule, request, *args):
-        request.rename(request.route.unit_kind, f"{request.method[:20]} {rule}", routes.BY_RULE)
+        request.rename(request.route.unit_kind, f"{request.method} {rule}", routes.BY_RULE)
     return request
 
 
@@ -132,6 +171,8 @@ class Exchange:
     def end(self, flags: int = 0) -> None:
         if self.open:
             self.open = False
+            if self.request.path is not None:
+                name_if_answered(self.request)
             if self._opening[:1] in _MAY_BE_EMPTY and self.request.size < _TINY and _is_empty(self._opening):
                 flags |= EMPTY
             self.request.finish(flags)

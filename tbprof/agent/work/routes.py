@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from tbprof.agent import journal, labels, quiet
+from tbprof.recording.masking.urls import NO_ROUTE
+from tbprof.recording.masking.urls import OTHER as OTHER
 
 HTTP, MESSAGE, RERUN, CALLBACK = "http", "message", "rerun", "callback"  # the kinds of unit
 
 # How much a name tells. A unit takes a new name only if that tells more than the one that it has.
-BY_PATH = 0  # a URL's path, with its ids folded
+BY_PATH = 0  # a URL's path, with all masked but the program's own words
 BY_RULE = 20  # the framework's own pattern
 BY_DETAIL = 30  # that, and what was asked of it
 BY_SCRIPT = 40
 BY_FUNCTION = 50
 _FINAL = 1000
 
-MAX_ROUTES = 200  # of paths, and again of all other names, so that stray URLs cannot crowd out real routes
-OTHER = "(other)"
+# Clients choose paths, and the program chooses all other names. So stray URLs cannot crowd out its routes.
+MAX_PATHS = 1_000
+MAX_NAMES = 10_000
+_MAX_UNMATCHED = 200
+_BEFORE_ROUTING = "(before routing)"
 
 
 class Route(labels.Activity):
@@ -37,8 +42,23 @@ class _Unrecorded(Route):
 UNRECORDED = _Unrecorded()  # for work that tbprof itself asked for
 UNRECORDED_RANK = _FINAL
 
+
+class _Unmatched(Route):
+    """For requests that their framework has yet to match, and may never.
+
+    Each path has a tag of its own, so that the work done before the match can go to the route that the path leads to.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(HTTP, NO_ROUTE)
+
+    def describe(self) -> None:
+        journal.add("activity", tag=self.tag, kind=self.kind, route=_BEFORE_ROUTING, unit=HTTP)
+
+
 _by_path: dict[str, Route] = {}
 _by_name: dict[str, Route] = {}
+_unmatched: dict[str, Route] = {}
 
 
 def named(kind: str, name: str, rank: int) -> Route:
@@ -46,12 +66,23 @@ def named(kind: str, name: str, rank: int) -> Route:
     return quiet.lookup(table, name) or _add(table, kind, name)
 
 
+def unmatched(key: str) -> Route:
+    """`key` tells paths apart, and is never written. Call under PROFILER."""
+    labels.end_startup()
+    if key not in _unmatched and len(_unmatched) >= _MAX_UNMATCHED:
+        key = ""
+    return _unmatched.get(key) or _unmatched.setdefault(key, _Unmatched())
+
+
 def _add(table: dict[str, Route], kind: str, name: str) -> Route:
     token = labels.enter(labels.PROFILER)
     try:
         labels.end_startup()
-        if len(table) >= MAX_ROUTES:
+        limit, what = (MAX_PATHS, "paths") if table is _by_path else (MAX_NAMES, "routes")
+        if len(table) >= limit:
             kind, name = HTTP, OTHER
+            if OTHER not in table:
+                journal.note("routes", f"A process reached the limit of {limit:,} {what}. Later ones share {OTHER}.")
         return table.get(name) or table.setdefault(name, Route(kind, name))
     finally:
         labels.leave(token)

@@ -30,13 +30,14 @@ class Unit:
 
     __slots__ = (
         "_earlier", "_holders", "_role", "_states", "_thread",
-        "account", "flags", "method", "rank", "route", "size", "start", "status",
+        "account", "flags", "method", "path", "rank", "route", "size", "start", "status",
     )  # fmt: skip
 
     def __init__(self, route: Route, rank: int, method: str = "") -> None:
         self.route = route
         self.rank = rank
         self.method = method
+        self.path: tuple[str, bool] | None = None  # and whether it is Latin-1, while it may yet give the name
         self.status = self.size = self.flags = 0
         self._holders = 1
         self._earlier: tuple[Route, ...] = ()
@@ -83,7 +84,9 @@ class Unit:
         if rank <= self.rank or not self._holders:
             return
         self.rank = rank
-        route = routes.named(kind, name, rank)
+        self.move_to(routes.named(kind, name, rank))
+
+    def move_to(self, route: Route) -> None:
         if route is not self.route:
             self._earlier += (self.route,)
             self.route = route

@@ -18,7 +18,7 @@ SWITCHING_PROTOCOLS = 101
 
 _variable: ContextVar[Conversation | None] = ContextVar("tbprof.conversation", default=None)
 current = partial(_variable.get)
-_set, _partition, _encode = partial(_variable.set), partial(str.partition), partial(str.encode)
+_set, _without_prefix, _encode = partial(_variable.set), partial(str.removeprefix), partial(str.encode)
 
 
 class Conversation:
@@ -48,9 +48,10 @@ class Conversation:
     def accept(self) -> None:
         if self._between is None:
             request = self.handshake.request
-            name = f"{http.WEBSOCKET} {_partition(request.route.route, ' ')[2]}"
-            self._between = unit.Pause(routes.named(routes.MESSAGE, name, request.rank))
             request.status = SWITCHING_PROTOCOLS
+            http.name_if_answered(request)
+            name = f"{http.WEBSOCKET} {_without_prefix(request.route.route, request.method + ' ')}"
+            self._between = unit.Pause(routes.named(routes.MESSAGE, name, request.rank))
             self.handshake.end()
             self._switch_to(self._between)
 

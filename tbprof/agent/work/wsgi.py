@@ -11,7 +11,7 @@ from typing import Any
 
 from tbprof.agent import labels, quiet
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import http, unit
+from tbprof.agent.work import http, path_words, unit
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import LONG_LIVED
 
@@ -165,9 +165,10 @@ def _watch_file(exchange: _Exchange, wrapper: Any) -> None:
 
 
 @labels.untraced
-def _begin(environ: Environ, start_response: Any, in_server: bool) -> _Exchange:
+def _begin(application: Application, environ: Environ, start_response: Any, in_server: bool) -> _Exchange:
     path = quiet.lookup(environ, "SCRIPT_NAME", "") + quiet.lookup(environ, "PATH_INFO", "")
-    request = http.begin(quiet.lookup(environ, "REQUEST_METHOD", "GET"), path, _PROBE_KEY in environ, latin1=True)
+    method = quiet.lookup(environ, "REQUEST_METHOD", "GET")
+    request = http.begin(method, path, _PROBE_KEY in environ, latin1=True, application=application)
     if "HTTP_SEC_WEBSOCKET_KEY" in environ:  # WSGI knows no messages: the request lasts as long as the socket
         request.flags |= LONG_LIVED
     if not in_server:
@@ -181,7 +182,7 @@ def _begin(environ: Environ, start_response: Any, in_server: bool) -> _Exchange:
 
 def serve(application: Application, environ: Environ, start_response: Any, in_server: bool = True) -> Any:
     """`in_server` promises that this thread sends the whole body and then closes it, and takes any iterable for it."""
-    exchange = _begin(environ, start_response, in_server)
+    exchange = _begin(application, environ, start_response, in_server)
     try:
         if exchange.run is None:
             body = application(environ, exchange.start_response)
@@ -217,16 +218,18 @@ def serve_once(application: Application, environ: Environ, start_response: Any) 
     """For middleware, which a hooked server or another layer of itself may be wrapping already."""
     if unit.current() is not None:
         return application(environ, start_response)
+    path_words.add_caller()
     return serve(application, environ, start_response, False)
 
 
 def hook_application(owner: type[Any]) -> None:
     """Make units of the requests to a framework's application class, for when no hooked server has."""
     original = owner.__call__
+    path_words.add_framework(owner)
 
     @replaces(owner, "__call__")
     def call(self: Any, /, *request: Any, **keywords: Any) -> Any:
-        if keywords or unit.current() is not None:  # a server passes no keywords
+        if http.reach_framework() or keywords:  # a server passes no keywords
             return original(self, *request, **keywords)
         environ, start_response = request
         return serve(original.__get__(self), environ, start_response, False)

@@ -49,7 +49,7 @@ class Comparer:
         rows = {
             row.name: row
             for row in evidence.routes
-            if row.requests >= least_units and max((row.first, *row.steady[-1:])) >= NOTICEABLE
+            if not row.is_mixed and row.requests >= least_units and max((row.first, *row.steady[-1:])) >= NOTICEABLE
         }
         if not (self._kept and rows and evidence.knows_waits):
             return

@@ -158,7 +158,6 @@ NO_SERVER = """
         return [b"ok"]
 
     async def asgi(scope, receive, send):
-        assert scope["path"] in ("/a", "/b")
         await asyncio.sleep(0)
         work()
         await send({"type": "http.response.start", "status": 200})

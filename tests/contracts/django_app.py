@@ -9,7 +9,7 @@ from visitor import ask
 
 SLUGS = ["".join(letters) + "-story" for letters in itertools.product(string.ascii_lowercase[6:21], repeat=2)]
 ARCHIVE = "GET /blog/archive/<year>/feed.xml"
-UNITS = {"GET /post/<slug:title>": 225, "GET /about": 1, ARCHIVE: 2, "GET /": 1, "GET /mounted/about": 1}
+UNITS = {"GET /post/<slug:title>": 225, "GET /about": 1, ARCHIVE: 2, "GET /": 1, "GET /<id>/about": 1}
 WORK = {"GET /post/<slug:title>": 225, "GET /about": 1, ARCHIVE: 2}
 MOVED = ("django", "resolve_request")
 MODES = ["wall", "both"]

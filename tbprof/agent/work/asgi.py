@@ -106,7 +106,6 @@ def serve_once(application: Application, scope: Message, receive: Any, send: Any
     """For middleware, which a hooked server or another layer of itself may be wrapping already."""
     if _is_watched(scope):
         return application(scope, receive, send)
-    path_words.add_caller()
     return serve(application, scope, receive, send)
 
 

@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
 from gc import get_referents
-from itertools import chain, count, islice, pairwise
+from itertools import chain, count, filterfalse, islice, pairwise
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -36,7 +36,6 @@ _searched: dict[
     int, tuple[bool, object]
 ] = {}  # by an application's id: whether it has a framework, and a weak reference
 _searches = count()
-_callers: set[str] = set()
 
 
 def add(text: str) -> None:
@@ -54,18 +53,6 @@ def add_table(application: object, paths: Iterable[str]) -> None:
     """These are all the paths that `application` serves, so it need not be searched."""
     add(" ".join(paths))
     _remember(application, False)
-
-
-def add_caller() -> None:
-    """Call from what the middleware calls. A program that sends requests to itself has their paths in that file."""
-    caller = quiet.get_frame(2).f_back
-    path = caller.f_code.co_filename if caller else ""
-    if path not in _callers:
-        token = labels.enter(labels.PROFILER)
-        _callers.add(path)
-        if not source.is_installed(path) and not source.is_standard(path):
-            words.update(filter(source.is_plain, source.words_in([path])))
-        labels.leave(token)
 
 
 def _remember(application: object, found_framework: bool) -> None:
@@ -139,11 +126,19 @@ class _Search:
                     seen[id(member)] = member
                     waiting.append(member)
         add(" ".join(self._in_code))
+        if not self._found_framework:
+            self._learn_first_segments()
         # A table may be a cache or a list of sessions. Only what the programmer typed counts.
         if unproven := source.words_of(" ".join(self._in_tables)) - words:
             own_files = (path for path in source.loaded_files() if not source.is_installed(path))
             words.update(unproven & source.words_in(self._files.union(own_files)))
         return self._found_framework
+
+    def _learn_first_segments(self) -> None:
+        """A handler's last branch names no path, but its file or the main script may, in a link or a test."""
+        script = getattr(sys.modules.get("__main__"), "__file__", None) or ""
+        for path in filterfalse(source.is_installed, {*self._files, script}):
+            words.update(source.first_segments(path))
 
     def _members(self, found: Any) -> Iterable[object]:
         kind = type(found)

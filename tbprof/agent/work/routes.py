@@ -18,7 +18,7 @@ _FINAL = 1000
 
 # Clients choose paths, and the program chooses all other names. So stray URLs cannot crowd out its routes.
 MAX_PATHS = 1_000
-MAX_NAMES = 10_000
+MAX_ROUTES = 10_000
 _MAX_UNMATCHED = 200
 _BEFORE_ROUTING = "(before routing)"
 
@@ -78,7 +78,7 @@ def _add(table: dict[str, Route], kind: str, name: str) -> Route:
     token = labels.enter(labels.PROFILER)
     try:
         labels.end_startup()
-        limit, what = (MAX_PATHS, "paths") if table is _by_path else (MAX_NAMES, "routes")
+        limit, what = (MAX_PATHS, "paths") if table is _by_path else (MAX_ROUTES, "routes")
         if len(table) >= limit:
             kind, name = HTTP, OTHER
             if OTHER not in table:

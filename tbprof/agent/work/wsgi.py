@@ -218,7 +218,6 @@ def serve_once(application: Application, environ: Environ, start_response: Any) 
     """For middleware, which a hooked server or another layer of itself may be wrapping already."""
     if unit.current() is not None:
         return application(environ, start_response)
-    path_words.add_caller()
     return serve(application, environ, start_response, False)
 
 

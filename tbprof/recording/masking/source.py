@@ -14,6 +14,7 @@ from types import ModuleType
 _STANDARD_LIBRARY = _os_file.removesuffix("os.py")
 _LARGEST_FILE = 4 * 2**20
 _PLAIN_WORD = re.compile(r"[a-z]{1,12}([-_.][a-z]{1,12}){0,3}|v\d")
+_FIRST_SEGMENT = re.compile(rb"""["' ^}]/([\w.-]+)""")
 _SPACE = ord(" ")
 _WORDS_ONLY = bytes(code if code > 127 or chr(code).isalnum() or chr(code) in "_.~-" else _SPACE for code in range(256))
 
@@ -55,6 +56,11 @@ def words_of(text: str | bytes) -> set[str]:
     """What could be a segment of a path. Backslashes go first, so that a regular expression has `feed.xml` too."""
     data = text.encode("utf-8", "replace") if isinstance(text, str) else text
     return set(data.replace(b"\\", b"").translate(_WORDS_ONLY).decode("utf-8", "replace").split())
+
+
+def first_segments(path: str) -> set[str]:
+    """The plain words with which this file begins a URL's path, as in "/cart"."""
+    return set(filter(is_plain, map(bytes.decode, _FIRST_SEGMENT.findall(read(path)))))
 
 
 def words_in(paths: Iterable[str]) -> set[str]:

@@ -9,9 +9,11 @@ SHOWN = HOSTILE.replace("\x1b", "\\x1b")
 
 # Serves one request, and gives the name to a route, a function, a file and each kind of marker.
 HOSTILE_PROGRAM = f"""
-    import sys
+    import asyncio, sys
     from tbprof import profiler
-    from tbprof.middleware import WSGIMiddleware
+    from starlette.applications import Starlette
+    from starlette.responses import Response
+    from starlette.routing import Route
 
     NAME = {HOSTILE!r}
 
@@ -20,18 +22,19 @@ HOSTILE_PROGRAM = f"""
     names = {{"co_qualname": NAME}} if sys.version_info >= (3, 11) else {{}}
     work.__code__ = work.__code__.replace(co_name=NAME, co_filename=NAME + ".py", **names)
 
-    def app(environ, start_response):
+    async def view(request):
         domain = profiler.Domain(NAME)
         with domain.new_task(NAME):
             work()
         domain.new_counter(NAME, 3)
         domain.new_marker(NAME).mark()
-        start_response("200 OK", [])
-        return [b"ok"]
+        return Response("ok")
 
-    body = WSGIMiddleware(app)({{"REQUEST_METHOD": "GET", "PATH_INFO": "/" + NAME}}, lambda *_: None)
-    list(body)
-    getattr(body, "close", list)()
+    async def send(message):
+        pass
+
+    app = Starlette(routes=[Route("/" + NAME, view)])
+    asyncio.run(app({{"type": "http", "method": "GET", "path": "/" + NAME, "headers": []}}, None, send))
 """
 
 

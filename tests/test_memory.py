@@ -109,8 +109,8 @@ def test_middleware_is_one_finding_and_blocks_of_small_objects_are_doubted(tmp_p
                 count(), count(), count()
             start_response("200 OK", [])
             return [b"ok"]
-        for path in "abcdefgh" * 16:
-            list(WSGIMiddleware(app)({"REQUEST_METHOD": "GET", "PATH_INFO": f"/{path}"}, lambda *start: None))
+        for path in "/a /b /c /d /e /f /g /h".split() * 16:
+            list(WSGIMiddleware(app)({"REQUEST_METHOD": "GET", "PATH_INFO": path}, lambda *start: None))
     """
     report = profile_program("memory", tmp_path, source).report()
     texts = {finding["function"].partition(".")[0]: finding["text"] for finding in report["findings"]}

@@ -58,7 +58,7 @@ def test_counts_by_route_are_exact_under_concurrent_clients(mode, server, tmp_pa
         run = live.wait()
     user = "GET /user/{name}" if server == "uvicorn" else "GET /user/<name>"
     report = run.report()
-    counts = {user: EACH, "GET /plain": EACH, "GET /stream": EACH, "GET /broken": 1, "GET /missing/<id>": 1}
+    counts = {user: EACH, "GET /plain": EACH, "GET /stream": EACH, "GET /broken": 1, "(no route)": 1}
     assert report.route_counts() == counts
     rows = {row["route"]: row for row in report["routes"]}
     assert [rows[route]["errors"] for route in ("/plain", "/broken", "/missing/<id>")] == [0, 1, 1]

@@ -139,11 +139,16 @@ async def request(path, world, plan):
     facts[path] = fact | {"outside": time.monotonic() - began, "steps": len(burnt), "burnt": sum(burnt)}
 
 
+def path_of(number):
+    """A route for each request, spelt in words that the applications have."""
+    return "".join("/left" if bit == "0" else "/right" for bit in f"{number:b}")
+
+
 async def main(seed, count):
     asyncio.get_running_loop().set_default_executor(pool)
     chance = random.Random(seed)
     for first in range(0, count, 3):
-        worlds = {f"/mix{number:03}x": chance.choice(["plain", "async"]) for number in range(first, first + 3)}
+        worlds = {path_of(number): chance.choice(["plain", "async"]) for number in range(first, first + 3)}
         await asyncio.gather(*(request(path, world, make_plan(chance, world, 3)) for path, world in worlds.items()))
 
 

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from tbprof.model import BACKGROUND, REQUESTS, GilWait, KeptUnit, Label, Query, Stall
+from tbprof.recording.masking.sql.shapes import masked_again
 from tbprof.recording.paths import Shortener
 from tbprof.recording.records import Record
 from tbprof.recording.stack_tree import RecordedTree
@@ -40,9 +42,16 @@ def gil_waits(rows: Rows, label_of: LabelOf) -> list[GilWait]:
     return [GilWait(*pair, time) for pair, time in times.items()]
 
 
-def queries(rows: Rows, pid: int, shortener: Shortener) -> list[Query]:
+def _masked_rows(records: Iterable[Record]) -> Iterator[Sequence[Any]]:
+    again = cache(masked_again)
+    for record in records:
+        for route, statement, *rest in record["rows"]:
+            yield route, statement if record.get("masked") else again(statement), *rest
+
+
+def queries(records: Iterable[Record], pid: int, shortener: Shortener) -> list[Query]:
     found: dict[tuple[object, ...], Query] = {}
-    for route, statement, path, name, line, *figures in rows:
+    for route, statement, path, name, line, *figures in _masked_rows(records):
         key = (
             Label(pid, "", REQUESTS if route else BACKGROUND, route),
             statement,

@@ -196,4 +196,4 @@ class ProcessFile:
         profile.kept_units += evidence.kept_units(self._records["kept_units"], self.tree, label_of, self._origin)
         profile.stalls += evidence.stalls(self._rows("stalls"), self.tree, process.pid, self._origin)
         profile.gil_waits += evidence.gil_waits(self._rows("gil_holders"), label_of)
-        profile.queries += evidence.queries(self._rows("queries"), process.pid, shortener)
+        profile.queries += evidence.queries(self._records["queries"], process.pid, shortener)

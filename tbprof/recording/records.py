@@ -87,7 +87,7 @@ _FIELDS: dict[str, dict[str, Any]] = {
     },
     "gil_holders": {"rows": tuple("nsnsn")},
     "stalls": {"rows": tuple("nnnn")},
-    "queries": {"rows": tuple("ssssinnnnnn")},
+    "queries": {"masked?": "b", "rows": tuple("ssssinnnnnn")},
     "alias": {"path": "s", "name": "s"},
     "resident": {"rows": tuple("nn")},
     "user_code": {"packages": ["s"]},

@@ -16,7 +16,7 @@ QUERIES = {
     "GET /each": {("SELECT name FROM item WHERE id = ?", "one_by_one"): ROWS},
     "GET /inline": {("SELECT id FROM item WHERE name = ? AND id IN (...)", "with_literals"): 3},
     "GET /many": {("INSERT INTO item VALUES (...)", "all_at_once"): 1},
-    "GET /wrong": {("SELECT missing FROM item WHERE name = ...", "mistaken"): 1},
+    "GET /wrong": {("SELECT ? FROM ? WHERE ? = ...", "mistaken"): 1},
     "GET /dropped": {("SELECT id FROM item", "dropped"): 1},
 }
 

@@ -16,7 +16,7 @@ QUERIES = {
     "GET /fetched": {(FETCHED, "iterated"): 1, (FETCHED, "fetched"): 1},
     "GET /subclass": {("SELECT ?", "subclassed"): 1},
     "GET /traced": {("SELECT ? WHERE ? = ?", "traced"): 1, ("DELETE FROM item WHERE ?; SELECT ?", "traced"): 1},
-    "GET /signal": {("SELECT alarm()", "interrupted"): 1},
+    "GET /signal": {("SELECT ?()", "interrupted"): 1},
     "GET /pool": {("SELECT count(*) FROM item", "pooled"): 1},
     "GET /child": {("SELECT max(id) FROM item", "in_child"): 1},
 }

@@ -6,14 +6,15 @@ from functools import partial
 from typing import Any
 
 from tbprof.agent.integrations.statements import hooks
-from tbprof.agent.integrations.statements.shapes import POSTGRES
+from tbprof.agent.integrations.statements.shaping import shape
+from tbprof.recording.masking.sql.tokens import POSTGRES
 
 INTEGRATION = hooks.Database("asyncpg", tested="0.32")
 
 
 def _count(many: bool, connection: Any, args: Any, keywords: Any, time: int, failed: bool) -> None:
     text = args[0] if args else keywords.get("query", keywords.get("command"))
-    hooks.count(hooks.shape(text, POSTGRES, failed), connection, time, many)
+    hooks.count(shape(text, POSTGRES, failed), connection, time, many)
 
 
 @INTEGRATION.on_import("asyncpg.connection")

@@ -6,15 +6,14 @@ from functools import partial
 from typing import Any
 
 from tbprof.agent.integrations.statements import hooks
-from tbprof.agent.integrations.statements.shapes import ANY_SQL, POSTGRES, SQLITE
+from tbprof.agent.integrations.statements.shaping import shape
+from tbprof.recording.masking.sql.tokens import dialect_of
 
 INTEGRATION = hooks.Database("Django", tested="5.2")
 
-_DIALECTS = {"sqlite": SQLITE, "postgresql": POSTGRES}
-
 
 def _count(many: bool, cursor: Any, args: Any, keywords: Any, time: int, failed: bool) -> None:
-    hooks.count(hooks.shape(args[0], _DIALECTS.get(cursor.db.vendor, ANY_SQL), failed), cursor, time, many)
+    hooks.count(shape(args[0], dialect_of(cursor.db.vendor), failed), cursor, time, many)
 
 
 @INTEGRATION.on_import("django.db.backends.utils")

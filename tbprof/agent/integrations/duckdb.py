@@ -7,7 +7,9 @@ from functools import partial
 from typing import Any
 
 from tbprof.agent.integrations.statements import hooks
-from tbprof.agent.integrations.statements.shapes import POSTGRES, Shape
+from tbprof.agent.integrations.statements.shaping import shape
+from tbprof.recording.masking.sql.shapes import Shape
+from tbprof.recording.masking.sql.tokens import DUCKDB
 
 INTEGRATION = hooks.Database("DuckDB", tested="1.4 and 2.0")
 
@@ -40,11 +42,11 @@ _plans: dict[int, _Plan] = {}
 
 
 def _made(name: str, connection: Any, text: Any, relation: Any, time: int, failed: bool) -> None:
-    shape = hooks.shape(_text(connection, text), POSTGRES, failed) if name in _TAKES_SQL else Shape(f"{name}(?)")
+    made = shape(_text(connection, text), DUCKDB, failed) if name in _TAKES_SQL else Shape(f"{name}(?)")
     if relation is None:  # it was no query, and has run
-        hooks.count(shape, None, time)
+        hooks.count(made, None, time)
     else:
-        _Plan(relation, shape, time)
+        _Plan(relation, made, time)
 
 
 def _used(name: str, relation: Any, argument: Any, result: Any, time: int, failed: bool) -> None:
@@ -78,7 +80,7 @@ def _probe(owner: Any, names: Any, listener: Any) -> None:
 @INTEGRATION.on_import("duckdb")
 def _connections(module: Any) -> None:
     connection, relation = module.DuckDBPyConnection, module.DuckDBPyRelation
-    one, many = (INTEGRATION.listener(POSTGRES, many=many, text_of=_text) for many in (False, True))
+    one, many = (INTEGRATION.listener(DUCKDB, many=many, text_of=_text) for many in (False, True))
     statements: dict[str, Any] = {"execute": one, "executemany": many}
     hooks.check_compiled(connection, statements)
     # DuckDB 2 builds its relations in Python, and runs each as one statement.

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from tbprof.agent.integrations.statements import hooks
-from tbprof.agent.integrations.statements.shapes import POSTGRES
+from tbprof.agent.integrations.statements.shaping import shape
+from tbprof.recording.masking.sql.tokens import POSTGRES
 
 INTEGRATION = hooks.Database("psycopg", tested="3.3")
 
@@ -18,7 +19,7 @@ def _count(many: bool, cursor: Any, args: Any, keywords: Any, time: int, failed:
     if not isinstance(text, str | bytes):
         # A composed statement. Rendering it again would call the program's adapters again.
         text = getattr(cursor._query, "query", None)
-    hooks.count(hooks.shape(text, POSTGRES, failed), cursor, time, many)
+    hooks.count(shape(text, POSTGRES, failed), cursor, time, many)
 
 
 @INTEGRATION.on_import("psycopg")

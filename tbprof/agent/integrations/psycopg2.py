@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tbprof.agent.integrations.statements import hooks
-from tbprof.agent.integrations.statements.shapes import POSTGRES
+from tbprof.recording.masking.sql.tokens import POSTGRES
 
 INTEGRATION = hooks.Database("psycopg2", tested="2.9")
 

@@ -6,17 +6,16 @@ from functools import partial
 from typing import Any
 
 from tbprof.agent.integrations.statements import askers, hooks
-from tbprof.agent.integrations.statements.shapes import ANY_SQL, POSTGRES, SQLITE
+from tbprof.agent.integrations.statements.shaping import shape
 from tbprof.agent.patching import assign
+from tbprof.recording.masking.sql.tokens import dialect_of
 
 INTEGRATION = hooks.Database("SQLAlchemy", tested="2.1")
-
-_DIALECTS = {"sqlite": SQLITE, "postgresql": POSTGRES, "duckdb": POSTGRES}
 
 
 def _count(many: bool, dialect: Any, args: Any, keywords: Any, time: int, failed: bool) -> None:
     cursor, text = args[:2] if len(args) > 1 else (dialect, keywords.get("statement"))
-    hooks.count(hooks.shape(text, _DIALECTS.get(dialect.name, ANY_SQL), failed), cursor, time, many)
+    hooks.count(shape(text, dialect_of(dialect.name), failed), cursor, time, many)
 
 
 @INTEGRATION.on_import("sqlalchemy.engine.default")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tbprof.agent.integrations.statements import hooks
-from tbprof.agent.integrations.statements.shapes import SQLITE
+from tbprof.recording.masking.sql.tokens import SQLITE
 
 INTEGRATION = hooks.Database("sqlite3", tested="of Python 3.10 to 3.15")
 

@@ -76,7 +76,7 @@ def drain(*, last: bool) -> None:
         _add("", _outside_units)
         if _sums:
             rows = [(route, shape, *asker, *sums) for (route, (shape, asker)), sums in _sums.items()]
-            journal.add("queries", rows=rows)
+            journal.add("queries", rows=rows, masked=True)
             _sums.clear()
 
 

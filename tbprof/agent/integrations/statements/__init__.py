@@ -1,1 +1,1 @@
-"""What the database integrations share: a statement's shape, the line that asks for it, and the hooks that time it."""
+"""What the database integrations share: the hooks that time a statement, its shape, and the line that asks for it."""

@@ -12,10 +12,11 @@ from typing import Any
 
 from tbprof.agent import labels, native, patching, quiet
 from tbprof.agent.integrations.integration import Integration
-from tbprof.agent.integrations.statements import askers, shapes
-from tbprof.agent.integrations.statements.shapes import Shape
+from tbprof.agent.integrations.statements import askers
+from tbprof.agent.integrations.statements.shaping import shape
 from tbprof.agent.patching import assign, replace_function
 from tbprof.agent.work import queries, unit
+from tbprof.recording.masking.sql.shapes import Shape
 
 Listener = Callable[[Any, Any, Any, int, bool], None]  # of self, the first argument, the result, the time, and failure
 
@@ -24,9 +25,6 @@ _c: Any = native.load_file("tbprof.agent._statements", native.extension.__file__
 clock, task_clock, fetched, hide_frame = map(partial, (_c.clock, _c.task_clock, _c.fetched, _c.hide_frame))
 askers.name_of = _c.name_of
 
-_MOST_CHARACTERS_REMEMBERED = 1_000_000
-_AS_FAR_AS_READ = slice(shapes.MOST_READ + 1)
-_SIZE_OF_AN_ENTRY = 200
 _IS_COROUTINE = 0x80
 
 # Inside a layer: a list, which the driver adds to when it has counted the statement.
@@ -34,33 +32,6 @@ _counted: ContextVar[list[bool] | None] = ContextVar("tbprof.statement", default
 _open_layer, _set_layer, _reset_layer = partial(_counted.get), partial(_counted.set), partial(_counted.reset)
 _find_asker = labels.untraced(askers.find)
 _take_back = partial(askers.handed.pop)
-_shapes: dict[tuple[str, str, bool], Shape] = {}
-_remembered = 0
-
-
-def _remembered_shape(text: str, dialect: str, failed: bool) -> Shape:
-    global _remembered
-    found = _shapes.get((text, dialect, failed))
-    if found is None:
-        _remembered += len(text) + _SIZE_OF_AN_ENTRY
-        if _remembered > _MOST_CHARACTERS_REMEMBERED:
-            _shapes.clear()
-            _remembered = 0
-        found = _shapes[text, dialect, failed] = shapes.shape_of(text, dialect, failed)
-    return found
-
-
-def shape(text: object, dialect: str, failed: bool = False) -> Shape:
-    # A slice of a subclass is a plain copy, so no object of the program's is kept or called.
-    if isinstance(text, str):
-        start = str.__getitem__(text, _AS_FAR_AS_READ)
-    elif isinstance(text, bytes):
-        # What is cut must still be seen to be too long.
-        encoding = "latin-1" if len(text) > shapes.MOST_READ else "utf-8"
-        start = str(bytes.__getitem__(text, _AS_FAR_AS_READ), encoding, "replace")
-    else:
-        return Shape(shapes.UNREADABLE)
-    return _shapes.get((start, dialect, failed)) or _remembered_shape(shapes.with_plain_values(start), dialect, failed)
 
 
 def count(statement: Shape, cursor: object, time: int, many: bool = False) -> None:

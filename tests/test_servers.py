@@ -61,7 +61,7 @@ def test_counts_by_route_are_exact_under_concurrent_clients(mode, server, tmp_pa
     counts = {user: EACH, "GET /plain": EACH, "GET /stream": EACH, "GET /broken": 1, "(no route)": 1}
     assert report.route_counts() == counts
     rows = {row["route"]: row for row in report["routes"]}
-    assert [rows[route]["errors"] for route in ("/plain", "/broken", "/missing/<id>")] == [0, 1, 1]
+    assert [rows[route]["errors"] for route in ("/plain", "/broken", "(no route)")] == [0, 1, 1]
     assert (rows["/plain"]["bytes"], rows["/stream"]["bytes"]) == (5 * EACH, 10 * EACH)
     assert rows["/stream"]["p50"] >= 0.004
     assert report.warns("2 of 98 requests failed")

@@ -44,6 +44,7 @@ LONG_HOLD = """
 """
 
 
+@pytest.mark.every_python
 @pytest.mark.parametrize("mode", ["both", pytest.param("wall", marks=pytest.mark.heavy)])
 def test_a_long_hold_is_neither_taken_for_a_sleep_nor_shortened(mode, tmp_path):
     run = profile_program(mode, tmp_path, LONG_HOLD)

@@ -1,7 +1,7 @@
 /* A bare vectorcall. A builtin function would check its arguments and the recursion limit on every event. */
 #pragma once
 
-#include <Python.h>
+#include "compat.h"
 
 #define CALLBACK(name) \
     static PyObject *name(PyObject *Py_UNUSED(self), PyObject *const *args __attribute__((unused)), \

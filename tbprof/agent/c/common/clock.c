@@ -36,6 +36,11 @@ int64_t clock_portable_ticks(void)
     return clock_source == SOURCE_SCRIPTED ? scripted_wall : read_clock(FINE_CLOCK);
 }
 
+int64_t monotonic_nanoseconds(void)
+{
+    return read_clock(FINE_CLOCK);
+}
+
 /* The tightest of a few tries, in case the thread is interrupted between the two clocks. */
 static Reading read_both(void)
 {
@@ -66,6 +71,9 @@ void clock_start(ClockSource source)
     if (source == SOURCE_TSC)
         source = SOURCE_MONOTONIC;
 #endif
+    /* A later recording goes on with the length of a tick that the earlier ones measured. */
+    if (source == SOURCE_TSC && clock_source == SOURCE_TSC)
+        return;
     clock_source = source;
     nanoseconds_per_tick = 1;
     if (source == SOURCE_TSC) {

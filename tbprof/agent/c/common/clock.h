@@ -24,6 +24,8 @@ void clock_start(ClockSource source);
 void clock_refine(void);
 void clock_advance_script(int64_t wall, int64_t cpu);
 int64_t clock_portable_ticks(void);
+/* As Python's time.monotonic_ns, which the moments in a recording are on. */
+int64_t monotonic_nanoseconds(void);
 
 CpuClock cpu_clock_of_this_thread(void);
 /* Negative if the clock cannot be read. */

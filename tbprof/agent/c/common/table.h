@@ -1,8 +1,7 @@
 /* A hash table from a pair of words to a pointer. A zeroed Table is an empty one. */
 #pragma once
 
-#include <Python.h>
-#include <stdbool.h>
+#include "compat.h"
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
@@ -17,7 +16,7 @@ typedef struct {
     size_t size, count;
 } Table;
 
-/* Set by any allocation of the tracer's that fails, so that the report can say why figures are missing. */
+/* Set by any allocation of ours that fails, so that the report can say why figures are missing. */
 extern bool out_of_memory;
 
 /* Zeroed memory, or NULL. */

@@ -1,9 +1,10 @@
 #include "recorder/accounts.h"
 
-#include "tracer/awaits.h"
 #include "recorder/kept.h"
 
 #define MOST_SPANS 2048
+
+static Account *open_accounts;
 
 void account_add_span(Account *account, const Span *span)
 {
@@ -16,74 +17,71 @@ void account_add_span(Account *account, const Span *span)
     }
 }
 
-static int by_node(const void *first, const void *second)
+void account_begin_run(Lane *lane, int64_t now)
 {
-    const Node *a = ((const Part *)first)->node, *b = ((const Part *)second)->node;
-    return (a > b) - (a < b);
+    lane->run.began = now;
+    lane->run.clock = lane->clock;
 }
 
-void account_merge_parts(Account *account)
+void account_end_run(Lane *lane, int64_t now)
 {
-    Part *parts = account->parts;
-    size_t merged = 0;
-    if (account->part_count > 1)
-        qsort(parts, account->part_count, sizeof(Part), by_node);
-    for (size_t index = 0; index < account->part_count; index++) {
-        if (merged && parts[merged - 1].node == parts[index].node)
-            add_times(&parts[merged - 1].times, &parts[index].times);
-        else
-            parts[merged++] = parts[index];
-    }
-    account->part_count = merged;
-}
-
-void account_add_part(Account *account, Node *node, const Times *times)
-{
-    if (account->part_count == account->part_capacity) {
-        account_merge_parts(account);
-        Part *parts = account->parts;
-        if (2 * account->part_count >= account->part_capacity)
-            parts = enlarge(parts, &account->part_capacity, sizeof(Part));
-        if (!parts)
-            return;
-        account->parts = parts;
-    }
-    account->parts[account->part_count++] = (Part){node, *times};
-}
-
-void account_begin_run(Stack *stack, int64_t now)
-{
-    stack->run.began = now;
-    stack->run.clock = stack->clock;
-}
-
-void account_end_run(Stack *stack, int64_t now)
-{
-    Span run = {.start = stack->run.began, .end = now, .began = stack->run.began, .rank = BLOCKED};
+    Span run = {.start = lane->run.began, .end = now, .began = lane->run.began, .rank = BLOCKED};
     run.busy = now - run.start;
-    run.work = stack->clock - stack->run.clock;
-    account_add_span(stack->run.account, &run);
+    run.work = lane->clock - lane->run.clock;
+    account_add_span(lane->run.account, &run);
 }
 
-void account_switch(Stack *stack, Account *account)
+void account_switch(Lane *lane, Account *account)
 {
-    Account *old = stack->run.account;
+    Account *old = lane->run.account;
     if (old) {
-        account_end_run(stack, stack->last_event);
-        if (stack->run.next)
-            stack->run.next->run.previous = stack->run.previous;
-        *(stack->run.previous ? &stack->run.previous->run.next : &old->runs) = stack->run.next;
+        account_end_run(lane, lane->timed_until);
+        if (lane->run.next)
+            lane->run.next->run.previous = lane->run.previous;
+        *(lane->run.previous ? &lane->run.previous->run.next : &old->runs) = lane->run.next;
     }
-    stack->run.account = account && !account->ended_at ? account : NULL;
-    if (stack->run.account) {
-        stack->run.previous = NULL;
-        if ((stack->run.next = account->runs))
-            stack->run.next->run.previous = stack;
-        account->runs = stack;
-        account_begin_run(stack, stack->last_event);
+    lane->run.account = account && !account->ended_at ? account : NULL;
+    if (lane->run.account) {
+        Py_INCREF(account);
+        lane->run.previous = NULL;
+        if ((lane->run.next = account->runs))
+            lane->run.next->run.previous = lane;
+        account->runs = lane;
+        account_begin_run(lane, lane->timed_until);
     }
-    if (old)
+    if (old) {
         account_settle_if_full(old);
+        Py_DECREF(old);
+    }
+}
+
+void account_open_wait(Account *account, OpenWait *wait)
+{
+    wait->accounted_until = wait->since;
+    wait->previous = NULL;
+    if ((wait->next = account->waits))
+        wait->next->previous = wait;
+    account->waits = wait;
+    account->open_waits++;
+}
+
+void account_add_wait(Account *account, OpenWait *wait, int64_t now)
+{
+    if (account->ended_at)
+        return;
+    Span span = {.start = wait->accounted_until, .end = now, .began = wait->since, .rank = wait->rank, .awaits = true};
+    span.wait = now - span.start;
+    span.node = tree_retag(wait->node, account->tag);
+    account_add_span(account, &span);
+    wait->accounted_until = now;
+}
+
+void account_close_wait(Account *account, OpenWait *wait)
+{
+    if (wait->next)
+        wait->next->previous = wait->previous;
+    *(wait->previous ? &wait->previous->next : &account->waits) = wait->next;
+    account->open_waits--;
 }
 
 static int64_t part_of(int64_t ticks, double share)
@@ -103,20 +101,21 @@ static void book(Account *account, const Span *span)
     add_times(&span->node->times, &times);
     times.wall = span->awaits ? 0 : span->work + span->wait;
     *(span->awaits ? &times.awaiting : &times.waited) = span->wait;
-    account_add_part(account, span->node, &times);
+    parts_add(&account->parts, span->node, &times);
 }
 
 static void settle(Account *account)
 {
     account->settling = true;
-    for (Stack *stack = account->runs; stack && tracer.running; stack = stack->run.next)
-        catch_up(stack);
-    int64_t now = tracer.running ? clock_ticks() : tracer.stopped_at;
-    for (Stack *stack = account->runs; stack; stack = stack->run.next) {
-        account_end_run(stack, stack->last_event);
-        account_begin_run(stack, stack->last_event);
+    for (Lane *lane = account->runs; lane && recorder.running; lane = lane->run.next)
+        recorder.source->catch_up(lane);
+    int64_t now = recorder.running ? clock_ticks() : recorder.stopped_at;
+    for (Lane *lane = account->runs; lane; lane = lane->run.next) {
+        account_end_run(lane, lane->timed_until);
+        account_begin_run(lane, lane->timed_until);
     }
-    awaits_catch_up(account, now);
+    for (OpenWait *wait = account->waits; wait; wait = wait->next)
+        account_add_wait(account, wait, now);
     account->wait += share_out(account->spans, account->span_count, account->settled_until, now);
     for (size_t index = 0; index < account->span_count; index++)
         book(account, &account->spans[index]);
@@ -131,24 +130,36 @@ void account_settle_if_full(Account *account)
         settle(account);
 }
 
-static void free_arrays(Account *account)
+/* Its `ended_at` is the caller's to set. */
+static void close_account(Account *account)
 {
     PyMem_RawFree(account->spans);
-    PyMem_RawFree(account->parts);
     account->spans = NULL;
-    account->parts = NULL;
-    account->span_count = account->span_capacity = account->part_count = account->part_capacity = 0;
+    account->span_count = account->span_capacity = 0;
+    parts_free(&account->parts);
+    if (account->next)
+        account->next->previous = account->previous;
+    *(account->previous ? &account->previous->next : &open_accounts) = account->next;
+}
+
+void accounts_abandon(void)
+{
+    while (open_accounts) {
+        open_accounts->ended_at = 1; /* before anything that a later recording could see */
+        close_account(open_accounts);
+    }
 }
 
 static void free_account(PyObject *account)
 {
-    free_arrays((Account *)account);
+    if (!((Account *)account)->ended_at)
+        close_account((Account *)account);
     PyObject_Free(account);
 }
 
 PyTypeObject AccountType = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "tbprof.agent._tracer.Account",
+    .tp_name = "tbprof.agent._recorder.Account",
     .tp_basicsize = sizeof(Account),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
     .tp_dealloc = free_account,
@@ -159,12 +170,15 @@ PyObject *begin_account(PyObject *Py_UNUSED(module), PyObject *tag)
     long number = PyLong_AsLong(tag);
     if (number == -1 && PyErr_Occurred())
         return NULL;
-    if (number == tracer.profiler_tag || !tracer.running)
+    if (number == recorder.profiler_tag || !recorder.running)
         return Py_NewRef(tag);
     Account *account = (Account *)PyType_GenericAlloc(&AccountType, 0);
     if (account) {
         account->tag = (int32_t)number;
         account->settled_until = clock_ticks();
+        if ((account->next = open_accounts))
+            account->next->previous = account;
+        open_accounts = account;
     }
     return (PyObject *)account;
 }
@@ -178,8 +192,8 @@ PyObject *rename_account(PyObject *Py_UNUSED(module), PyObject *args)
     if (!Py_IS_TYPE(label, &AccountType))
         return PyLong_FromLong(tag);
     Account *account = (Account *)label;
-    for (Stack *stack = account->runs; stack && tracer.running; stack = stack->run.next)
-        stack_relabel(stack, account, account->tag, tag, true);
+    for (Lane *lane = account->runs; lane && recorder.running; lane = lane->run.next)
+        recorder.source->relabel(lane, account, account->tag, tag, true);
     account->tag = tag;
     return Py_NewRef(label);
 }
@@ -191,26 +205,27 @@ PyObject *end_account(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "OLL", &label, &start, &duration))
         return NULL;
     Account *account = (Account *)label;
+    /* First, as it may run Python, and another thread could end the account meanwhile. */
+    Lane *mine = this_lane();
     if (!Py_IS_TYPE(label, &AccountType) || account->ended_at)
         return PyTuple_New(0);
-    Stack *mine = current_stack();
     settle(account);
-    account->ended_at = account->settled_until;
+    account->ended_at = account->settled_until ? account->settled_until : 1; /* a scripted clock starts at 0 */
     while (account->runs) {
-        Stack *stack = account->runs;
-        account_switch(stack, NULL);
+        Lane *lane = account->runs;
+        account_switch(lane, NULL);
         /* The calls that end the unit are about to return. Others may go on for ever. */
-        if (stack != mine && tracer.running)
-            stack_relabel(stack, account, account->tag, tracer.default_tag, false);
+        if (lane != mine && recorder.running)
+            recorder.source->relabel(lane, account, account->tag, recorder.default_tag, false);
     }
-    account_merge_parts(account);
+    parts_merge(&account->parts);
     Times sum = {0};
-    for (size_t index = 0; index < account->part_count; index++)
-        add_times(&sum, &account->parts[index].times);
+    for (size_t index = 0; index < account->parts.count; index++)
+        add_times(&sum, &account->parts.items[index].times);
     long long work = clamp(to_nanoseconds(account->work), 0, duration);
     long long wait = clamp(to_nanoseconds(account->wait), 0, duration - work);
-    kept_offer(account, start, duration, work + wait);
-    free_arrays(account);
+    kept_offer(account->tag, &account->parts, start, duration, work + wait);
+    close_account(account);
     return Py_BuildValue("LLLLL", work, wait, duration - work - wait, (long long)clamp(to_nanoseconds(sum.gil), 0, wait),
                          (long long)clamp(to_nanoseconds(sum.gc), 0, work + wait));
 }

@@ -2,15 +2,16 @@
 
 #include <stdarg.h>
 
-#include "tracer/awaits.h"
+#include "recorder/awaits.h"
 #include "recorder/gil.h"
 #include "recorder/kept.h"
+#include "recorder/steps.h"
 
 static int32_t functions_written, nodes_written;
 /* Of the checkpoint being taken. Once it has failed, the exception stays set and nothing more is added. */
 static PyObject *lists;
 
-static void append(PyObject *list, const char *format, ...)
+void checkpoint_append(PyObject *list, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
@@ -21,7 +22,7 @@ static void append(PyObject *list, const char *format, ...)
     Py_XDECREF(row);
 }
 
-static PyObject *new_list(const char *name)
+PyObject *checkpoint_list(const char *name)
 {
     PyObject *list = PyErr_Occurred() ? NULL : PyList_New(0);
     bool kept = list && PyDict_SetItemString(lists, name, list) == 0;
@@ -31,16 +32,16 @@ static PyObject *new_list(const char *name)
 
 static PyObject *new_functions, *new_nodes;
 
-static PyObject *role_name(uint16_t role)
+PyObject *role_name(uint16_t role)
 {
     return role == UNKNOWN_ROLE ? Py_None : PyList_GET_ITEM(roles, role);
 }
 
-static int function_number(Function *function)
+int checkpoint_function(Function *function)
 {
     if (function->number < 0) {
         int flags = function->flags & (IS_GENERATOR | IS_COROUTINE);
-        append(new_functions, "OOii", function->name, function->path, function->line, flags);
+        checkpoint_append(new_functions, "OOii", function->name, function->path, function->line, flags);
         function->number = functions_written++;
     }
     return function->number;
@@ -57,7 +58,8 @@ static int node_number(Node *leaf)
     for (int32_t depth = path ? 1 : leaf->depth; leaf->number < 0; depth++) {
         Node *node = path ? path[depth] : leaf;
         if (node->number < 0) {
-            append(new_nodes, "iiiO", node->parent->number, function_number(node->function), node->tag, role_name(node->role));
+            int function = checkpoint_function(node->function);
+            checkpoint_append(new_nodes, "iiiO", node->parent->number, function, node->tag, role_name(node->role));
             node->number = nodes_written++;
         }
     }
@@ -70,20 +72,26 @@ static int node_number(Node *leaf)
     to_nanoseconds(times.wall), to_nanoseconds(times.waited), to_nanoseconds(times.awaiting), \
         to_nanoseconds(times.overlap), to_nanoseconds(times.gil), to_nanoseconds(times.gc), to_nanoseconds(times.core)
 
-static void list_running(PyObject *running, PyObject *suspended)
+static PyObject *running;
+
+static void note_running(Node *node)
 {
-    for (Stack *stack = tracer.all_stacks; stack; stack = stack->next) {
-        if (tracer.running && stack->top > stack->calls)
-            catch_up(stack);
-        stack_node(stack);
-        for (Call *call = stack->top; call > stack->calls; call--)
-            if (has_own_node(call) && !call->inherited)
-                append(running, "i", node_number(call->charged));
+    checkpoint_append(running, "i", node_number(node));
+}
+
+static void list_running(PyObject *suspended)
+{
+    running = checkpoint_list("running");
+    for (Lane *lane = recorder.lanes; lane; lane = lane->next) {
+        if (recorder.running)
+            recorder.source->catch_up(lane);
+        if (recorder.source->list_running)
+            recorder.source->list_running(lane, note_running);
     }
     for (Py_ssize_t index = 0; index < PyList_GET_SIZE(suspended); index++) {
-        Node *node = awaits_cut_short((PyFrameObject *)PyList_GET_ITEM(suspended, index));
+        Node *node = await_cut_short(PyList_GET_ITEM(suspended, index));
         if (node)
-            append(running, "i", node_number(node));
+            note_running(node);
     }
 }
 
@@ -93,12 +101,12 @@ static void list_costs(PyObject *costs, PyObject *sites)
     for (Node *node = nodes; node < nodes + node_count; node++) {
         if (node->calls || node->resumptions || memcmp(&node->times, &none, sizeof none)) {
             long long calls = node->calls, entries = calls + node->resumptions;
-            append(costs, "iLL" TIMES_FORMAT, node_number(node), calls, entries, TIMES(node->times));
+            checkpoint_append(costs, "iLL" TIMES_FORMAT, node_number(node), calls, entries, TIMES(node->times));
             node->calls = node->resumptions = 0;
             node->times = none;
         }
         if (node->has_new_site) {
-            append(sites, "iii", node_number(node), node->site, node->line);
+            checkpoint_append(sites, "iii", node_number(node), node->site, node->line);
             node->has_new_site = false;
         }
     }
@@ -114,10 +122,10 @@ static void list_kept(PyObject *units)
                 continue;
             for (Part *part = kept->parts; part < kept->parts + kept->part_count; part++)
                 if (is_call(part->node))
-                    append(rows, "i" TIMES_FORMAT, node_number(part->node), TIMES(part->times));
+                    checkpoint_append(rows, "i" TIMES_FORMAT, node_number(part->node), TIMES(part->times));
             const char *why = place == KEPT_FIRST ? "first" : place < KEPT_USUAL ? "slow" : "usual";
-            append(units, "{sisLsLsssO}", "tag", (int)slot->first, "start", kept->start, "duration", kept->duration,
-                   "why", why, "rows", rows);
+            checkpoint_append(units, "{sisLsLsssO}", "tag", (int)slot->first, "start", kept->start, "duration",
+                              kept->duration, "why", why, "rows", rows);
             Py_DECREF(rows);
             PyMem_RawFree(kept->parts);
             kept->parts = NULL;
@@ -128,8 +136,8 @@ static void list_kept(PyObject *units)
 static void list_gil_holders(PyObject *holders)
 {
     FOR_EACH_SLOT(slot, gil_holders)
-        append(holders, "iOiOL", (int)(slot->first >> 16), role_name((uint16_t)slot->first), (int)(slot->second >> 16),
-               role_name((uint16_t)slot->second), to_nanoseconds(*(int64_t *)slot->value));
+        checkpoint_append(holders, "iOiOL", (int)(slot->first >> 16), role_name((uint16_t)slot->first),
+                          (int)(slot->second >> 16), role_name((uint16_t)slot->second), to_nanoseconds(*(int64_t *)slot->value));
     table_free(&gil_holders);
 }
 
@@ -138,26 +146,9 @@ static void list_stalls(PyObject *rows)
     int64_t now = clock_ticks();
     for (Stall *stall = stalls; stall < stalls + stall_count; stall++)
         if (is_call(stall->node))
-            append(rows, "ikLL", node_number(stall->node), stall->thread,
-                   to_nanoseconds(now - stall->ended + stall->length), to_nanoseconds(stall->length));
+            checkpoint_append(rows, "ikLL", node_number(stall->node), stall->thread,
+                              to_nanoseconds(now - stall->ended + stall->length), to_nanoseconds(stall->length));
     stall_count = 0;
-}
-
-static void list_yappi_rows(PyObject *rows, PyObject *relays, PyObject *pauses)
-{
-    FOR_EACH_SLOT(slot, feed.rows) {
-        Row *row = slot->value;
-        if (row->function)
-            append(rows, "iOiii", row->number, role_name(row->role), row->tag, function_number(row->function), row->enclosed);
-        else
-            append(relays, "ii", row->number, row->first_caller->number);
-    }
-    FOR_EACH_SLOT(slot, feed.pauses) {
-        const Row *caller = (Row *)slot->first, *callee = (Row *)slot->second;
-        const Pauses *counts = slot->value;
-        append(pauses, "iiLL", caller ? caller->number : -1, callee->number, (long long)counts->calls,
-               (long long)counts->primitive);
-    }
 }
 
 PyObject *take_checkpoint(PyObject *Py_UNUSED(module), PyObject *suspended)
@@ -168,15 +159,15 @@ PyObject *take_checkpoint(PyObject *Py_UNUSED(module), PyObject *suspended)
     /* A collection could run finalizers, and through them other threads, in the middle of the walk. */
     int collecting = PyGC_Disable();
     if ((lists = PyDict_New())) {
-        new_functions = new_list("functions");
-        new_nodes = new_list("nodes");
-        list_running(new_list("running"), suspended);
-        list_costs(new_list("costs"), new_list("sites"));
-        list_kept(new_list("kept_units"));
-        list_gil_holders(new_list("gil_holders"));
-        list_stalls(new_list("stalls"));
-        if (!tracer.running)
-            list_yappi_rows(new_list("yappi_rows"), new_list("relays"), new_list("pauses"));
+        new_functions = checkpoint_list("functions");
+        new_nodes = checkpoint_list("nodes");
+        list_running(suspended);
+        list_costs(checkpoint_list("costs"), checkpoint_list("sites"));
+        list_kept(checkpoint_list("kept_units"));
+        list_gil_holders(checkpoint_list("gil_holders"));
+        list_stalls(checkpoint_list("stalls"));
+        if (recorder.source && recorder.source->add_to_checkpoint)
+            recorder.source->add_to_checkpoint();
     }
     if (PyErr_Occurred())
         Py_CLEAR(lists);

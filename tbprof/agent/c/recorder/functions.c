@@ -62,8 +62,8 @@ static Function *new_record(PyObject *key, PyObject *name, PyObject *path, int l
         return NULL;
     }
     flags |= coordinates(name, path) ? IS_COORDINATOR : 0;
-    Kind kind = !(flags & IS_BUILTIN) ? KIND_PYTHON : PyUnicode_READ_CHAR(name, 1) == 'm' ? KIND_METHOD : KIND_BUILTIN;
-    *function = (Function){(uint8_t)flags, kind, -1, .name = shown, .path = Py_NewRef(path), .line = line, .older = newest};
+    flags |= flags & IS_BUILTIN && PyUnicode_READ_CHAR(name, 1) == 'm' ? IS_METHOD : 0; /* "<method ..." */
+    *function = (Function){(uint8_t)flags, -1, .name = shown, .path = Py_NewRef(path), .line = line, .older = newest};
     return newest = function;
 }
 
@@ -101,7 +101,7 @@ static void give_name(PyCodeObject *code, PyObject *name)
 static void name_nested_code(PyCodeObject *outer, PyObject *outer_name)
 {
     PyObject *constants = outer->co_consts;
-    bool inherits = PY_VERSION_HEX < 0x030B0000 || given_name(outer);
+    bool inherits = !HAS_QUALIFIED_NAMES || given_name(outer);
     for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(constants); index++) {
         PyCodeObject *code = (PyCodeObject *)PyTuple_GET_ITEM(constants, index);
         if (!PyCode_Check(code))
@@ -127,7 +127,7 @@ Function *function_of_new_code(PyCodeObject *code)
     int collecting = PyGC_Disable();
     PyObject *path = PyUnicode_FromObject(code->co_filename), *given = given_name(code);
     bool generated = is_generated(code);
-    PyObject *name = generated || (PY_VERSION_HEX < 0x030B0000 && !given) ? name_in_class(code) : NULL;
+    PyObject *name = generated || (!HAS_QUALIFIED_NAMES && !given) ? name_in_class(code) : NULL;
     if (!name)
         name = given ? Py_NewRef(given) : plain_name(code);
     if (name)

@@ -2,26 +2,17 @@
    as ever, and source that is compiled again comes back to the same record. */
 #pragma once
 
-#include "common/table.h" /* first, as it brings Python.h */
-
-#include "tracer/cost.h"
-
-#if PY_VERSION_HEX < 0x030C0000
-#define PyUnstable_Code_GetExtra _PyCode_GetExtra
-#define PyUnstable_Code_SetExtra _PyCode_SetExtra
-#define PyUnstable_Eval_RequestCodeExtraIndex _PyEval_RequestCodeExtraIndex
-#endif
+#include "common/table.h"
 
 #define CO_ASYNC (CO_COROUTINE | CO_ITERABLE_COROUTINE | CO_ASYNC_GENERATOR)
 
 /* The first three are the recording's flags. A coordinator waits for other threads or tasks, and not for the world. */
-enum { IS_PROFILER = 1, IS_GENERATOR = 2, IS_COROUTINE = 4, IS_BUILTIN = 8, IS_COORDINATOR = 16 };
+enum { IS_PROFILER = 1, IS_GENERATOR = 2, IS_COROUTINE = 4, IS_BUILTIN = 8, IS_COORDINATOR = 16, IS_METHOD = 32 };
 
 typedef struct Function {
     uint8_t flags;
-    uint8_t kind;   /* of a call of it */
     int32_t number; /* in the recording; -1 until it has been written */
-    struct Row *recent_row, *running_row; /* yappi/feed.c's */
+    struct Row *recent_row, *running_row; /* left for yappi/feed.c, to save it a look-up for each call */
     PyObject *name, *path;
     int line;
     struct Function *older;
@@ -47,7 +38,14 @@ static inline Function *known_function(PyCodeObject *code)
     return function;
 }
 
-/* A builtin goes by its definition and this. Every type's __new__ shares one, and a freed one's address comes back. */
+static inline Function *function_of_code(PyCodeObject *code)
+{
+    Function *function = known_function(code);
+    return function ? function : function_of_new_code(code);
+}
+
+/* A builtin is known by its definition and this detail. The definition alone would not do: every type's __new__ shares
+   one, and a freed definition's address is used again. */
 static inline uintptr_t builtin_detail(PyObject *callable, const PyMethodDef *definition)
 {
     bool like_new = (definition->ml_flags & ~(METH_VARARGS | METH_FASTCALL)) == METH_KEYWORDS;

@@ -7,14 +7,6 @@
 
 #define HOLDERS_KEPT 8
 
-typedef struct {
-    unsigned long interval; /* microseconds */
-    const void *volatile holder;
-    int locked;
-    unsigned long switches;
-    pthread_cond_t released;
-} Gil;
-
 /* Its thread adds to it without the GIL, while one that has the GIL may be taking from it. */
 typedef struct {
     _Atomic(const void *) holder;
@@ -22,7 +14,7 @@ typedef struct {
 } Wait;
 
 typedef struct {
-    const Stack *stack; /* NULL once the thread has ended */
+    const Lane *lane; /* NULL once the thread has ended */
     int32_t tag;
     uint16_t role;
     Wait waits[HOLDERS_KEPT];
@@ -49,16 +41,12 @@ static int timed_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, const s
     return status;
 }
 
-/* This thread holds the GIL, which gives it away among the interpreter's other fields. */
+/* Finds the GIL's struct by searching for this thread as its holder. */
 __attribute__((no_sanitize("address"))) static Gil *find_gil(void)
 {
-#if PY_VERSION_HEX >= 0x030C0000
-    char *start = (char *)PyInterpreterState_Get(), *end = start + 65536;
-#else
-    __attribute__((visibility("default"))) extern char _PyRuntime[];
-    char *start = _PyRuntime, *end = start + 512;
-#endif
-    for (char *place = start; place < end; place += sizeof(void *)) {
+    size_t size;
+    char *start = home_of_the_gil(&size);
+    for (char *place = start; place < start + size; place += sizeof(void *)) {
         Gil *candidate = (Gil *)place;
         if (candidate->holder == PyThreadState_Get() && candidate->locked == 1 && candidate->interval - 1 < 10000000)
             return candidate;
@@ -68,26 +56,29 @@ __attribute__((no_sanitize("address"))) static Gil *find_gil(void)
 
 bool gil_watch(void)
 {
-    return (gil = find_gil()) && redirect((void *)PyEval_SaveThread, "pthread_cond_timedwait", (void *)timed_wait);
+    static bool watching;
+    if (!watching && (gil = find_gil()))
+        watching = redirect((void *)PyEval_SaveThread, "pthread_cond_timedwait", (void *)timed_wait);
+    return watching;
 }
 
-void gil_note_thread(Stack *stack)
+void gil_note_thread(Lane *lane)
 {
     Thread *thread = table_get_or_add(&threads, (uintptr_t)PyThreadState_Get(), 0, sizeof(Thread));
     if (!thread)
         return;
-    thread->stack = stack;
-    thread->tag = stack ? tracer.default_tag : tracer.profiler_tag;
-    thread->role = stack ? stack->role : UNKNOWN_ROLE;
+    thread->lane = lane;
+    thread->tag = lane ? recorder.default_tag : recorder.profiler_tag;
+    thread->role = lane ? lane->role : UNKNOWN_ROLE;
     this_thread = thread;
 }
 
-void gil_forget_stack(const Stack *stack)
+void gil_forget_lane(const Lane *lane)
 {
-    Thread *thread = table_get(&threads, (uintptr_t)stack->thread, 0);
-    if (!thread || thread->stack != stack)
+    Thread *thread = table_get(&threads, (uintptr_t)lane->thread, 0);
+    if (!thread || thread->lane != lane)
         return;
-    thread->stack = NULL;
+    thread->lane = NULL;
     /* Another thread may get a state at the same address. */
     if (thread == this_thread)
         this_thread = NULL;
@@ -98,26 +89,26 @@ static uintptr_t label_now(const void *state)
 {
     const Thread *holder = table_get(&threads, (uintptr_t)state, 0);
     if (!holder)
-        return LABEL_KEY(tracer.default_tag, UNKNOWN_ROLE);
-    bool in_call = holder->stack && holder->stack->top > holder->stack->calls;
-    return LABEL_KEY(in_call ? holder->stack->top->tag : holder->tag, holder->role);
+        return LABEL_KEY(recorder.default_tag, UNKNOWN_ROLE);
+    return LABEL_KEY(holder->lane ? recorder.source->tag_now(holder->lane) : holder->tag, holder->role);
 }
 
-GilWait gil_take_waits(const Stack *stack, int64_t most, double share)
+GilWait gil_take_waits(const Lane *lane, int64_t most, double share)
 {
     GilWait taken = {0, 0};
-    Thread *thread = table_get(&threads, (uintptr_t)stack->thread, 0);
+    Thread *thread = table_get(&threads, (uintptr_t)lane->thread, 0);
     for (int index = 0; thread && index < HOLDERS_KEPT; index++) {
         Wait *wait = &thread->waits[index];
         if (!wait->ticks)
             continue;
         uintptr_t holder = label_now(wait->holder);
         int64_t ticks = clamp(atomic_exchange(&wait->ticks, 0), 0, most - taken.program - taken.profiler);
-        if (holder == LABEL_KEY(tracer.profiler_tag, (uint16_t)holder)) {
+        if (holder == LABEL_KEY(recorder.profiler_tag, (uint16_t)holder)) {
             taken.profiler += ticks;
         } else if (ticks) {
             taken.program += ticks;
-            int64_t *sum = table_get_or_add(&gil_holders, LABEL_KEY(stack->top->tag, stack->role), holder, sizeof(int64_t));
+            uintptr_t waiter = LABEL_KEY(recorder.source->tag_now(lane), lane->role);
+            int64_t *sum = table_get_or_add(&gil_holders, waiter, holder, sizeof(int64_t));
             if (sum)
                 *sum += (int64_t)((double)ticks * share);
         }

@@ -1,6 +1,6 @@
 #include "recorder/kept.h"
 
-/* With 200 paths and 200 rules, that is 50 MB at the very most. */
+/* For each kept unit. That is at most 150 kB for a route. */
 #define MOST_PARTS 256
 
 Table shelves;
@@ -17,18 +17,18 @@ static int heaviest_first(const void *first, const void *second)
 }
 
 /* The lightest parts go to their callers until few enough are left, so that no time is lost. */
-static void fold(Account *account)
+static void fold(Parts *parts)
 {
-    while (account->part_count > MOST_PARTS) {
+    while (parts->count > MOST_PARTS) {
         bool moved = false;
-        qsort(account->parts, account->part_count, sizeof(Part), heaviest_first);
-        for (Part *part = account->parts + MOST_PARTS / 2; part < account->parts + account->part_count; part++) {
+        qsort(parts->items, parts->count, sizeof(Part), heaviest_first);
+        for (Part *part = parts->items + MOST_PARTS / 2; part < parts->items + parts->count; part++) {
             if (part->node->depth > 1) {
                 part->node = part->node->parent;
                 moved = true;
             }
         }
-        account_merge_parts(account);
+        parts_merge(parts);
         if (!moved)
             return;
     }
@@ -52,18 +52,18 @@ static Kept *place_for(Shelf *shelf, long long untraced)
     return drawn < KEPT_PLACES ? &shelf->places[drawn] : NULL;
 }
 
-void kept_offer(Account *account, long long start, long long duration, long long untraced)
+void kept_offer(int32_t tag, Parts *parts, long long start, long long duration, long long untraced)
 {
-    Shelf *shelf = table_get_or_add(&shelves, (uintptr_t)account->tag, 0, sizeof(Shelf));
+    Shelf *shelf = table_get_or_add(&shelves, (uintptr_t)tag, 0, sizeof(Shelf));
     Kept *kept = shelf ? place_for(shelf, untraced) : NULL;
     if (!kept)
         return;
-    fold(account);
-    Part *parts = allocate(account->part_count * sizeof(Part) + 1);
-    for (size_t index = 0; parts && index < account->part_count; index++)
-        parts[index] = account->parts[index];
+    fold(parts);
+    Part *copy = allocate(parts->count * sizeof(Part) + 1);
+    for (size_t index = 0; copy && index < parts->count; index++)
+        copy[index] = parts->items[index];
     PyMem_RawFree(kept->parts);
-    *kept = (Kept){start, duration, untraced, parts, account->part_count};
+    *kept = (Kept){start, duration, untraced, copy, parts->count};
 }
 
 void kept_reset(void)

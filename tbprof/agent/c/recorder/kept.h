@@ -1,7 +1,7 @@
 /* The breakdowns of a few units for each tag: the first, the slowest, and some drawn at random from the rest. */
 #pragma once
 
-#include "recorder/accounts.h"
+#include "recorder/parts.h"
 
 enum { KEPT_FIRST, KEPT_SLOW, KEPT_USUAL = KEPT_SLOW + 4, KEPT_PLACES = KEPT_USUAL + 4 };
 
@@ -19,5 +19,6 @@ typedef struct {
 
 extern Table shelves; /* by tag */
 
-void kept_offer(Account *account, long long start, long long duration, long long untraced);
+/* Keeps a copy of `parts`, if the unit earns a place. */
+void kept_offer(int32_t tag, Parts *parts, long long start, long long duration, long long untraced);
 void kept_reset(void);

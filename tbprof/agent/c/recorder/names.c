@@ -1,7 +1,5 @@
 #include "recorder/names.h"
 
-#include <frameobject.h>
-
 bool ends_with(PyObject *text, const char *ending)
 {
     Py_ssize_t length = (Py_ssize_t)strlen(ending), start = PyUnicode_GET_LENGTH(text) - length;
@@ -18,11 +16,7 @@ PyObject *numbered(PyObject *name, long ordinal)
 
 PyObject *plain_name(PyCodeObject *code)
 {
-#if PY_VERSION_HEX >= 0x030B0000
-    return PyUnicode_FromObject(code->co_qualname);
-#else
-    return PyUnicode_FromObject(code->co_name);
-#endif
+    return PyUnicode_FromObject(fullest_name(code));
 }
 
 static bool is_named(PyCodeObject *code, const char *name)
@@ -44,18 +38,6 @@ bool is_generated(PyCodeObject *code)
     PyObject *path = code->co_filename;
     bool frozen = PyUnicode_IS_COMPACT_ASCII(path) && strncmp(PyUnicode_DATA(path), "<frozen ", 8) == 0;
     return code->co_flags & CO_OPTIMIZED && ends_with(path, ">") && !frozen;
-}
-
-/* Borrowed: a type keeps its dictionary. */
-static PyObject *members_of(PyTypeObject *type)
-{
-#if PY_VERSION_HEX >= 0x030C0000
-    PyObject *members = PyType_GetDict(type);
-    Py_XDECREF(members);
-    return members;
-#else
-    return type->tp_dict;
-#endif
 }
 
 typedef bool (*Test)(PyObject *member, const void *wanted);
@@ -83,39 +65,14 @@ static bool has_code(PyObject *member, const void *code)
     return found;
 }
 
-static PyObject *first_argument(PyFrameObject *frame, PyCodeObject *code)
-{
-#if PY_VERSION_HEX < 0x030B0000
-    (void)code;
-    return Py_XNewRef(frame->f_localsplus[0]);
-#else
-    PyObject *names = PyCode_GetVarnames(code), *argument = NULL;
-#if PY_VERSION_HEX >= 0x030C0000
-    argument = names ? PyFrame_GetVar(frame, PyTuple_GET_ITEM(names, 0)) : NULL;
-#else
-    PyObject *locals = names ? PyFrame_GetLocals(frame) : NULL;
-    if (locals && PyDict_CheckExact(locals)) {
-        argument = Py_XNewRef(PyDict_GetItem(locals, PyTuple_GET_ITEM(names, 0)));
-        /* The frame keeps this copy of its variables, which would keep the arguments alive. */
-        PyDict_Clear(locals);
-    }
-    Py_XDECREF(locals);
-#endif
-    Py_XDECREF(names);
-    return argument;
-#endif
-}
-
 PyObject *name_in_class(PyCodeObject *code)
 {
     PyFrameObject *frame = code->co_argcount ? PyEval_GetFrame() : NULL;
-    PyCodeObject *running = frame ? PyFrame_GetCode(frame) : NULL;
-    PyObject *self = frame && running == code ? first_argument(frame, code) : NULL, *member, *name = NULL;
+    PyObject *self = frame && code_of(frame) == code ? first_argument(frame) : NULL, *member, *name = NULL;
     PyTypeObject *type = !self ? NULL : PyType_Check(self) ? (PyTypeObject *)self : Py_TYPE(self);
     PyTypeObject *owner = type ? find_member(type, has_code, code, &member) : NULL;
     if (owner && owner->tp_flags & Py_TPFLAGS_HEAPTYPE)
         name = PyUnicode_FromFormat("%U.%U", ((PyHeapTypeObject *)owner)->ht_qualname, member);
-    Py_XDECREF(running);
     Py_XDECREF(self);
     PyErr_Clear();
     return name;

@@ -1,8 +1,7 @@
 /* Spells functions' names. This runs inside a hook, so it runs no Python code. Names are new references, or NULL. */
 #pragma once
 
-#include <Python.h>
-#include <stdbool.h>
+#include "compat.h"
 
 bool ends_with(PyObject *text, const char *ending);
 /* "name", and from the second on "name#2". */

@@ -52,10 +52,10 @@ static PyObject *tell_listener(const Probe *probe, PyObject *self, PyObject *tex
 {
     PyObject *type, *error, *traceback;
     PyErr_Fetch(&type, &error, &traceback);
-    Stack *stack = current_stack();
-    if (stack)
-        charge(stack, 0);
-    PyObject *time = PyLong_FromLongLong(stack ? to_nanoseconds(stack->clock) - start : 0);
+    Lane *lane = this_lane();
+    if (lane)
+        recorder.source->catch_up(lane);
+    PyObject *time = PyLong_FromLongLong(lane ? to_nanoseconds(lane->clock) - start : 0);
     /* A signal that came during the statement is the program's, and must not be handled in the listener's frame. */
     if (time && result && PyErr_CheckSignals() < 0) {
         PyErr_Fetch(&type, &error, &traceback);
@@ -71,8 +71,8 @@ static PyObject *tell_listener(const Probe *probe, PyObject *self, PyObject *tex
     Py_XDECREF(time);
     if (answer) {
         Py_DECREF(answer);
-        if ((stack = current_stack()) && stack->top->visible)
-            resume_clock(stack); /* the listener's time is the profiler's */
+        if ((lane = this_lane()) && recorder.source->runs_program(lane))
+            recorder.source->skip_to_now(lane); /* the listener's time is the profiler's */
         PyErr_Restore(type, error, traceback);
         return result;
     }

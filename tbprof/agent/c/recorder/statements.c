@@ -37,11 +37,8 @@ static void add_time(Reading *reading, long long time)
 
 long long program_time(void)
 {
-    Stack *stack = current_stack();
-    if (!stack)
-        return -1;
-    /* Without charging the open gap: cut in two, it would be corrected twice. */
-    return to_nanoseconds(stack->clock + (stack->top->visible ? clock_ticks() - stack->last_event : 0));
+    Lane *lane = this_lane();
+    return lane ? to_nanoseconds(lane_clock_now(lane)) : -1;
 }
 
 static void add_rows(PyObject *cursor, long long time, PyObject *result)
@@ -110,8 +107,8 @@ static PyObject *clock_now(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(noth
 
 static PyObject *task_clock(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
 {
-    Stack *stack = current_stack();
-    return PyLong_FromLongLong(stack ? to_nanoseconds(task_ticks(stack)) : -1);
+    Lane *lane = this_lane();
+    return PyLong_FromLongLong(lane ? to_nanoseconds(task_ticks(lane)) : -1);
 }
 
 static PyObject *fetched(PyObject *Py_UNUSED(module), PyObject *args)

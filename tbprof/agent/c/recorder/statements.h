@@ -1,7 +1,7 @@
-/* Times database statements on the tracer's clock. probes.c puts this around the methods of drivers written in C. */
+/* Times database statements on the recorder's clock. probes.c puts this around the methods of drivers written in C. */
 #pragma once
 
-#include "tracer/calls.h"
+#include "recorder/steps.h"
 
 /* The program's time so far on this thread, in nanoseconds. Negative where nothing is being traced. */
 long long program_time(void);

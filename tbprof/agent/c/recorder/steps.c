@@ -21,60 +21,60 @@ static int64_t since_first_use(int64_t now)
 
 static int64_t *cost_of_this_task(void)
 {
-    return &task_costs[place_of_address(PyThreadState_Get()->context, TASK_BITS)];
+    return &task_costs[place_of_address(context_of_this_thread(), TASK_BITS)];
 }
 
-static int64_t lag_of(const Stack *stack)
+static int64_t lag_of(const Lane *lane)
 {
-    return since_first_use(stack->last_event) - stack->clock;
+    return since_first_use(lane->timed_until) - lane->clock;
 }
 
-static int64_t cost_of_this_step(const Stack *stack)
+static int64_t cost_of_this_step(const Lane *lane)
 {
-    return stack->step.running ? lag_of(stack) - stack->step.lag : 0;
+    return lane->step.running ? lag_of(lane) - lane->step.lag : 0;
 }
 
-int64_t task_ticks(const Stack *stack)
+int64_t task_ticks(const Lane *lane)
 {
     /* While the profiler's own code runs, the program's time stands still. */
-    int64_t now = stack->top->visible ? clock_ticks() : stack->last_event;
-    return since_first_use(now) - *cost_of_this_task() - cost_of_this_step(stack);
+    int64_t now = recorder.source->runs_program(lane) ? clock_ticks() : lane->timed_until;
+    return since_first_use(now) - *cost_of_this_task() - cost_of_this_step(lane);
 }
 
-void step_begin(Stack *stack)
+void step_begin(Lane *lane)
 {
-    stack->top->begins_step = stack->step.running = true;
-    stack->step.clock = stack->clock;
-    stack->step.lag = lag_of(stack);
-    stack->step.lead = 0;
-    stack->step.node = NULL;
+    lane->step.running = true;
+    lane->step.clock = lane->clock;
+    lane->step.lag = lag_of(lane);
+    lane->step.lead = 0;
+    lane->step.node = NULL;
 }
 
-void step_note(Stack *stack, Node *node, int64_t weight, int64_t excused)
+void step_note(Lane *lane, Node *node, int64_t weight, int64_t excused)
 {
-    if (!stack->step.running)
+    if (!lane->step.running)
         return;
     /* A greenlet that a coroutine switches to is part of the step. */
-    excused = stack->parked && stack->covered ? 0 : excused;
-    stack->step.clock += excused;
+    excused = lane->parked && lane->covered ? 0 : excused;
+    lane->step.clock += excused;
     /* A majority vote, which needs no table: a node with over half of the weight is sure to win. */
-    stack->step.lead += node == stack->step.node ? weight - excused : excused - weight;
-    if (stack->step.lead < 0) {
-        stack->step.node = node;
-        stack->step.lead = -stack->step.lead;
+    lane->step.lead += node == lane->step.node ? weight - excused : excused - weight;
+    if (lane->step.lead < 0) {
+        lane->step.node = node;
+        lane->step.lead = -lane->step.lead;
     }
 }
 
-void step_end(Stack *stack)
+void step_end(Lane *lane)
 {
-    *cost_of_this_task() += cost_of_this_step(stack);
-    stack->step.running = false;
-    int64_t length = stack->clock - stack->step.clock;
-    if (length < longest_busy_gap || to_nanoseconds(length) < SHORTEST_STALL_NANOSECONDS || !stack->step.node)
+    *cost_of_this_task() += cost_of_this_step(lane);
+    lane->step.running = false;
+    int64_t length = lane->clock - lane->step.clock;
+    if (length < longest_busy_gap || to_nanoseconds(length) < SHORTEST_STALL_NANOSECONDS || !lane->step.node)
         return;
     Stall *room = stall_count < capacity ? stalls : capacity < MOST_STALLS ? enlarge(stalls, &capacity, sizeof(Stall)) : NULL;
     if (room) {
         stalls = room;
-        stalls[stall_count++] = (Stall){stack->step.node, PyThread_get_thread_native_id(), stack->last_event, length};
+        stalls[stall_count++] = (Stall){lane->step.node, PyThread_get_thread_native_id(), lane->timed_until, length};
     }
 }

@@ -2,7 +2,7 @@
    and what tracing adds to each task's. */
 #pragma once
 
-#include "tracer/stack.h"
+#include "recorder/lanes.h"
 
 typedef struct {
     Node *node; /* where most of the time went */
@@ -13,9 +13,9 @@ typedef struct {
 extern Stall *stalls;
 extern size_t stall_count;
 
-void step_begin(Stack *stack);
-/* A sample or a long gap. The `excused` part of it was no doing of the coroutine's. */
-void step_note(Stack *stack, Node *node, int64_t weight, int64_t excused);
-void step_end(Stack *stack);
+void step_begin(Lane *lane);
+/* A sample or a span of `weight` ticks. The `excused` part of it was not the coroutine's fault. */
+void step_note(Lane *lane, Node *node, int64_t weight, int64_t excused);
+void step_end(Lane *lane);
 /* A clock to time an await by: real time, less the cost of tracing the running task, but not the others on its loop. */
-int64_t task_ticks(const Stack *stack);
+int64_t task_ticks(const Lane *lane);

@@ -49,13 +49,23 @@ static bool resize_links(size_t size)
 
 bool tree_start(size_t cap)
 {
-    if (nodes)
-        return true;
     link_cap = cap;
     /* The system hands over these pages only as they are touched, and nodes never move. */
     nodes = PyMem_RawCalloc(cap + RESERVE, sizeof(Node));
-    roles = PyList_New(0);
+    if (!roles)
+        roles = PyList_New(0);
     return nodes && roles && resize_links(4096);
+}
+
+void tree_free(void)
+{
+    PyMem_RawFree(nodes);
+    PyMem_RawFree(links);
+    nodes = NULL;
+    links = NULL;
+    node_count = link_count = 0;
+    tree_is_full = false;
+    sink.recent_callee = sink.next_recent_callee = &sink;
 }
 
 /* An ancestor that was called by the same function, and was itself a recursive call. Reusing it keeps every count,

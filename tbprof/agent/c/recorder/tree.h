@@ -33,12 +33,15 @@ typedef struct Node {
 extern Node *nodes;
 extern size_t node_count;
 extern PyObject *roles;
+#define UNKNOWN_ROLE UINT16_MAX
 /* Whether a stack has not fitted. */
 extern bool tree_is_full;
 /* Takes the time that belongs to no node. */
 extern Node sink;
 
 bool tree_start(size_t cap);
+/* Nothing may still point to a node. Roles keep their numbers. */
+void tree_free(void);
 Node *tree_root(PyObject *role);
 /* The node for a call of `function` from `parent`. NULL if it would be new and there is no room. */
 Node *tree_find(Node *parent, Function *function, int32_t tag);

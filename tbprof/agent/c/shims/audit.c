@@ -1,7 +1,5 @@
 #include "shims/audit.h"
 
-#include <stdbool.h>
-
 static bool sets_a_hook(PyObject *event)
 {
     return PyUnicode_CompareWithASCIIString(event, "sys.setprofile") == 0 ||
@@ -24,7 +22,7 @@ PyObject *relay_audit(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "OpUO", &hook, &traced, &event, &details))
         return NULL;
     /* yappi and line_profiler set their hooks from inside them. Python counts an untraced audit hook as a level too. */
-    bool inside_a_hook = PyThreadState_Get()->tracing > (traced ? 0 : 1);
+    bool inside_a_hook = hook_depth() > (traced ? 0 : 1);
     if (sets_a_hook(event) && (inside_a_hook || caller_is_the_agent()))
         Py_RETURN_NONE;
     return PyObject_CallFunctionObjArgs(hook, event, details, NULL);

@@ -1,6 +1,6 @@
 /* The C half of audits.py. */
 #pragma once
 
-#include <Python.h>
+#include "compat.h"
 
 PyObject *relay_audit(PyObject *module, PyObject *args);

@@ -3,29 +3,13 @@
  * slow every call of the program, and on 3.10 keep a copy of each frame's variables alive. */
 #include "shims/line_relay.h"
 
-#if PY_VERSION_HEX < 0x030C0000
-
-#include <frameobject.h>
-#include <stdbool.h>
+#if !HAS_MONITORING
 
 #define RESUMABLE (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)
 
 static Py_tracefunc line_profiler;
 static PyObject *timed, *listeners;
 enum { ON_ENTER, ON_LINE, ON_YIELD, ON_LEAVE, LISTENERS };
-
-static bool is_yielding(PyFrameObject *frame)
-{
-#if PY_VERSION_HEX < 0x030B0000
-    return frame->f_state == FRAME_SUSPENDED;
-#else
-    const int suspended_state = -1;
-    PyGenObject *generator = (PyGenObject *)PyFrame_GetGenerator(frame);
-    bool suspended = generator && generator->gi_frame_state == suspended_state;
-    Py_XDECREF(generator);
-    return suspended;
-#endif
-}
 
 static int tell(int listener, PyCodeObject *code, PyFrameObject *frame, PyObject *value)
 {
@@ -43,14 +27,13 @@ static int relay(PyObject *manager, PyFrameObject *frame, int event, PyObject *v
 {
     if (line_profiler(manager, frame, event, value) < 0)
         return -1;
-    PyCodeObject *code = PyFrame_GetCode(frame);
-    Py_DECREF(code); /* the frame keeps it alive */
+    PyCodeObject *code = code_of(frame);
     bool resumable = code->co_flags & RESUMABLE;
     if (event == PyTrace_CALL)
         return tell(ON_ENTER, code, frame, NULL);
     if (event == PyTrace_LINE && (resumable || !(code->co_flags & CO_OPTIMIZED)))
         return tell(ON_LINE, code, frame, NULL);
-    if (event == PyTrace_RETURN && resumable && value && is_yielding(frame))
+    if (event == PyTrace_RETURN && resumable && value && is_suspended(frame))
         return tell(ON_YIELD, code, frame, value);
     return event == PyTrace_RETURN ? tell(ON_LEAVE, code, frame, NULL) : 0;
 }
@@ -60,13 +43,13 @@ static PyObject *relay_lines(PyObject *Py_UNUSED(module), PyObject *args)
     PyObject *codes, *functions;
     if (!PyArg_ParseTuple(args, "O!O!", &PyDict_Type, &codes, &PyTuple_Type, &functions))
         return NULL;
-    PyThreadState *thread = PyThreadState_Get();
-    if (PyTuple_GET_SIZE(functions) != LISTENERS || !thread->c_tracefunc || thread->c_tracefunc == relay)
+    Py_tracefunc *hook = trace_hook_of(PyThreadState_Get());
+    if (PyTuple_GET_SIZE(functions) != LISTENERS || !*hook || *hook == relay)
         return PyErr_Format(PyExc_ValueError, "this takes %d listeners, and a newly set trace hook", LISTENERS);
     Py_XSETREF(timed, Py_NewRef(codes));
     Py_XSETREF(listeners, Py_NewRef(functions));
-    line_profiler = thread->c_tracefunc;
-    thread->c_tracefunc = relay;
+    line_profiler = *hook;
+    *hook = relay;
     Py_RETURN_NONE;
 }
 

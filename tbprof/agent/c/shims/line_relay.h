@@ -1,6 +1,6 @@
 /* The C half of engines/lines/activations.py. */
 #pragma once
 
-#include <Python.h>
+#include "compat.h"
 
 int line_relay_add_to(PyObject *module);

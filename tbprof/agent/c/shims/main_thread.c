@@ -8,7 +8,7 @@ static int run(void *Py_UNUSED(nothing))
 {
     PyObject *function = waiting;
     waiting = NULL;
-    PyObject *result = PyThreadState_Get()->tracing ? Py_NewRef(Py_None) : PyObject_CallNoArgs(function);
+    PyObject *result = hook_depth() ? Py_NewRef(Py_None) : PyObject_CallNoArgs(function);
     Py_DECREF(function);
     Py_XDECREF(result);
     return result ? 0 : -1;

@@ -1,6 +1,6 @@
 /* For engines/memory. */
 #pragma once
 
-#include <Python.h>
+#include "compat.h"
 
 int main_thread_add_to(PyObject *module);

@@ -1,20 +1,5 @@
 #include "shims/untraced.h"
 
-#if PY_VERSION_HEX < 0x030B0000
-
-static void PyThreadState_EnterTracing(PyThreadState *thread)
-{
-    thread->tracing++;
-    thread->cframe->use_tracing = 0;
-}
-
-static void PyThreadState_LeaveTracing(PyThreadState *thread)
-{
-    thread->cframe->use_tracing = --thread->tracing == 0 && (thread->c_tracefunc || thread->c_profilefunc);
-}
-
-#endif
-
 static PyObject *call_untraced(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count, PyObject *keywords)
 {
     if (count < 1)

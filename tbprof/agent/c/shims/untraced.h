@@ -1,6 +1,6 @@
 /* The C half of `labels.untraced`. */
 #pragma once
 
-#include <Python.h>
+#include "compat.h"
 
 int untraced_add_to(PyObject *module);

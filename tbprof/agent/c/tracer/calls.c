@@ -39,3 +39,37 @@ bool unwind_to(Stack *stack, const PyCodeObject *code)
         pop(stack);
     return true;
 }
+
+static bool is_relabelled(const Call *call, const Account *account, int32_t old)
+{
+    return call->tag == old && (!account || call->account == account);
+}
+
+void relabel_calls(Stack *stack, const Account *account, int32_t old, int32_t new, bool wholly)
+{
+    Call *lowest = stack->calls + 1;
+    while (lowest <= stack->top && !is_relabelled(lowest, account, old))
+        lowest++;
+    if (lowest > stack->top || old == new)
+        return;
+    catch_up(stack);
+    for (Call *call = stack->top; call >= lowest; call--) {
+        bool moves_count = wholly && is_relabelled(call, account, old);
+        if (tracer.feeds_yappi && call->visible)
+            feed_leave(stack, call->counted && !moves_count);
+        call->counted &= moves_count && (tracer.feeds_yappi || has_own_node(call));
+        if (call->counted && !tracer.feeds_yappi) {
+            call->charged->calls--;
+            call->charged->resumptions++;
+        }
+    }
+    for (Call *call = lowest; call <= stack->top; call++) {
+        if (is_relabelled(call, account, old))
+            call->tag = new;
+        call->charged = NULL;
+        if (!tracer.feeds_yappi)
+            count_in_tree(stack, call);
+        else if (call->visible)
+            feed_enter(stack, call->function, call->tag);
+    }
+}

@@ -1,6 +1,6 @@
 #include "tracer/compiled.h"
 
-#if PY_VERSION_HEX >= 0x030C0000
+#if HAS_MONITORING
 
 #include <dlfcn.h>
 
@@ -33,7 +33,7 @@ bool is_compiled(PyObject *callable)
 /* An attribute that is text, unless a property of the program's would have to compute it. */
 static PyObject *text_attribute(PyObject *object, PyObject *name)
 {
-    PyObject *descriptor = _PyType_Lookup(Py_TYPE(object), name);
+    PyObject *descriptor = find_in_type(Py_TYPE(object), name);
     if (descriptor && Py_TYPE(descriptor)->tp_descr_get && !Py_IS_TYPE(descriptor, &PyGetSetDescr_Type) &&
         !Py_IS_TYPE(descriptor, &PyMemberDescr_Type))
         return NULL;

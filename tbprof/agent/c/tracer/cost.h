@@ -1,8 +1,7 @@
 /* What tracing adds to the program's time, and how that follows the processor's speed. */
 #pragma once
 
-#include <Python.h>
-#include <stdint.h>
+#include "compat.h"
 
 /* Each costs the interpreter a different amount to report. UNLISTED is a call that gets no row, such as a class's. */
 typedef enum { KIND_PYTHON, KIND_RESUMPTION, KIND_BUILTIN, KIND_METHOD, KIND_UNLISTED, KINDS } Kind;

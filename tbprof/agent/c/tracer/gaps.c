@@ -1,10 +1,7 @@
 #include "tracer/gaps.h"
 
-#include "recorder/accounts.h"
 #include "recorder/gil.h"
 #include "tracer/sites.h"
-#include "recorder/steps.h"
-#include "yappi/feed.h"
 
 #define ROUND_OF_TURNS_NANOSECONDS 50000000 /* ten threads at Python's switch interval */
 #define SHORTEST_RIVAL_TURN_NANOSECONDS 1000000 /* the system's own chores take a core for less */
@@ -19,7 +16,7 @@ static void read_cpu_afresh(Stack *stack)
     stack->cpu_at_cpu_read = cpu_clock_read(stack->cpu_clock);
     stack->wall_at_cpu_read = before;
     int64_t after = clock_ticks();
-    stack->last_event = after - before > longest_busy_gap ? before : after;
+    stack->lane.timed_until = after - before > longest_busy_gap ? before : after;
 }
 
 void restart_clocks(Stack *stack)
@@ -27,8 +24,8 @@ void restart_clocks(Stack *stack)
     stack->cpu_clock = cpu_clock_of_this_thread();
     stack->switches_at_last_wait = switches_of_this_thread();
     read_cpu_afresh(stack);
-    stack->last_wait = stack->last_event;
-    stack->clock_at_last_wait = stack->clock;
+    stack->last_wait = stack->lane.timed_until;
+    stack->clock_at_last_wait = stack->lane.clock;
 }
 
 void resume_clock(Stack *stack)
@@ -37,10 +34,10 @@ void resume_clock(Stack *stack)
         return;
     int64_t now = clock_ticks();
     /* Had the thread been descheduled meanwhile, the next long gap would be taken for that wait. */
-    if (unlikely(now - stack->last_event > longest_busy_gap) && !stack->parked)
+    if (unlikely(now - stack->lane.timed_until > longest_busy_gap) && !stack->lane.parked)
         read_cpu_afresh(stack);
     else
-        stack->last_event = now;
+        stack->lane.timed_until = now;
 }
 
 /* Asking for its cpu time makes the kernel see that a thread's turn is over. If every long gap asked, all waits for a
@@ -49,9 +46,9 @@ void resume_clock(Stack *stack)
    spans a tick has given the kernel its chance already, so it may ask. */
 static bool kept_its_core(Stack *stack, int64_t now)
 {
-    if (now > cores_busy_until || feed.cpu_only || stack->parked || !is_current(stack))
+    if (now > cores_busy_until || tracer.feeds_cpu_only || stack->lane.parked || !is_current(stack))
         return false;
-    if (now - stack->last_event > to_ticks(SCHEDULER_TICK_NANOSECONDS))
+    if (now - stack->lane.timed_until > to_ticks(SCHEDULER_TICK_NANOSECONDS))
         return false;
     Switches switches = switches_of_this_thread();
     long before = stack->switches_seen;
@@ -64,11 +61,11 @@ static int64_t read_waited(Stack *stack, int64_t *now)
 {
     if (kept_its_core(stack, *now))
         return 0;
-    int64_t cpu = stack->parked ? -1 : cpu_clock_read(stack->cpu_clock), after = clock_ticks();
+    int64_t cpu = stack->lane.parked ? -1 : cpu_clock_read(stack->cpu_clock), after = clock_ticks();
     /* The reading ended the thread's turn. That wait was due in any case. */
     if (after - *now > longest_busy_gap)
         *now = after;
-    int64_t gap = *now - stack->last_event;
+    int64_t gap = *now - stack->lane.timed_until;
     if (cpu < 0)
         return gap;
     /* No other gap since the last reading had a wait, so all the missing cpu time is in this one. */
@@ -96,7 +93,7 @@ static Taker who_took_its_core(Stack *stack)
 static double share_of_turns_needed(const Stack *stack, const Span *gap, int64_t waited)
 {
     int64_t traced = gap->start - stack->last_wait + gap->busy;
-    int64_t untraced = stack->clock - stack->clock_at_last_wait + gap->work;
+    int64_t untraced = stack->lane.clock - stack->clock_at_last_wait + gap->work;
     if (!tracer.corrects || untraced >= traced || waited <= 0)
         return 1;
     double turns = (double)clamp(waited, 0, to_ticks(ROUND_OF_TURNS_NANOSECONDS)) / (double)waited;
@@ -105,7 +102,7 @@ static double share_of_turns_needed(const Stack *stack, const Span *gap, int64_t
 
 static Rank rank_of_wait(const Stack *stack)
 {
-    if (stack->parked || !stack->top->visible)
+    if (stack->lane.parked || !stack->top->visible)
         return AWAITS_OTHERS;
     return stack->top->function->flags & IS_COORDINATOR ? BLOCKED_ON_OTHERS : BLOCKED;
 }
@@ -114,10 +111,10 @@ void charge_long_gap(Stack *stack, int64_t now, int64_t cost)
 {
     bool current = is_current(stack), visible = stack->top->visible;
     int64_t waited = read_waited(stack, &now);
-    Span gap = {.start = stack->last_event, .end = now, .began = stack->last_event, .rank = rank_of_wait(stack)};
+    Span gap = {.start = stack->lane.timed_until, .end = now, .began = stack->lane.timed_until, .rank = rank_of_wait(stack)};
     gap.busy = now - gap.start - waited;
     gap.work = visible ? without_cost(stack, gap.busy, cost) : 0;
-    Taker taker = current && !stack->parked && waited > longest_busy_gap ? who_took_its_core(stack) : NOBODY_KNOWN;
+    Taker taker = current && !stack->lane.parked && waited > longest_busy_gap ? who_took_its_core(stack) : NOBODY_KNOWN;
     if (taker == RIVAL) {
         if (waited > to_ticks(SHORTEST_RIVAL_TURN_NANOSECONDS))
             cores_busy_until = now + to_ticks(ROUND_OF_TURNS_NANOSECONDS);
@@ -125,43 +122,27 @@ void charge_long_gap(Stack *stack, int64_t now, int64_t cost)
     }
     /* Compiled code gives up the GIL of its own accord, however fast it runs. */
     double needed = !visible ? 0 : stack->top->code ? share_of_turns_needed(stack, &gap, waited) : 1;
-    GilWait gil = stack->parked ? (GilWait){0, 0} : gil_take_waits(stack, waited, needed);
-    Account *account = stack->run.account;
-    if (account)
-        account_end_run(stack, gap.start);
+    GilWait gil = stack->lane.parked ? (GilWait){0, 0} : gil_take_waits(&stack->lane, waited, needed);
     if (visible) {
         gap.gil = (int64_t)((double)gil.program * needed);
         gap.wait = waited - gil.program + gap.gil - (tracer.corrects ? gil.profiler : 0);
         gap.core = taker == NOBODY_KNOWN ? 0 : gap.wait - gap.gil;
         gap.node = stack_node(stack);
-        Times times = {.wall = gap.work + gap.wait, .waited = gap.wait};
-        /* An account decides how much of these was counted elsewhere. */
-        times.gil = account ? 0 : gap.gil;
-        times.core = account ? 0 : gap.core;
-        times.overlap = stack->parked && stack->covered && !account ? gap.wait : 0;
-        add_times(&gap.node->times, &times);
-        stack->clock += times.wall;
-        stack->fed += feed.cpu_only ? gap.wait : 0;
-        step_note(stack, gap.node, times.wall, stack->parked ? times.wall : gap.gil);
+        stack->fed += tracer.feeds_cpu_only ? gap.wait : 0;
         if (current)
-            sites_note(stack, times.wall, false);
+            sites_note(stack, gap.work + gap.wait, false);
     }
     if (now - gap.start - gap.busy > longest_busy_gap) {
         stack->last_wait = now;
-        stack->clock_at_last_wait = stack->clock;
+        stack->clock_at_last_wait = stack->lane.clock + gap.work + gap.wait;
     }
-    stack->last_event = now;
-    if (account) {
-        account_add_span(account, &gap);
-        account_begin_run(stack, now);
-        account_settle_if_full(account);
-    }
+    record_span(&stack->lane, &gap);
     resume_clock(stack);
 }
 
 void catch_up(Stack *stack)
 {
-    if (stack->parked)
+    if (stack->lane.parked)
         charge_long_gap(stack, clock_ticks(), 0);
     else
         charge(stack, 0);
@@ -189,36 +170,9 @@ void take_sample(Stack *stack)
     draw_interval();
     if (tracer.feeds_yappi)
         add_times(&node->times, &times);
-    if (stack->run.account)
-        account_add_part(stack->run.account, node, &times);
-    step_note(stack, node, times.wall, 0);
+    record_brief_sample(&stack->lane, node, times.wall);
     if (is_current(stack))
         sites_note(stack, times.wall, false);
     costs_follow_pace();
     resume_clock(stack);
-}
-
-PyObject *note_collection(PyObject *Py_UNUSED(module), PyObject *args)
-{
-    PyObject *phase, *details;
-    if (!PyArg_ParseTuple(args, "UO", &phase, &details))
-        return NULL;
-    /* Not current_stack(), which runs Python for a thread's first event. */
-    PyObject *owner = tracer.running ? PyThreadState_GetDict() : NULL;
-    Stack *stack = owner && PyDict_GetItem(owner, tracer.find_role) ? current_stack() : NULL;
-    if (!stack || !stack->top->visible)
-        Py_RETURN_NONE;
-    charge(stack, 0);
-    if (PyUnicode_CompareWithASCIIString(phase, "stop") == 0 && stack->clock_at_collection) {
-        Times times = {.gc = stack->clock - stack->clock_at_collection};
-        Node *node = stack_node(stack);
-        add_times(&node->times, &times);
-        if (stack->run.account)
-            account_add_part(stack->run.account, node, &times);
-        stack->clock_at_collection = 0;
-    } else {
-        stack->clock_at_collection = stack->clock;
-    }
-    resume_clock(stack);
-    Py_RETURN_NONE;
 }

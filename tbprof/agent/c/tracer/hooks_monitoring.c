@@ -1,7 +1,7 @@
 /* Python 3.12 and later: callbacks for sys.monitoring, in the module's `callbacks` by the names of their events. */
 #include "tracer/hooks.h"
 
-#if PY_VERSION_HEX >= 0x030C0000
+#if HAS_MONITORING
 
 #include "common/callback.h"
 #include "tracer/compiled.h"
@@ -29,7 +29,7 @@ CALLBACK(on_throw)
 {
     Stack *stack = current_stack();
     /* A task can be cancelled before its first step. */
-    if (stack && PyLong_AsLong(args[1]) <= CODE->_co_firsttraceable * 2)
+    if (stack && !is_past_the_start(CODE, PyLong_AsLong(args[1])))
         enter_python(stack, CODE, KIND_PYTHON);
     else if (stack)
         resume(stack, CODE, PyEval_GetFrame());
@@ -75,8 +75,9 @@ static void enter_other(PyObject *callable)
         charge(stack, costs.outside[KIND_BUILTIN]);
         Function *function = function_of_callable(callable);
         resume_clock(stack);
-        if (tracer.running)
-            push(stack, function, NULL, KIND_BUILTIN, current_label(stack));
+        /* Finding the name can run Python, in which another thread may have ended the recording. */
+        if ((stack = current_stack()))
+            push(stack, function, NULL, KIND_BUILTIN, label_on(stack));
     }
 }
 

@@ -1,56 +1,11 @@
 /* Python 3.10 and 3.11: the profile hook, which each thread sets for itself. */
 #include "tracer/hooks.h"
 
-#if PY_VERSION_HEX < 0x030C0000
-
-#include <frameobject.h>
+#if !HAS_MONITORING
 
 #define RESUMABLE (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)
 
 static bool with_builtins;
-
-/* The hook says "call" for a resumption too, and "return" for a yield. The frame knows better. */
-#if PY_VERSION_HEX < 0x030B0000
-
-static PyCodeObject *code_of(PyFrameObject *frame)
-{
-    return frame->f_code;
-}
-
-static bool has_run_before(PyFrameObject *frame, PyCodeObject *Py_UNUSED(code))
-{
-    return frame->f_lasti >= 0;
-}
-
-static bool is_suspended(PyFrameObject *frame)
-{
-    return frame->f_state == FRAME_SUSPENDED;
-}
-
-#else
-
-static PyCodeObject *code_of(PyFrameObject *frame)
-{
-    PyCodeObject *code = PyFrame_GetCode(frame);
-    Py_DECREF(code); /* the frame keeps it alive */
-    return code;
-}
-
-static bool has_run_before(PyFrameObject *frame, PyCodeObject *code)
-{
-    return PyFrame_GetLasti(frame) > code->_co_firsttraceable * (int)sizeof(_Py_CODEUNIT);
-}
-
-static bool is_suspended(PyFrameObject *frame)
-{
-    const int suspended_state = -1;
-    PyGenObject *generator = (PyGenObject *)PyFrame_GetGenerator(frame);
-    bool suspended = generator && generator->gi_frame_state == suspended_state;
-    Py_XDECREF(generator);
-    return suspended;
-}
-
-#endif
 
 static void on_call(Stack *stack, PyFrameObject *frame)
 {
@@ -65,7 +20,7 @@ static void on_call(Stack *stack, PyFrameObject *frame)
 static void wake_passed_caller(Stack *stack, PyFrameObject *frame, PyCodeObject *code, PyObject *value)
 {
     Call *call = stack->top;
-    if (PY_VERSION_HEX < 0x030B0000 || !value || call->code != code || likely(!call[-1].passed_frame))
+    if (!RESUMES_SILENTLY_AFTER_THROW || !value || call->code != code || likely(!call[-1].passed_frame))
         return;
     if (!is_suspended(frame) || strcmp(Py_TYPE(value)->tp_name, "async_generator_wrapped_value") == 0)
         call[-1].passed_frame = NULL;
@@ -108,7 +63,7 @@ static PyObject *hook_thread(PyObject *Py_UNUSED(module), PyObject *builtins)
 
 static PyObject *thread_is_hooked(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
 {
-    return PyBool_FromLong(PyThreadState_Get()->c_profilefunc == on_event);
+    return PyBool_FromLong(*profile_hook_of(PyThreadState_Get()) == on_event);
 }
 
 static PyMethodDef methods[] = {

@@ -1,7 +1,5 @@
 #include "tracer/sites.h"
 
-#include <frameobject.h>
-
 /* Frames that are on no stack: that of a call being reported, and those of a hook written in Python. */
 #define MOST_SKIPPED 4
 
@@ -12,9 +10,7 @@ static bool wants_site(const Call *call, int64_t weight)
 
 static bool runs(PyFrameObject *frame, const Call *call)
 {
-    PyCodeObject *code = PyFrame_GetCode(frame);
-    Py_DECREF(code);
-    return code == call->code;
+    return code_of(frame) == call->code;
 }
 
 static void step_back(PyFrameObject **frame)

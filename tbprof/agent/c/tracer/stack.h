@@ -1,11 +1,7 @@
 /* The calls that are running on each thread or greenlet. calls.h pushes and pops them, and gaps.h times them. */
 #pragma once
 
-#include "recorder/tree.h" /* first, as it brings Python.h */
-
-#include "common/clock.h"
-
-typedef struct Account Account;
+#include "recorder/lanes.h"
 
 typedef struct {
     const PyCodeObject *code; /* NULL for a builtin. Only ever compared */
@@ -22,12 +18,11 @@ typedef struct {
     const void *passed_frame; /* of a generator that throw() goes through without the interpreter reporting it */
 } Call;
 
-typedef struct Stack {
+typedef struct {
+    Lane lane;               /* its `timed_until` is the moment of the last event */
     Call *top, *end, *calls; /* calls[0] stands for the thread itself */
-    int64_t last_event;
-    int64_t clock; /* the program's time on this stack so far, without the cost of tracing */
-    int64_t debt;  /* cost that the last gap was too short to give up */
-    int64_t fed;   /* how much of `clock` yappi has had */
+    int64_t debt;            /* cost of tracing that the last gap was too short to have taken off */
+    int64_t fed;             /* how much of the lane's clock yappi has had */
     const void *just_suspended; /* the frame of the coroutine that the last event suspended */
 
     int64_t wall_at_cpu_read, cpu_at_cpu_read;
@@ -35,62 +30,32 @@ typedef struct Stack {
     CpuClock cpu_clock;
     int64_t last_wait, clock_at_last_wait;
     Switches switches_at_last_wait;
-    int64_t clock_at_collection;
-
-    struct { /* of an event loop's: a coroutine running from one await to the next */
-        bool running;
-        int64_t clock, lead;
-        int64_t lag; /* how far the stack's clock was behind the real one, when the step began */
-        Node *node;
-    } step;
-    struct { /* its work for one account, since the last long gap */
-        Account *account;
-        int64_t began, clock;
-        struct Stack *previous, *next;
-    } run;
-
-    bool parked;  /* a greenlet that does not have its thread just now */
-    bool covered; /* and whose time away is counted in the greenlet that has */
-    uint16_t role;
-    const PyThreadState *thread;
-    struct Stack *previous, *next;
 } Stack;
 
 typedef struct {
     bool running;
     bool feeds_yappi; /* then the tree only has samples, long gaps and awaits */
+    bool feeds_cpu_only;
     bool corrects;
-    int32_t default_tag, profiler_tag;
     uint64_t thread; /* the id of the thread state that `stack` belongs to */
     Stack *stack;
-    PyObject *label_variable;
+    Stack *fed_stack; /* whose calls are on yappi's stack */
     int64_t until_sample;
     PyObject *find_role;
-    Stack *all_stacks;
-    int32_t startup_tag;
-    int64_t ready_at, stopped_at;
+    uint64_t only_thread; /* if not 0, other threads are not traced. Calibration needs that */
 } Tracer;
 
 extern Tracer tracer;
 
-/* NULL once the tracer has stopped. */
-Stack *stack_of_thread(void);
-/* Give the thread the stack in `capsule`, or a new one for None, and return the capsule of the one it had. */
-PyObject *stack_swap(PyObject *capsule, bool to_child);
+#define FOR_EACH_STACK(stack) for (Stack *stack = (Stack *)recorder.lanes; stack; stack = (Stack *)stack->lane.next)
+
 bool stack_grow(Stack *stack);
 /* Find the call's nodes. Its caller's must be known. */
 void stack_place(Call *call);
 /* The node of the call on top. */
 Node *stack_node(Stack *stack);
-/* Calls with tag `old` go on under `new`: all of them, or those for one account. `wholly` takes their counts along. */
-void stack_relabel(Stack *stack, const Account *account, int32_t old, int32_t new, bool wholly);
-
-static inline Stack *current_stack(void)
-{
-    return likely(PyThreadState_Get()->id == tracer.thread) ? tracer.stack : stack_of_thread();
-}
 
 static inline bool is_current(const Stack *stack)
 {
-    return stack == tracer.stack && PyThreadState_Get()->id == tracer.thread;
+    return stack == tracer.stack && id_of_this_thread() == tracer.thread;
 }

@@ -1,6 +1,6 @@
 #include "yappi/feed.h"
 
-#include "tracer/gaps.h"
+#include "recorder/checkpoint.h"
 #include "yappi/link.h"
 
 /* The program runs slower for a moment after each batch, so they are rare. One holds the GIL for under a millisecond. */
@@ -106,7 +106,7 @@ static void leave(const Event *event)
     }
 }
 
-static void replay(void)
+void feed_replay(void)
 {
     for (const Event *event = events; event < feed.next; event++) {
         yappi_clock += event->elapsed;
@@ -115,57 +115,29 @@ static void replay(void)
     feed.next = events;
 }
 
-void feed_flush(Stack *stack)
-{
-    replay();
-    if (is_current(stack))
-        resume_clock(stack);
-}
-
-static void pause_all(Stack *stack)
-{
-    for (const Call *call = stack->top; call > stack->calls; call--)
-        if (call->visible)
-            feed_leave(stack, false);
-}
-
-void feed_select(Stack *stack)
-{
-    if (feed.stack)
-        pause_all(feed.stack);
-    feed.stack = stack;
-    if (!stack)
-        return;
-    /* What it has yet to hand over belongs to its top call, so that must wait until all are back. */
-    int64_t fed = stack->fed;
-    stack->fed = stack->clock;
-    for (const Call *call = stack->calls + 1; call <= stack->top; call++)
-        if (call->visible)
-            feed_enter(stack, call->function, call->tag);
-    stack->fed = fed;
-    if (is_current(stack))
-        resume_clock(stack);
-}
-
-void feed_finish(void)
-{
-    for (Stack *stack = tracer.all_stacks; stack; stack = stack->next) {
-        for (const Call *call = stack->top; call > stack->calls; call--)
-            if (call->visible)
-                feed_leave(stack, call->counted);
-        if (feed.stack == stack)
-            feed.stack = NULL;
-    }
-    replay();
-    tracer.feeds_yappi = false;
-}
-
 void feed_reset(void)
 {
-    feed_select(NULL);
-    replay();
+    feed_replay();
     /* yappi still knows the old rows by their addresses, so they stay allocated. */
     feed.rows = (Table){0};
     table_free(&feed.pauses);
     generation++;
+}
+
+void feed_add_to_checkpoint(void)
+{
+    PyObject *rows = checkpoint_list("yappi_rows"), *relays = checkpoint_list("relays"), *pauses = checkpoint_list("pauses");
+    FOR_EACH_SLOT(slot, feed.rows) {
+        Row *row = slot->value;
+        if (row->function)
+            checkpoint_append(rows, "iOiii", row->number, role_name(row->role), row->tag, checkpoint_function(row->function), row->enclosed);
+        else
+            checkpoint_append(relays, "ii", row->number, row->first_caller->number);
+    }
+    FOR_EACH_SLOT(slot, feed.pauses) {
+        const Row *caller = (Row *)slot->first, *callee = (Row *)slot->second;
+        const Pauses *counts = slot->value;
+        checkpoint_append(pauses, "iiLL", caller ? caller->number : -1, callee->number, (long long)counts->calls,
+               (long long)counts->primitive);
+    }
 }

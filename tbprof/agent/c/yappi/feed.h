@@ -1,11 +1,10 @@
-/* `wall` and `cpu`: yappi counts and times the calls, but hears of them from the tracer, in batches.
+/* `wall` and `cpu`: yappi adds up the calls, which it hears of in batches.
  *
  * So yappi never meets a frame, a code object or a thread of the program's: it keeps none alive and runs no Python. It
- * sees one stack, of stand-in builtins, on a clock that holds the program's time and nothing else. When another thread
- * takes over, its calls take the place of those on that stack. */
+ * sees one stack, of stand-in builtins, on a clock that holds the program's time and nothing else. */
 #pragma once
 
-#include "tracer/stack.h"
+#include "recorder/functions.h"
 
 typedef enum { ENTER, LEAVE, PAUSE } Move; /* PAUSE leaves a stretch of a call that is counted in another */
 
@@ -37,39 +36,14 @@ typedef struct {
 
 typedef struct {
     Event *next, *end;
-    Stack *stack; /* whose calls are on yappi's stack */
-    bool cpu_only;
     Table rows;   /* by function and label */
     Table pauses; /* by caller and callee. yappi has counted each as a call */
 } Feed;
 
 extern Feed feed;
 
-void feed_select(Stack *stack);
-void feed_flush(Stack *stack);
-/* End every running call. */
-void feed_finish(void);
-/* In a forked child: go on in new rows, and leave the parent's as they are. */
+/* Tell yappi of the events in the batch, and empty it. */
+void feed_replay(void);
+/* With no call on yappi's stack: go on in new rows, and leave the old ones as they are. */
 void feed_reset(void);
-
-static inline void feed_add(Stack *stack, Move move, Function *function, int32_t tag)
-{
-    if (unlikely(feed.stack != stack))
-        feed_select(stack);
-    *feed.next = (Event){function, stack->clock - stack->fed, tag, stack->role, move};
-    stack->fed = stack->clock;
-    if (unlikely(++feed.next == feed.end))
-        feed_flush(stack);
-}
-
-/* Before the call is pushed. */
-static inline void feed_enter(Stack *stack, Function *function, int32_t tag)
-{
-    feed_add(stack, ENTER, function, tag);
-}
-
-/* Before the call is popped. */
-static inline void feed_leave(Stack *stack, bool counted)
-{
-    feed_add(stack, counted ? LEAVE : PAUSE, NULL, 0);
-}
+void feed_add_to_checkpoint(void);

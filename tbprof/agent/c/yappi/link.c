@@ -1,6 +1,5 @@
 #include "yappi/link.h"
 
-#include <frameobject.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -14,13 +13,7 @@ int64_t yappi_clock;
 static Py_tracefunc hook;
 static PyFrameObject *frame;
 static PyCFunctionObject *stand_in;
-#if PY_VERSION_HEX < 0x030B0000
-/* Here yappi writes its hook straight into the thread. */
-static CFrame c_frame;
-static PyThreadState thread = {.cframe = &c_frame};
-#else
 static PyThreadState thread;
-#endif
 
 static int read_clock(struct timeval *time, void *Py_UNUSED(zone))
 {
@@ -33,23 +26,19 @@ static PyThreadState *get_thread(void)
     return &thread;
 }
 
-#if PY_VERSION_HEX >= 0x030C0000
-static void set_hook(Py_tracefunc function, PyObject *Py_UNUSED(object))
+#ifdef YAPPI_HOOK_SETTER
+static int set_hook(YAPPI_HOOK_PARAMETERS(function))
 {
-    thread.c_profilefunc = function;
-}
-#elif PY_VERSION_HEX >= 0x030B0000
-static int set_hook(PyThreadState *Py_UNUSED(state), Py_tracefunc function, PyObject *Py_UNUSED(object))
-{
-    thread.c_profilefunc = function;
+    *profile_hook_of(&thread) = function;
     return 0;
 }
 #endif
 
 static bool isolate(const void *yappi)
 {
-#if PY_VERSION_HEX >= 0x030B0000
-    if (!redirect(yappi, PY_VERSION_HEX >= 0x030C0000 ? "PyEval_SetProfileAllThreads" : "_PyEval_SetProfile", (void *)set_hook))
+    prepare_stand_in_thread(&thread);
+#ifdef YAPPI_HOOK_SETTER
+    if (!redirect(yappi, YAPPI_HOOK_SETTER, (void *)set_hook))
         return false;
 #endif
     return redirect(yappi, "gettimeofday", (void *)read_clock) && redirect(yappi, "PyThreadState_Get", (void *)get_thread);
@@ -83,7 +72,7 @@ static bool make_stand_ins(void)
 }
 
 /* os.memfd_create is missing from a Python that was built for old systems, as conda's are. */
-PyObject *open_memory_file(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+static PyObject *open_memory_file(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
 {
 #ifdef SYS_memfd_create
     const unsigned close_on_exec = 1;
@@ -96,7 +85,7 @@ PyObject *open_memory_file(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(noth
     return PyErr_SetFromErrno(PyExc_OSError);
 }
 
-PyObject *connect_yappi(PyObject *Py_UNUSED(module), PyObject *yappi)
+static PyObject *connect_yappi(PyObject *Py_UNUSED(module), PyObject *yappi)
 {
     PyModuleDef *definition = PyModule_GetDef(yappi);
     if (!definition || !make_stand_ins())
@@ -109,6 +98,17 @@ PyObject *connect_yappi(PyObject *Py_UNUSED(module), PyObject *yappi)
     Py_XDECREF(seconds);
     /* With builtins, and with one context for all threads. */
     Py_XDECREF(is_our_clock ? PyObject_CallMethod(yappi, "start", "ii", 1, 0) : NULL);
-    hook = thread.c_profilefunc;
+    hook = *profile_hook_of(&thread);
     return PyErr_Occurred() ? NULL : PyBool_FromLong(hook != NULL);
+}
+
+static PyMethodDef methods[] = {
+    {"open_memory_file", open_memory_file, METH_NOARGS, "The descriptor of a new file that is on no disk."},
+    {"connect_yappi", connect_yappi, METH_O, "connect_yappi(module): start it on our clock. False if the self-test fails."},
+    {NULL, NULL, 0, NULL},
+};
+
+int yappi_add_to(PyObject *module)
+{
+    return PyModule_AddFunctions(module, methods);
 }

@@ -4,12 +4,11 @@
  * through the interpreter's functions. `connect_yappi` checks each of these. */
 #pragma once
 
-#include <Python.h>
+#include "compat.h"
 
 /* What yappi takes for microseconds. */
 extern int64_t yappi_clock;
 
 void tell_yappi(int event, PyMethodDef *builtin);
 
-PyObject *open_memory_file(PyObject *module, PyObject *nothing);
-PyObject *connect_yappi(PyObject *module, PyObject *yappi);
+int yappi_add_to(PyObject *module);

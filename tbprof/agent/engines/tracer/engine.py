@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 from _thread import LockType, allocate_lock
 from _weakref import ref
@@ -72,7 +71,6 @@ class TracerEngine(Engine):
             tracer.forget_costs()
         self._start_tracer(self.yappi_clock)
         tracer.watch_gil()
-        gc.callbacks.append(tracer.note_collection)
         accounts.keep_with(tracer)
         tracer.set_default_tag(self._default_tag)
         self.restart_in_child()

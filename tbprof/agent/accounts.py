@@ -17,8 +17,11 @@ SPLIT = ("work", "wait", "cost", "gil", "gc")
 begin: Callable[[int], object] = int
 # rename(account, tag) -> account. The calls that this thread is making for the unit move to the new tag.
 rename: Callable[[object, int], object] = lambda account, tag: tag  # noqa: E731
-# end(account, start, duration) -> the SPLIT, or nothing. Work that outlives the unit loses its label.
-end: Callable[[object, int, int], tuple[int, ...]] = lambda account, start, duration: ()  # noqa: E731
+# note_queue(account, start, end): whatever the unit waited for between these moments, it waited for in a queue.
+note_queue: Callable[[object, int, int], None] = lambda account, start, end: None  # noqa: E731
+# end(account, start, duration, delay) -> the SPLIT, or nothing. The delay came before the account began, and is a wait.
+# Work that outlives the unit loses its label.
+end: Callable[[object, int, int, int], tuple[int, ...]] = lambda account, start, duration, delay: ()  # noqa: E731
 
 
 def keep_with(tracer: Any) -> None:

@@ -7,12 +7,12 @@ import sys
 from collections import deque
 from functools import partial
 from itertools import groupby
+from typing import Any
 
 from tbprof.recording import clock, handshake
 from tbprof.recording.writer import FORMAT_VERSION, Writer
 
 Row = tuple[object, ...]
-_UNIT_FIELDS = 8
 
 _queues: dict[str, deque[Row]] = {"threads": deque(), "requests": deque(), "events": deque()}
 # Cheap and silent enough for the program's threads. The heartbeat does the encoding and the writing.
@@ -90,6 +90,20 @@ def end_units() -> None:
     _takes_units = False
 
 
+def _add_units(units: list[Any]) -> None:
+    """Each is its fixed fields, the split of its time, its delay, the queue that it came through, and its waits."""
+    # A unit that has no account lacks the split.
+    for has_split, group in groupby(units, lambda unit: bool(unit[1])):
+        alike = list(group)
+        waited_in = list({queue: None for *_, waits in alike for queue in waits})
+        rows = [
+            (*fields, *split, delay, entry.describe() if entry else -1, *[waits.get(queue, 0) for queue in waited_in])
+            for fields, split, delay, entry, waits in alike
+        ]
+        names = (*_unit_columns * has_split, "delay", "entry", *(f"queue {queue.describe()}" for queue in waited_in))
+        add("requests", columns=names, rows=rows)
+
+
 def _gather() -> None:
     for kind, queue in _queues.items():
         rows = []
@@ -98,12 +112,8 @@ def _gather() -> None:
                 rows.append(queue.popleft())
         except IndexError:  # another thread is flushing too
             pass
-        if kind == "requests" and not _takes_units:
-            continue
         if kind == "requests":
-            # A unit that has no account lacks the split of its time.
-            for width, alike in groupby(rows, len):
-                add(kind, columns=_unit_columns[: width - _UNIT_FIELDS], rows=list(alike))
+            _add_units(rows if _takes_units else [])
         elif rows:
             add(kind, rows=rows)
 

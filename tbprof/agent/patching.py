@@ -9,13 +9,17 @@ from opcode import opmap
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar
 
-from tbprof.agent import labels, quiet
+from tbprof.agent import labels, native, quiet
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _TAKES_MORE, _IS_COROUTINE = 0x04, 0x80  # of a code object's flags
 _ABSENT = object()
 _trial = _thread._local()  # `changes`: what `all_or_nothing` would have to put back
+
+
+# For a wrapper's `except` block. Follow it with a bare `raise`, which adds no frame.
+hide_frame = partial(native.extension.hide_frame)
 
 
 class Moved(Exception):
@@ -59,6 +63,10 @@ def replace_builtin(module: ModuleType, name: str, replacement: Callable[..., An
 
 def replace_function(owner: object, name: str, replacement: Callable[..., Any]) -> None:
     assign(owner, name, update_wrapper(replacement, getattr(owner, name)))
+
+
+def is_async(function: Any) -> bool:
+    return bool(getattr(getattr(function, "__code__", None), "co_flags", 0) & _IS_COROUTINE)
 
 
 def _can_stand_in(ours: CodeType, theirs: CodeType) -> bool:

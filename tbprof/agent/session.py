@@ -14,7 +14,7 @@ from tbprof.agent.engines.engine import Engine, Settings
 from tbprof.agent.engines.functions import PACKAGE_FOLDER
 from tbprof.agent.integrations import greenlets, notebooks, readiness, registry
 from tbprof.agent.process import audits, endings, forks, privileges, usage
-from tbprof.agent.work import asgi, queries, unit, wsgi
+from tbprof.agent.work import asgi, queries, queue_watch, unit, wsgi
 from tbprof.recording import handshake, held_files
 
 TICK_SECONDS = 0.25
@@ -74,6 +74,8 @@ class Session:
         if self._settings["engine"] in ("yappi", "tracer"):
             queries.enable()
         registry.install(self._settings["labels"])
+        if self._settings["labels"]:
+            queue_watch.start()
         if self._settings["engine"] != "off":
             greenlets.install(engine.switch_greenlet)
             labels.tell_engine(engine.set_default_tag, engine.catch_up)
@@ -117,6 +119,7 @@ class Session:
         unit.forget()
         garbage.forget()
         queries.forget()
+        queue_watch.forget()
         if not stays:
             self._finished = True
             self._engine.stop()
@@ -157,6 +160,7 @@ class Session:
             journal.add("search_path", folders=[folder for folder in self._search_path if isinstance(folder, str)])
         garbage.drain()
         queries.drain(last=self._finished)
+        queue_watch.drain(last=self._finished)
         journal.flush()
 
     def _guarded(self, step: Callable[[], None]) -> None:

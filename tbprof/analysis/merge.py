@@ -87,6 +87,7 @@ def merge(profiles: Sequence[Profile]) -> Profile:
         merged.coroutines |= profile.coroutines
         merged.processes += profile.processes
         merged.gil_waits += profile.gil_waits
+        merged.holds += profile.holds
         merged.queries += profile.queries
         units.extend(unit._replace(start=unit.start + shift) for unit in profile.units)
         merged.events += [event._replace(start=event.start + shift) for event in profile.events]

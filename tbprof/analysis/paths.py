@@ -48,8 +48,8 @@ def is_inline(function: Function) -> bool:
 
 
 def off_cpu(own: Amounts) -> int:
-    """The wall time that neither work, the collector nor the GIL accounts for."""
-    return max(own["wall"] - max(own["cpu"], own["gc"]) - own["gil"], 0)
+    """The wall time that neither work, the collector, the GIL nor a queue accounts for."""
+    return max(own["wall"] - max(own["cpu"], own["gc"]) - own["gil"] - own["queue"], 0)
 
 
 def _starts_afresh(node: StackNode) -> bool:
@@ -196,7 +196,7 @@ class Paths:
     def pieces(
         self, amounts: Iterable[tuple[int, Amounts]], surely_waited: Callable[[Amounts], bool] | None = None
     ) -> list[Piece]:
-        """Waits for the GIL and collections are left out: the function that they fell in did not cause them.
+        """Queues, the GIL and collections are left out: the function that they fell in did not cause them.
 
         `surely_waited` recognises a wait by its figures alone, on a stack that shows none.
         """

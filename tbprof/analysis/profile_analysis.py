@@ -11,6 +11,7 @@ from tbprof.analysis.machine_load import MachineLoad
 from tbprof.analysis.paths import Paths
 from tbprof.analysis.routes import RouteRow, route_rows
 from tbprof.analysis.select import Selection, select
+from tbprof.analysis.tracing_load import without_tracing_load
 from tbprof.analysis.user_code import with_user_packages
 from tbprof.analysis.warnings import Caveat, find_warnings
 from tbprof.errors import UserError
@@ -25,7 +26,7 @@ class Analysis:
             raise UserError(f"this profile has no measure {measure}. It has: {', '.join(whole.measures)}.")
         self.measure = measure or whole.measures[0]
         self.selection = selection or Selection()
-        self._whole = idle.with_waits_judged(with_user_packages(whole))
+        self._whole = idle.with_waits_judged(with_user_packages(without_tracing_load(whole)))
         self.profile = select(self._whole, self.selection)
 
     @cached_property

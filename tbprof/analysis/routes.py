@@ -33,6 +33,7 @@ class RouteRow(NamedTuple):
     split: Split | None  # of the total, if every unit has one
     waited: int  # the total without the profiler's cost, and without streams
     usual: int  # the median of the steady latencies without the profiler's cost, or else the first's
+    queued: int  # the part of the total that went by in queues, without what tracing added to those
 
     @property
     def method(self) -> str:
@@ -65,14 +66,14 @@ class _Tally:
     def __init__(self, first: Unit) -> None:
         self._first = first
         self._latencies, self._waits = array("q"), array("q")
-        # Errors, empty, unfinished, interrupted, streams, size, and the time waited.
-        self._sums = [0] * 7
+        # Errors, empty, unfinished, interrupted, streams, size, the time waited, and that in queues.
+        self._sums = [0] * 8
         self._split: list[int] | None = [0] * len(Split._fields)
         self._count(first)
 
     def _count(self, unit: Unit) -> None:
         outcome = (unit.failed, unit.empty, unit.unfinished, unit.interrupted, unit.stream)
-        self._sums = list(map(add, self._sums, (*outcome, unit.size, 0 if unit.stream else unit.waited)))
+        self._sums = list(map(add, self._sums, (*outcome, unit.size, 0 if unit.stream else unit.waited, unit.queued)))
         self._split = list(map(add, self._split, unit.split)) if self._split and unit.split else None
 
     def add(self, unit: Unit) -> None:
@@ -84,7 +85,7 @@ class _Tally:
 
     def row(self) -> RouteRow:
         first = self._first
-        errors, empty, unfinished, interrupted, streams, size, waited = self._sums
+        errors, empty, unfinished, interrupted, streams, size, waited, queued = self._sums
         steady = array("q", sorted(self._latencies))
         return RouteRow(
             first.route,
@@ -97,6 +98,7 @@ class _Tally:
             split=Split._make(self._split) if self._split else None,
             waited=waited,
             usual=_by_nearest_rank(sorted(self._waits) or [first.waited], 50),
+            queued=queued,
         )
 
 

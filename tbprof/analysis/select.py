@@ -62,6 +62,7 @@ def keep_labels(profile: Profile, wanted: Callable[[Label], bool]) -> Profile:
         kept_units=[unit for unit in kept_units if unit.own],
         stalls=[stall._replace(path=here[stall.path]) for stall in profile.stalls if stall.path in here],
         gil_waits=[wait for wait in profile.gil_waits if wanted(wait.waiter)],
+        holds=[hold for hold in profile.holds if wanted(hold.waiter)],
         holdings=[holding for holding in profile.holdings if wanted(holding.label)],
         queries=[query for query in profile.queries if wanted(query.label)],
     )

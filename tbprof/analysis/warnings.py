@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tbprof import model
+from tbprof.analysis import words
 from tbprof.analysis.functions import FunctionRow
 from tbprof.analysis.lines import never_called
 from tbprof.analysis.overview import IDLE, by_activity
@@ -41,6 +42,12 @@ def _about_the_run(profile: Profile) -> Iterator[Caveat]:
         when = "" if profile.served or profile.exit_code < 0 else " before it served anything"
         how = f"the program {ending(profile.exit_code)}{when}"
         yield Caveat(f"THE RUN FAILED: {how}. This is the profile up to that point.")
+    if profile.overload and profile.overload.is_severe:
+        latency = words.time(profile.overload.median_latency)
+        yield Caveat(
+            f"Tracing overloaded the server: clients waited {latency} (p50). Findings leave that queueing out. "
+            "`tbprof sample` costs too little to cause it."
+        )
     yield from (Caveat(note.text, not (profile.units and note.topic in _ASIDES)) for note in profile.notes)
     if uncalled := [listing.function.short_name for listing in never_called(profile)]:
         yield Caveat(f"Picked, but never called: {_some(uncalled)}.")

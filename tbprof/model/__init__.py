@@ -25,9 +25,11 @@ from tbprof.model.calls import (
 from tbprof.model.measures import BYTES, CLOCKS, COUNT, MEASURES, NANOSECONDS, NOTHING, TIME, Amounts, Clock, Measure
 from tbprof.model.memory import Cohort, Heap, Holding, Place
 from tbprof.model.profile import Event, KnownServer, Note, Peer, Process, Profile, Resident
+from tbprof.model.queues import ACCEPTING_THREAD, EVENT_LOOP, LOCK, POOL, RUNNING_UNITS, Hold, Overload, Queue
 from tbprof.model.units import CALLBACK, HTTP, MESSAGE, RERUN, GilWait, KeptUnit, Query, Split, Stall, Unit, Units
 
 __all__ = [
+    "ACCEPTING_THREAD",
     "ACTIVITIES",
     "BACKGROUND",
     "BUILTIN_FILE",
@@ -35,17 +37,21 @@ __all__ = [
     "CALLBACK",
     "CLOCKS",
     "COUNT",
+    "EVENT_LOOP",
     "HTTP",
     "IMPORTS",
     "INIT",
     "LOADING",
+    "LOCK",
     "MAIN",
     "MEASURES",
     "MESSAGE",
     "NANOSECONDS",
     "NOTHING",
+    "POOL",
     "REQUESTS",
     "RERUN",
+    "RUNNING_UNITS",
     "TIME",
     "WAITING",
     "Amounts",
@@ -58,6 +64,7 @@ __all__ = [
     "Function",
     "GilWait",
     "Heap",
+    "Hold",
     "Holding",
     "KeptUnit",
     "KnownServer",
@@ -65,11 +72,13 @@ __all__ = [
     "Listing",
     "Measure",
     "Note",
+    "Overload",
     "Peer",
     "Place",
     "Process",
     "Profile",
     "Query",
+    "Queue",
     "Resident",
     "Split",
     "StackNode",

@@ -28,9 +28,10 @@ MEASURES = {
     for measure in (
         Measure("wall", TIME, "wall time"),
         Measure("cpu", TIME, "cpu time"),
-        # These four are parts of the wall time.
+        # These five are parts of the wall time.
         Measure("awaiting", TIME, "time suspended at an await"),
         Measure("gil", TIME, "time waiting for the GIL"),
+        Measure("queue", TIME, "time in a queue for a lock, a pool or the event loop"),
         Measure("gc", TIME, "time in the garbage collector"),
         Measure("core", TIME, "time waiting for a core"),
         Measure("retained_bytes", BYTES, "memory still held at the end"),

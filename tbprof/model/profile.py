@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tbprof.model.calls import BACKGROUND, IMPORTS, INIT, Call, Edge, Function, Label, Listing, StackNode
 from tbprof.model.measures import CLOCKS, Clock
 from tbprof.model.memory import Heap, Holding
+from tbprof.model.queues import Hold, Overload
 from tbprof.model.units import GilWait, KeptUnit, Query, Stall, Unit, Units
 
 _USUAL_LIBRARY = re.compile(r"/lib(64)?/python\d\.\d+t?/")
@@ -111,6 +112,8 @@ class Profile:
     kept_units: list[KeptUnit] = field(default_factory=list)
     stalls: list[Stall] = field(default_factory=list)
     gil_waits: list[GilWait] = field(default_factory=list)
+    holds: list[Hold] = field(default_factory=list)
+    overload: Overload | None = None
     queries: list[Query] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     collections_left_out: int = 0  # of `events`: the shortest, where there were very many

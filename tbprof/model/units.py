@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, overload
 
 from tbprof.model.calls import REQUESTS, Function, Label
 from tbprof.model.measures import Amounts
+from tbprof.model.queues import Queue
 
 HTTP, MESSAGE, RERUN, CALLBACK = "http", "message", "rerun", "callback"
 
@@ -27,7 +28,7 @@ class Unit(NamedTuple):
     thread_id: int
     thread: str
     route: str  # "GET /data/runs", "rerun app.py"
-    start: int
+    start: int  # when its request reached the machine
     duration: int
     status: int  # 0 when the application never gave one
     size: int
@@ -38,6 +39,25 @@ class Unit(NamedTuple):
     stream: bool = False  # long-lived, or a heartbeat: nobody waits for its end
     kind: str = HTTP
     split: Split | None = None
+    delay: int = 0  # from its start until the program began on it
+    entry: Queue | None = None  # the queue that it came through, whether or not it had to wait
+    waits: tuple[tuple[Queue, int], ...] = ()  # how long it was in each queue, before it began and after
+
+    @property
+    def begun(self) -> int:
+        return self.start + self.delay
+
+    @property
+    def end(self) -> int:
+        return self.start + self.duration
+
+    @property
+    def queued(self) -> int:
+        """A part of its wait."""
+        return sum(time for _, time in self.waits) if self.waits else 0
+
+    def wait_in(self, queue: Queue) -> int:
+        return next((time for other, time in self.waits if other == queue), 0)
 
     @property
     def failed(self) -> bool:
@@ -54,12 +74,13 @@ class Unit(NamedTuple):
 
 
 _NO_SPLIT = (0,) * len(Split._fields)
-_WIDTH = 5 + len(_NO_SPLIT)
+_OUTCOME = slice(Unit._fields.index("raised"), Unit._fields.index("split"))
+_WIDTH = 7 + len(_NO_SPLIT)
 _PER_BLOCK = 4096
 
 
 class Units(Sequence[Unit]):
-    """A list that packs each unit into 80 bytes, a sixth of its size as objects: a run can have millions."""
+    """A list that packs each unit into 96 bytes, a sixth of its size as objects: a run can have millions."""
 
     def __init__(self, units: Iterable[Unit] = ()) -> None:
         # In blocks, as one array would need twice its size whenever growing moved it.
@@ -67,30 +88,38 @@ class Units(Sequence[Unit]):
         self._length = 0
         self._shapes: list[tuple[Any, ...]] = []  # what many units have in common
         self._shape_numbers: dict[tuple[Any, ...], int] = {}
+        self._queue_times = array("q")
         self.samples: list[Unit] = []  # the first of each shape
         self.extend(units)
 
     def append(self, unit: Unit) -> None:
-        shape = (unit.process, unit.thread, unit.route, unit.status, unit[8:-1], unit.split is not None)
+        queues, times = zip(*unit.waits, strict=True) if unit.waits else ((), ())
+        outcome = (unit.status, unit[_OUTCOME], unit.split is not None)
+        shape = (unit.process, unit.thread, unit.route, *outcome, unit.entry, queues)
         number = self._shape_numbers.setdefault(shape, len(self._shapes))
         if number == len(self._shapes):
             self._shapes.append(shape)
             self.samples.append(unit)
         if not self._length % _PER_BLOCK:
             self._blocks.append(array("q"))
-        self._blocks[-1].extend(
-            (number, unit.thread_id, unit.start, unit.duration, unit.size, *(unit.split or _NO_SPLIT))
-        )
+        figures = (unit.thread_id, unit.start, unit.duration, unit.size, unit.delay, len(self._queue_times))
+        self._blocks[-1].extend((number, *figures, *(unit.split or _NO_SPLIT)))
+        self._queue_times.extend(times)
         self._length += 1
 
     def extend(self, units: Iterable[Unit]) -> None:
         for unit in units:
             self.append(unit)
 
-    def _unpacked(self, shape: int, thread_id: int, start: int, duration: int, size: int, *split: int) -> Unit:
-        process, thread, route, status, rest, has_split = self._shapes[shape]
+    def _unpacked(
+        self, shape: int, thread_id: int, start: int, duration: int, size: int, delay: int, place: int, *split: int
+    ) -> Unit:
+        process, thread, route, status, rest, has_split, entry, queues = self._shapes[shape]
+        waits = tuple(zip(queues, self._queue_times[place : place + len(queues)], strict=True)) if queues else ()
         known = Split._make(split) if has_split else None
-        return Unit._make((process, thread_id, thread, route, start, duration, status, size, *rest, known))
+        return Unit._make(
+            (process, thread_id, thread, route, start, duration, status, size, *rest, known, delay, entry, waits)
+        )
 
     def __len__(self) -> int:
         return self._length

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tbprof import model
 from tbprof.model import Event, Function, Label, Listing, Note, Peer, Process, Profile, Units
-from tbprof.recording import evidence, held_memory, version_1, writer
+from tbprof.recording import evidence, held_memory, queues, version_1, writer
 from tbprof.recording.call_graph import add_call_graph
 from tbprof.recording.paths import Shortener
 from tbprof.recording.records import DamagedError, Record, read_records
@@ -196,4 +196,6 @@ class ProcessFile:
         profile.kept_units += evidence.kept_units(self._records["kept_units"], self.tree, label_of, self._origin)
         profile.stalls += evidence.stalls(self._rows("stalls"), self.tree, process.pid, self._origin)
         profile.gil_waits += evidence.gil_waits(self._rows("gil_holders"), label_of)
+        stacks = self._records["holder_stack"]
+        profile.holds += queues.holds(self._rows("holders"), stacks, self._timeline.queues, process.pid, shortener)
         profile.queries += evidence.queries(self._records["queries"], process.pid, shortener)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from operator import attrgetter
 
-from tbprof.model import HTTP, Event, Resident, Split, Unit, Units
+from tbprof.model import HTTP, Event, Queue, Resident, Split, Unit, Units
 from tbprof.recording.records import Record
 
 # A unit's flags, in the order of its fields: raised, empty, unfinished, interrupted, stream.
@@ -21,6 +21,18 @@ def _outcome(flags: int) -> tuple[bool, ...]:
     return tuple(bool(flags & flag) for flag in _FLAGS)
 
 
+def _within(waits: list[tuple[Queue, int]], most: int) -> tuple[tuple[Queue, int], ...]:
+    """One of a unit's threads can stand in a queue while another works, and such a moment counts as work."""
+    if not waits:
+        return ()
+    times: dict[Queue, int] = {}
+    for queue, time in waits:
+        if time > 0:
+            times[queue] = times.get(queue, 0) + time
+    total = sum(times.values())
+    return tuple((queue, time if total <= most else time * most // total) for queue, time in times.items())
+
+
 class Timeline:
     def __init__(self, pid: int, origin: int, units: Units) -> None:
         self._pid, self._origin, self._units = pid, origin, units
@@ -30,10 +42,12 @@ class Timeline:
         self._collections: list[Event] = []
         self.collections_left_out = 0
         self.resident: list[Resident] = []
+        self.queues: dict[int, Queue] = {}
         self.threads: Counter[str] = Counter()
         self.thread_roles: dict[int, str] = {}
         self.readers: dict[str, Callable[[Record], None]] = {
             "requests": self._add_units,
+            "queue": self._add_queue,
             "events": self._add_events,
             "threads": self._add_threads,
             "resident": self._add_resident,
@@ -43,13 +57,21 @@ class Timeline:
         if "unit" in activity:
             self._kinds[activity["route"]] = activity["unit"]
 
+    def _add_queue(self, record: Record) -> None:
+        self.queues[record["number"]] = Queue._make(record[name] for name in Queue._fields)
+
     def _add_units(self, record: Record) -> None:
         names = record.get("columns", [])
         places = [names.index(name) for name in Split._fields] if set(Split._fields) <= set(names) else None
+        queues = [(queue, names.index(name)) for n, queue in self.queues.items() if (name := f"queue {n}") in names]
+        arrival = (names.index("delay"), names.index("entry")) if {"delay", "entry"} <= set(names) else None
         for thread_id, role, route, start, duration, status, size, flags, *figures in record["rows"]:
             split = Split._make([max(figures[place], 0) for place in places]) if places else None
             facts = (self._pid, thread_id, role, route, start - self._origin, duration, status, size)
-            self._units.append(Unit._make((*facts, *_outcome(flags), self._kinds.get(route, HTTP), split)))
+            delay, entry = (figures[arrival[0]], self.queues.get(figures[arrival[1]])) if arrival else (0, None)
+            waits = _within([(queue, figures[place]) for queue, place in queues], split.wait if split else duration)
+            queueing = (min(max(delay, 0), duration), entry, waits)
+            self._units.append(Unit._make((*facts, *_outcome(flags), self._kinds.get(route, HTTP), split, *queueing)))
 
     def _add_events(self, record: Record) -> None:
         shared = self._shared

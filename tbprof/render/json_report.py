@@ -77,6 +77,7 @@ def _route(row: RouteRow) -> dict[str, Any]:
         "bytes": row.size,
         "total": _seconds(row.total),
         **{name: _seconds(getattr(row.split, part, None)) for part, name in _SPLIT_KEYS.items()},
+        "queue": _seconds(row.queued),
         "first": _seconds(row.first),
         **{
             name: _seconds(row.percentile(rank)) for name, rank in (("p50", 50), ("p95", 95), ("p99", 99), ("max", 100))
@@ -96,6 +97,7 @@ def finding_as_json(finding: Finding) -> dict[str, Any]:
         "seconds": _seconds(finding.time),
         "bytes": finding.size or None,
         "text": finding.text,
+        "holder": finding.holder or None,
         "statement": finding.statement or None,
     }
 

@@ -45,8 +45,8 @@ def _recording_again(profile: Profile, finding: Finding) -> list[str] | None:
 
 def _views(profile: Profile, finding: Finding) -> Iterator[list[str]]:
     """The options of `report`, the best first."""
-    # The cause of a wait for the GIL is another route's, or no route's.
-    scopes = [["--route", finding.route], []] if finding.route and finding.kind != "gil" else [[]]
+    # The cause of a wait for the GIL, or in a queue, is another route's or no route's.
+    scopes = [["--route", finding.route], []] if finding.route and finding.kind not in ("gil", "queue") else [[]]
     if finding.kind in ("outlier", "first-call") and finding.route:
         yield scopes[0]
     if function := finding.function:
@@ -69,6 +69,8 @@ def _top_finding(analysis: Analysis) -> Finding:
 
 
 def _commands(analysis: Analysis) -> list[str]:
+    if analysis.profile.overload and analysis.profile.overload.is_severe and analysis.profile.again:
+        return list(filter(str.isprintable, [shlex.join(["tbprof", "sample", *analysis.profile.again])]))
     if not analysis.findings:
         return []
     profile, finding = analysis.profile, _top_finding(analysis)

@@ -5,6 +5,7 @@
 #include "shims/audit.h"
 #include "shims/line_relay.h"
 #include "shims/main_thread.h"
+#include "shims/tracebacks.h"
 #include "shims/untraced.h"
 #include "tracer/source.h"
 #include "yappi/link.h"
@@ -22,6 +23,7 @@ static int (*const PARTS[])(PyObject *module) = {
 static PyMethodDef methods[] = {
     {"note_arrivals", note_arrivals, METH_VARARGS, "note_arrivals(number): call once Python handles this signal."},
     {"arrived_signal", arrived_signal, METH_NOARGS, "The last noted signal to reach this process, or 0."},
+    {"hide_frame", hide_frame, METH_NOARGS, "Take the calling frame out of the traceback of what it is handling."},
     {"relay_audit", relay_audit, METH_VARARGS, "relay_audit(hook, traced, event, arguments): call the audit hook."},
     {NULL, NULL, 0, NULL},
 };

@@ -7,12 +7,13 @@ from typing import Any
 
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import http, unit, websocket
+from tbprof.agent.work import arrivals, http, queues, unit, websocket
 
 INTEGRATION = Integration("aiohttp", tested="3.14")
 
 _exchanges: dict[int, http.Exchange] = {}  # by the id of the request, which is a mapping
 _id = partial(id)
+_SERVER = arrivals.Server(queues.LOOP, lambda request, _: arrivals.descriptor_of_transport(request.transport))
 
 
 def _begin(request: Any) -> tuple[http.Exchange, http.Exchange | websocket.Conversation]:
@@ -20,7 +21,9 @@ def _begin(request: Any) -> tuple[http.Exchange, http.Exchange | websocket.Conve
     upgrading = headers.get("Upgrade", "").lower() == "websocket"
     exchange = http.Exchange(http.begin(request.method, request.path, http.PROBE_HEADER in headers))
     _exchanges[id(request)] = exchange
-    return exchange, websocket.Conversation(exchange) if upgrading else exchange
+    descriptor = arrivals.find_descriptor(_SERVER, request, None)
+    arrivals.note(exchange.request, _SERVER, descriptor)
+    return exchange, websocket.Conversation(exchange, descriptor) if upgrading else exchange
 
 
 def _read_answer(exchange: http.Exchange, response: Any) -> None:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces, route_application
-from tbprof.agent.work import handoff, wsgi
+from tbprof.agent.work import handoff, queues, wsgi
+from tbprof.agent.work.arrivals import Server
 
 INTEGRATION = Integration("Eventlet", tested="0.41")
+
+_SERVER = Server(queues.LOOP, lambda environ, start_response: environ["eventlet.input"].get_socket().fileno())
 
 
 @INTEGRATION.on_import("eventlet.wsgi")
 def _server(module: Any) -> None:
-    route_application(module.HttpProtocol, "application", ("eventlet.wsgi",), wsgi.serve)
+    route_application(module.HttpProtocol, "application", ("eventlet.wsgi",), partial(wsgi.serve, server=_SERVER))
 
 
 @INTEGRATION.on_import("eventlet.greenthread")

@@ -7,14 +7,17 @@ from typing import Any
 
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import route_application
-from tbprof.agent.work import handoff, wsgi
+from tbprof.agent.work import handoff, queues, wsgi
+from tbprof.agent.work.arrivals import Server
 
 INTEGRATION = Integration("gevent", tested="26.9")
+
+_SERVER = Server(queues.LOOP, lambda environ, start_response: start_response.__self__.socket.fileno())
 
 
 @INTEGRATION.on_import("gevent.pywsgi")
 def _server(module: Any) -> None:
-    route_application(module.WSGIHandler, "application", ("gevent.pywsgi",), wsgi.serve)
+    route_application(module.WSGIHandler, "application", ("gevent.pywsgi",), partial(wsgi.serve, server=_SERVER))
 
 
 @INTEGRATION.on_import("gevent.greenlet")

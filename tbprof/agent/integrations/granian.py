@@ -8,9 +8,14 @@ from typing import Any
 
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import asgi, wsgi
+from tbprof.agent.work import arrivals, asgi, queues, wsgi
+from tbprof.agent.work.queues import Queue
 
 INTEGRATION = Integration("Granian", tested="2.8")
+
+_WSGI_SERVER = arrivals.ANY_WSGI._replace(
+    queue=Queue(queues.RUNNING_UNITS, "one of Granian's threads", "thread", setting="--blocking-threads")
+)
 
 
 def _hook(module: Any, serve: Callable[..., Any]) -> None:
@@ -21,6 +26,11 @@ def _hook(module: Any, serve: Callable[..., Any]) -> None:
         return original(partial(serve, callback), *args, **keywords)
 
 
+@INTEGRATION.on_import("granian._granian")
+def _connections(module: Any) -> None:
+    arrivals.watch_library(module.ASGIWorker)
+
+
 @INTEGRATION.on_import("granian.asgi")
 def _asgi(module: Any) -> None:
     _hook(module, asgi.serve)
@@ -28,4 +38,4 @@ def _asgi(module: Any) -> None:
 
 @INTEGRATION.on_import("granian.wsgi")
 def _wsgi(module: Any) -> None:
-    _hook(module, partial(wsgi.serve, in_server=False))
+    _hook(module, partial(wsgi.serve, in_server=False, server=_WSGI_SERVER))

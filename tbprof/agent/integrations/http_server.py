@@ -12,12 +12,13 @@ from typing import Any
 
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import Moved, assign, replace_function
-from tbprof.agent.work import http, unit
+from tbprof.agent.work import arrivals, http, unit
 
 INTEGRATION = Integration("http.server", tested="of Python 3.10 to 3.15")
 
 _METHODS = tuple(f"do_{method}" for method in ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
 _drop = partial(dict.pop)
+_SERVER = arrivals.Server(None, lambda handler, _: handler.connection.fileno())
 
 
 def _read_output(exchange: http.Exchange, data: Any) -> None:
@@ -42,6 +43,7 @@ def _begin(handler: Any) -> tuple[http.Exchange, dict[str, Any]] | None:
     path = http.unquote(handler.path.partition("?")[0])
     probe = http.PROBE_HEADER in handler.headers
     exchange = http.Exchange(http.begin(handler.command, path, probe, application=type(handler)))
+    arrivals.note(exchange.request, _SERVER, arrivals.find_descriptor(_SERVER, handler, None))
     output["write"] = partial(_write, exchange, handler.wfile.write)
     return exchange, output
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import cache, partial
 
 from tbprof.agent import imports
 from tbprof.agent.integrations import loading
@@ -37,6 +37,7 @@ INTEGRATIONS = {
     "futures": "concurrent.futures",
     "multiprocessing": "multiprocessing",
     "queue": "queue",
+    "threading": "threading",
     # Dashboards
     "bokeh": "bokeh",
     "dash": "dash",
@@ -59,6 +60,10 @@ INTEGRATIONS = {
 }
 
 
+# One file serves several libraries here.
+_WITH_CONNECTION_POOLS = ("asyncpg.pool", "httpcore", "httpcore2", "psycopg_pool", "sqlalchemy.pool.impl", "urllib3")
+
+
 def _install(name: str, labelled: bool, library: object) -> None:
     loading.load(f"tbprof.agent.integrations.{name}").INTEGRATION.install(labelled)
 
@@ -67,5 +72,8 @@ def install(labelled: bool) -> None:
     """Without `labelled`, no units are made, and only the hooks that mark milestones go in."""
     for name, module in INTEGRATIONS.items():
         imports.when_imported(module, partial(_install, name, labelled))
+    install_pools = cache(partial(_install, "connection_pools", labelled, None))
+    for module in _WITH_CONNECTION_POOLS:
+        imports.when_imported(module, lambda library: install_pools())
     if labelled:
         handoff.watch_threads()

@@ -9,7 +9,7 @@ from typing import Any
 from tbprof.agent import quiet
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces, route_application
-from tbprof.agent.work import http, path_words, unit, websocket, wsgi
+from tbprof.agent.work import arrivals, http, path_words, queues, unit, websocket, wsgi
 from tbprof.agent.work.route_names import from_pattern
 from tbprof.recording.writer import INTERRUPTED, RAISED
 
@@ -17,6 +17,7 @@ INTEGRATION = Integration("Tornado", tested="6.6")
 
 _exchanges: dict[object, http.Exchange] = {}  # by connection, of which Tornado makes one for each request
 _forget = partial(_exchanges.pop)
+_SERVER = arrivals.Server(queues.LOOP, lambda connection, _: connection.stream.socket.fileno())
 
 
 def _pattern(router: Any, handler_class: type, path: str) -> str | None:
@@ -37,7 +38,9 @@ def _begin(handler: Any) -> tuple[object, http.Exchange | websocket.Conversation
     upgrading = headers.get("Upgrade", "").lower() == "websocket"
     running = http.begin(request.method, http.unquote(request.path), http.PROBE_HEADER in headers, rule=rule)
     exchange = _exchanges[connection] = http.Exchange(running)
-    return connection, websocket.Conversation(exchange) if upgrading else exchange
+    descriptor = arrivals.find_descriptor(_SERVER, connection, None)
+    arrivals.note(running, _SERVER, descriptor)
+    return connection, websocket.Conversation(exchange, descriptor) if upgrading else exchange
 
 
 def _learn_prefix(handler: Any) -> None:

@@ -8,8 +8,11 @@ from typing import Any
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
 from tbprof.agent.work import wsgi
+from tbprof.agent.work.arrivals import Server
 
 INTEGRATION = Integration("wsgiref", tested="of Python 3.10 to 3.15")
+
+_SERVER = Server(None, lambda environ, start_response: start_response.__self__.request_handler.connection.fileno())
 
 
 @INTEGRATION.on_import("wsgiref.handlers")
@@ -18,4 +21,4 @@ def _handlers(module: Any) -> None:
 
     @replaces(module.BaseHandler, "run")
     def run(self: Any, application: Any) -> Any:
-        return original(self, partial(wsgi.serve, application))
+        return original(self, partial(wsgi.serve, application, server=_SERVER))

@@ -9,7 +9,8 @@ from typing import Any
 
 from tbprof.agent import labels, quiet
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import http, path_words, unit, websocket
+from tbprof.agent.work import arrivals, http, path_words, unit, websocket
+from tbprof.agent.work.arrivals import ANY_ASGI, Server
 
 Message = dict[str, Any]
 Application = Callable[[Message, Any, Any], Awaitable[Any]]
@@ -26,12 +27,14 @@ def _count_file(exchange: http.Exchange, message: Message) -> None:
 
 
 @labels.untraced
-def _begin(application: Application, scope: Message) -> http.Exchange:
+def _begin(application: Application, scope: Message, receive: Any, server: Server) -> http.Exchange:
     probe = False
     for name, _ in scope["headers"] if "headers" in scope else ():  # noqa: SIM401
         if name == _PROBE_NAME:
             probe = True
-    return http.Exchange(http.begin(scope["method"], scope["path"], probe, application=application))
+    request = http.begin(scope["method"], scope["path"], probe, application=application)
+    arrivals.note(request, server, arrivals.find_descriptor(server, scope, receive))
+    return http.Exchange(request)
 
 
 @labels.untraced
@@ -49,8 +52,8 @@ def _note(exchange: http.Exchange, message: Message) -> bool:
     return False
 
 
-async def _serve_http(application: Application, scope: Message, receive: Any, send: Any) -> Any:
-    exchange, flags = _begin(application, scope), 0
+async def _serve_http(application: Application, scope: Message, receive: Any, send: Any, server: Server) -> Any:
+    exchange, flags = _begin(application, scope, receive, server), 0
 
     async def counting_send(message: Message) -> Any:
         last = _note(exchange, message)
@@ -69,9 +72,11 @@ async def _serve_http(application: Application, scope: Message, receive: Any, se
             exchange.end(flags)
 
 
-async def _serve_websocket(application: Application, scope: Message, receive: Any, send: Any) -> Any:
+async def _serve_websocket(application: Application, scope: Message, receive: Any, send: Any, server: Server) -> Any:
     handshake = http.Exchange(http.begin("GET", scope["path"], application=application))
-    conversation = websocket.Conversation(handshake)
+    descriptor = labels.untraced(arrivals.find_descriptor)(server, scope, receive)
+    labels.untraced(arrivals.note)(handshake.request, server, descriptor)
+    conversation = websocket.Conversation(handshake, descriptor)
 
     async def watching_receive() -> Message:
         conversation.listen()
@@ -94,11 +99,13 @@ async def _serve_websocket(application: Application, scope: Message, receive: An
     return await conversation.served(application(scope, watching_receive, watching_send))
 
 
-def serve(application: Application, scope: Message, receive: Any, send: Any) -> Awaitable[Any]:
+def serve(
+    application: Application, scope: Message, receive: Any, send: Any, server: Server = ANY_ASGI
+) -> Awaitable[Any]:
     if scope["type"] == "http":
-        return _serve_http(application, scope, receive, send)
+        return _serve_http(application, scope, receive, send, server)
     if scope["type"] == "websocket":
-        return _serve_websocket(application, scope, receive, send)
+        return _serve_websocket(application, scope, receive, send, server)
     return application(scope, receive, send)
 
 

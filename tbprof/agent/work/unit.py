@@ -9,20 +9,29 @@ from collections.abc import Awaitable, Callable, Generator
 from contextvars import Context, ContextVar, Token
 from functools import partial
 from types import CoroutineType, coroutine
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from tbprof.agent import accounts, journal, labels, quiet, threads
 from tbprof.agent.work import routes
+from tbprof.agent.work.queues import Queue, compiled
 from tbprof.agent.work.routes import Route
 from tbprof.recording.writer import INTERRUPTED, LONG_LIVED, RAISED, UNFINISHED
 
 T = TypeVar("T")
 Entry = tuple[Token[Any], Token[Any]]
 
-_variable: ContextVar[Unit | None] = ContextVar("tbprof.unit", default=None)
-_latest, _set, _reset = partial(_variable.get), partial(_variable.set), partial(_variable.reset)
+variable: ContextVar[Unit | None] = ContextVar("tbprof.unit", default=None)
+_latest, _set, _reset = partial(variable.get), partial(variable.set), partial(variable.reset)
 _in_flight: dict[Unit, bool] = {}
 _claim, _take, _read = partial(_in_flight.pop), partial(list.pop), partial(Context.get)
+_claim_turn = partial(compiled.claim_turn)
+
+
+class Arrival(NamedTuple):
+    """When a unit's request reached the machine, and how long it has waited in each queue."""
+
+    moment: int
+    waits: dict[Queue, int]
 
 
 class Unit:
@@ -30,7 +39,8 @@ class Unit:
 
     __slots__ = (
         "_earlier", "_holders", "_role", "_states", "_thread",
-        "account", "flags", "method", "path", "rank", "route", "size", "start", "status",
+        "account", "begun", "busy_until", "entry", "flags", "job_thread", "method", "path", "queued", "rank", "route",
+        "size", "start", "status", "waits",
     )  # fmt: skip
 
     def __init__(self, route: Route, rank: int, method: str = "") -> None:
@@ -43,7 +53,11 @@ class Unit:
         self._earlier: tuple[Route, ...] = ()
         self._states: dict[Callable[[Unit, Any], None], Any] | None = None
         self._thread, self._role = threads.identity()
-        self.start = quiet.now()
+        self.start = self.begun = self.busy_until = quiet.now()  # the start moves back, to its arrival
+        self.entry: Queue | None = None  # the queue whose worker or slot it holds for as long as it runs
+        self.waits: dict[Queue, int] = {}
+        self.queued = 0  # of those waits, what came after it had begun
+        self.job_thread = 0  # the thread of a pool that is working for it just now
         if route is routes.UNRECORDED:
             self.account: object = labels.PROFILER
         else:
@@ -94,6 +108,39 @@ class Unit:
             if self.account is not before and _latest() is self:
                 labels.enter(self.account)  # whoever entered the unit takes this off too
 
+    def arrived(self, moment: int, queue: Queue | None) -> None:
+        """Move the start back to `moment`. The time between was spent in `queue`, or in none.
+
+        For several stages, call this for the latest first. Call it untraced, or under PROFILER.
+        """
+        self.entry = self.entry or queue
+        if moment < self.start:
+            if queue is not None:
+                self.waits[queue] = self.waits.get(queue, 0) + self.start - moment
+            self.start = moment
+
+    def hand_arrival_on(self) -> Arrival:
+        """For a unit that only passes an event on. It gives up its wait to arrive, so that this is counted once."""
+        arrival = Arrival(self.start, self.waits if not self.queued else {})
+        if not self.queued:
+            self.waits = {}
+            self.start = self.begun
+        return arrival
+
+    def inherit(self, arrival: Arrival) -> None:
+        """Begin where another unit did. First say, through `arrived`, what was waited for since that one began."""
+        if arrival.moment < self.start:
+            self.start = arrival.moment
+            for queue, time in arrival.waits.items():
+                self.waits[queue] = self.waits.get(queue, 0) + time
+
+    def waited(self, queue: Queue, start: int, end: int, time: int) -> None:
+        """Since it began, it has spent `time` in `queue`, between those two moments. Call it untraced."""
+        if time > 0 and self._holders:
+            self.waits[queue] = self.waits.get(queue, 0) + time
+            self.queued += time
+            accounts.note_queue(self.account, start, end)
+
     def state(self, at_end: Callable[[Unit, T], None], make: Callable[[], T]) -> T:
         """What another module keeps on this unit. `at_end` is its key, and is given it at the end, under PROFILER."""
         if self._states is None:
@@ -121,10 +168,11 @@ class Unit:
         duration = quiet.now() - self.start
         if not _claim(self, False):
             return
-        split = accounts.end(self.account, self.start, duration)
+        delay = self.begun - self.start
+        split = accounts.end(self.account, self.start, duration, delay)
         name = self.route.route
         row = (self._thread, self._role, name, self.start, duration, self.status, self.size, self.flags)
-        journal.add_request(row + split)
+        journal.add_request((row, split, delay, self.entry, self.waits))
         for route in (*self._earlier, self.route):
             if name not in route.served_routes:
                 route.note_served(name)
@@ -148,6 +196,7 @@ class Pause(Unit):
 
     def __init__(self, route: Route) -> None:
         self.route, self.account, self.flags, self._holders = route, labels.BASE, 0, 0
+        self.busy_until = 0
 
 
 IDLE = Pause(routes.UNRECORDED)
@@ -165,6 +214,7 @@ def stepped(awaitable: Awaitable[T], running: list[Unit]) -> Generator[Any, Any,
     value = None
     while True:
         unit = running[0]
+        _claim_turn(unit)
         outer, token = _set(unit), labels.enter(unit.account)
         try:
             # In a list, to be given away: a variable would keep the future and its result through the next step.
@@ -197,7 +247,7 @@ def current() -> Unit | None:
 
 
 def of_context(context: Context) -> Unit | None:
-    unit: Unit | None = _read(context, _variable)
+    unit: Unit | None = _read(context, variable)
     return unit if unit is not None and unit._holders else None
 
 

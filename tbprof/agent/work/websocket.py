@@ -7,14 +7,17 @@ from contextvars import ContextVar
 from functools import partial
 from typing import TypeVar
 
-from tbprof.agent import quiet
-from tbprof.agent.work import http, routes, unit
+from tbprof.agent import labels, quiet
+from tbprof.agent.work import http, queues, routes, unit
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import INTERRUPTED, LONG_LIVED
 
 T = TypeVar("T")
 
 SWITCHING_PROTOCOLS = 101
+_EARLIER_MESSAGES = queues.Queue(
+    queues.RUNNING_UNITS, "its WebSocket, which handles one message at a time", "message", 1
+)
 
 _variable: ContextVar[Conversation | None] = ContextVar("tbprof.conversation", default=None)
 current = partial(_variable.get)
@@ -24,8 +27,10 @@ _set, _without_prefix, _encode = partial(_variable.set), partial(str.removeprefi
 class Conversation:
     """Where the program asks for each message, a message's work lasts until it asks for the next."""
 
-    def __init__(self, handshake: http.Exchange) -> None:
+    def __init__(self, handshake: http.Exchange, descriptor: int) -> None:
         self.handshake = handshake
+        self._descriptor = descriptor
+        self._free_since = 0  # when the latest message ended
         self._running = [handshake.request]
         self._between: Unit | None = None
         self._message: Unit | None = None
@@ -59,7 +64,19 @@ class Conversation:
         """For a server that calls the program with each message. The caller finishes the unit."""
         self.accept()
         assert self._between is not None
-        return Unit(self._between.route, self.handshake.request.rank, http.WEBSOCKET)
+        return self._from_its_arrival(Unit(self._between.route, self.handshake.request.rank, http.WEBSOCKET))
+
+    @labels.untraced_method
+    def _from_its_arrival(self, message: Unit) -> Unit:
+        moment = queues.compiled.arrival(self._descriptor) or message.start
+        message.entry = _EARLIER_MESSAGES
+        message.arrived(max(moment, self._free_since), queues.LOOP)
+        message.arrived(moment, _EARLIER_MESSAGES)
+        message.state(self._note_end, bool)
+        return message
+
+    def _note_end(self, message: Unit, _: bool) -> None:
+        self._free_since = quiet.now()
 
     def received(self) -> None:
         self.listen()

@@ -11,7 +11,8 @@ from typing import Any
 
 from tbprof.agent import labels, quiet
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import http, path_words, unit
+from tbprof.agent.work import arrivals, http, path_words, unit
+from tbprof.agent.work.arrivals import ANY_WSGI, Server
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import LONG_LIVED
 
@@ -165,10 +166,13 @@ def _watch_file(exchange: _Exchange, wrapper: Any) -> None:
 
 
 @labels.untraced
-def _begin(application: Application, environ: Environ, start_response: Any, in_server: bool) -> _Exchange:
+def _begin(
+    application: Application, environ: Environ, start_response: Any, in_server: bool, server: Server
+) -> _Exchange:
     path = quiet.lookup(environ, "SCRIPT_NAME", "") + quiet.lookup(environ, "PATH_INFO", "")
     method = quiet.lookup(environ, "REQUEST_METHOD", "GET")
     request = http.begin(method, path, _PROBE_KEY in environ, latin1=True, application=application)
+    arrivals.note(request, server, arrivals.find_descriptor(server, environ, start_response))
     if "HTTP_SEC_WEBSOCKET_KEY" in environ:  # WSGI knows no messages: the request lasts as long as the socket
         request.flags |= LONG_LIVED
     if not in_server:
@@ -180,9 +184,11 @@ def _begin(application: Application, environ: Environ, start_response: Any, in_s
     return exchange
 
 
-def serve(application: Application, environ: Environ, start_response: Any, in_server: bool = True) -> Any:
+def serve(
+    application: Application, environ: Environ, start_response: Any, in_server: bool = True, server: Server = ANY_WSGI
+) -> Any:
     """`in_server` promises that this thread sends the whole body and then closes it, and takes any iterable for it."""
-    exchange = _begin(application, environ, start_response, in_server)
+    exchange = _begin(application, environ, start_response, in_server, server)
     try:
         if exchange.run is None:
             body = application(environ, exchange.start_response)

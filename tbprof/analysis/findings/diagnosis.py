@@ -5,7 +5,18 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from tbprof import model
-from tbprof.analysis.findings import blocked_loop, first_call, gc, gil, hot, memory, outlier, repeated_query, wait
+from tbprof.analysis.findings import (
+    blocked_loop,
+    first_call,
+    gc,
+    gil,
+    hot,
+    memory,
+    outlier,
+    queue,
+    repeated_query,
+    wait,
+)
 from tbprof.analysis.findings.evidence import NOTICEABLE, Evidence, Scope
 from tbprof.analysis.findings.finding import Finding
 
@@ -51,7 +62,7 @@ def _unexplained(general: Iterable[Finding], faults: Sequence[Finding]) -> list[
     """A fault that accounts for most of a function's time says it better, and one cause is one finding."""
     explained: Counter[tuple[str, ...]] = Counter()
     for fault in faults:
-        explained[_subject(fault)] += fault.time
+        explained[_subject(fault._replace(route=fault.holder or fault.route))] += fault.time
     return [finding for finding in general if 2 * explained[_subject(finding)] < finding.time]
 
 
@@ -97,14 +108,14 @@ def diagnose(evidence: Evidence) -> Diagnosis:
     if evidence.whole.holdings:
         return Diagnosis(memory.in_holdings(evidence), [])
     routes = [row for row in evidence.routes if not row.is_stream]
-    faults = [finding for detect in DETECTORS for finding in detect(evidence)]
+    faults = queue.with_queues(evidence, [finding for detect in DETECTORS for finding in detect(evidence)])
     explained = frozenset().union(*(fault.paths for fault in faults))
     scopes = map(evidence.of_route, routes[:_ROUTES_EXPLAINED])
     rest = (scope._replace(pieces=[p for p in scope.pieces if p.path not in explained]) for scope in scopes)
     in_units = _where_time_goes(evidence, rest)
     outside = _outside_units(evidence)
     general = in_units + _waited_for(evidence, in_units + faults, outside)
-    general = _unexplained(general, [fault for fault in faults if not fault.paths])
+    general = _unexplained(general, [fault for fault in faults if fault.holder or not fault.paths])
     findings = _worth_a_place(evidence, general, faults)
     others = [finding for finding in outside if evidence.blames_user(finding) and finding not in findings]
     if not any(map(evidence.blames_user, findings + others)):

@@ -74,7 +74,11 @@ class Evidence:
                 whole, weight = sum(piece.time for piece in pieces), 1.0
             else:
                 # A sampler misses what a coroutine awaits. Threads that work side by side can exceed the latency.
-                whole = max(own[self.measure], row.waited if self.profile.sample_interval else 0)
+                whole = own[self.measure]
+                if self.knows_waits and row.split:
+                    # The stacks lack the wait to begin, and still have the queueing that tracing caused.
+                    whole += row.queued + row.split.gil - own["queue"] - own["gil"]
+                whole = max(whole, row.waited if self.profile.sample_interval else 0)
                 weight = min(row.waited / whole, 1) if whole else 0
                 if self.knows_waits and (share := self._busy_shares.get(row.name, 1)) < _APART:
                     weight, side_by_side = weight * share, round(row.waited * share)
@@ -131,10 +135,12 @@ class Evidence:
     def causes(self, scope: Scope, pieces: Sequence[Piece]) -> list[Cause]:
         """The functions that have a large share of the scope among these pieces."""
         users = [piece for piece in pieces if self.paths.user_trails[piece.path]]
-        found = blame.causes(self.paths, pieces, _LARGE_SHARE * scope.whole)
+        # A queue has a finding of its own, and must not hide what the route does when its turn comes.
+        whole = scope.whole - (scope.row.queued if scope.row and self.knows_waits and not scope.row.is_stream else 0)
+        found = blame.causes(self.paths, pieces, _LARGE_SHARE * whole)
         if not any(self.paths.is_user_code(cause.function) for cause in found):
             # The user can change only their own code, so its costliest part is named even where it is smaller.
-            found += blame.causes(self.paths, users, _SMALL_SHARE * scope.whole, libraries=False)[:1]
+            found += blame.causes(self.paths, users, _SMALL_SHARE * whole, libraries=False)[:1]
         return found
 
     def blames_user(self, finding: Finding) -> bool:

@@ -21,7 +21,7 @@ class Seen(NamedTuple):
     """A unit, with its breakdown if that was kept."""
 
     unit: Unit
-    time: int  # without the GIL, the collector, and other units' stalls
+    time: int  # without queues, the GIL, the collector, and other units' stalls
     cold: bool  # it began before any of its route had ended in its process
     pieces: list[Piece]
 
@@ -73,14 +73,14 @@ class Comparer:
 
     def _seen(self, unit: Unit) -> Seen:
         first, kept = self._firsts[unit.process, unit.route], self._kept.get((unit.process, unit.route, unit.start))
-        time = unit.waited - (unit.split.gil + unit.split.gc if unit.split else 0)
-        cold = unit.start < first.start + first.duration
+        time = unit.waited - unit.queued - (unit.split.gil + unit.split.gc if unit.split else 0)
+        cold = unit.begun < first.end
         stalls = (stall for stall in self._stalls.during(unit) if stall.thread_id == unit.thread_id)
-        stalled = sum(interference.overlap(unit, stall) for stall in stalls)
+        stalled = max(sum(interference.overlap(unit, stall) for stall in stalls) - unit.queued, 0)
         if kept is None:
             return Seen(unit, max(time - stalled, 0), cold, [])
         # The stalls that it did not run itself, it spent awaiting.
-        awaited = sum(own["awaiting"] for own in kept.own.values())
+        awaited = sum(max(own["awaiting"] - own["queue"], 0) for own in kept.own.values())
         stalled = min(max(stalled - (time - awaited), 0), awaited)
         return Seen(unit, time - stalled, cold, list(self._pieces(kept, 1 - stalled / max(awaited, 1))))
 

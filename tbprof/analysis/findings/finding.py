@@ -19,6 +19,7 @@ class Finding(NamedTuple):
     statement: str = ""
     unit: Unit | None = None  # its best example
     moment: tuple[int, int] | None = None  # the start and the length of its worst instance
+    holder: str = ""  # of what was waited for: a route, or "thread NAME"
     size: int = 0  # bytes at stake, which rank findings that cost no time
     command: tuple[str, ...] = ()  # the recording command that looks closer, if it is not `lines`: ("memory",)
     paths: frozenset[int] = frozenset()  # the stacks whose whole time it explains, which `hot` and `wait` leave out

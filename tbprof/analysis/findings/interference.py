@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from tbprof.analysis.findings.evidence import Evidence
 from tbprof.analysis.paths import Paths
+from tbprof.analysis.routes import route_rows
 from tbprof.model import Event, Stall, Unit
 
 Span = TypeVar("Span", Event, Stall)
@@ -39,6 +40,11 @@ class Spans(Generic[Span]):
 def whole_paths(evidence: Evidence) -> Paths:
     """The stacks before any filter: what held a route up is seldom that route's own."""
     return evidence.paths if evidence.whole is evidence.profile else Paths(evidence.whole, evidence.measure)
+
+
+def whole_evidence(evidence: Evidence) -> Evidence:
+    whole = evidence.whole
+    return evidence if whole is evidence.profile else Evidence(whole_paths(evidence), route_rows(whole), whole)
 
 
 def collections(evidence: Evidence) -> Spans[Event]:

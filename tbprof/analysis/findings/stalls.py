@@ -41,7 +41,7 @@ def _asked_by_user(paths: Paths, path: int) -> bool:
     return False
 
 
-def _is_importing(paths: Paths, path: int) -> bool:
+def is_importing(paths: Paths, path: int) -> bool:
     return any(paths.nodes[above].function.path.startswith("<frozen importlib") for above in paths.upwards(path))
 
 
@@ -70,7 +70,7 @@ def _place(paths: Paths, pieces: list[Piece], enough: float) -> Piece | None:
     return Piece(path, times[path], blame.main_wait(inside[path]), sum(piece.unexplained for piece in inside[path]))
 
 
-def _held(paths: Paths, nodes: Iterable[int]) -> list[Piece]:
+def held(paths: Paths, nodes: Iterable[int]) -> list[Piece]:
     """The time for which these stacks kept their thread. A wait that the user did not ask for is the scheduler's."""
     pieces = []
     for piece in paths.pieces_of(nodes):
@@ -93,7 +93,7 @@ def _located(paths: Paths, by_path: dict[int, list[Block]]) -> Iterator[tuple[Pi
         stalled[paths.nodes[path].label] += sum(block.piece.time for block in here)
     for path, here in by_path.items():
         enough = _MOST * sum(block.piece.time for block in here)
-        own = _place(paths, _held(paths, [path]), enough)
+        own = _place(paths, held(paths, [path]), enough)
         # Helpers that share every stall each win some, so work has to outweigh its label's other stalls as well.
         if own and own.time >= (_MOST * stalled[paths.nodes[path].label] if own.waits_on is None else enough):
             placed.add(path)
@@ -101,7 +101,7 @@ def _located(paths: Paths, by_path: dict[int, list[Block]]) -> Iterator[tuple[Pi
         else:
             scattered[paths.nodes[path].label] += here
     for label, here in scattered.items():
-        pieces = _held(paths, (path for path in paths.by_label[label] if path not in placed))
+        pieces = held(paths, (path for path in paths.by_label[label] if path not in placed))
         if place := _place(paths, pieces, _MOST * sum(block.piece.time for block in here)):
             yield place, here
 
@@ -116,7 +116,7 @@ def blocks(evidence: Evidence) -> Iterator[Block]:
     by_path = {
         path: here
         for path, here in by_path.items()
-        if not (_is_importing(paths, path) or _has_private_loop(paths, path))
+        if not (is_importing(paths, path) or _has_private_loop(paths, path))
     }
     scheduler = scheduler_of(evidence)
     most = _most_work(evidence, [stall for stall in evidence.profile.stalls if stall.duration >= _LONG_WORK])

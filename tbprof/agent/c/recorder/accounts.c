@@ -201,8 +201,8 @@ PyObject *rename_account(PyObject *Py_UNUSED(module), PyObject *args)
 PyObject *end_account(PyObject *Py_UNUSED(module), PyObject *args)
 {
     PyObject *label;
-    long long start, duration;
-    if (!PyArg_ParseTuple(args, "OLL", &label, &start, &duration))
+    long long start, duration, delay;
+    if (!PyArg_ParseTuple(args, "OLLL", &label, &start, &duration, &delay))
         return NULL;
     Account *account = (Account *)label;
     /* First, as it may run Python, and another thread could end the account meanwhile. */
@@ -222,10 +222,11 @@ PyObject *end_account(PyObject *Py_UNUSED(module), PyObject *args)
     Times sum = {0};
     for (size_t index = 0; index < account->parts.count; index++)
         add_times(&sum, &account->parts.items[index].times);
-    long long work = clamp(to_nanoseconds(account->work), 0, duration);
-    long long wait = clamp(to_nanoseconds(account->wait), 0, duration - work);
+    long long work = clamp(to_nanoseconds(account->work), 0, duration - delay);
+    long long wait = clamp(to_nanoseconds(account->wait), 0, duration - delay - work);
     kept_offer(account->tag, &account->parts, start, duration, work + wait);
     close_account(account);
-    return Py_BuildValue("LLLLL", work, wait, duration - work - wait, (long long)clamp(to_nanoseconds(sum.gil), 0, wait),
+    return Py_BuildValue("LLLLL", work, wait + delay, duration - delay - work - wait,
+                         (long long)clamp(to_nanoseconds(sum.gil), 0, wait),
                          (long long)clamp(to_nanoseconds(sum.gc), 0, work + wait));
 }

@@ -121,20 +121,6 @@ static PyObject *fetched(PyObject *Py_UNUSED(module), PyObject *args)
     Py_RETURN_NONE;
 }
 
-/* Python 3.10 keeps the traceback that a bare `raise` uses apart from the exception, where only C can change it. */
-static PyObject *hide_frame(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
-{
-    PyObject *type, *error, *traceback;
-    PyErr_GetExcInfo(&type, &error, &traceback);
-    if (traceback && PyTraceBack_Check(traceback)) {
-        PyObject *below = (PyObject *)((PyTracebackObject *)traceback)->tb_next;
-        Py_SETREF(traceback, Py_NewRef(below ? below : Py_None));
-        PyException_SetTraceback(error, traceback);
-    }
-    PyErr_SetExcInfo(type, error, traceback);
-    Py_RETURN_NONE;
-}
-
 static PyObject *name_of(PyObject *Py_UNUSED(module), PyObject *code)
 {
     if (!PyCode_Check(code))
@@ -147,7 +133,6 @@ static PyMethodDef methods[] = {
     {"clock", clock_now, METH_NOARGS, "This thread's time without the cost of tracing. Negative if it is not traced."},
     {"task_clock", task_clock, METH_NOARGS, "Like clock(), but the cost of tracing other tasks stays in."},
     {"fetched", fetched, METH_VARARGS, "fetched(cursor, time, result): add a fetch to the cursor's statement."},
-    {"hide_frame", hide_frame, METH_NOARGS, "Take the calling frame out of the traceback of what it is handling."},
     {"name_of", name_of, METH_O, "name_of(code): as the profile's rows have it."},
     {"probe", probe, METH_VARARGS, "probe(owner, name, listener, keyword, passes_on): see probes.c."},
     {"probe_iteration", probe_iteration, METH_O, "probe_iteration(type): each step is a fetch."},

@@ -13,6 +13,7 @@ from types import CodeType, FrameType
 from typing import NamedTuple
 
 from tbprof.agent import native, quiet
+from tbprof.agent.work import jobs
 from tbprof.agent.work.queries import NOBODY, Asker
 
 _NONE, _LIBRARY, _HELPER, _USER, _EDGE, _DISPATCH, _TEMPLATES = range(7)
@@ -39,8 +40,6 @@ class Found(NamedTuple):
     asker: Asker
 
 
-# Who handed each thread its job. Not in a context variable, as the job may bring a context of its own.
-handed: dict[int, Found | None] = {}
 # The frame that waits for this greenlet, if it is one that stands in for an await.
 awaiting_frame: Callable[[], FrameType | None] = lambda: None  # noqa: E731
 name_of: Callable[[CodeType], str] = lambda code: code.co_name  # noqa: E731
@@ -125,5 +124,5 @@ def find() -> Found:
         frame = frame.f_back
         if frame is None and may_go_on:
             frame, may_go_on = awaiting_frame(), False
-    giver = handed.get(quiet.thread_ident())
+    giver: Found | None = jobs.asker_by_thread.get(quiet.thread_ident())
     return giver if giver is not None and giver.rank > best.rank else best

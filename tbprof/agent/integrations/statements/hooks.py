@@ -7,31 +7,30 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from tbprof.agent import labels, native, patching, quiet
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.integrations.statements import askers
 from tbprof.agent.integrations.statements.shaping import shape
-from tbprof.agent.patching import assign, replace_function
-from tbprof.agent.work import queries, unit
+from tbprof.agent.patching import hide_frame, is_async, replace_function
+from tbprof.agent.work import jobs, queries, unit
 from tbprof.recording.masking.sql.shapes import Shape
 
 Listener = Callable[[Any, Any, Any, int, bool], None]  # of self, the first argument, the result, the time, and failure
 
 _c: Any = native.load_file("tbprof.agent._statements", native.extension.__file__)
 # Behind `partial`, no hook hears of them.
-clock, task_clock, fetched, hide_frame = map(partial, (_c.clock, _c.task_clock, _c.fetched, _c.hide_frame))
+clock, task_clock, fetched = map(partial, (_c.clock, _c.task_clock, _c.fetched))
 askers.name_of = _c.name_of
 
-_IS_COROUTINE = 0x80
 
 # Inside a layer: a list, which the driver adds to when it has counted the statement.
 _counted: ContextVar[list[bool] | None] = ContextVar("tbprof.statement", default=None)
 _open_layer, _set_layer, _reset_layer = partial(_counted.get), partial(_counted.set), partial(_counted.reset)
 _find_asker = labels.untraced(askers.find)
-_take_back = partial(askers.handed.pop)
+_take_back = partial(jobs.asker_by_thread.pop)
 
 
 def count(statement: Shape, cursor: object, time: int, many: bool = False) -> None:
@@ -55,7 +54,7 @@ def _raised_by_the_program(error: Exception) -> bool:
 class Database(Integration):
     def install(self, labelled: bool) -> None:
         if queries.enabled:
-            _follow_pools()
+            jobs.find_asker = askers.find
             super().install(labelled)
 
     def guarded(self, listener: Callable[..., Any]) -> Callable[..., Any]:
@@ -102,14 +101,10 @@ def check_compiled(owner: Any, names: Iterable[str]) -> None:
             raise patching.Moved(f"{owner.__name__} has no compiled {name}")
 
 
-def _is_async(function: Any) -> bool:
-    return bool(function.__code__.co_flags & _IS_COROUTINE)
-
-
 def wrap_statement(owner: type, name: str, listener: Callable[..., None], *, layer: bool = False) -> None:
     """Hook a method written in Python. `listener(self, args, keywords, time, failed)` is called after it."""
     original = getattr(owner, name)
-    now = task_clock if _is_async(original) else clock
+    now = task_clock if is_async(original) else clock
 
     def begin() -> tuple[int, Any]:
         if not layer:
@@ -148,7 +143,7 @@ def wrap_statement(owner: type, name: str, listener: Callable[..., None], *, lay
         end(began, self, args, keywords, False)
         return result
 
-    replace_function(owner, name, run_async if _is_async(original) else run)
+    replace_function(owner, name, run_async if is_async(original) else run)
 
 
 def wrap_fetch(owner: type, name: str) -> None:
@@ -174,13 +169,13 @@ def wrap_fetch(owner: type, name: str) -> None:
         finally:
             fetched(self, task_clock() - start, result)
 
-    replace_function(owner, name, fetch_async if _is_async(original) else fetch)
+    replace_function(owner, name, fetch_async if is_async(original) else fetch)
 
 
 def _on_behalf(owner: unit.Unit | None, asker: Any, layer: Any, function: Any, /, *args: Any, **keywords: Any) -> Any:
     entry = owner.enter() if owner is not None and owner.in_flight else None
     thread, token = quiet.thread_ident(), _set_layer(layer)
-    askers.handed[thread] = asker
+    jobs.asker_by_thread[thread] = asker
     try:
         return function(*args, **keywords)
     except BaseException:
@@ -196,35 +191,3 @@ def _on_behalf(owner: unit.Unit | None, asker: Any, layer: Any, function: Any, /
 def carry(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function`, whose statements are the caller's on whichever thread it runs."""
     return partial(_on_behalf, unit.current(), _find_asker(), _open_layer(), function)
-
-
-def _follow_jobs(module: Any) -> None:
-    owner = module._WorkItem
-    original_init, original_run = owner.__init__, owner.run
-    assign(owner, "_tbprof_asker", None)
-
-    def init(self: Any, *args: Any, **keywords: Any) -> None:
-        original_init(self, *args, **keywords)
-        if unit.current() is not None:
-            self._tbprof_asker = _find_asker()
-
-    def run(self: Any, *args: Any) -> None:
-        thread = quiet.thread_ident()
-        askers.handed[thread] = self._tbprof_asker
-        try:
-            original_run(self, *args)
-        finally:
-            del self  # a failed job's traceback leads to this frame, which would lead back to the job
-            _take_back(thread, None)
-
-    replace_function(owner, "__init__", init)
-    replace_function(owner, "run", run)
-
-
-@cache
-def _follow_pools() -> None:
-    """Async code gives its statements to a pool, on whose thread no frame tells who asked."""
-    pools = Integration("concurrent.futures", tested="of Python 3.10 to 3.15")
-    for module in ("concurrent.futures.thread", "asgiref.current_thread_executor"):
-        pools.on_import(module)(_follow_jobs)
-    pools.install(labelled=True)

@@ -1,0 +1,5 @@
+#pragma once
+
+#include <Python.h>
+
+PyObject *hide_frame(PyObject *module, PyObject *nothing);

@@ -1,0 +1,150 @@
+"""Who held what a queue was for, and what they were doing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from tbprof import model
+from tbprof.analysis import blame, waits
+from tbprof.analysis.crowds import Crowd
+from tbprof.analysis.findings import stalls, wording
+from tbprof.analysis.findings.evidence import Evidence
+from tbprof.analysis.paths import Piece
+from tbprof.model import Function, Hold, Label, Queue
+
+
+class Holder(NamedTuple):
+    who: str  # a route, or "thread NAME"
+    share: float  # of the waiting
+    doing: str = ""  # "waiting on a sleep in fetch_rates", "in render"
+    function: Function | None = None
+    line: int = 0
+    stack: tuple[Function, ...] = ()
+    # How much of the waiting there would have been on an idle machine, and for this reason.
+    certainty: float = 1
+    size: int = 0
+    busy: float = 0  # the share of the time for which the things were in use, where that is known
+    needs_gil: bool = False  # what is waited for was itself waiting for the GIL
+
+
+def _who(label: Label) -> str:
+    return label.route or (f"thread {label.thread}" if label.thread else "another thread")
+
+
+def _doing(evidence: Evidence, holder: Holder, pieces: Sequence[Piece]) -> Holder:
+    cause = blame.main_cause(evidence.paths, pieces)
+    if cause is None:
+        return holder
+    # An import happens once. And a holder that has no core holds on for longer, which is the machine's doing.
+    lasting = [piece for piece in pieces if not stalls.is_importing(evidence.paths, piece.path)]
+    earned = sum(piece.time - piece.unexplained * (piece.waits_on is None) for piece in lasting)
+    return holder._replace(
+        doing=wording.doing(evidence, cause),
+        function=cause.function,
+        line=0 if cause.function.is_template else cause.line,
+        stack=cause.stack,
+        certainty=holder.certainty * earned / sum(piece.time for piece in pieces),
+    )
+
+
+def of_workers(evidence: Evidence, queue: Queue) -> Holder | None:
+    """Each running unit is blamed for all the waiting that went on while it ran."""
+    waiting, running = Crowd(), Crowd()
+    for unit in evidence.profile.units:
+        if unit.entry == queue:
+            running.add(unit.begun, unit.end)
+        if unit.wait_in(queue):
+            waiting.add(unit.start, unit.begun)
+    blamed: dict[str, float] = defaultdict(float)
+    for unit in evidence.profile.units:
+        if unit.entry == queue:
+            blamed[unit.route] += waiting.during(unit.begun, unit.end)
+    if not (total := sum(blamed.values())):
+        return None
+    route, size = max(blamed, key=blamed.__getitem__), queue.size or running.peak
+    # What is waited for while nothing runs is something else, such as a worker that is still starting.
+    fullness = min(total / waiting.total / size, 1)
+    busy = running.total / running.span / size if running.peak <= size else 0
+    holder = Holder(route, blamed[route] / total, certainty=fullness, size=size, busy=busy)
+    paths = evidence.paths
+    return _doing(evidence, holder, paths.pieces_of(paths.under(lambda label: label.route == route)))
+
+
+def of_interpreter(evidence: Evidence, queue: Queue, threads: Collection[tuple[int, str]]) -> Holder | None:
+    """For a loop, or a server's accepting thread. `threads` has the process and the role of each such thread."""
+    paths, processes = evidence.paths, {process for process, _ in threads}
+
+    def serving(label: Label) -> bool:
+        return label.process in processes and label.activity not in (model.IMPORTS, model.INIT)
+
+    on_loop = paths.under(lambda label: serving(label) and (label.process, label.thread) in threads)
+    pieces = stalls.held(paths, on_loop)
+    starved = sum(paths.nodes[path].own["gil"] for path in on_loop) > sum(piece.time for piece in pieces)
+    if needs_gil := starved or queue.kind == model.ACCEPTING_THREAD:
+        pieces = [piece for piece in paths.pieces_of(paths.under(serving)) if piece.waits_on is None]
+    by_holder: dict[str, list[Piece]] = defaultdict(list)
+    for piece in pieces:
+        by_holder[_who(paths.nodes[piece.path].label)].append(piece)
+    times = Counter({who: sum(piece.time for piece in its) for who, its in by_holder.items()})
+    if not times:
+        return None
+    ((who, time),) = times.most_common(1)
+    return _doing(evidence, Holder(who, time / times.total(), needs_gil=needs_gil), by_holder[who])
+
+
+class _Place(NamedTuple):
+    who: str
+    function: Function | None
+    line: int
+    innermost: Function | None
+
+
+def _place(evidence: Evidence, hold: Hold) -> _Place:
+    """The line to change is in the function that took the thing and gave it back, where that is the user's."""
+    profile = evidence.profile
+    frames = [frame for frame in hold.stack if evidence.paths.is_user_code(frame[0])]
+    frames = frames or [frame for frame in hold.stack if not profile.in_standard_library(frame[0])][-1:]
+    frames = frames or list(hold.stack[-1:])
+    if not frames:
+        return _Place(_who(hold.holder), None, 0, None)
+    function, line = next((frame for frame in reversed(frames) if frame[0] in hold.releasers), frames[-1])
+    return _Place(_who(hold.holder), function, line, frames[-1][0])
+
+
+def _main_place(evidence: Evidence, holds: Sequence[Hold]) -> tuple[_Place, list[Hold]]:
+    by_place: dict[_Place, list[Hold]] = defaultdict(list)
+    for hold in holds:
+        by_place[_place(evidence, hold)].append(hold)
+    return max(by_place.items(), key=lambda item: (item[0].function is not None, sum(hold.time for hold in item[1])))
+
+
+def held_in(evidence: Evidence, holds: Sequence[Hold]) -> Function | None:
+    return _main_place(evidence, holds)[0].function if holds else None
+
+
+def _pieces_in(evidence: Evidence, function: Function, label: Label) -> list[Piece]:
+    """Functions are compared by their places, as a stack from Python 3.10 has shorter names than the tracer's."""
+    paths = evidence.paths
+
+    def is_inside(path: int) -> bool:
+        trail = paths.user_trails[path] or paths.library_trails[path]
+        return any((last.path, last.line) == (function.path, function.line) for last in trail[-1:])
+
+    own = paths.under(lambda other: other.route == label.route and bool(label.route or other.thread == label.thread))
+    return [piece for piece in paths.pieces_of(filter(is_inside, own)) if piece.waits_on != waits.LOCK]
+
+
+def of_slots(evidence: Evidence, queue: Queue, holds: Sequence[Hold]) -> Holder | None:
+    """For a pool or a lock, whose holders' stacks were read while others waited."""
+    if not (total := sum(hold.time for hold in holds)):
+        return None
+    place, its = _main_place(evidence, holds)
+    share = sum(hold.time for hold in holds if _who(hold.holder) == place.who) / total
+    holder = Holder(place.who, share, size=queue.size)
+    if place.innermost is None:
+        return holder
+    holder = holder._replace(doing=f"in {wording.name(place.innermost)}")
+    holder = _doing(evidence, holder, _pieces_in(evidence, place.innermost, its[0].holder))
+    stack = [function for function, _ in its[0].stack]
+    up_to_it = tuple(stack[: stack.index(place.function) + 1]) if place.function else ()
+    return holder._replace(function=place.function, line=place.line, stack=up_to_it)

@@ -39,7 +39,7 @@ def after(milliseconds):
 
 
 def end(account, milliseconds):
-    split = recorder.end_account(account, 0, milliseconds * MS)
+    split = recorder.end_account(account, 0, milliseconds * MS, 0)
     return {name: time / MS for name, time in zip(("work", "wait", "cost", "gil", "gc"), split, strict=False) if time}
 
 

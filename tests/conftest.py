@@ -28,6 +28,13 @@ def pytest_collection_finish():
     gc.set_threshold(100_000)
 
 
+def pytest_runtest_logreport(report):
+    """From this list, CI finds the tests that none of its steps ran."""
+    if report.when == "call" and report.passed and (path := os.environ.get("TBPROF_TEST_PASSED")):
+        with open(path, "a") as passed:
+            print(report.nodeid, file=passed)
+
+
 @pytest.fixture(scope="session")
 def logdir(tmp_path_factory):
     """Small sample logs. Do not write to them."""

@@ -4,18 +4,20 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import venv
 
 import pytest
-from support import ROOT, need, record, tbprof
+from support import PYTHON, ROOT, need, record, tbprof
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
 
+LOCK = ROOT / "requirements" / "main.txt"
+
 
 def run(*command, cwd, env=None, status=0):
-    done = subprocess.run(
-        list(map(str, command)), cwd=cwd, env={**os.environ, **(env or {})}, capture_output=True, text=True
-    )
+    env = {**os.environ, "PIP_CONSTRAINT": str(LOCK), **(env or {})}
+    done = subprocess.run(list(map(str, command)), cwd=cwd, env=env, capture_output=True, text=True)
     assert done.returncode == status, done.stdout + done.stderr
     return done
 
@@ -43,21 +45,48 @@ def test_make_demo_in_a_fresh_clone(clone):
     assert run("git", "status", "--porcelain", cwd=clone).stdout == ""
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_installed_outside_the_checkout(source, clone, tmp_path):
+def test_installed_from_git(clone, tmp_path):
     scripts, elsewhere = new_environment(tmp_path)
-    requirement = f"tbprof[tensorboard] @ git+file://localhost{clone}"
-    if source == "wheel":
-        # By way of an sdist, which must hold all that a wheel needs.
-        run(scripts / "pip", "install", "build", cwd=clone)
-        run(scripts / "python", "-m", "build", "--outdir", tmp_path, cwd=clone)
-        requirement = f"{next(tmp_path.glob('*.whl'))}[tensorboard]"
-    run(scripts / "pip", "install", requirement, cwd=elsewhere)
+    run(scripts / "pip", "install", f"tbprof @ git+file://localhost{clone}", cwd=elsewhere)
     shutil.rmtree(clone)
-    assert_main_job_ran(run(scripts / "tbprof", "demo", "--repeat=1", cwd=elsewhere).stdout, elsewhere)
-    flags = ["--tour", "--logdir=.tbprof/demo-logs", "--port=0", "--load_fast=false"]
-    assert_main_job_ran(run(scripts / "tbprof", "both", *flags, cwd=elsewhere).stdout, elsewhere)
+    assert "pip install tensorboard" in run(scripts / "tbprof", "wall", cwd=elsewhere, status=1).stderr
     assert run(scripts / "tbprof", "shell", cwd=elsewhere).stdout == (ROOT / "shell" / "tbprof.bash").read_text()
+    run(scripts / "pip", "install", "tensorboard", cwd=elsewhere)
+    assert_main_job_ran(run(scripts / "tbprof", "demo", "--repeat=1", cwd=elsewhere).stdout, elsewhere)
+
+
+def run_tool(name, *arguments, cwd):
+    """A packaging tool at its locked version, in an environment of its own."""
+    setup = ["--quiet", f"--python={PYTHON}", f"--constraints={LOCK}", "--with=patchelf"]
+    return run(need("uv"), "tool", "run", *setup, *name.split(), *arguments, cwd=cwd)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="auditwheel is for Linux")
+def test_a_repaired_wheel_needs_no_compiler(clone, tmp_path):
+    # It builds the wheel from an sdist, which must hold all that a wheel needs.
+    run_tool("--from=build pyproject-build", "--outdir", tmp_path, cwd=clone)
+    shutil.rmtree(clone)
+    run_tool("auditwheel", "repair", "--wheel-dir=repaired", *tmp_path.glob("*.whl"), cwd=tmp_path)
+    (wheel,) = tmp_path.glob("repaired/tbprof-*-cp3*-manylinux*.whl")
+
+    scripts, elsewhere = new_environment(tmp_path)
+
+    def run_without_compiler(name, *arguments):
+        return run(scripts / name, *arguments, cwd=elsewhere, env={"PATH": str(scripts)}).stdout
+
+    run_without_compiler("pip", "install", "--only-binary=:all:", f"{wheel}[tensorboard]")
+    assert_main_job_ran(run_without_compiler("tbprof", "demo", "--repeat=1"), elsewhere)
+    flags = ["--tour", "--logdir=.tbprof/demo-logs", "--host=127.0.0.1", "--port=0", "--load_fast=false"]
+    assert_main_job_ran(run_without_compiler("tbprof", "both", *flags), elsewhere)
+    assert run_without_compiler("tbprof", "shell") == (ROOT / "shell" / "tbprof.bash").read_text()
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="cibuildwheel needs Python 3.11")
+@pytest.mark.parametrize("platform, system", [("linux", "manylinux_x86_64"), ("macos", "macosx_x86_64")])
+def test_cibuildwheel_would_build_for_each_python_with_a_gil(platform, system):
+    options = ["--print-build-identifiers", f"--platform={platform}", "--archs=x86_64"]
+    builds = run_tool("cibuildwheel", *options, cwd=ROOT).stdout.split()
+    assert builds == [f"cp3{minor}-{system}" for minor in range(10, 16)]
 
 
 def test_a_build_without_a_compiler_fails_and_says_what_to_install(clone, tmp_path):
@@ -66,12 +95,6 @@ def test_a_build_without_a_compiler_fails_and_says_what_to_install(clone, tmp_pa
     done = run(*command, cwd=elsewhere, env={"CC": "/no/such/compiler"}, status=1)
     assert "install a C compiler and Python's headers" in done.stderr
     assert not list(elsewhere.glob("*.whl"))
-
-
-def test_without_tensorboard_the_remedy_is_given(clone, tmp_path):
-    scripts, elsewhere = new_environment(tmp_path)
-    run(scripts / "pip", "install", clone, cwd=elsewhere)
-    assert "pip install tensorboard" in run(scripts / "tbprof", "wall", cwd=elsewhere, status=1).stderr
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ import os
 import re
 import shlex
 import signal
-import socket
 import sys
 from collections import Counter
 from pathlib import Path
@@ -16,6 +15,7 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 from local_server import local_server
+from support import free_port
 from werkzeug.wrappers import Response
 
 from tbprof.cli.compare import compare
@@ -195,8 +195,7 @@ def test_a_session_of_nothing_but_errors_measures_nothing(bench):
 
 
 def test_servers_that_want_one_port_take_turns(bench):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = free_port()
     result = bench.run(["/name"], "--json", base=bench.command("base", port), head=bench.command("head", port))
     assert document(result)["warnings"] == [rounds.ONE_AT_A_TIME]
     assert "".join(side[0] for side, _, _ in bench.requests()) == "bbbhhhhhhbbb"

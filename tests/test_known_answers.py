@@ -1,6 +1,8 @@
-"""Each program in cases/ states its right answer. Counts are exact; a sleep sets only a floor under its time."""
+"""Each program in cases/ states its right answer. Counts are exact; a time lies between its sleeps and a stopwatch."""
 
 import pstats
+import re
+import shutil
 import sys
 
 import pytest
@@ -13,12 +15,21 @@ def run_case(name, mode, folder, **options):
     return record(mode, "--", PYTHON, CASES / f"{name}.py", cwd=folder, **options)
 
 
-def assert_slept(row, mode, seconds):
+def run_timed(source, mode, folder):
+    shutil.copy(CASES / "stopwatch.py", folder)
+    return profile_program(mode, folder, source)
+
+
+def stopwatch(run, name):
+    return sum(map(float, re.findall(rf"STOPWATCH {name} (\S+)", run.stdout)))
+
+
+def assert_slept(row, mode, seconds, at_most):
+    """`at_most` catches time that is counted twice."""
     if mode == "cpu":
         assert row["cumtime"] < seconds / 4
     else:
-        # The ceiling catches time that is counted twice over, and leaves room for a busy machine.
-        assert seconds * 0.98 <= row["cumtime"] < seconds * 1.9
+        assert seconds * 0.98 <= row["cumtime"] <= at_most * 1.02
     if mode == "both":
         assert row["cpu_cumtime"] < seconds / 4
 
@@ -52,17 +63,18 @@ def test_calls_that_never_return(mode, tmp_path):
     for name in ("reload_loop", "stuck_request"):
         row = report.function(name)
         assert (row["ncalls"], row["primitive_calls"], row["unfinished"]) == (1, 1, 1)
-        assert_slept(row, mode, 0.45)
+        assert_slept(row, mode, 0.5, report["elapsed"])
         assert f"({name}) [unfinished]" in (tmp_path / "profile-cumtime.txt").read_text()
     assert report.function("reload_loop")["cumtime"] >= report.function("work")["cumtime"]
     assert report["warnings"] == []
 
 
 def test_prefork(mode, tmp_path):
-    report = run_case("prefork", mode, tmp_path).report()
+    run = run_case("prefork", mode, tmp_path)
+    report = run.report()
     assert (report.calls("warm_up"), report.calls("work"), report.calls("spawn")) == (1, 40, 2)
     assert report.function("warm_up")["cumtime"] >= 0.09
-    assert_slept(report.function("work"), mode, 0.2)
+    assert_slept(report.function("work"), mode, 0.2, stopwatch(run, "work"))
     assert min(min(row["tottime"], row["cumtime"]) for row in report["functions"]) >= 0
     assert [process["complete"] for process in report["processes"]] == [True] * 3
 
@@ -71,7 +83,7 @@ def test_sigterm(mode, tmp_path):
     run = run_case("sigterm", mode, tmp_path, check=False)
     report = run.report()
     assert (run.returncode, report["exit_code"], report.calls("work")) == (143, -15, 40)
-    assert_slept(report.function("work"), mode, 0.2)
+    assert_slept(report.function("work"), mode, 0.2, stopwatch(run, "work"))
 
 
 def test_generator(mode, tmp_path):
@@ -81,32 +93,34 @@ def test_generator(mode, tmp_path):
     assert (body["ncalls"], body["counts_resumptions"]) == ((1, False) if mode == "both" else (11, True))
     assert ("(body) [resumptions]" in run.text("--match=body")) == (mode != "both")
     assert report.calls("work") == 10
-    assert_slept(body, mode, 0.2)
+    assert_slept(body, mode, 0.2, stopwatch(run, "body"))
 
 
 def test_coroutines(mode, tmp_path):
-    report = run_case("async_wall", mode, tmp_path).report()
-    work = report.function("work")
+    run = run_case("async_wall", mode, tmp_path)
+    work = run.report().function("work")
     assert (work["ncalls"], work["unfinished"]) == (3, 0)
-    assert_slept(work, mode, 0.6)
+    assert_slept(work, mode, 0.6, 3 * stopwatch(run, "work"))
 
 
 def test_blocked_loop(mode, tmp_path):
-    report = run_case("blocked_loop", mode, tmp_path).report()
+    run = run_case("blocked_loop", mode, tmp_path)
+    report = run.report()
     stalls, yields = report.function("stalls"), report.function("yields")
     assert stalls["ncalls"] == 1
-    assert_slept(stalls, mode, 0.2)
+    assert_slept(stalls, mode, 0.2, stopwatch(run, "stalls"))
     assert yields["ncalls"] == 1
-    assert_slept(yields, mode, 0.2)
+    assert_slept(yields, mode, 0.2, stopwatch(run, "yields"))
     if mode == "both":
         assert stalls["awaiting"] == 0
-        assert yields["cumtime"] - yields["awaiting"] < 0.05
+        assert yields["awaiting"] > 0.15
 
 
 def test_concurrent_requests(mode, tmp_path):
-    work = run_case("concurrent_requests", mode, tmp_path).report().function("work")
+    run = run_case("concurrent_requests", mode, tmp_path)
+    work = run.report().function("work")
     assert work["ncalls"] == 8
-    assert_slept(work, mode, 0.8)
+    assert_slept(work, mode, 0.8, 8 * stopwatch(run, "work"))
 
 
 def test_thread_churn(mode, tmp_path):
@@ -118,6 +132,7 @@ def test_thread_churn(mode, tmp_path):
     assert report["warnings"] == []
 
 
+@pytest.mark.real_time
 def test_tiny_calls(mode, tmp_path):
     run = run_case("tiny_calls", mode, tmp_path)
     report = run.report()
@@ -133,6 +148,7 @@ def test_greenlets(mode, tmp_path):
     source = """
         from gevent import monkey; monkey.patch_all()
         import gevent, time
+        from stopwatch import stopwatch
 
         def spin():
             end = time.thread_time() + 0.02
@@ -148,12 +164,14 @@ def test_greenlets(mode, tmp_path):
 
         gevent.spawn(stuck)
         for _ in range(2):
-            gevent.joinall([gevent.spawn(job) for job in (work, work, work, spin, spin, spin)])
+            with stopwatch("work"):
+                gevent.joinall([gevent.spawn(job) for job in (work, work, work, spin, spin, spin)])
     """
-    report = profile_program(mode, tmp_path, source).report()
+    run = run_timed(source, mode, tmp_path)
+    report = run.report()
     work = report.function("work")
     assert (work["ncalls"], work["primitive_calls"], work["unfinished"]) == (6, 6, 0)
-    assert_slept(work, mode, 2.4)
+    assert_slept(work, mode, 2.4, 3 * stopwatch(run, "work"))
     assert work.get("cpu_cumtime", work["cumtime"] if mode == "cpu" else 0) < 0.06
     assert report.function("spin")["cumtime"] >= 0.11
     assert (report.calls("stuck"), report.function("stuck")["unfinished"]) == (1, 1)
@@ -168,6 +186,7 @@ def test_coroutines_still_waiting_at_exit(mode, tmp_path):
 
         async def main():
             tasks = [asyncio.create_task(waits()) for _ in range(3)]
+            await asyncio.sleep(0)  # they begin to wait
             await asyncio.sleep(0.2)
             os._exit(0)
 
@@ -176,7 +195,9 @@ def test_coroutines_still_waiting_at_exit(mode, tmp_path):
     report = profile_program(mode, tmp_path, source).report()
     row = report.function("waits")
     assert (row["ncalls"], row["unfinished"]) == (3, 3)
-    assert_slept(row, mode, 0.57)
+    # The end of the recording is out of a stopwatch's reach, but `main` lasts until then too.
+    assert_slept(row, mode, 0.6, 3 * report.function("main")["cumtime"])
+    assert report.function("main")["cumtime"] < report["elapsed"]
 
 
 def test_threads_made_by_the_low_level_module(mode, tmp_path):
@@ -199,6 +220,7 @@ def test_a_function_that_runs_under_two_labels_is_timed_once(mode, tmp_path):
     (tmp_path / "slow.py").write_text("import __main__\n__main__.load(None)\n")
     source = """
         import time
+        from stopwatch import stopwatch
 
         def load(name):
             if name:
@@ -206,13 +228,14 @@ def test_a_function_that_runs_under_two_labels_is_timed_once(mode, tmp_path):
             else:
                 time.sleep(0.2)
 
-        load("slow")
+        with stopwatch("load"):
+            load("slow")
     """
-    run = profile_program(mode, tmp_path, source)
+    run = run_timed(source, mode, tmp_path)
     row = run.report().function("load")
     assert (row["ncalls"], row["primitive_calls"]) == (2, 1)
-    assert_slept(row, mode, 0.2)
-    assert_slept(run.report("--activity=imports").function("load"), mode, 0.2)
+    assert_slept(row, mode, 0.2, stopwatch(run, "load"))
+    assert_slept(run.report("--activity=imports").function("load"), mode, 0.2, stopwatch(run, "load"))
 
 
 def test_another_profiler_taking_the_hook(mode, tmp_path):

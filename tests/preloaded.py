@@ -3,10 +3,12 @@
 The command is still a process of its own, with its own folder, environment, pipes and exit status.
 """
 
+import contextlib
 import gc
 import importlib
 import json
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -14,11 +16,11 @@ import sys
 import threading
 
 _COMMAND_MODULES = ("record", "sample", "lines", "memory", "report", "export", "diff")
-_idle = []  # the Preloaded that are running no command
+_idle = []  # the preloaded Pythons that are running no command
 
 
 def _fork_on_request(channel):
-    """Answers each request with a fork's pid, and later its exit status. Returns only in a fork."""
+    """Returns only in a fork. The parent answers with the fork's exit status, and waits for the next request."""
     while True:
         start, streams, *_ = socket.recv_fds(channel, 1, 3)
         if not start:
@@ -26,11 +28,9 @@ def _fork_on_request(channel):
         with channel.makefile() as lines:
             request = json.loads(lines.readline())
         if not (pid := os.fork()):
-            channel.close()
             return request, streams
         for stream in streams:
             os.close(stream)
-        channel.sendall(b"%d\n" % pid)
         channel.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 
 
@@ -41,70 +41,97 @@ def _main():
     for name in _COMMAND_MODULES:
         importlib.import_module(f"tbprof.cli.{name}")
     gc.freeze()
-    request, streams = _fork_on_request(socket.socket(fileno=int(sys.argv[1])))
+    with socket.socket(fileno=int(sys.argv[1])) as channel:
+        request, streams = _fork_on_request(channel)
+        if request["new_session"]:
+            os.setsid()
+        channel.sendall(b"%d\n" % os.getpid())
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
     os.chdir(request["cwd"])
     os.environ.clear()
     os.environ.update(request["environment"])
+    if "PYTHONUNBUFFERED" in os.environ:
+        sys.stdout.reconfigure(line_buffering=True)
     sys.argv = ["tbprof", *request["arguments"]]
     main()
 
 
-def _read_all(descriptor, texts):
-    with open(descriptor) as pipe:
-        texts[descriptor] = pipe.read()
-
-
-class Preloaded:
-    """One such Python. It runs one command at a time, and exits when its channel is closed."""
+class _Python:
+    """It runs one command at a time, and exits when its channel is closed."""
 
     def __init__(self):
-        self._channel, theirs = socket.socketpair()
-        self._answers = self._channel.makefile()
+        self.channel, theirs = socket.socketpair()
+        self._answers = self.channel.makefile("rb", buffering=0)
         with theirs:
             # Python sets its streams up for what they are at its start, so they are pipes from then on.
             pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
             command = [sys.executable, __file__, str(theirs.fileno())]
             self._process = subprocess.Popen(command, pass_fds=[theirs.fileno()], **pipes)
 
-    def _answer(self):
+    def answer(self):
         line = self._answers.readline()
         assert line, self._process.stderr.read().decode()
         return int(line)
 
-    def run(self, arguments, cwd):
+
+class Forked:
+    """A running `tbprof` with no input. It has what the tests use of `subprocess.Popen`."""
+
+    def __init__(self, arguments, cwd, env, *, new_session=False, merge_output=False):
+        self._python = _idle.pop() if _idle else _Python()
+        self.returncode = None
         (stdin, no_input), (stdout, their_stdout), (stderr, their_stderr) = os.pipe(), os.pipe(), os.pipe()
-        socket.send_fds(self._channel, [b"!"], [stdin, their_stdout, their_stderr])
+        self.stdout, self.stderr = open(stdout), open(stderr)  # noqa: SIM115
+        streams = [stdin, their_stdout, their_stdout if merge_output else their_stderr]
+        socket.send_fds(self._python.channel, [b"!"], streams)
         for descriptor in (stdin, no_input, their_stdout, their_stderr):
             os.close(descriptor)
-        request = {"arguments": arguments, "cwd": os.path.abspath(cwd), "environment": dict(os.environ)}
-        self._channel.sendall(json.dumps(request).encode() + b"\n")
-        texts = {}
-        readers = [threading.Thread(target=_read_all, args=(end, texts), daemon=True) for end in (stdout, stderr)]
-        pid = self._answer()
-        try:
-            for reader in readers:
-                reader.start()
-            status = self._answer()
-        except BaseException:  # such as the test's time-out
-            os.kill(pid, signal.SIGKILL)
-            raise
-        for reader in readers:
-            reader.join()
-        return subprocess.CompletedProcess(arguments, status, texts[stdout], texts[stderr])
+        if merge_output:
+            self.stderr.close()
+        request = {"arguments": arguments, "cwd": os.path.abspath(cwd), "environment": env, "new_session": new_session}
+        self._python.channel.sendall(json.dumps(request).encode() + b"\n")
+        self.pid = self._python.answer()
+
+    def wait(self):
+        if self.returncode is None:
+            self.returncode = self._python.answer()
+            _idle.append(self._python)
+        return self.returncode
+
+    def poll(self):
+        if self.returncode is None and select.select([self._python.channel], [], [], 0)[0]:
+            self.wait()
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
 
 
-def run_preloaded(arguments, cwd):
-    """What `subprocess.run` gives for `tbprof` with these arguments, no input, and its output captured as text."""
+def run_forked(arguments, cwd):
+    """What `subprocess.run` gives for `tbprof` with these arguments, with its output captured as text."""
+    process = Forked(arguments, cwd, dict(os.environ))
+    stderr = []
+    reader = threading.Thread(target=lambda: stderr.append(process.stderr.read()), daemon=True)
     try:
-        python = _idle.pop()
-    except IndexError:
-        python = Preloaded()
-    done = python.run(arguments, cwd)
-    _idle.append(python)
-    return done
+        reader.start()
+        stdout = process.stdout.read()
+        reader.join()
+    except BaseException:  # such as the test's time-out
+        process.kill()
+        raise
+    process.stdout.close()
+    process.stderr.close()
+    return subprocess.CompletedProcess(arguments, process.wait(), stdout, *stderr)
 
 
 if __name__ == "__main__":

@@ -12,15 +12,14 @@ def pytest_configure(config):
     config.addinivalue_line("markers", f"{_REAL_TIME}: its times hold only on a quiet machine, so it runs alone")
 
 
-def _shares_a_fixture(item):
-    return any(fixture.scope in ("module", "package") for *_, fixture in item._fixtureinfo.name2fixturedefs.values())
-
-
 def _group(item):
     """Tests of one group go to one worker, so that a recording or a browser that they share is made once."""
     if item.get_closest_marker(_REAL_TIME):
         return _REAL_TIME
-    return item.path.stem if _shares_a_fixture(item) else None
+    scopes = {fixture.scope for *_, fixture in item._fixtureinfo.name2fixturedefs.values()}
+    if "package" in scopes:
+        return item.path.parent.name
+    return item.path.stem if "module" in scopes else None
 
 
 @pytest.hookimpl(wrapper=True)

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from preloaded import run_preloaded
+from preloaded import Forked, run_forked
 
 from tbprof.cli.report import report as report_command
 
@@ -65,12 +65,16 @@ def free_port():
     return port
 
 
+def _may_fork(cwd, env):
+    """Variables may be ones that Python reads at its start, and `python -m tbprof` prefers a package in its folder."""
+    return env is None and not Path(cwd, "tbprof").is_dir()
+
+
 def tbprof(*arguments, cwd, env=None, check=True, input=""):
     """Run a command to its end. Given `env` or `input`, it starts in a new Python, which takes twice the cpu."""
     arguments = list(map(str, arguments))
-    # `python -m tbprof` would prefer a copy of the package in its folder.
-    if env is None and not input and not Path(cwd, "tbprof").is_dir():
-        done = run_preloaded(arguments, cwd)
+    if _may_fork(cwd, env) and not input:
+        done = run_forked(arguments, cwd)
     else:
         env = {**os.environ, **(env or {})}
         done = subprocess.run([*TBPROF, *arguments], cwd=cwd, env=env, input=input, capture_output=True, text=True)
@@ -158,16 +162,20 @@ class Live:
     def __init__(self, arguments, cwd, env):
         self.folder = cwd
         self.lines = []
-        self.process = subprocess.Popen(
-            [*TBPROF, *map(str, arguments)],
-            cwd=cwd,
-            env={**os.environ, "PYTHONUNBUFFERED": "1", **(env or {})},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            start_new_session=True,
-        )
+        arguments, variables = list(map(str, arguments)), {**os.environ, "PYTHONUNBUFFERED": "1", **(env or {})}
+        if _may_fork(cwd, env):
+            self.process = Forked(arguments, cwd, variables, new_session=True, merge_output=True)
+        else:
+            self.process = subprocess.Popen(
+                [*TBPROF, *arguments],
+                cwd=cwd,
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                start_new_session=True,
+            )
 
     def expect(self, pattern):
         """Read the output up to the next line that matches."""

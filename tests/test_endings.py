@@ -361,7 +361,7 @@ def test_an_engine_that_is_slow_to_start_loses_nothing(tmp_path):
 
 @pytest.mark.parametrize(
     "number, moment",
-    [(signal.SIGINT, ("import", "tbprof.agent.startup")), (signal.SIGTERM, ("compile", "calibration"))],
+    [(signal.SIGINT, ("import", "tbprof.agent.isolation")), (signal.SIGTERM, ("compile", "calibration"))],
     ids=["SIGINT", "SIGTERM"],
 )
 def test_a_signal_while_the_agent_starts_ends_the_process_in_good_order(number, moment, tmp_path):

@@ -340,7 +340,7 @@ def test_stacks_cut_off_at_a_generator_are_missed_work_and_not_background(tmp_pa
 
 
 def test_own_work_is_known_wherever_the_agents_files_are():
-    own_code = OwnCode.imported_so_far()
+    own_code = OwnCode.imported_so_far({})
     ours, encoder = Frame("flush", f"{PACKAGE}any/where.py", 1), Frame("encode", json.encoder.__file__, 1)
     label, program = Frame(f"{ACTIVITY_FRAME}7", f"{PACKAGE}labels.py", 1), Frame("view", "/srv/app.py", 1)
     assert own_code.is_at_work([ours, program])

@@ -8,6 +8,7 @@ import sys
 from _thread import RLock, allocate_lock, get_ident, start_new_thread
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 
 from tbprof.agent import accounts, garbage, imports, journal, labels, quiet, threads
 from tbprof.agent.engines.engine import Engine, Settings
@@ -202,6 +203,4 @@ class Session:
 
 def create(settings: Settings) -> Session:
     """Does all the importing. Raises ImportError, with the remedy, if the mode cannot run here."""
-    name = f"tbprof.agent.engines.{settings['engine']}.engine"
-    __import__(name)
-    return Session(settings, sys.modules[name].create(settings))
+    return Session(settings, import_module(f"tbprof.agent.engines.{settings['engine']}.engine").create(settings))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from tbprof.recording.sampler_link import ACTIVITY_FRAME, THREAD_FRAME
@@ -16,11 +16,12 @@ class OwnCode(NamedTuple):
     helpers: frozenset[str] = frozenset()  # the files of the standard library that the agent works with
 
     @classmethod
-    def imported_so_far(cls) -> OwnCode:
+    def imported_so_far(cls, agents_modules: Mapping[str, object]) -> OwnCode:
         """For the agent, once it has done its importing and before the program has begun."""
         stdlib = os.path.dirname(os.__file__)
-        files = {f"<frozen {name}>" for name in sys.modules} | {"<frozen importlib._bootstrap_external>"}
-        paths = (getattr(module, "__file__", None) or "" for module in list(sys.modules.values()))
+        modules = {**sys.modules, **agents_modules}
+        files = {f"<frozen {name}>" for name in modules} | {"<frozen importlib._bootstrap_external>"}
+        paths = (getattr(module, "__file__", None) or "" for module in modules.values())
         return cls(frozenset(files | {path for path in paths if path.startswith(stdlib) and "-packages" not in path}))
 
     def is_at_work(self, innermost_first: Iterable[tuple[str, str, int]]) -> bool:

@@ -19,8 +19,8 @@ def _start_agent(package):
         tbprof = type(sys)("tbprof")
         tbprof.__path__ = [package]
         sys.modules["tbprof"] = tbprof
-        __import__("tbprof.agent.startup", fromlist=["prepare"])
-        begin = sys.modules["tbprof.agent.startup"].prepare()
+        import_module = __import__("tbprof.agent.isolation", fromlist=["start"]).start(package)
+        begin = import_module("tbprof.agent.startup").prepare()
     finally:
         # A second copy of threading would take itself for the first, and lose track of the main thread.
         for name in set(sys.modules) - before - {"threading"}:

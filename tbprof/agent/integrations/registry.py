@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from functools import cache, partial
+from importlib import import_module
 
 from tbprof.agent import imports
-from tbprof.agent.integrations import loading
 from tbprof.agent.work import handoff
 
 # The file in this package, and the module whose import calls for it.
@@ -65,7 +65,7 @@ _WITH_CONNECTION_POOLS = ("asyncpg.pool", "httpcore", "httpcore2", "psycopg_pool
 
 
 def _install(name: str, labelled: bool, library: object) -> None:
-    loading.load(f"tbprof.agent.integrations.{name}").INTEGRATION.install(labelled)
+    import_module(f"tbprof.agent.integrations.{name}").INTEGRATION.install(labelled)
 
 
 def install(labelled: bool) -> None:

@@ -11,7 +11,7 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
-from tbprof.agent import journal, labels, native, patching, quiet, threads
+from tbprof.agent import isolation, journal, labels, native, patching, quiet, threads
 from tbprof.recording import handshake
 
 FATAL_SIGNALS = (_signal.SIGHUP, _signal.SIGINT, _signal.SIGTERM)
@@ -20,7 +20,8 @@ _OTHER_SIGNALS = (_signal.SIGQUIT, _signal.SIGABRT, _signal.SIGALRM, _signal.SIG
 
 _set_handler = _signal.signal
 _get_handler = _signal.getsignal
-_kill, _kill_group = os.kill, os.killpg
+_programs_os = isolation.programs_own(os)
+_kill, _kill_group = _programs_os.kill, _programs_os.killpg
 _interrupt: Callable[[Any], None] = _thread.interrupt_main
 _save: Callable[[str], None]
 _standing_in = True
@@ -201,6 +202,6 @@ def watch(save: Callable[[str], None]) -> None:
     patching.replace_builtin(_thread, "interrupt_main", _interrupt_main)
     patching.replace_builtin(os, "kill", _os_kill)
     patching.replace_builtin(os, "killpg", _os_killpg)
-    patching.replace_builtin(os, "_exit", partial(_os_exit, os._exit))
+    patching.replace_builtin(os, "_exit", partial(_os_exit, _programs_os._exit))
     for name in ("execv", "execve"):
-        patching.replace_builtin(os, name, partial(_os_exec, getattr(os, name)))
+        patching.replace_builtin(os, name, partial(_os_exec, getattr(_programs_os, name)))

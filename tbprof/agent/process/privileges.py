@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-from tbprof.agent import labels, patching
+from tbprof.agent import isolation, labels, patching
 
 
 def _change_user(before: Callable[[], None], original: Callable[..., None], /, *ids: int) -> None:
@@ -24,4 +24,5 @@ def watch(before: Callable[[], None]) -> None:
         return
     for name in ("setuid", "seteuid", "setreuid", "setresuid"):
         if hasattr(os, name):
-            patching.replace_builtin(os, name, partial(_change_user, before, getattr(os, name)))
+            original = getattr(isolation.programs_own(os), name)
+            patching.replace_builtin(os, name, partial(_change_user, before, original))

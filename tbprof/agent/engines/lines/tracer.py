@@ -38,6 +38,7 @@ def _load_core(own_folder: str) -> Any:
             f"{native.this_python()} has no line_profiler 5 that is built for it. "
             f"Run: {shlex.quote(sys.executable)} -m pip install 'line_profiler>=5.1,<6'"
         )
+    core.sys = sys  # the agent's, which the program cannot patch
     return core
 
 

@@ -9,9 +9,9 @@ import errno
 import os
 from collections.abc import Callable
 
-from tbprof.agent import patching
+from tbprof.agent import isolation, patching
 
-_close, _close_range = os.close, os.closerange
+_close, _close_range = isolation.programs_own(os).close, isolation.programs_own(os).closerange
 
 
 def _is_open(descriptor: int) -> bool:

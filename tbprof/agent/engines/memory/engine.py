@@ -6,7 +6,7 @@ import os
 from _thread import RLock
 from typing import NamedTuple
 
-from tbprof.agent import accounts, journal, labels, native, quiet, threads
+from tbprof.agent import accounts, isolation, journal, labels, native, quiet, threads
 from tbprof.agent.engines.engine import Engine, Settings
 from tbprof.agent.engines.memory import footprint, held, stop_signals
 from tbprof.agent.engines.memory.descriptors import Descriptors
@@ -41,7 +41,7 @@ class MemoryEngine(Engine):
     def __init__(self, settings: Settings) -> None:
         self._tracker = Tracker(settings["memray"], small_objects=settings["small_objects"])
         self._tbprofs_group = settings["tbprofs_group"]
-        self._own_code = OwnCode.imported_so_far()
+        self._own_code = OwnCode.imported_so_far(isolation.modules)
         self._generations = Generations()
         self._lanes = Lanes(self._tracker)
         self._tracking = False

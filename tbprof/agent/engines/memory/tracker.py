@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _signal
 import os
+import pathlib
 import shlex
 import sys
 from _thread import allocate_lock
@@ -79,6 +80,7 @@ def _load_core(own_folder: str) -> Any:
         if core is not None:
             if "buffered" not in core.FileDestination.__dataclass_fields__:
                 raise Unavailable(f"{native.this_python()} has a memray that is too old. {remedy}")
+            core.os, core.pathlib, core.sys = os, pathlib, sys  # the agent's, which the program cannot patch
             return core
     raise Unavailable(f"{native.this_python()} has no memray that is built for it. {remedy}")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from tbprof.agent import journal, labels
+from tbprof.agent import isolation, journal, labels
 from tbprof.agent.engines.engine import Engine, Settings, Unavailable
 from tbprof.agent.engines.sample.blind_spots import BlindSpots
 from tbprof.recording import sampler_link
@@ -31,7 +31,7 @@ class SampleEngine(Engine):
     def __init__(self, admit: Callable[[], object]) -> None:
         self._admit = admit
         self._sampled = True
-        self._own_code = OwnCode.imported_so_far()
+        self._own_code = OwnCode.imported_so_far(isolation.modules)
         self._blind_spots = BlindSpots()
 
     def start(self) -> None:

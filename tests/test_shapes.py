@@ -289,8 +289,9 @@ def test_plain_values_leave_the_shape_as_it_was(dialect):
         "/",
         "@",
     ]
+    parts += ["/* 1 */", "/*", "*/", "*", "-- ", "\n", "\r", "$1", "$", "'#'", "\\", "[", "]", "%(a)s"]
     for _ in range(3000):
-        text = "".join(draw.choices(parts, k=draw.randrange(12)))
+        text = "select " + "".join(draw.choices(parts, k=draw.randrange(12)))
         changed += with_plain_values(text) != text
         assert shape_of(with_plain_values(text), dialect) == shape_of(text, dialect), text
     assert changed > 500

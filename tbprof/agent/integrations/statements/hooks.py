@@ -83,12 +83,21 @@ class Database(Integration):
         return self.guarded(listen)
 
 
+def _in_our_frame(listener: Listener, *args: Any) -> None:
+    """The tracer sees this call, and so knows that the listener's time is the profiler's.
+
+    Without it, a collection or a checkpoint in the middle of the listener would charge the driver's method, and so
+    would other threads that wait for the GIL meanwhile.
+    """
+    listener(*args)
+
+
 def probe(
     owner: Any, listeners: dict[str, Listener | None], *, keyword: str = "query", passes_on: bool = False
 ) -> None:
     """Hook compiled methods. One without a listener fetches rows. This cannot be undone, so check the library first."""
     for name, listener in listeners.items():
-        _c.probe(owner, name, listener, keyword, passes_on)
+        _c.probe(owner, name, listener and partial(_in_our_frame, listener), keyword, passes_on)
 
 
 def probe_iteration(owner: type) -> None:

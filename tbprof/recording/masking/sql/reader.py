@@ -24,7 +24,7 @@ _QUERIES = {*_SUBQUERIES, "INSERT", "UPDATE", "DELETE", "REPLACE", "MERGE", "PIV
 _CLAUSES = {*_QUERIES, "WHERE", "SET", "INTO", "RETURNING", "GROUP", "HAVING", "ORDER", "LIMIT", "WINDOW", "QUALIFY"}
 _BEFORE_A_SIGN = {*"(,=<>+-*/", "SELECT", "AND", "OR", "BETWEEN", "THEN", "ELSE", "WHEN", "LIMIT", "OFFSET"}
 _BEFORE_A_VALUE = {*"=<>|~", "LIKE", "ILIKE", "GLOB", "MATCH", "REGEXP", "BETWEEN", "THEN", "ELSE", "IS"}
-_BEFORE_A_TABLE = {"FROM", "JOIN", "LATERAL", "USING", "PIVOT", "UNPIVOT"}
+_BEFORE_A_TABLE = {"FROM", "JOIN", "LATERAL", "USING", ",", "("}
 
 # Commands that have a query in them, and the words after which it begins.
 _HOLD_A_QUERY = {"CREATE", "COPY", "DECLARE", "PREPARE", "EXPLAIN", "DESCRIBE", "SUMMARIZE"}
@@ -72,7 +72,7 @@ class Reader:
             if spaced or not piece == self._last == MASK:
                 pieces.append(" " * spaced + piece)
             self._before_last, self._last = self._last, piece.upper()
-            self._last_was_a_table = is_a_table and piece != "(" and self._last not in _QUERIES | _BEFORE_A_TABLE
+            self._last_was_a_table = is_a_table and self._last not in _QUERIES and self._last not in _BEFORE_A_TABLE
         return "".join(pieces).strip()
 
     def _ahead(self, steps: int = 0) -> str:
@@ -122,7 +122,7 @@ class Reader:
 
     def _is_at_a_table(self) -> bool:
         clause = self._levels[-1].clause
-        return self._last in ("PIVOT", "UNPIVOT") or (clause == "tables" and self._last in {*_BEFORE_A_TABLE, ",", "("})
+        return self._last in ("PIVOT", "UNPIVOT") or (clause == "tables" and self._last in _BEFORE_A_TABLE)
 
     def _follow_sign(self, sign: str) -> None:
         level = self._levels[-1]

@@ -52,7 +52,7 @@ _DIALECTS = {
         r"(?P<space2>--(?=\s)[^\n]*)",
         r"(?P<doubt2>--|#|//|/\*M?!|\$(?!\d)[^\s$]*\$|[nN]?[qQ]'|\w*''')",
         rf"(?P<string>(?:[xXbBnNeErR]|[uU]&|_\w+)?{_PLAIN_STRING})",
-        r"(?P<value2>@[\w.~%]+/[\w./~%=@-]*)",  # a path in one of Snowflake's stages
+        r"(?P<value2>@[\w.~%]+(?:/(?!\*)[\w.~%=@-]*)+)",  # a path in one of Snowflake's stages
         _DOUBLE_QUOTES_WITHOUT_ESCAPES,
         _BACKTICKS,
         _NAME_IN_BRACKETS,
@@ -67,9 +67,10 @@ _COMMON = (
     r"""(?P<doubt>['"`]|/\*)""",
     r"(?P<sign>::|.)",
 )
-_PLAIN_NAME = re.compile(r""""[^\W\d]\w*"(?!")|`[^\W\d]\w*`(?!`)""")
-_NOT_PLAIN = re.compile(r"""["`\[\\$#]|--|/[*/]|%\(|'''|@[\w.~%]+/""")
-_STRING, _INTEGER = re.compile(r"'[^']*'"), re.compile(r"\b[0-9]+\b")
+_PLAIN_NAME = re.compile(r""""[^\W\d]\w*( [^\W\d]\w*)*"(?!")|`[^\W\d]\w*`(?!`)|%\(\w+\)s""")
+_PLAIN_STRING_OR_COMMENT = re.compile(r"'[^'\\]*'|(?<![/*])/\*[^*/!]*\*/|(?<!-)-- [^\r\n]*(?![^\n])")
+_NOT_PLAIN = re.compile(r"""["`\\#]|\[[^\W\d]\w*[ -]|\$(?!\d)|--|/[*/]|%\(|@[\w.~%]+/""")
+_INTEGER = re.compile(r"(?<![\w$])[0-9]+(?![\w$])")
 
 
 class Token(NamedTuple):
@@ -110,6 +111,8 @@ def tokens_of(text: str, dialect: str, failed: bool) -> tuple[list[Token], bool]
 
 def with_plain_values(text: str) -> str:
     """A text of the same shape, which many share that differ only in their values. Far quicker than shaping it."""
-    if len(text) > MOST_READ or _NOT_PLAIN.search(_PLAIN_NAME.sub("n", text)):
+    if len(text) > MOST_READ or "'''" in text:
         return text
-    return _INTEGER.sub("0", _STRING.sub("'s'", text))
+    plain = _PLAIN_STRING_OR_COMMENT.sub(lambda match: "'s'" if match[0][0] == "'" else " ", text)
+    # Whatever else can hide a quote, or is read differently by some dialect, needs that dialect's rules.
+    return text if _NOT_PLAIN.search(_PLAIN_NAME.sub("n", plain)) else _INTEGER.sub("0", plain)

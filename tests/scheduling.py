@@ -8,10 +8,6 @@ from support import shared_folder
 _REAL_TIME = "real_time"
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", f"{_REAL_TIME}: its times hold only on a quiet machine, so it runs alone")
-
-
 def _group(item):
     """Tests of one group go to one worker, so that a recording or a browser that they share is made once."""
     if item.get_closest_marker(_REAL_TIME):

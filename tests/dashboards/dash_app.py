@@ -8,13 +8,15 @@ import time
 import dash
 import diskcache
 from dash import Input, Output, callback, html
+from using import release
 
+HAS_ASYNC, HAS_GENERATORS = release("dash") >= (3, 1), hasattr(dash, "LocalSharedStorage")
 app = dash.Dash(
     __name__,
     use_pages=True,
     pages_folder="",
-    shared_storage=dash.LocalSharedStorage,
     background_callback_manager=dash.DiskcacheManager(diskcache.Cache("jobs")),
+    **({"shared_storage": dash.LocalSharedStorage} if HAS_GENERATORS else {}),
 )
 
 
@@ -45,22 +47,10 @@ def slow_table(clicks):
     return f"table {clicks}: {query_warehouse()}"
 
 
-@on_click("Async")
-async def fetch(clicks):
-    await asyncio.to_thread(work)
-    return f"async {clicks}: fetched"
-
-
 @on_click("Job", background=True, interval=100)
 def long_job(clicks):
     work(0.3)
     return f"job {clicks}: finished"
-
-
-@on_click("Lost", background=True, interval=100, on_error=lambda error: "lost: handled")
-async def lost_job(clicks):
-    work()
-    raise ValueError("no such region")
 
 
 @on_click("Left")
@@ -75,11 +65,26 @@ def update(clicks):  # noqa: F811
     return f"right {clicks}: updated"
 
 
-@on_click("Tokens")
-async def tokens(clicks):
-    for number in range(3):
+if HAS_ASYNC:
+
+    @on_click("Async")
+    async def fetch(clicks):
+        await asyncio.to_thread(work)
+        return f"async {clicks}: fetched"
+
+    @on_click("Lost", background=True, interval=100, on_error=lambda error: "lost: handled")
+    async def lost_job(clicks):
         work()
-        yield f"token {number}: sent"
+        raise ValueError("no such region")
+
+
+if HAS_GENERATORS:
+
+    @on_click("Tokens")
+    async def tokens(clicks):
+        for number in range(3):
+            work()
+            yield f"token {number}: sent"
 
 
 def home():
@@ -90,4 +95,4 @@ def home():
 
 dash.register_page("home", path="/", layout=home)
 app.config.suppress_callback_exceptions = True
-app.run(host="127.0.0.1", port=int(sys.argv[1]), dev_tools_disable_version_check=True)
+app.run(host="127.0.0.1", port=int(sys.argv[1]), **({"dev_tools_disable_version_check": True} if HAS_ASYNC else {}))

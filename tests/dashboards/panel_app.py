@@ -7,8 +7,8 @@ import panel as pn
 import param
 
 text = pn.pane.Str("")
-go, add, wait, tokens, start, clicked = (
-    pn.widgets.Button(name=name) for name in ("Go", "Add", "Async", "Tokens", "Start", "Clicked")
+go, add, wait, tokens, start, clicked, turn = (
+    pn.widgets.Button(name=name) for name in ("Go", "Add", "Async", "Tokens", "Start", "Clicked", "Turn")
 )
 
 
@@ -38,7 +38,17 @@ class Basket(param.Parameterized):
         return f"basket {self.items}: saved"
 
 
-basket = Basket()
+class Pager(param.Parameterized):
+    page = param.Integer(0)
+
+    @param.depends("page")
+    def view(self):
+        work()
+        return f"page {self.page}: shown"
+
+
+basket, pager = Basket(), Pager()
+turn.link(pager, clicks="page")
 
 
 @pn.depends(add, watch=True)
@@ -82,10 +92,11 @@ wait.on_click(fetch)
 start.on_click(lambda event: timer.start())
 pn.state.onload(loaded)
 pn.Column(
-    pn.Row(go, add, wait, tokens, start, clicked),
+    pn.Row(go, add, wait, tokens, start, clicked, turn),
     text,
     pn.bind(view, go.param.clicks),
     basket.summary,
+    pager.view,
     pn.bind(stream, tokens.param.clicks),
     pn.pane.Str(pn.bind(label, clicked.param.clicks)),
     pn.pane.Str(clicked.param.clicks.rx.pipe(caption)),

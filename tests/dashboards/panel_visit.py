@@ -5,15 +5,16 @@ COMMAND = ["panel", "serve", "panel_app.py", *SERVE]
 MOVED = "panel", "_exec_callback"
 SLOW = "callback view", "fetch_prices"
 UNITS = {
-    "GET /panel_app": (1, 4),
+    "GET /panel_app": (1, 5),
     "callback loaded": (1, 1),
     "callback view": (2, 2),
     "callback add_item": (1, 2),
+    "callback Pager.view": (1, 1),
     "callback fetch": (1, 1),
     "callback stream": (2, 3),
     "callback label": (1, 1),
     "callback caption": (1, 1),
-    "callback <lambda> at panel_app.py:82": (1, 0),
+    "callback <lambda> at panel_app.py:92": (1, 0),
     "callback tick": (3, 3),
 }
 IGNORED = r"^GET (?!/panel_app$)|^WS |\(bokeh\)"
@@ -25,6 +26,7 @@ ANSWERS = [
     "async: fetched",
     "token 2: sent",
     "label 1: drawn",
+    "page 1: shown",
     "tick 3: counted",
 ]
 BRIEF = """
@@ -45,7 +47,7 @@ def visit(page, url):
     yield answer(page, "loaded")
     for button, start in [
         *[("Go", "prices 1"), ("Go", "prices 2"), ("Add", "basket 1"), ("Async", "async"), ("Tokens", "token 2")],
-        *[("Clicked", "label 1"), ("Start", "tick 3")],
+        *[("Clicked", "label 1"), ("Turn", "page 1"), ("Start", "tick 3")],
     ]:
         yield press(page, button, start)
 

@@ -1,6 +1,12 @@
 """What the visits to the dashboards have in common."""
 
 import re
+from importlib.metadata import version
+
+
+def release(package):
+    """Its major and minor version, for the features that the older releases lack."""
+    return tuple(map(int, version(package).split(".")[:2]))
 
 
 def click(page, name):

@@ -12,7 +12,7 @@ from tbprof.agent.patching import replaces
 from tbprof.agent.work import callback_names, callbacks, routes, unit
 from tbprof.recording.writer import RAISED
 
-INTEGRATION = Integration("Bokeh", tested="3.9")
+INTEGRATION = Integration("Bokeh", tested="3.6 to 3.10")
 
 callback_names.add_framework("bokeh")
 

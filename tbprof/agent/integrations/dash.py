@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextvars import ContextVar
 from functools import partial
+from inspect import iscoroutinefunction
 from typing import Any
 
 from tbprof.agent.integrations.integration import Integration
@@ -12,7 +13,7 @@ from tbprof.agent.work import callback_names, callbacks, routes, unit
 from tbprof.agent.work.callback_names import Name
 from tbprof.recording.writer import LONG_LIVED
 
-INTEGRATION = Integration("Dash", tested="4.5")
+INTEGRATION = Integration("Dash", tested="2.18 to 4.5")
 
 callback_names.add_framework("dash")
 
@@ -37,11 +38,6 @@ def _title(app: Any, callback: object) -> str | None:
     return _titles[code]
 
 
-def _is_poll(context: Any) -> bool:
-    """Whether the browser only asks if a background job has finished."""
-    return "cacheKey" in (context.get("args") or ())
-
-
 def _add_to_name(request: unit.Unit, title: str) -> None:
     request.rename(routes.HTTP, f"{request.route.route} [{title}]", routes.BY_DETAIL)
 
@@ -55,24 +51,50 @@ def _name(title: str) -> Name:
     return Name(f"callback {title}", routes.BY_FUNCTION)
 
 
+def _name_request(request: unit.Unit, title: str, url: str) -> None:
+    if "cacheKey=" in url:  # the browser only asks whether a background job has finished
+        _call_it_a_poll(request)
+    else:
+        _add_to_name(request, title)
+        _set(title)
+
+
+def _hook_dispatch(module: Any) -> None:
+    """Up to Dash 3.0, one Flask view finds the callback and runs it."""
+    original, asked = module.Dash.dispatch, module.flask.request
+
+    def title_for(app: Any, body: object) -> str | None:
+        output = body.get("output") if isinstance(body, dict) else None
+        return _title(app, app.callback_map.get(output, {}).get("callback")) if isinstance(output, str) else None
+
+    @replaces(module.Dash, "dispatch")
+    def dispatch(self: Any) -> Any:
+        # Flask keeps the parsed body for Dash, so the parsing is still done once, and as the request's work.
+        title, request = INTEGRATION.ask(title_for, self, asked.get_json(silent=True)), unit.current()
+        if title is None or request is None:
+            return original(self)
+        _name_request(request, title, INTEGRATION.ask(getattr, asked, "full_path") or "")
+        return request.route.visibly(original)(self)
+
+
 @INTEGRATION.on_import("dash.dash")
 def _callbacks(module: Any) -> None:
+    if not hasattr(module.Dash, "_execute_callback") and hasattr(module.Dash, "dispatch"):
+        _hook_dispatch(module)
+        return
     original = module.Dash._execute_callback
 
     @replaces(module.Dash, "_execute_callback")
     def execute_callback(self: Any, func: Any, args: Any, outputs_list: Any, g: Any) -> Any:
         title, request = INTEGRATION.ask(_title, self, func), unit.current()
+        run_callback = original(self, func, args, outputs_list, g)
         if title is None:
-            return original(self, func, args, outputs_list, g)
+            return run_callback
         if request is None or request.route.unit_kind != routes.HTTP:
             # It came by WebSocket, and runs after its message has been dealt with.
-            return partial(callbacks.scheduled, _name(title), original(self, func, args, outputs_list, g))
-        if INTEGRATION.ask(_is_poll, g):
-            _call_it_a_poll(request)
-        else:
-            _add_to_name(request, title)
-            _set(title)
-        return request.route.visibly(original(self, func, args, outputs_list, g))
+            return partial(callbacks.scheduled, _name(title), run_callback)
+        _name_request(request, title, INTEGRATION.ask(getattr, g, "path") or "")
+        return request.route.visibly(run_callback)
 
 
 @INTEGRATION.on_import("dash.dash")
@@ -119,16 +141,17 @@ def _generators(module: Any) -> None:
         return original_poll(*args, **keywords)
 
 
-def _as_unit(name: Name, function: Any, is_async: bool) -> Any:
+def _as_unit(name: Name, function: Any) -> Any:
     async def run(*args: Any, **keywords: Any) -> Any:
         return await callbacks.awaited(name, function(*args, **keywords))
 
-    return run if is_async else partial(callbacks.scheduled, name, function)
+    return run if iscoroutinefunction(function) else partial(callbacks.scheduled, name, function)
 
 
 @INTEGRATION.on_import("dash.background_callback.managers.diskcache_manager")
+@INTEGRATION.on_import("dash.long_callback.managers.diskcache_manager")  # before Dash 3
 def _background(module: Any) -> None:
-    original, is_async = module.DiskcacheManager.make_job_fn, module.inspect.iscoroutinefunction
+    original = module.DiskcacheManager.make_job_fn
 
     # The job runs in a process of its own, which Dash kills as soon as the result is in the cache. So the unit is the
     # function alone. Where that process is not forked, the job is pickled, as the plain one.
@@ -137,4 +160,4 @@ def _background(module: Any) -> None:
         plain, name = original(self, fn, *args, **keywords), INTEGRATION.ask(callback_names.name_of, fn)
         if name is None:
             return plain
-        return callbacks.standing_for(plain, original(self, _as_unit(name, fn, is_async(fn)), *args, **keywords))
+        return callbacks.standing_for(plain, original(self, _as_unit(name, fn), *args, **keywords))

@@ -13,7 +13,7 @@ from tbprof.agent.work.callback_names import Name
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import INTERRUPTED, LONG_LIVED
 
-INTEGRATION = Integration("Gradio", tested="6.34")
+INTEGRATION = Integration("Gradio", tested="5.9 to 6.34")
 
 callback_names.add_framework("gradio", apply="fn", example_clicked="fn")
 
@@ -26,8 +26,9 @@ def _name(listener: Any) -> Name:
     return callback_names.name_of(listener.fn) or callback_names.of_framework("gradio")
 
 
-def _name_of_queued(listener: Any) -> Name | None:
+def _name_of_queued(events: Any) -> Name | None:
     """A camera's or a microphone's event lasts as long as that is on, so each of its chunks is a unit."""
+    listener = events[0].fn
     return None if listener.connection == "stream" else _name(listener)
 
 
@@ -41,14 +42,14 @@ def _events(module: Any) -> None:
     original_events, original_call = module.Queue.process_events, module.route_utils.call_process_api
 
     @replaces(module.Queue, "process_events")
-    async def process_events(self: Any, events: Any, batch: Any, begin_time: Any, fn: Any) -> Any:
-        name = INTEGRATION.ask(_name_of_queued, fn)
+    async def process_events(self: Any, events: Any, *args: Any, **keywords: Any) -> Any:
+        processing, name = original_events(self, events, *args, **keywords), INTEGRATION.ask(_name_of_queued, events)
         if name is None:
-            return await original_events(self, events, batch, begin_time, fn)
+            return await processing
         event = callbacks.begin(name)
         _set(event)
         try:
-            return await event.awaited(original_events(self, events, batch, begin_time, fn))
+            return await event.awaited(processing)
         finally:
             event.finish(INTERRUPTED)  # if its last output has not ended it
 

@@ -12,7 +12,7 @@ from tbprof.agent.work import callback_names, callbacks, routes, unit
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import INTERRUPTED, RAISED
 
-INTEGRATION = Integration("ipykernel", tested="7.4")
+INTEGRATION = Integration("ipykernel", tested="6.29 to 7.4")
 
 _MAX_CELLS = routes.MAX_ROUTES // 2  # leaves names for the callbacks of a long session
 _WIDGET = callback_names.of_framework("widget")

@@ -15,13 +15,13 @@ from tbprof.agent.patching import Moved, assign, replaces
 from tbprof.agent.work import callback_names, callbacks
 from tbprof.agent.work.callback_names import Name
 
-INTEGRATION = Integration("Panel", tested="1.9")
+INTEGRATION = Integration("Panel", tested="1.5 to 1.12")
 
 # The last three are for param before 2.6.
 callback_names.add_framework(
     "param", cb_sync="func", cb_coro="func", notify="fn", cb="fn", wrapped_sync="eval_fn", eval_fn="function"
 )
-callback_names.add_framework("panel", _replace_pane="object", _prepare_response="callback")
+callback_names.add_framework("panel", _prepare_response="callback")
 callback_names.add_framework("panel_material_ui")
 callback_names.add_framework("holoviews", __call__="callable")
 
@@ -92,25 +92,40 @@ def _expressions(module: Any) -> None:
 
 
 @INTEGRATION.on_import("panel.param")
-def _async_views(module: Any) -> None:
-    original = module.ParamRef._eval_async
+def _views(module: Any) -> None:
+    """A displayed function or method. How its pane watches for changes differs between releases, but ends here."""
+    original, original_async = module.ParamRef._replace_pane, module.ParamRef._eval_async
+
+    @replaces(module.ParamRef, "_replace_pane")
+    def replace_pane(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        name = None if callbacks.is_settled() else INTEGRATION.ask(lambda: _name_if_direct(self.object))
+        return callbacks.call(name, original, self, *args, **keywords)
 
     @replaces(module.ParamRef, "_eval_async")
-    async def eval_async(self: Any, awaitable: Any) -> Any:
+    async def eval_async(self: Any, awaitable: Any, *args: Any, **keywords: Any) -> Any:
+        update = original_async(self, awaitable, *args, **keywords)
         name = INTEGRATION.ask(lambda: callback_names.name_of(self.object))
-        return await callbacks.awaited(name, original(self, awaitable), awaitable.__class__ is AsyncGeneratorType)
+        return await callbacks.awaited(name, update, awaitable.__class__ is AsyncGeneratorType)
 
 
 @INTEGRATION.on_import("panel.io.callbacks")
 def _periodic_callbacks(module: Any) -> None:
-    original = module.PeriodicCallback._exec_callback
+    timer_class = module.PeriodicCallback
+    original_tick, original_call = timer_class._periodic_callback, timer_class._exec_callback
 
-    @replaces(module.PeriodicCallback, "_exec_callback")
-    def exec_callback(self: Any, *args: Any, **keywords: Any) -> Any:
-        name = INTEGRATION.ask(lambda: callback_names.name_of(self.callback) if self.running else None)
-        if name is None:
-            return original(self, *args, **keywords)
-        return callbacks.scheduled(name, original, self, *args, **keywords)
+    def name_if_on_loop(timer: Any) -> Name | None:
+        in_pool = module.state._thread_pool and _name_if_direct(timer.callback)
+        return callback_names.name_of(timer.callback) if timer.running and not in_pool else None
+
+    @replaces(timer_class, "_periodic_callback")
+    async def tick(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        return await callbacks.awaited(INTEGRATION.ask(name_if_on_loop, self), original_tick(self, *args, **keywords))
+
+    # With `nthreads`, a tick only hands this to a pool.
+    @replaces(timer_class, "_exec_callback")
+    def exec_callback(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        name = INTEGRATION.ask(lambda: _name_if_direct(self.callback) if self.running else None)
+        return callbacks.call(name, original_call, self, *args, **keywords)
 
 
 @INTEGRATION.on_import("panel.io.state")

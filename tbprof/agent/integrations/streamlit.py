@@ -17,7 +17,7 @@ from tbprof.agent.work import callback_names, callbacks, handoff, routes, unit
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import INTERRUPTED
 
-INTEGRATION = Integration("Streamlit", tested="1.69")
+INTEGRATION = Integration("Streamlit", tested="1.41 to 1.69")
 
 _RUNNER = "streamlit.runtime.scriptrunner.script_runner"
 _BY_PAGE = routes.BY_SCRIPT + 1
@@ -31,9 +31,13 @@ _pages: dict[tuple[str, str], str] = {}
 
 class _Rerun:
     def __init__(self, context: Any) -> None:
-        self.folder, script = os.path.split(os.path.abspath(context.main_script_path))
-        self.address = context.pages_manager.intended_page_script_hash, context.pages_manager.intended_page_name
-        self.route = routes.named(routes.RERUN, _pages.get(self.address, f"rerun {script}"), routes.BY_SCRIPT)
+        pages = context.pages_manager
+        self.folder = os.path.dirname(os.path.abspath(context.main_script_path))
+        self.address = pages.intended_page_script_hash, pages.intended_page_name
+        # Older releases run a file of the `pages` folder in place of the main script, with no page object.
+        script = pages.get_pages().get(context.page_script_hash, {}).get("script_path") or context.main_script_path
+        name = _pages.get(self.address) or f"rerun {self._shorten(script)}"
+        self.route = routes.named(routes.RERUN, name, routes.BY_SCRIPT)
         self.whole = not context.fragment_ids_this_run
         self.script: tuple[Unit, unit.Entry] | None = None
 
@@ -120,9 +124,10 @@ def _reruns(module: Any) -> None:
 
 @INTEGRATION.on_import("streamlit.navigation.page")
 def _page_runs(module: Any) -> None:
-    original = module.StreamlitPage.run
+    page_class = module.Page if isinstance(module.Page, type) else module.StreamlitPage
+    original = page_class.run
 
-    @replaces(module.StreamlitPage, "run")
+    @replaces(page_class, "run")
     def run(self: Any) -> Any:
         rerun = _running()
         if rerun is None or rerun.script is None:
@@ -135,10 +140,12 @@ def _page_runs(module: Any) -> None:
 
 @INTEGRATION.on_import("streamlit.runtime.fragment")
 def _fragments(module: Any) -> None:
-    original = module.MemoryFragmentStorage.lookup
+    storage = module.MemoryFragmentStorage
+    method = "lookup" if hasattr(storage, "lookup") else "get"  # before 1.58
+    original = getattr(storage, method)
 
     # A fragment is looked up only to be rerun by itself.
-    @replaces(module.MemoryFragmentStorage, "lookup")
+    @replaces(storage, method)
     def lookup(self: Any, key: str) -> Any:
         fragment, rerun = original(self, key), _running()
         name = None if rerun is None else INTEGRATION.ask(rerun.name_of, fragment)
@@ -166,8 +173,12 @@ def _widget_callbacks(module: Any) -> None:
 
 @INTEGRATION.on_import("streamlit.runtime.state.session_state")
 def _component_callbacks(module: Any) -> None:
+    if "callbacks" not in module.WidgetMetadata.__annotations__:  # a component has had these since 1.51
+        return
     original = module.SessionState._execute_widget_callback
 
     @replaces(module.SessionState, "_execute_widget_callback")
-    def execute_widget_callback(self: Any, votes: Any, callback_fn: Any, *args: Any, **keywords: Any) -> Any:
-        return _call_back(callback_fn, partial(original, self, votes, callback_fn, *args, **keywords))
+    def execute_widget_callback(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        # The callback's place among the arguments differs between releases.
+        callback = INTEGRATION.ask(next, filter(callable, args), None)
+        return _call_back(callback, partial(original, self, *args, **keywords))

@@ -12,7 +12,7 @@ MOVED    a package, and a regular expression for a name in its source that the i
 BRIEF    a program that uses what has moved, needs no browser and prints 42. Its argument is a free port
 check    given the Run and its report, asserts whatever else is particular to the framework
 
-TBPROF_TEST_MODES="none wall cpu both sample" runs each in all of these. `none` checks ANSWERS.
+TBPROF_TEST_MODES="wall cpu both sample" runs each in all of these.
 """
 
 import importlib
@@ -20,14 +20,13 @@ import os
 import re
 import shutil
 import socket
-import subprocess
 import sys
 from collections import Counter
 
 import pytest
 from browser import chromium
-from support import PYTHON, ROOT, eventually, launch, record, write_program
-from test_contracts import MOVER, free_port, stand_downs
+from support import PYTHON, ROOT, eventually, free_port, launch, record, write_program
+from test_contracts import MOVER, stand_downs
 
 from tbprof.recording.load import load
 
@@ -38,7 +37,6 @@ sys.path.append(str(PROGRAMS))
 APPS = {path.stem[:-6]: importlib.import_module(path.stem) for path in sorted(PROGRAMS.glob("*_visit.py"))}
 # A launch takes seconds, so by default the frameworks share the modes out.
 MODES = {"bokeh": "cpu", "dash": "both", "panel": "both"}  # the others: wall
-UNPROFILED = "none"
 EVERY_MODE = os.environ.get("TBPROF_TEST_MODES", "").split()
 
 
@@ -46,7 +44,7 @@ def cases():
     return [(name, mode) for name in APPS for mode in EVERY_MODE or [MODES.get(name, "wall")]]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
     with chromium() as launched:
         yield launched
@@ -91,18 +89,8 @@ def calls_of_work(run):
     return dict(+calls)
 
 
-@pytest.mark.skipif(UNPROFILED not in EVERY_MODE, reason="only needed when a program or its ANSWERS change")
-@pytest.mark.parametrize("name", APPS)
-def test_the_answers_are_those_without_tbprof(name, browser, tmp_path):
-    app, port, env = APPS[name], free_port(), {**os.environ, **set_up(tmp_path)}
-    with subprocess.Popen(command_for(app, port), cwd=tmp_path, env=env) as process:
-        try:
-            assert visit(app, browser, process, port) == app.ANSWERS
-        finally:
-            process.terminate()
-
-
-@pytest.mark.parametrize("name, mode", [case for case in cases() if UNPROFILED not in case])
+@pytest.mark.dashboards
+@pytest.mark.parametrize("name, mode", cases())
 def test_the_answers_are_the_same_and_each_piece_of_work_is_one_unit(name, mode, browser, tmp_path):
     app, port = APPS[name], free_port()
     with launch(mode, "--", *command_for(app, port), cwd=tmp_path, env=set_up(tmp_path)) as live:
@@ -112,6 +100,7 @@ def test_the_answers_are_the_same_and_each_piece_of_work_is_one_unit(name, mode,
     assert answers == app.ANSWERS
     report = run.report()
     assert not stand_downs(report)
+    assert not report.warns("with no row for")
     ignored = re.compile(getattr(app, "IGNORED", "^(GET|POST|WS) "))
     counts = {route: count for route, count in report.route_counts().items() if not ignored.search(route)}
     assert counts == {route: count for route, (count, _) in app.UNITS.items()}

@@ -4,7 +4,7 @@ import pytest
 from support import PYTHON, record, write_program
 from test_contracts import stand_downs
 
-pytestmark = pytest.mark.heavy
+pytestmark = [pytest.mark.heavy, pytest.mark.dashboards]
 
 PROGRAM = """
     import socket

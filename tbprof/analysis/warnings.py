@@ -8,6 +8,7 @@ from tbprof import model
 from tbprof.analysis import words
 from tbprof.analysis.functions import FunctionRow
 from tbprof.analysis.lines import never_called
+from tbprof.analysis.missed_callbacks import missed_callbacks
 from tbprof.analysis.overview import IDLE, by_activity
 from tbprof.analysis.routes import RouteRow, units_noun
 from tbprof.model import NANOSECONDS, Profile
@@ -80,6 +81,7 @@ def _about_requests(profile: Profile, routes: Sequence[RouteRow]) -> Iterator[Ca
     saw_requests = not any(note.topic == "attached" for note in profile.notes)
     if not routes and saw_requests and profile.served:
         yield Caveat(_no_requests(profile))
+    yield from map(Caveat, missed_callbacks(profile))
     for outcome, counts in (
         ("failed (status 400 or above, or an exception)", [(row.errors, row.name) for row in routes]),
         ("came back with no data, which is quicker than real work", [(row.empty, row.name) for row in routes]),

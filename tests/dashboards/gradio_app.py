@@ -66,7 +66,7 @@ with gr.Blocks(analytics_enabled=False) as demo:
     gr.Button("Async").click(fetch, None, text)
     gr.Button("Tokens").click(tokens, None, text)
     stream = gr.Button("Endless").click(endless, None, gr.Markdown())
-    gr.Button("Cancel").click(lambda: "cancelled: now", None, text, cancels=stream)
+    gr.Button("Cancel").click(lambda: "cancelled: now", None, text, cancels=stream, queue=False)
     gr.Button("Fail").click(fail)
     gr.ChatInterface(reply, analytics_enabled=False, textbox=gr.Textbox(placeholder="Ask", submit_btn=True))
 demo.launch(server_name="127.0.0.1", server_port=int(sys.argv[1]), share=False, ssr_mode=False)

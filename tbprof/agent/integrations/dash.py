@@ -87,14 +87,13 @@ def _callbacks(module: Any) -> None:
     @replaces(module.Dash, "_execute_callback")
     def execute_callback(self: Any, func: Any, args: Any, outputs_list: Any, g: Any) -> Any:
         title, request = INTEGRATION.ask(_title, self, func), unit.current()
-        run_callback = original(self, func, args, outputs_list, g)
         if title is None:
-            return run_callback
+            return original(self, func, args, outputs_list, g)
         if request is None or request.route.unit_kind != routes.HTTP:
             # It came by WebSocket, and runs after its message has been dealt with.
-            return partial(callbacks.scheduled, _name(title), run_callback)
+            return partial(callbacks.scheduled, _name(title), original(self, func, args, outputs_list, g))
         _name_request(request, title, INTEGRATION.ask(getattr, g, "path") or "")
-        return request.route.visibly(run_callback)
+        return request.route.visibly(original(self, func, args, outputs_list, g))
 
 
 @INTEGRATION.on_import("dash.dash")

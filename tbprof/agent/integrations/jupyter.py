@@ -14,7 +14,7 @@ from tbprof.recording.writer import INTERRUPTED, RAISED
 
 INTEGRATION = Integration("ipykernel", tested="6.29 to 7.4")
 
-_MAX_CELLS = routes.MAX_ROUTES // 2  # leaves names for the callbacks of a long session
+_MAX_CELLS = 1_000  # that have rows of their own, which leaves names for the callbacks of a long session
 _WIDGET = callback_names.of_framework("widget")
 
 

@@ -19,7 +19,7 @@ INTEGRATION = Integration("Panel", tested="1.5 to 1.12")
 
 # The last three are for param before 2.6.
 callback_names.add_framework(
-    "param", cb_sync="func", cb_coro="func", notify="fn", cb="fn", wrapped_sync="eval_fn", eval_fn="function"
+    "param", cb_sync="func", cb_coro="func", notify="fn", cb="fn func", wrapped_sync="eval_fn", eval_fn="function"
 )
 callback_names.add_framework("panel", _prepare_response="callback")
 callback_names.add_framework("panel_material_ui")

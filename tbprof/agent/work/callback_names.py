@@ -30,7 +30,7 @@ def add_framework(package: str, **wrappers: str) -> None:
     """No callback is named after a function of `package`.
 
     `wrappers` has those of its functions that only call one of the program's, and where each keeps that: in an
-    attribute if it is a method, or else in a variable of its closure.
+    attribute if it is a method, or else in a variable of its closure. Spaces separate several places to try.
     """
     _frameworks[package] = wrappers
 
@@ -50,10 +50,11 @@ def _closure(function: FunctionType) -> dict[str, object]:
 
 
 def _inside(function: FunctionType, owner: object) -> object:
-    place = _frameworks[_package(function)].get(function.__code__.co_name)
-    if place is None:
-        return None
-    return _closure(function).get(place) if owner is None else getattr(owner, place, None)
+    for place in _frameworks[_package(function)].get(function.__code__.co_name, "").split():
+        inner = _closure(function).get(place) if owner is None else getattr(owner, place, None)
+        if inner is not None:
+            return inner
+    return None
 
 
 def _decorated(function: FunctionType) -> object:

@@ -15,7 +15,7 @@ from tbprof.recording.writer import INTERRUPTED, LONG_LIVED
 
 INTEGRATION = Integration("Gradio", tested="5.9 to 6.34")
 
-callback_names.add_framework("gradio", apply="fn", example_clicked="fn")
+callback_names.add_framework("gradio", apply="fn", example_clicked="fn", _submit_fn="fn", _stream_fn="fn")
 
 # Set in the task of a queued event. A generator's event calls the function once for each output.
 _variable: ContextVar[Unit | None] = ContextVar("tbprof.event", default=None)

@@ -17,10 +17,8 @@ from tbprof.agent.work.callback_names import Name
 
 INTEGRATION = Integration("Panel", tested="1.5 to 1.12")
 
-# The last three are for param before 2.6.
-callback_names.add_framework(
-    "param", cb_sync="func", cb_coro="func", notify="fn", cb="fn func", wrapped_sync="eval_fn", eval_fn="function"
-)
+_BEFORE_2_6 = {"cb": "fn func", "wrapped": "eval_fn", "wrapped_sync": "eval_fn", "eval_fn": "function"}
+callback_names.add_framework("param", cb_sync="func", cb_coro="func", notify="fn", **_BEFORE_2_6)
 callback_names.add_framework("panel", _prepare_response="callback")
 callback_names.add_framework("panel_material_ui")
 callback_names.add_framework("holoviews", __call__="callable")

@@ -124,7 +124,7 @@ def _reruns(module: Any) -> None:
 
 @INTEGRATION.on_import("streamlit.navigation.page")
 def _page_runs(module: Any) -> None:
-    page_class = module.Page if isinstance(module.Page, type) else module.StreamlitPage
+    page_class: Any = module.Page if isinstance(module.Page, type) else module.StreamlitPage
     original = page_class.run
 
     @replaces(page_class, "run")

@@ -14,6 +14,8 @@ from tbprof.errors import UserError
 from tbprof.model import NANOSECONDS
 from tbprof.modes.mode import Mode
 from tbprof.recording import handshake, store
+from tbprof.recording.masking import commands, urls
+from tbprof.recording.records import read_records
 from tbprof.recording.writer import FORMAT_VERSION, RUN_FILE, Writer
 from tbprof.supervise.agent_trouble import NO_AGENT, agent_trouble, is_merely_slow, saw_python, was_deleted
 from tbprof.supervise.daemon import DaemonSearch
@@ -43,7 +45,7 @@ class RunOptions:
     user_code: tuple[str, ...] = ()
 
     def as_arguments(self) -> list[str]:
-        """What gives these options to any recording command. Headers are left out, as they hold secrets."""
+        """What gives these options to any recording command. Values are masked, and headers left out."""
         target, words = self.target, []
         given = {
             **asdict(target),
@@ -60,7 +62,8 @@ class RunOptions:
                 flag = f"--{name.replace('_', '-')}"
                 words += [flag] if value is True else [flag, str(value)]
         words += [f"--user-code={package}" for package in self.user_code]
-        return [*words, *target.arguments, *(["--", *target.after_dashes] if target.after_dashes else [])]
+        after_dashes = ["--", *target.after_dashes] if target.after_dashes else []
+        return commands.mask_own_arguments([*words, *target.arguments, *after_dashes])
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ def begin_recording(options: RunOptions, mode: Mode, target: Target) -> tuple[Pa
     log.add(
         "run",
         version=FORMAT_VERSION,
+        masked=True,
         mode=mode.name,
         clocks=mode.clocks,
         measures=mode.measures,
@@ -175,14 +179,14 @@ class _Run:
                     "observed",
                     pid=entry.pid,
                     parent=entry.parent,
-                    command=entry.command,
+                    command=commands.mask_spaced(entry.command),
                     cpu=entry.cpu,
                     memory=entry.memory,
                 )
         for warning in self._visitor.warnings if self._visitor else ():
             log.add("note", topic="traffic", text=warning)
         if fault is not None:
-            log.add("note", topic="traffic", text=f"The requests were cut short: {fault}")
+            log.add("note", topic="traffic", text=f"The requests were cut short: {urls.mask_requests_in(str(fault))}")
         if self._watch.killed:
             log.add("note", topic="killed", text=f"The server was killed, as it had not stopped within {grace:g} s.")
         elif self._watch.grace is not None and self._watch.grace.cut_short:
@@ -219,6 +223,7 @@ class Serving:
         while (address := self._ports.poll()) is None:
             self._check_running()
             time.sleep(POLL_SECONDS)
+        self.source_files: list[str] = []  # what its processes had imported, once it has been stopped
         self.address = address
         self.startup = self._ports.startup()
 
@@ -247,6 +252,8 @@ def serving(target: Target, *, server_port: int | None = None, recording: Path |
         with output_path.open("wb") as output:
             server = Server(target, folder, settings, output=output)
         try:
-            yield Serving(server, server_port, output_path)
+            yield (ready := Serving(server, server_port, output_path))
         finally:
             server.clear_up()
+        records = (record for path in folder.glob("[0-9]*.jsonl") for _, record in read_records(path))
+        ready.source_files = [path for record in records if record["type"] == "modules" for path in record["files"]]

@@ -95,7 +95,7 @@ def test_a_body_that_cannot_is_named_with_the_cause(session_by, message):
     writer, entry = FLAWED[message]
     session = session_by(writer, entry, entry)
     [warning] = session.warnings
-    assert warning.startswith("sent 2 entries ") and message in warning and warning.endswith("(first: POST /up)")
+    assert warning.startswith("sent 2 entries ") and message in warning and warning.endswith("(first: request 1)")
     assert len(received(session)) == 2
 
 

@@ -70,7 +70,7 @@ def test_subprocesses_are_merged_listed_and_can_be_picked(mode, tmp_path):
     assert not sleep["profiled"] and sleep["peak_memory"] > 0
     assert "sleep 0.7" in run.stdout
     assert run.report(f"--process={sleep['parent']}").calls("work") == 1
-    assert run.report("--process=child").calls("work") == 2
+    assert run.report("--process=app.py MASKED").calls("work") == 2
 
 
 @either_engine

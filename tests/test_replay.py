@@ -58,7 +58,7 @@ def test_a_chrome_session_is_sent_as_the_browser_sent_it():
         "skipped 1 entry for origins other than board.example:443: data: (1)",
         "skipped 1 entry that the browser took from its cache",
         "skipped 1 entry for WebSockets and event streams, which never end",
-        "replay: GET /missing answered 404, recorded as 200 (2 times)",
+        "replay: request 2 answered 404, recorded as 200 (2 times)",
     ]
 
 
@@ -105,7 +105,7 @@ def test_nothing_reaches_another_server(session_of):
     assert warnings == [
         f"skipped 2 entries for origins other than localhost:1: localhost:{other.port} (2)",
         LOGIN_HINT,
-        "replay: GET / answered 302, recorded as 200 (once)",
+        "replay: request 1 answered 302, recorded as 200 (once)",
     ]
 
 
@@ -153,7 +153,7 @@ def test_a_list_of_paths_and_urls(session_of):
 
 
 def test_a_list_reports_errors_as_it_has_no_recorded_status(session_of):
-    assert replayed(session_of("/\n/missing\n"))[1] == ["replay: GET /missing answered 404 (once)"]
+    assert replayed(session_of("/\n/missing\n"))[1] == ["replay: request 2 answered 404 (once)"]
 
 
 def test_concurrency_keeps_that_many_requests_under_way(session_of):
@@ -179,7 +179,7 @@ def test_a_dropped_connection_is_reported_and_a_dead_server_is_an_error(session_
 
     session = session_of("/drop\n/fine")
     with local_server(handle) as address:
-        assert replay(session, address, 1, 1, threading.Event()) == ["replay: GET /drop got no complete answer (once)"]
+        assert replay(session, address, 1, 1, threading.Event()) == ["replay: request 1 got no complete answer (once)"]
     with pytest.raises(UserError, match="did not answer GET /drop"):
         replay(session, address, 1, 1, threading.Event())
 

@@ -10,6 +10,7 @@ from itertools import groupby
 from typing import Any
 
 from tbprof.recording import clock, handshake
+from tbprof.recording.masking import commands
 from tbprof.recording.writer import FORMAT_VERSION, Writer
 
 Row = tuple[object, ...]
@@ -21,6 +22,7 @@ add_request = partial(_queues["requests"].append)
 add_event = partial(_queues["events"].append)
 
 recording = ""
+_argv = commands.mask_words(sys.orig_argv)  # now, while its files are where it says
 _writer = Writer(os.devnull)
 _unit_columns: tuple[str, ...] = ()
 _takes_units = True
@@ -41,7 +43,7 @@ def begin(folder: str, unit_columns: tuple[str, ...] = (), *, forked: bool = Fal
         parent=os.getppid(),
         time=moment,
         forked=forked,
-        argv=sys.orig_argv,
+        argv=_argv,
         python=sys.version.split()[0],
         executable=sys.executable,
         stdlib=os.path.dirname(os.__file__),

@@ -6,19 +6,21 @@ import _thread
 import re
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from types import FrameType
 from typing import Any
 
 from tbprof.agent import journal, labels, patching, quiet
+from tbprof.recording.masking import thread_names
 
 MAIN = "main"
 FOREIGN = "(started from C)"
 OTHER = "(other)"
 MAX_ROLES = 100
 
-_DEFAULT_NAME = re.compile(r"Thread-\d+ \((.+)\)")
+_NUMBER = re.compile(r"\d+")
 _SERIAL = re.compile(r"[-_ #:]*(?:[0-9a-f]{8}[-0-9a-f]*|0x[0-9a-f]+|\d+)")
+_typed_part = lru_cache(maxsize=1024)(thread_names.typed_part)
 _roles: set[str] = set()
 _local = _thread._local()
 _local.role = MAIN
@@ -67,17 +69,19 @@ def identity() -> tuple[int, str]:
     return found
 
 
-def _role_of(function: object) -> str:
-    """A thread's name without its serial number, or else the name of what it runs."""
+def _name_in_code(function: object) -> str:
+    """The name of what a thread runs: its target, its class if it has none, or the function that it starts with."""
     thread = getattr(function, "__self__", None)
-    name = getattr(thread, "_name", None)
-    if not isinstance(name, str):
-        name = str(getattr(function, "__name__", "thread"))
-    elif named_after_target := _DEFAULT_NAME.fullmatch(name):
-        name = named_after_target[1]
-    elif name.startswith("Thread-"):
-        name = type(thread).__name__
-    role = _SERIAL.sub("", name).strip() or "thread"
+    if not hasattr(thread, "_target"):
+        return str(getattr(function, "__name__", "thread"))
+    return str(getattr(thread._target, "__name__", type(thread).__name__))  # type: ignore[union-attr]
+
+
+def _role_of(function: object) -> str:
+    """The start of a thread's name that the programmer typed, or else the name of what it runs."""
+    name = getattr(getattr(function, "__self__", None), "_name", None)
+    typed = _typed_part(_NUMBER.sub("0", name)) if isinstance(name, str) and not name.startswith("Thread-") else ""
+    role = typed or _SERIAL.sub("", _name_in_code(function)).strip() or "thread"
     if role == MAIN:
         role = "main (thread)"
     if role not in _roles:

@@ -9,6 +9,7 @@ from tbprof.modes.mode import Mode
 from tbprof.modes.sample.mode import Sampler
 from tbprof.recording import store
 from tbprof.recording.load import load
+from tbprof.recording.masking import commands
 from tbprof.signals import handling, not_ignored
 from tbprof.supervise.process_tree import ProcessTree
 from tbprof.supervise.traffic import TrafficOptions
@@ -36,7 +37,7 @@ def _target(pid: int) -> Target:
     tree = ProcessTree(pid)
     if pid not in tree.look():
         raise UserError(f"--pid {pid}: there is no such process.", USAGE_ERROR)
-    return Target([], f"process {pid} ({tree.seen[pid].command})")
+    return Target([], f"process {pid} ({commands.mask_spaced(tree.seen[pid].command)})")
 
 
 def sample_running(options: runner.RunOptions, pid: int, mode: Mode, sampler: Sampler) -> Result:

@@ -6,6 +6,7 @@ import re
 import shlex
 
 from tbprof.errors import UserError
+from tbprof.recording.masking import commands
 from tbprof.targets.command import command_target
 from tbprof.targets.target import Target
 
@@ -36,4 +37,6 @@ def parse_command(side: str, command: str) -> Target:
         target = Target(words, command) if words and "PATH" in variables else command_target(words)
     except UserError as error:
         raise UserError(f"--{side}: {error}") from error
-    return dataclasses.replace(target, description=command, environment=target.environment | variables)
+    return dataclasses.replace(
+        target, description=commands.mask_line(command), environment=target.environment | variables
+    )

@@ -11,6 +11,7 @@ from pathlib import Path
 from tbprof.compare.answers import Answers, Client, Round, Route
 from tbprof.errors import UserError
 from tbprof.recording import writer
+from tbprof.recording.masking.urls import NO_ROUTE, OTHER
 from tbprof.recording.records import read_records
 from tbprof.supervise.drive import drive
 from tbprof.traffic.address import Address
@@ -63,6 +64,7 @@ class Driver(Client):
                 number >= 0
                 and start <= self._starts[number] + self._whole.times[number]
                 and not flags & _NOT_WAITED_FOR
+                and not name.endswith((NO_ROUTE, OTHER))
             ):
                 method, _, template = name.partition(" ")
                 route = Route(method, template) if method.isupper() else Route("", name)

@@ -1,6 +1,7 @@
 """Running the rounds. Each has a fresh process for either side, and the side that goes first alternates."""
 
 import contextlib
+import functools
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from tbprof.compare.signals import deadline
 from tbprof.compare.visitor import Visitor
 from tbprof.errors import UserError
 from tbprof.model import NANOSECONDS
+from tbprof.recording.masking import source
 from tbprof.runner import Serving, serving
 from tbprof.targets.target import Target
 from tbprof.traffic.progress import Progress
@@ -48,6 +50,7 @@ class Rounds:
         self._server_port = server_port
         # One port for both cannot be shared.
         self._together = server_port is None
+        self._servers: list[Serving] = []
         self.repeat = repeat or 0
         self.warnings: list[str] = []
 
@@ -56,12 +59,24 @@ class Rounds:
         with Progress("compare", "rounds", count) as progress:
             for number in range(count):
                 rounds.append(self._round(["head", "base"] if number % 2 else ["base", "head"]))
+                self._mask_routes(rounds[-1])
                 self._check_wanted(rounds[0])
                 progress.advance()
         if isinstance(self._traffic, str):
             self.warnings += keep_shared_routes(rounds)
             self._check_wanted(rounds[0])
         return rounds
+
+    @functools.cached_property
+    def _words(self) -> set[str]:
+        """Of the code of both sides, in the first round, so that every client gives a route the same name."""
+        return source.words_in({path for server in self._servers for path in server.source_files})
+
+    def _mask_routes(self, clients: Round) -> None:
+        """A session's paths are its user's. A tour's are tbprof's own, and an agent has named a command's."""
+        for client in clients:
+            if isinstance(client, Visitor) and self._traffic is not None:
+                client.mask_routes(self._words)
 
     def _check_wanted(self, first: Round) -> None:
         routes = dict.fromkeys(route for client in first for route in client.routes)
@@ -121,6 +136,7 @@ class Rounds:
                 server.wait_until_loaded()
             except UserError as error:
                 raise UserError(f"--{side}: {error}") from error
+            self._servers.append(server)
             yield server
 
 

@@ -12,6 +12,7 @@ from tbprof.markers.run import Row, unseen
 from tbprof.markers.totals import Totals
 from tbprof.markers.trace_file import TraceFile
 from tbprof.recording.clock import monotonic_ns
+from tbprof.recording.masking import thread_names
 
 MAX_PENDING = 5000
 DEFAULT_FILENAME = "profile.json"
@@ -22,6 +23,13 @@ class _ThisThread(threading.local):
         self.id = threading.get_native_id()
         self.open_spans: list[object] = []
         self.named_in: TraceFile | None = None
+
+
+def _thread_name() -> str:
+    thread = threading.current_thread()
+    if thread is threading.main_thread():
+        return "MainThread"
+    return thread_names.typed_part(thread.name) or "Thread"
 
 
 class Recorder:
@@ -98,7 +106,7 @@ class Recorder:
                 self._pending.append((("process", "", 0, 0, 0, "", 0, ""), True))
             if thread.named_in is not self._file:
                 thread.named_in = self._file
-                self._pending.append((("thread", threading.current_thread().name, thread.id, 0, 0, "", 0, ""), True))
+                self._pending.append((("thread", _thread_name(), thread.id, 0, 0, "", 0, ""), True))
             self._pending.append((row, nested))
             self._totals.add(row)
             if len(self._pending) >= self._most_pending:

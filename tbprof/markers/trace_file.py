@@ -11,6 +11,7 @@ import sys
 from itertools import count
 
 from tbprof.markers.run import Row
+from tbprof.recording.masking import commands
 
 _CLOSING = b"\n]\n"
 _MARKER_SCOPES = {"global": "g", "process": "p"}
@@ -19,7 +20,7 @@ _async_ids = count(1)
 
 
 def _process_name() -> str:
-    pid, name = os.getpid(), json.dumps(" ".join(sys.orig_argv))
+    pid, name = os.getpid(), json.dumps(commands.describe(sys.orig_argv))
     return f'{{"ph":"M","name":"process_name","pid":{pid},"tid":{pid},"args":{{"name":{name}}}}}'
 
 

@@ -12,6 +12,8 @@ from tbprof.recording.paths import Shortener
 from tbprof.recording.process_file import ProcessFile
 from tbprof.recording.pstats_file import load_pstats
 from tbprof.recording.records import DamagedError, Record, read_records
+from tbprof.recording.sampler_link import SAMPLES_SUFFIX
+from tbprof.recording.unmasked import Masker
 from tbprof.recording.writer import RUN_FILE
 
 _PYTHON_COMMAND = re.compile(r"(\S*/)?python[\d.]*t?( |$)")
@@ -41,6 +43,11 @@ def _load_recording(folder: Path) -> Profile:
     measures = tuple(dict.fromkeys(run["clocks"] + run.get("measures", [])))
     if not measures or run["clocks"] not in ([], ["wall"], ["cpu"], ["wall", "cpu"]) or not 0 <= run["started"] < 1e11:
         raise DamagedError(folder / RUN_FILE, 1, "its run record has no valid clocks or start")
+    paths = sorted(folder.glob("[0-9]*.jsonl"))
+    masker = None if run.get("masked") else Masker(run["cwd"], [*paths, *folder.glob(f"[0-9]*{SAMPLES_SUFFIX}")])
+    if masker is not None:
+        for record in records:
+            masker.mask(record)
     profile = Profile(
         run["mode"],
         measures,
@@ -56,7 +63,7 @@ def _load_recording(folder: Path) -> Profile:
     processes = _apply_run_records(profile, records)
 
     profile.units = units = Units()
-    files = [ProcessFile(path, run["time"], units) for path in sorted(folder.glob("[0-9]*.jsonl"))]
+    files = [ProcessFile(path, run["time"], units, masker) for path in paths]
     headed = sorted(((file.header, file) for file in files if file.header), key=lambda pair: pair[0]["time"])
     profile.library_roots = tuple({os.path.join(header["stdlib"], "") for header, _ in headed})
     profile.script_folders = tuple({os.path.dirname(header.get("executable", "")) for header, _ in headed} - {""})

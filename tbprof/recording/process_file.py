@@ -14,6 +14,7 @@ from tbprof.recording.records import DamagedError, Record, read_records
 from tbprof.recording.sampler_link import SAMPLES_SUFFIX
 from tbprof.recording.stack_tree import RecordedTree
 from tbprof.recording.timeline import Timeline
+from tbprof.recording.unmasked import Masker
 
 _UNTIMED_COROUTINES = (
     "On Python 3.15 yappi cannot follow a coroutine across an await: its time leaves the waiting out, and each "
@@ -22,11 +23,11 @@ _UNTIMED_COROUTINES = (
 
 
 class ProcessFile:
-    def __init__(self, path: Path, origin: int, units: Units) -> None:
-        """Moments count from `origin`. The file's units go straight into `units`."""
+    def __init__(self, path: Path, origin: int, units: Units, masker: Masker | None) -> None:
+        """Moments count from `origin`. The file's units go straight into `units`. An unmasked one needs `masker`."""
         self.path = path
         self.tree = RecordedTree()
-        self._origin, self._units = origin, units
+        self._origin, self._units, self._masker = origin, units, masker
         self._records: dict[str, list[Record]] = defaultdict(list)
         self._read(path)
         if self._records and path.with_suffix(SAMPLES_SUFFIX).exists():
@@ -37,6 +38,8 @@ class ProcessFile:
     def _read(self, path: Path) -> None:
         for number, record in read_records(path):
             kind = record["type"]
+            if self._masker is not None:
+                self._masker.mask(record)
             if not self._records:
                 if kind != "process":
                     raise DamagedError(path, number, "the file does not begin with a process record")

@@ -10,6 +10,7 @@ from tbprof.analysis.profile_analysis import Analysis
 from tbprof.model import Function, Profile
 
 _ROOM = 94
+_MASK = "MASKED"  # stands for a value that the recording does not keep
 
 
 def _near(path: str) -> str:
@@ -68,13 +69,20 @@ def _top_finding(analysis: Analysis) -> Finding:
     return users if RIVALS * users.time >= top.time and not top.command else top
 
 
-def _commands(analysis: Analysis) -> list[str]:
-    if analysis.profile.overload and analysis.profile.overload.is_severe and analysis.profile.again:
-        return list(filter(str.isprintable, [shlex.join(["tbprof", "sample", *analysis.profile.again])]))
+def _is_whole(profile: Profile) -> bool:
+    return not any(_MASK in word for word in profile.again)
+
+
+def _commands(analysis: Analysis, *, whole: bool) -> list[str]:
+    """`whole`: only those that can be run as they stand."""
+    profile = analysis.profile
+    may_repeat = bool(profile.again) and (_is_whole(profile) or not whole)
+    if may_repeat and profile.overload and profile.overload.is_severe:
+        return list(filter(str.isprintable, [shlex.join(["tbprof", "sample", *profile.again])]))
     if not analysis.findings:
         return []
-    profile, finding = analysis.profile, _top_finding(analysis)
-    again = _recording_again(profile, finding)
+    finding = _top_finding(analysis)
+    again = _recording_again(profile, finding) if may_repeat else None
     reports = (["report", *run, *view] for view in _views(profile, finding) for run in _runs(profile))
     # Nothing in this recording can stand in for another mode.
     choices = [again] if again and finding.command else [*filter(None, [again]), *reports]
@@ -83,18 +91,20 @@ def _commands(analysis: Analysis) -> list[str]:
 
 def next_command(analysis: Analysis) -> str | None:
     """Quoted for the shell. It cannot be cut, so a lesser one that fits the screen goes before it."""
-    commands = _commands(analysis)
+    commands = _commands(analysis, whole=True)
     return next((command for command in commands if len(command) <= _ROOM), min(commands, key=len, default=None))
 
 
 def closer_look(analysis: Analysis) -> list[str]:
-    """The command that times the top finding's lines, where the first screen had no room for it."""
-    best = next(iter(_commands(analysis)), "")
-    if not best.startswith("tbprof lines") or best == next_command(analysis):
+    """The command that records again, where the first screen had no room for it or it lacks values."""
+    best = next(iter(_commands(analysis, whole=False)), "")
+    if not best or best.startswith("tbprof report") or best == next_command(analysis):
         return []
     lines = [" "]
     for word in map(shlex.quote, shlex.split(best)):
         if len(lines[-1]) + len(word) > _ROOM and lines[-1].strip():
             lines[-1:] = [lines[-1] + " \\", "   "]
         lines[-1] += " " + word
-    return ["Or run it again, and time each line of that function:", *lines]
+    purpose = ", and time each line of that function" if best.startswith("tbprof lines") else " in another mode"
+    gaps = "" if _is_whole(analysis.profile) else f" (put your values in place of {_MASK})"
+    return [f"Or run it again{purpose}{gaps}:", *lines]

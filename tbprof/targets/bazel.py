@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tbprof.errors import UserError
+from tbprof.recording.masking import commands
 from tbprof.targets.target import Target, first_on_path
 from tbprof.terminal import say
 
@@ -78,6 +79,6 @@ def bazel_target(label: str, arguments: Sequence[str], python: str | None) -> Ta
         )
     # Left over from another Bazel program, either of these makes the launcher run that program's tree.
     environment |= {"RUNFILES_DIR": None, "RUNFILES_MANIFEST_FILE": None}
-    description = " ".join([f"{label} (Bazel build in {workspace})", *map(shlex.quote, arguments)])
+    description = commands.describe(arguments, f"{label} (Bazel build in {workspace})")
     is_tensorboard = _is_tensorboard(label, here.relative_to(workspace))
     return Target([str(_launcher(bazel, label, workspace)), *arguments], description, environment, is_tensorboard)

@@ -1,12 +1,12 @@
 """Any command, launched the way its user would launch it."""
 
 import os
-import shlex
 import shutil
 import sys
 from collections.abc import Sequence
 
 from tbprof.errors import UserError
+from tbprof.recording.masking import commands
 from tbprof.targets.target import Target, find_python, first_on_path
 
 NOT_EXECUTABLE, NOT_FOUND = 126, 127  # as a shell has them
@@ -31,4 +31,4 @@ def command_target(argv: Sequence[str], python: str | None = None) -> Target:
             raise UserError(f"{program} is not an executable file.", NOT_EXECUTABLE)
         else:
             raise UserError(f"command not found: {program}. Install it, or give its path.", NOT_FOUND)
-    return Target(launch, shlex.join(argv), environment)
+    return Target(launch, commands.describe(argv), environment)

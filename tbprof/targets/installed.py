@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tbprof.errors import UserError
+from tbprof.recording.masking import commands
 from tbprof.targets.target import Target, find_python
 
 ENTRY_SCRIPT = str(Path(__file__).with_name("entry") / "start_tensorboard.py")
@@ -54,5 +55,5 @@ def installed_target(arguments: Sequence[str], python: str | None) -> Target:
             "tensorboard`, or pick another environment with --python PATH, or a built tree with --runfiles DIR."
         )
     name = f"TensorBoard {found.version}".strip()
-    description = " ".join([name, f"(installed in {found.folder})", *map(shlex.quote, arguments)])
+    description = commands.describe(arguments, f"{name} (installed in {found.folder})")
     return Target([interpreter, ENTRY_SCRIPT, *arguments], description, is_tensorboard=True)

@@ -1,11 +1,11 @@
 """A TensorBoard that Bazel has built, run from its runfiles tree without Bazel."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from tbprof.errors import UserError
+from tbprof.recording.masking import commands
 from tbprof.targets.installed import ENTRY_SCRIPT
 from tbprof.targets.target import Target, find_python, first_on_pythonpath
 
@@ -57,5 +57,5 @@ def runfiles_target(runfiles: Path, arguments: Sequence[str], python: str | None
     if os.pathsep in str(root):
         raise UserError(f"--runfiles {runfiles}: Python cannot import from a path with {os.pathsep!r} in it.")
     environment = first_on_pythonpath(folders) | {"RUNFILES_DIR": str(root), "RUNFILES_MANIFEST_FILE": None}
-    description = " ".join([f"TensorBoard (runfiles in {runfiles})", *map(shlex.quote, arguments)])
+    description = commands.describe(arguments, f"TensorBoard (runfiles in {runfiles})")
     return Target([find_python(python), ENTRY_SCRIPT, *arguments], description, environment, is_tensorboard=True)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tbprof.errors import UserError
+from tbprof.recording.masking import commands
 from tbprof.targets.installed import ENTRY_SCRIPT, Installed, find_installed
 from tbprof.targets.overlay import lay_out
 from tbprof.targets.target import Target, find_python, first_on_pythonpath
@@ -57,7 +58,7 @@ def source_target(source: Path, arguments: Sequence[str], python: str | None) ->
     if version and _release(version) != _release(wheel.version):
         _check_versions(version, wheel, interpreter, overlay)
     name = f"TensorBoard {version}".strip()
-    description = " ".join([name, f"(source in {checkout})", *map(shlex.quote, arguments)])
+    description = commands.describe(arguments, f"{name} (source in {checkout})")
     environment = first_on_pythonpath([str(overlay)])
     return Target([interpreter, ENTRY_SCRIPT, *arguments], description, environment, is_tensorboard=True)
 

@@ -29,12 +29,14 @@ def replay(session: Session, address: Address, repeat: int, concurrency: int, st
     repeats = (request for _ in range(repeat) for request in requests)
     warnings = list(session.warnings)
     surprises: Counter[str] = Counter()
+    numbers = {(each.method, each.path): number for number, each in reversed(list(enumerate(requests, 1)))}
     with Progress("replay", "requests", len(requests) * repeat) as progress:
         try:
             for position, outcome in send_all(address, repeats, concurrency, stop):
                 progress.advance()
                 index = position % len(requests)
-                name = f"{requests[index].method} {requests[index].path}"
+                # By its place in the session, as warnings are recorded and a path may hold a secret.
+                name = f"request {numbers[requests[index].method, requests[index].path]}"
                 if isinstance(outcome, NoAnswer):
                     surprises[f"{name} got no complete answer"] += 1
                     continue

@@ -67,8 +67,8 @@ def make_session(entries: Sequence[Entry], headers: Headers = ()) -> Session:
     reasons = Counter(entry.left_out for entry in own if entry.left_out)
     warnings += [f"skipped {_entries(count)} {reason}" for reason, count in reasons.items()]
     for flaw, count in Counter(entry.flaw for entry in kept if entry.flaw).items():
-        first = next(entry.request for entry in kept if entry.flaw == flaw)
-        warnings.append(f"sent {_entries(count)} {flaw} ({'first: ' if count > 1 else ''}{first.method} {first.path})")
+        first = next(number for number, entry in enumerate(kept, 1) if entry.flaw == flaw)
+        warnings.append(f"sent {_entries(count)} {flaw} ({'first: ' if count > 1 else ''}request {first})")
     if not kept:
         raise Fault("; ".join(["it has no requests to replay", *warnings]))
     return Session(kept, warnings)

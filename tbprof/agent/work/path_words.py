@@ -130,15 +130,14 @@ class _Search:
             self._learn_first_segments()
         # A table may be a cache or a list of sessions. Only what the programmer typed counts.
         if unproven := source.words_of(" ".join(self._in_tables)) - words:
-            own_files = (path for path in source.loaded_files() if not source.is_installed(path))
-            words.update(unproven & source.words_in(self._files.union(own_files)))
+            words.update(unproven & source.words_in(self._files.union(source.own_files())))
         return self._found_framework
 
     def _learn_first_segments(self) -> None:
         """A handler's last branch names no path, but its file or the main script may, in a link or a test."""
         script = getattr(sys.modules.get("__main__"), "__file__", None) or ""
         for path in filterfalse(source.is_installed, {*self._files, script}):
-            words.update(source.first_segments(path))
+            words.update(first for first, *_ in source.typed_paths(path) if source.is_plain(first))
 
     def _members(self, found: Any) -> Iterable[object]:
         kind = type(found)

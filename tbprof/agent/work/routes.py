@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tbprof.agent import journal, labels, quiet
-from tbprof.recording.masking.urls import NO_ROUTE
+from tbprof.recording.masking.urls import BEFORE_ROUTING, NO_ROUTE
 from tbprof.recording.masking.urls import OTHER as OTHER
 
 HTTP, MESSAGE, RERUN, CALLBACK = "http", "message", "rerun", "callback"  # the kinds of unit
@@ -20,7 +20,6 @@ _FINAL = 1000
 MAX_PATHS = 1_000
 MAX_ROUTES = 10_000
 _MAX_UNMATCHED = 200
-_BEFORE_ROUTING = "(before routing)"
 
 
 class Route(labels.Activity):
@@ -53,7 +52,7 @@ class _Unmatched(Route):
         super().__init__(HTTP, NO_ROUTE)
 
     def describe(self) -> None:
-        journal.add("activity", tag=self.tag, kind=self.kind, route=_BEFORE_ROUTING, unit=HTTP)
+        journal.add("activity", tag=self.tag, kind=self.kind, route=BEFORE_ROUTING, unit=HTTP)
 
 
 _by_path: dict[str, Route] = {}

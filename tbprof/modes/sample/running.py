@@ -13,6 +13,7 @@ import psutil
 from tbprof.modes.sample.py_spy import Options
 from tbprof.modes.sample.sampled_process import SampledProcess
 from tbprof.modes.sample.samples_file import note_in_run
+from tbprof.recording.masking import commands
 from tbprof.recording.writer import BASE_TAG, FORMAT_VERSION, Writer
 from tbprof.supervise.process_tree import Entry, ProcessTree
 
@@ -82,7 +83,12 @@ class Running:
 
     def _describe(self, process: SampledProcess) -> None:
         entry, now, log = self._first_seen[process], time.monotonic_ns(), Writer(str(process.journal))
-        fields = {"pid": entry.pid, "parent": entry.parent, "argv": entry.command.split(), "forked": False}
+        fields = {
+            "pid": entry.pid,
+            "parent": entry.parent,
+            "argv": commands.mask_spaced(entry.command).split(),
+            "forked": False,
+        }
         log.add("process", version=FORMAT_VERSION, time=now, stdlib=_stdlib_of(entry.pid), **fields)
         with contextlib.suppress(OSError):
             log.add("search_path", folders=[os.readlink(f"/proc/{entry.pid}/cwd")])

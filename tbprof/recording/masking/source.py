@@ -14,7 +14,7 @@ from types import ModuleType
 _STANDARD_LIBRARY = _os_file.removesuffix("os.py")
 _LARGEST_FILE = 4 * 2**20
 _PLAIN_WORD = re.compile(r"[a-z]{1,12}([-_.][a-z]{1,12}){0,3}|v\d")
-_FIRST_SEGMENT = re.compile(rb"""["' ^}]/([\w.-]+)""")
+_URL_PATH = re.compile(rb"""["' ^}]/([\w./-]+)""")
 _SPACE = ord(" ")
 _WORDS_ONLY = bytes(code if code > 127 or chr(code).isalnum() or chr(code) in "_.~-" else _SPACE for code in range(256))
 
@@ -40,6 +40,10 @@ def loaded_files() -> list[str]:
     return [path for path in paths if type(path) is str and not is_standard(path)]
 
 
+def own_files() -> list[str]:
+    return [path for path in loaded_files() if not is_installed(path)]
+
+
 def read(path: str) -> bytes:
     """Empty if this is no source file. The path may come from a recording, and so name anything."""
     try:
@@ -58,9 +62,9 @@ def words_of(text: str | bytes) -> set[str]:
     return set(data.replace(b"\\", b"").translate(_WORDS_ONLY).decode("utf-8", "replace").split())
 
 
-def first_segments(path: str) -> set[str]:
-    """The plain words with which this file begins a URL's path, as in "/cart"."""
-    return set(filter(is_plain, map(bytes.decode, _FIRST_SEGMENT.findall(read(path)))))
+def typed_paths(path: str) -> list[list[str]]:
+    """The segments of each URL path that this file has, such as "/cart/items"."""
+    return [found.decode().split("/") for found in _URL_PATH.findall(read(path))]
 
 
 def words_in(paths: Iterable[str]) -> set[str]:

@@ -8,6 +8,7 @@ from collections.abc import Container
 MAX_PATH = 200
 VALUE = "<id>"
 NO_ROUTE = "(no route)"  # requests that a framework matched to none of its patterns
+BEFORE_ROUTING = "(before routing)"  # early work on a path that led to several routes
 OTHER = "(other)"  # units past the limit on names
 
 _METHOD = re.compile(
@@ -58,3 +59,8 @@ def mask_path(path: str, names: Container[str]) -> str:
     """Keep the segments that are among `names`, and replace all others."""
     segments = fold_ids(path).split("/")
     return "/".join(each if each in _ASKED_BY_BROWSERS or each in names else _masked(each) for each in segments)
+
+
+def mask_requests_in(text: str, names: Container[str] = ()) -> str:
+    """For a message that quotes requests, each as its method and its path."""
+    return re.sub(r"(?<=[A-Z] )/\S*[^\s:)]", lambda path: mask_path(path[0], names), text)

@@ -91,7 +91,7 @@ def test_every_way_to_save_a_form_gives_the_same_form(session_of, post_data):
 
 def test_a_body_that_was_not_saved_is_reported(session_of):
     session = session_of(har(entry("http://localhost:1/", method="POST", bodySize=10)))
-    assert session.warnings == ["sent 1 entry without a body, which the browser did not save (POST /)"]
+    assert session.warnings == ["sent 1 entry without a body, which the browser did not save (request 1)"]
 
 
 def test_nothing_reaches_another_server(session_of):

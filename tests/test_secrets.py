@@ -14,7 +14,7 @@ from tbprof.recording.masking import commands
 from tbprof.recording.masking.urls import mask_path
 
 MARKER = "zqxjv"
-EXPORTS = ("pstats", "speedscope", "pprof", "chrome", "folded", "callgrind")
+EXPORTS = ("speedscope", "pprof", "chrome", "folded")
 UNMASKED = ROOT / "tests" / "data" / "unmasked"
 
 
@@ -48,8 +48,8 @@ def leaks(folder):
     return [path.name for path in folder.rglob("*") if MARKER.encode() in content(path).lower()]
 
 
-def write_everything(recording, folder):
-    for name in EXPORTS:
+def write_everything(recording, folder, *more_exports):
+    for name in (*EXPORTS, *more_exports):
         tbprof("export", recording, f"--format={name}", f"--output=export.{name}", cwd=folder)
     (folder / "report.txt").write_text(tbprof("report", recording, "--write", cwd=folder).stdout)
     (folder / "diff.txt").write_text(tbprof("diff", recording, recording, "--html=diff.html", cwd=folder).stdout)
@@ -73,7 +73,7 @@ def test_no_file_holds_what_a_client_or_a_command_line_gave(server, route, tmp_p
     env = {"REQUESTS": json.dumps(requests(choose)), "THREAD": "ann" + MARKER}
     command = ["env", f"DB_PASSWORD={MARKER}", PYTHON, CASES / "planted.py", server, *secret_arguments(choose)]
     run = record("both", "--", *command, cwd=tmp_path, env=env)
-    report = write_everything(run.recording, tmp_path) if server == "wsgi" else run.report()
+    report = write_everything(run.recording, tmp_path, "pstats", "callgrind") if server == "wsgi" else run.report()
     assert leaks(tmp_path) == []
     counts = report.route_counts()
     assert counts[route] >= 6
@@ -108,7 +108,11 @@ def test_compare_names_a_replayed_path_by_the_servers_own_words(tmp_path):
     options = ["--base", side, "--head", side, "--replay=paths", "--rounds=2", "--repeat=2", "--json"]
     done = tbprof("compare", *options, cwd=tmp_path)
     assert MARKER not in done.stdout + done.stderr
-    assert {row["route"]: row["requests"] for row in json.loads(done.stdout)["routes"]} == {"/name": 1, "/keys/<id>": 2}
+    assert {row["route"]: row["requests"] for row in json.loads(done.stdout)["routes"]} == {
+        "/name": 1,
+        "/keys/<id>": 1,
+        "/keys/<id> #2": 1,
+    }
 
 
 MANY_ROUTES = """

@@ -1,18 +1,19 @@
 """Running the rounds. Each has a fresh process for either side, and the side that goes first alternates."""
 
 import contextlib
-import functools
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tbprof.compare.answers import Client, Round, select, take_turns
+from tbprof.compare.answers import Client, Round, Route, select, take_turns
 from tbprof.compare.driver import Driver, keep_shared_routes
 from tbprof.compare.signals import deadline
 from tbprof.compare.visitor import Visitor
 from tbprof.errors import UserError
 from tbprof.model import NANOSECONDS
 from tbprof.recording.masking import source
+from tbprof.recording.masking.renaming import Renaming
+from tbprof.recording.masking.urls import mask_path
 from tbprof.runner import Serving, serving
 from tbprof.targets.target import Target
 from tbprof.traffic.progress import Progress
@@ -51,6 +52,7 @@ class Rounds:
         # One port for both cannot be shared.
         self._together = server_port is None
         self._servers: list[Serving] = []
+        self._masked: Renaming | None = None
         self.repeat = repeat or 0
         self.warnings: list[str] = []
 
@@ -67,16 +69,16 @@ class Rounds:
             self._check_wanted(rounds[0])
         return rounds
 
-    @functools.cached_property
-    def _words(self) -> set[str]:
-        """Of the code of both sides, in the first round, so that every client gives a route the same name."""
-        return source.words_in({path for server in self._servers for path in server.source_files})
-
     def _mask_routes(self, clients: Round) -> None:
         """A session's paths are its user's. A tour's are tbprof's own, and an agent has named a command's."""
+        if not isinstance(self._traffic, Session):
+            return
+        if self._masked is None:  # once, so that every client gives a route the same name
+            words = source.words_in({path for server in self._servers for path in server.source_files})
+            paths = {route.template for route in clients.base.routes}
+            self._masked = Renaming(lambda path: mask_path(path, words), paths)
         for client in clients:
-            if isinstance(client, Visitor) and self._traffic is not None:
-                client.mask_routes(self._words)
+            client.routes = {Route(method, self._masked[path]): each for (method, path), each in client.routes.items()}
 
     def _check_wanted(self, first: Round) -> None:
         routes = dict.fromkeys(route for client in first for route in client.routes)

@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from urllib.parse import quote, unquote
 
 from tbprof.compare.answers import Answers, Client, Route, select
 from tbprof.errors import UserError
-from tbprof.recording.masking.urls import fold_after, fold_ids, known_method, mask_path
+from tbprof.recording.masking.urls import fold_after, fold_ids
 from tbprof.traffic.address import Address
 from tbprof.traffic.client import NoAnswer, Request, Response, send
 from tbprof.traffic.dashboards.visit import visit_all
@@ -56,13 +56,6 @@ class Visitor(Client):
         for answers, response in self._undigested:
             answers.bodies.add(_digest(response))
         self._undigested.clear()
-
-    def mask_routes(self, words: Container[str]) -> None:
-        """Keep only `words` of each path. Requests that differ only in a value then share a route."""
-        unmasked = dict(self.routes)
-        self.routes.clear()
-        for (method, path), answers in unmasked.items():
-            self.routes[Route(known_method(method), mask_path(path, words))] += answers
 
     def _add(self, request: Request, recorded_status: int | None) -> Answers:
         answers = Answers(recorded_status)

@@ -5,11 +5,12 @@ Such a recording does not say which of its names are a framework's patterns, so 
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
 from tbprof.recording.masking import commands, source, thread_names, urls
+from tbprof.recording.masking.renaming import Renaming
 from tbprof.recording.records import Record, read_records
 
 _REQUEST = re.compile(r"(\S+) (.*)", re.DOTALL)
@@ -33,22 +34,6 @@ _ROLES = {
 _ROUTES = {"requests": ("rows", [2]), "queries": ("rows", [0])}
 
 
-class _Renaming(dict[str, str]):
-    """Names that were different stay so, as otherwise their figures would be added up."""
-
-    def __init__(self, mask: Callable[[str], str], shared: tuple[str, ...] = ()) -> None:
-        self._mask, self._shared = mask, shared
-        self._uses: Counter[str] = Counter()
-
-    def __missing__(self, name: str) -> str:
-        masked = self._mask(name)
-        if masked != name and masked not in self._shared:
-            self._uses[masked] += 1
-            masked += f" #{self._uses[masked]}"
-        self[name] = masked
-        return masked
-
-
 class Masker:
     def __init__(self, folder: str, files: Iterable[Path]) -> None:
         """`folder` is where the run's command was given."""
@@ -56,6 +41,7 @@ class Masker:
         self._functions: set[tuple[str, str]] = set()
         self._patterns: set[str] = set()  # without methods
         self._finished: set[str] = set()
+        self._threads: set[str] = set()
         self._answered: set[str] = set()
         self._is_tensorboard = False
         for path in files:
@@ -64,8 +50,8 @@ class Masker:
         is_tornado = self._ran("tornado/web.py", "_execute") and not self._ran("tornado/wsgi.py", "__call__")
         if self._is_tensorboard or is_tornado:
             self._patterns |= self._answered
-        self._routes = _Renaming(self._mask_route, (urls.NO_ROUTE, urls.BEFORE_ROUTING))
-        self._roles = _Renaming(self._mask_role)
+        self._routes = Renaming(self._mask_route, self._finished, (urls.NO_ROUTE, urls.BEFORE_ROUTING))
+        self._roles = Renaming(self._mask_role, self._threads)
 
     def _ran(self, file: str, function: str) -> bool:
         return any(path.endswith(file) and name.endswith(function) for name, path in self._functions)
@@ -78,6 +64,8 @@ class Masker:
                 self._functions.update((name, file) for name, file, *_ in record["rows"])
             elif record["type"] == "activity":
                 names[record["tag"]] = record["route"]
+            elif record["type"] == "threads":
+                self._threads.update(role for _, role in record["rows"])
             elif record["type"] == "mark":
                 self._is_tensorboard |= record["name"] == "tensorboard"
             elif record["type"] == "served":

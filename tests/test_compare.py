@@ -77,7 +77,9 @@ def script(monkeypatch):
             with local_server(lambda request: Response(side if request.path == "/name" else "")) as address:
                 launched[address] = side, launches[side]
                 launches[side] += 1
-                yield SimpleNamespace(address=address, startup=500 * MILLISECOND, wait_until_loaded=lambda: None)
+                yield SimpleNamespace(
+                    address=address, startup=500 * MILLISECOND, wait_until_loaded=lambda: None, source_files=[__file__]
+                )
 
         def scripted(address, request):
             side, round_number = launched[address]
@@ -170,7 +172,8 @@ def test_the_table_and_a_slowdown_within_the_limit(bench, script):
     assert result.exit_code == 0
 
 
-def test_a_path_stays_text_in_markdown(bench, script):
+def test_a_path_stays_text_in_markdown(bench, script, monkeypatch):
+    monkeypatch.setattr(rounds, "mask_path", lambda path, words: path)  # a framework's pattern can be any text
     script(lambda *_: 10)
     result = bench.run(["/a|`<b>%1B"], "--markdown")
     row = "| `` GET /a\\|`<b>\\x1b `` | 10.0 ms | 10.0 ms | 1.00 | 1.00 to 1.00 | no clear change |  |"

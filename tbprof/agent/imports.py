@@ -33,7 +33,10 @@ def _run_hooks(name: str, module: ModuleType | None) -> None:
         try:
             hook(module)
         except Exception as error:
-            journal.note("hook", f"This version of {name} could not be hooked ({error!r}), so labels may be missing.")
+            journal.note(
+                "hook",
+                f"This version of {name} could not be hooked ({type(error).__name__}), so labels may be missing.",
+            )
 
 
 def _startup_tag() -> int:

@@ -169,7 +169,9 @@ class Session:
         try:
             step()
         except Exception as error:
-            journal.note("fault", f"The profile of process {self._pid} is incomplete, as tbprof failed: {error!r}")
+            journal.note(
+                "fault", f"The profile of process {self._pid} is incomplete, as tbprof failed: {type(error).__name__}"
+            )
 
     def finish(self, how: str) -> None:
         """Call under PROFILER, on any thread, as often as you like."""

@@ -21,7 +21,9 @@ def _guarded(listener: Callable[[Any], None], subject: object) -> None:
     try:
         listener(subject)
     except Exception as error:
-        journal.note("hook", f"tbprof lost track of a socket ({error!r}), so start-up may end at the wrong moment.")
+        journal.note(
+            "hook", f"tbprof lost track of a socket ({type(error).__name__}), so start-up may end at the wrong moment."
+        )
 
 
 def _before(owner: type, name: str, listener: Callable[[Any], None]) -> None:

@@ -95,4 +95,4 @@ class SampledProcess:
                     f"py-spy ended without saving, so the samples of process {self.pid} are incomplete from there on."
                 )
         except Exception as error:  # in an executor, it would otherwise pass unseen
-            self.file.note(f"Some samples of process {self.pid} are missing, as tbprof failed: {error!r}")
+            self.file.note(f"Some samples of process {self.pid} are missing, as tbprof failed: {type(error).__name__}")

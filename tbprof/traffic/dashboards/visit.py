@@ -49,7 +49,9 @@ def visit_all(address: Address, warnings: list[str]) -> Visit:
                 yield from visit(site)
         except (AttributeError, LookupError, TypeError) as error:
             # These routes are no public interface, and the TensorBoard under test may have been edited.
-            warnings.append(f"the tour left the {name} dashboard early, at an answer of unknown shape ({error!r})")
+            warnings.append(
+                f"the tour left the {name} dashboard early, at an answer of unknown shape ({type(error).__name__})"
+            )
 
 
 def _page(site: Site) -> Visit:

@@ -1,4 +1,7 @@
-"""Usage: server.py NAME PORT LOG. Logs each request, and answers in ways that depend on NAME."""
+"""Usage: server.py NAME PORT LOG. Logs each request, and answers in ways that depend on NAME.
+
+It also serves /users/1, and /base-broken and /head-broken, which fail on that side.
+"""
 
 import json
 import os

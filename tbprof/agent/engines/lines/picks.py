@@ -104,7 +104,7 @@ class Picker:
             try:
                 self._before_module(code, sys._getframe().f_back)
             except Exception as error:
-                journal.note("lines", f"The lines of {code.co_filename} could not be timed: {error!r}")
+                journal.note("lines", f"The lines of {code.co_filename} could not be timed: {type(error).__name__}")
 
     def _before_module(self, code: CodeType, caller: FrameType | None) -> None:
         path, namespace = code.co_filename, lookup.globals_to_run_in(code, caller)

@@ -106,12 +106,12 @@ def run_next(command, cwd):
 def test_the_next_command_times_the_lines_of_the_top_finding(tmp_path):
     folder = tmp_path / "it's here"
     folder.mkdir()
-    run = recorded("wall", folder, "shop.py", "/sleeping")
+    run = recorded("wall", folder, "shop.py", "3")
     report = run.report()
     assert report["next"].startswith("tbprof report ")  # this process is in another folder
     assert "time.sleep" in run_next(report["next"], ROOT)
     (command,) = re.findall(r"^Next: (.*)", run.stdout, re.MULTILINE)
-    assert command == "tbprof lines --function shop.py:sleeping -- python shop.py /sleeping"
+    assert command == "tbprof lines --function shop.py:sleeping -- python shop.py 3"
     assert re.search(r"sleep\(WAIT\)  # a sleep", run_next(command, folder))
 
 

@@ -118,7 +118,8 @@ class Quiet(WSGIRequestHandler):
 
 
 with make_server("127.0.0.1", 0, app, handler_class=Quiet) as server:
-    paths = sys.argv[1:] or list(ROUTES)
+    # A route may be given by its place, as a recording keeps a small number where it masks a path.
+    paths = [list(ROUTES)[int(word)] if word.isdecimal() else word for word in sys.argv[1:]] or list(ROUTES)
     with subprocess.Popen([sys.executable, "-I", "-c", CLIENT, str(server.server_port), *paths]):
         for _ in paths:
             server.handle_request()

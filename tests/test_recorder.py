@@ -14,7 +14,7 @@ pytestmark = pytest.mark.every_python
 MS = 1_000_000
 WORK, WAIT, WAIT_FOR_OTHERS, GIL, NO_CORE, PROFILER = range(6)  # as in c/recorder/record.h
 STARTUP_TAG, PROFILER_TAG, ROUTE, OTHER_ROUTE = 1, 2, 7, 8
-TIMES = ("wall", "waited", "awaiting", "overlap", "gil", "gc", "core")
+TIMES = ("wall", "waited", "awaiting", "overlap", "gil", "gc", "core", "queue")
 
 
 def codes(stack):

@@ -8,7 +8,8 @@ from typing import Any
 
 from tbprof.agent import threads
 from tbprof.agent.imports import when_imported
-from tbprof.agent.work import handoff
+from tbprof.agent.work import handoff, holders
+from tbprof.agent.work.queues import compiled
 
 
 def install(on_switch: Callable[[Any, Any], None]) -> None:
@@ -16,11 +17,14 @@ def install(on_switch: Callable[[Any, Any], None]) -> None:
         # greenlet suspends profile hooks while this runs.
         on_switch(*pair)
         handoff.on_switch(*pair)
+        if handoff.is_hub(pair[0]):
+            compiled.begin_greenlet_turn()
 
     def hook(module: Any) -> None:
         trace_this_thread = partial(module.settrace, trace)
         if module.gettrace() is None:
             trace_this_thread()
         threads.on_start(trace_this_thread)
+        holders.runner_finders.append(lambda: running if (running := module.getcurrent()).parent is not None else None)
 
     when_imported("greenlet", hook)

@@ -37,6 +37,13 @@ def keep_from_hubs(is_hub: Callable[[Any], bool]) -> None:
     _hub_tests.append(is_hub)
 
 
+def is_hub(greenlet: Any) -> bool:
+    for test in _hub_tests:  # noqa: SIM110
+        if test(greenlet):
+            return True
+    return False
+
+
 def _job(owner: Unit, function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
     return owner.run(function, *args, **keywords) if owner.in_flight else function(*args, **keywords)
 
@@ -65,7 +72,7 @@ def on_switch(origin: Any, target: Any) -> None:
     """Call in `target`, after a switch. A greenlet that its parent calls upon works for the parent's unit."""
     if target.parent is origin and origin.gr_context is not None and unit.current() is None:
         owner = unit.of_context(origin.gr_context)
-        if owner is not None and owner.has_account and not any(is_hub(target) for is_hub in _hub_tests):
+        if owner is not None and owner.has_account and not is_hub(target):
             lend(owner)
 
 

@@ -139,7 +139,8 @@ class Unit:
         if time > 0 and self._holders:
             self.waits[queue] = self.waits.get(queue, 0) + time
             self.queued += time
-            accounts.note_queue(self.account, start, end)
+            now = quiet.now()
+            accounts.note_queue(self.account, now - start, now - end)
 
     def state(self, at_end: Callable[[Unit, T], None], make: Callable[[], T]) -> T:
         """What another module keeps on this unit. `at_end` is its key, and is given it at the end, under PROFILER."""

@@ -11,6 +11,7 @@ from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.findings.stalls import Block
 from tbprof.model import Stall
 
+_SLIVER = 10  # a unit that was there for less than one such part of a stall was not held up by it
 _MOST_VICTIMS = 2
 _MOSTLY = 2 / 3
 
@@ -23,7 +24,7 @@ class _Victims(NamedTuple):
 
 
 def _victims(evidence: Evidence, blocks: list[Block]) -> dict[Stall, _Victims]:
-    """For each stall on a loop that was serving, the other units in flight on it. Those yet to be read are unseen."""
+    """For each stall on a loop that was serving, the other units in flight on it."""
     spans = interference.Spans(block.stall for block in blocks)
     found: dict[Stall, _Victims] = defaultdict(lambda: _Victims(Counter(), Counter()))
     serving: dict[tuple[int, int], tuple[int, int]] = {}
@@ -31,7 +32,7 @@ def _victims(evidence: Evidence, blocks: list[Block]) -> dict[Stall, _Victims]:
         first, last = serving.get((unit.process, unit.thread_id), (unit.start, unit.start))
         serving[unit.process, unit.thread_id] = min(first, unit.start), max(last, unit.start + unit.duration)
         for stall in () if unit.stream else spans.during(unit):
-            if stall.thread_id == unit.thread_id and 2 * interference.overlap(unit, stall) > stall.duration:
+            if stall.thread_id == unit.thread_id and _SLIVER * interference.overlap(unit, stall) > stall.duration:
                 found[stall].units[unit.route] += 1
                 found[stall].time[unit.route] += interference.overlap(unit, stall)
     victims = {}

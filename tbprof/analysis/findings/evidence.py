@@ -135,12 +135,11 @@ class Evidence:
     def causes(self, scope: Scope, pieces: Sequence[Piece]) -> list[Cause]:
         """The functions that have a large share of the scope among these pieces."""
         users = [piece for piece in pieces if self.paths.user_trails[piece.path]]
-        # A queue has a finding of its own, and must not hide what the route does when its turn comes.
-        whole = scope.whole - (scope.row.queued if scope.row and self.knows_waits and not scope.row.is_stream else 0)
-        found = blame.causes(self.paths, pieces, _LARGE_SHARE * whole)
-        if not any(self.paths.is_user_code(cause.function) for cause in found):
+        found = blame.causes(self.paths, pieces, _LARGE_SHARE * scope.whole)
+        mostly_queued = scope.row and self.knows_waits and 2 * scope.row.queued > scope.row.total
+        if not mostly_queued and not any(self.paths.is_user_code(cause.function) for cause in found):
             # The user can change only their own code, so its costliest part is named even where it is smaller.
-            found += blame.causes(self.paths, users, _SMALL_SHARE * whole, libraries=False)[:1]
+            found += blame.causes(self.paths, users, _SMALL_SHARE * scope.whole, libraries=False)[:1]
         return found
 
     def blames_user(self, finding: Finding) -> bool:

@@ -18,6 +18,7 @@ _HABIT, _HABIT_SHARE = 3, 0.25
 _MOST = 0.6
 _NEVER_WAITS = re.compile(r"<method '\w+' of '(str|bytes|bytearray|list|dict|set|tuple|int|float|re\.\w+)' objects>")
 _LOOP_RUNNERS = ("BaseEventLoop.run_until_complete", "BaseEventLoop.run_forever", "Runner.run")
+_GREEN_LIBRARIES = ("gevent/", "eventlet/")
 
 
 class Block(NamedTuple):
@@ -31,14 +32,18 @@ def _has_private_loop(paths: Paths, path: int) -> bool:
     return any(node.label.route and node.function.name in _LOOP_RUNNERS for node in nodes)
 
 
-def _asked_by_user(paths: Paths, path: int) -> bool:
-    """Whether the user's code made the call, within a coroutine. What an async library does never blocks."""
+def _asked_by_user(paths: Paths, piece: Piece) -> bool:
+    """Whether the user's code made the call, within a step of a loop. What an async library does never blocks."""
     asked = False
-    for above in paths.upwards(path):
-        asked = asked or paths.is_user_code(paths.nodes[above].function)
-        if paths.nodes[above].function in paths.profile.coroutines:
+    for above in paths.upwards(piece.path):
+        function = paths.nodes[above].function
+        asked = asked or paths.is_user_code(function)
+        if function in paths.profile.coroutines or function.name in _LOOP_RUNNERS:
             return asked
-    return False
+    # In a greenlet, a wait that lets the others run ends in a switch, and never in a call that is known to wait.
+    leaf = paths.nodes[piece.path].function
+    switches = leaf.file.startswith(_GREEN_LIBRARIES) or waits.always_waits_on(leaf) == waits.EVENTS
+    return asked and waits.is_known_to_wait(leaf) and not switches
 
 
 def is_importing(paths: Paths, path: int) -> bool:
@@ -78,7 +83,7 @@ def held(paths: Paths, nodes: Iterable[int]) -> list[Piece]:
             pieces.append(Piece(piece.path, piece.time, None, piece.time))
         elif piece.waits_on is not None:
             time = piece.time - paths.nodes[piece.path].own["awaiting"]
-            if time > 0 and _asked_by_user(paths, piece.path):
+            if time > 0 and _asked_by_user(paths, piece):
                 pieces.append(Piece(piece.path, time, piece.waits_on))
         else:
             pieces.append(piece)

@@ -5,6 +5,7 @@
 #include "queues/connections.h"
 #include "queues/moments.h"
 #include "queues/tcp.h"
+#include "recorder/steps.h"
 
 /* An idle loop is about this late too, as it rounds its timeouts up to whole milliseconds. */
 #define SHORTEST_WAIT (MILLISECOND * 3 / 2)
@@ -78,6 +79,48 @@ static int64_t ready_at(const Turn *turn, int64_t now)
     return times.received > turn->ready ? times.received : turn->ready;
 }
 
+/* NULL if a step is under way already, or this thread is not measured. */
+static Lane *begin_step(void)
+{
+    Lane *lane = this_lane();
+    if (!lane || lane->step.running)
+        return NULL;
+    recorder.source->catch_up(lane);
+    step_begin(lane);
+    return lane;
+}
+
+static void end_step(void)
+{
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    Lane *lane = this_lane();
+    if (lane && lane->step.running) {
+        recorder.source->catch_up(lane);
+        step_end(lane);
+    }
+    PyErr_Restore(type, error, traceback);
+}
+
+static PyObject *call_as_step(PyObject *callback, PyObject *const *args, size_t count, PyObject *keywords)
+{
+    if (running.late + running.late_before >= SHORTEST_WAIT && recorder.running)
+        task_was_late(to_ticks(running.late + running.late_before));
+    bool began = begin_step();
+    PyObject *result = PyObject_Vectorcall(callback, args, PyVectorcall_NARGS(count), keywords);
+    if (began)
+        end_step();
+    return result;
+}
+
+static PyObject *begin_greenlet_turn(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    Lane *lane = begin_step();
+    if (lane)
+        lane->step.until_parked = true;
+    Py_RETURN_NONE;
+}
+
 static PyObject *run_turn(PyObject *self, PyObject *const *args, size_t count, PyObject *keywords)
 {
     Turn *turn = (Turn *)self;
@@ -89,7 +132,7 @@ static PyObject *run_turn(PyObject *self, PyObject *const *args, size_t count, P
         result = claim_turn(NULL, unit ? unit : Py_None);
     Py_XDECREF(unit);
     if (result)
-        Py_SETREF(result, PyObject_Vectorcall(callback, args, PyVectorcall_NARGS(count), keywords));
+        Py_SETREF(result, call_as_step(callback, args, count, keywords));
     Py_DECREF(callback);
     unit = running.unit;
     running = outer;
@@ -221,6 +264,7 @@ static PyMethodDef methods[] = {
     {"timing_turns", timing_turns, METH_VARARGS, "timing_turns(method, way): what to put in a loop's method's place."},
     {"watch_turns", watch_turns, METH_VARARGS,
      "watch_turns(unit_variable, listener): call listener(unit, start, end) for each late turn. None turns it off."},
+    {"begin_greenlet_turn", begin_greenlet_turn, METH_NOARGS, "A hub has just switched to the running greenlet."},
     {"claim_turn", claim_turn, METH_O, "claim_turn(unit): the running turn is this unit's, though its context lacks it."},
     {NULL, NULL, 0, NULL},
 };

@@ -98,6 +98,8 @@ static void book(Account *account, const Span *span)
         return;
     Times times = {.overlap = span->work + span->wait - work - wait, .gil = part_of(span->gil, span->wait_share)};
     times.core = part_of(span->core, span->wait_share);
+    int64_t queued = queued_between(&account->queued, span->start, span->end);
+    times.queue = part_of(clamp(queued, 0, span->wait - span->gil - span->core), span->wait_share);
     add_times(&span->node->times, &times);
     times.wall = span->awaits ? 0 : span->work + span->wait;
     *(span->awaits ? &times.awaiting : &times.waited) = span->wait;
@@ -117,9 +119,10 @@ static void settle(Account *account)
     for (OpenWait *wait = account->waits; wait; wait = wait->next)
         account_add_wait(account, wait, now);
     account->wait += share_out(account->spans, account->span_count, account->settled_until, now);
+    queued_merge(&account->queued);
     for (size_t index = 0; index < account->span_count; index++)
         book(account, &account->spans[index]);
-    account->span_count = 0;
+    account->span_count = account->queued.count = 0;
     account->settled_until = now;
     account->settling = false;
 }
@@ -136,6 +139,7 @@ static void close_account(Account *account)
     PyMem_RawFree(account->spans);
     account->spans = NULL;
     account->span_count = account->span_capacity = 0;
+    queued_free(&account->queued);
     parts_free(&account->parts);
     if (account->next)
         account->next->previous = account->previous;
@@ -196,6 +200,19 @@ PyObject *rename_account(PyObject *Py_UNUSED(module), PyObject *args)
         recorder.source->relabel(lane, account, account->tag, tag, true);
     account->tag = tag;
     return Py_NewRef(label);
+}
+
+PyObject *note_queue(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *label;
+    long long began_ago, ended_ago;
+    if (!PyArg_ParseTuple(args, "OLL", &label, &began_ago, &ended_ago))
+        return NULL;
+    Account *account = (Account *)label;
+    int64_t now = clock_ticks();
+    if (Py_IS_TYPE(label, &AccountType) && !account->ended_at)
+        queued_add(&account->queued, now - to_ticks(began_ago), now - to_ticks(ended_ago));
+    Py_RETURN_NONE;
 }
 
 PyObject *end_account(PyObject *Py_UNUSED(module), PyObject *args)

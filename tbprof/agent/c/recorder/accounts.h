@@ -5,6 +5,7 @@
 
 #include "recorder/lanes.h"
 #include "recorder/parts.h"
+#include "recorder/queued.h"
 #include "recorder/shares.h"
 
 /* A task that is suspended in an account. */
@@ -26,6 +27,7 @@ struct Account {
     size_t open_waits;
     Span *spans; /* not settled yet */
     size_t span_count, span_capacity;
+    Queued queued; /* likewise */
     Parts parts;
     Account *previous, *next; /* among those that have not ended */
 };
@@ -51,4 +53,5 @@ void accounts_abandon(void);
 
 PyObject *begin_account(PyObject *module, PyObject *tag);
 PyObject *rename_account(PyObject *module, PyObject *args);
+PyObject *note_queue(PyObject *module, PyObject *args);
 PyObject *end_account(PyObject *module, PyObject *args);

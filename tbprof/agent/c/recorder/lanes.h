@@ -16,8 +16,9 @@ typedef struct Lane {
     int64_t clock;       /* the program's time on it so far, without the cost of measuring */
     int64_t clock_at_collection;
 
-    struct { /* steps.c's: the coroutine that an event loop is running from one await to the next */
+    struct { /* steps.c's: what an event loop is running, until it gets the thread back */
         bool running;
+        bool until_parked; /* it is a greenlet's turn, given by gevent's or Eventlet's hub */
         int64_t clock, lead;
         int64_t lag; /* how far the lane's clock was behind the real one, when the step began */
         Node *node;

@@ -8,9 +8,12 @@ Stall *stalls;
 size_t stall_count;
 static size_t capacity;
 
-/* What tracing has added to each task's steps, by the address of its context. Only differences are used, so a place
-   needs no clearing. Two tasks that share one at the same time have each other's cost taken off too. */
-static int64_t task_costs[1 << TASK_BITS];
+/* By the address of a task's context. Only differences are used, so a place needs no clearing. Two tasks that share one
+   at the same time have each other's figures taken off too. */
+static struct Task {
+    int64_t excused; /* what tracing has added to its steps, and how long it has waited for the loop */
+    int64_t step_ended;
+} tasks[1 << TASK_BITS];
 
 /* The length of a tick is measured again now and then, which would make a jump of a large count. */
 static int64_t since_first_use(int64_t now)
@@ -19,9 +22,9 @@ static int64_t since_first_use(int64_t now)
     return now - (first ? first : (first = now));
 }
 
-static int64_t *cost_of_this_task(void)
+static struct Task *this_task(void)
 {
-    return &task_costs[place_of_address(context_of_this_thread(), TASK_BITS)];
+    return &tasks[place_of_address(context_of_this_thread(), TASK_BITS)];
 }
 
 static int64_t lag_of(const Lane *lane)
@@ -38,7 +41,12 @@ int64_t task_ticks(const Lane *lane)
 {
     /* While the profiler's own code runs, the program's time stands still. */
     int64_t now = recorder.source->runs_program(lane) ? clock_ticks() : lane->timed_until;
-    return since_first_use(now) - *cost_of_this_task() - cost_of_this_step(lane);
+    return since_first_use(now) - this_task()->excused - cost_of_this_step(lane);
+}
+
+void task_was_late(int64_t ticks)
+{
+    this_task()->excused += clamp(clock_ticks() - this_task()->step_ended, 0, ticks);
 }
 
 void step_begin(Lane *lane)
@@ -67,8 +75,9 @@ void step_note(Lane *lane, Node *node, int64_t weight, int64_t excused)
 
 void step_end(Lane *lane)
 {
-    *cost_of_this_task() += cost_of_this_step(lane);
-    lane->step.running = false;
+    this_task()->excused += cost_of_this_step(lane);
+    this_task()->step_ended = lane->timed_until;
+    lane->step.running = lane->step.until_parked = false;
     int64_t length = lane->clock - lane->step.clock;
     if (length < longest_busy_gap || to_nanoseconds(length) < SHORTEST_STALL_NANOSECONDS || !lane->step.node)
         return;

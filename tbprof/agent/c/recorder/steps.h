@@ -1,5 +1,5 @@
-/* An event loop can do nothing else while a coroutine runs from one await to the next. This notes the long steps,
-   and what tracing adds to each task's. */
+/* An event loop can do nothing else during a step: a coroutine running from one await to the next, a plain callback, or
+   a greenlet's turn. This notes the long steps, and what tracing adds to each task's. */
 #pragma once
 
 #include "recorder/lanes.h"
@@ -17,5 +17,7 @@ void step_begin(Lane *lane);
 /* A sample or a span of `weight` ticks. The `excused` part of it was not the coroutine's fault. */
 void step_note(Lane *lane, Node *node, int64_t weight, int64_t excused);
 void step_end(Lane *lane);
-/* A clock to time an await by: real time, less the cost of tracing the running task, but not the others on its loop. */
+/* The task whose context is current was ready this many ticks before its loop got round to it. */
+void task_was_late(int64_t ticks);
+/* A clock to time an await by: real time, less the cost of tracing the running task and its waits for the loop. */
 int64_t task_ticks(const Lane *lane);

@@ -12,6 +12,7 @@ typedef struct {
     int64_t gil;      /* the part of `waited` spent waiting for the GIL */
     int64_t gc;       /* the part of `wall` spent in the collector */
     int64_t core;     /* the part of `waited` in which the thread was ready to run, and had no core */
+    int64_t queue;    /* the part of `waited` or `awaiting` spent in a queue: for a lock, a pool or the event loop */
 } Times;
 
 /* The figures count from the last checkpoint. */
@@ -63,4 +64,5 @@ static inline void add_times(Times *sum, const Times *more)
     sum->gil += more->gil;
     sum->gc += more->gc;
     sum->core += more->core;
+    sum->queue += more->queue;
 }

@@ -111,6 +111,8 @@ static void park(Stack *stack, const Stack *next, bool to_child)
     /* The thread's frames are the new greenlet's already, and say nothing of the old one's lines. */
     tracer.thread = 0;
     catch_up(stack);
+    if (stack->lane.step.until_parked)
+        step_end(&stack->lane);
     /* A child is its parent's callee. One that goes back to a coroutine waits as long as that awaits. */
     stack->lane.covered = to_child || next->lane.step.running;
     stack->lane.parked = true;

@@ -18,7 +18,7 @@ CHECKPOINT_NANOSECONDS = 2 * 10**9
 SAMPLE_NANOSECONDS = 250_000
 _HEAVY_BACKLOG = 10_000  # new stacks, which hold the GIL for some 40 ms as they are saved
 _CATCH_UP_SECONDS = 5  # bounded, as a finalizer on the heartbeat thread could need a lock that the main thread holds
-_TIMES = ("wall", "waited", "awaiting", "overlap", "gil", "gc", "core")
+_TIMES = ("wall", "waited", "awaiting", "overlap", "gil", "gc", "core", "queue")
 
 Checkpoint = dict[str, list[Any]]
 

@@ -25,8 +25,8 @@ in_parallel() {
 install_system_packages() {
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-    chromium firefox-esr fonts-dejavu-core less libmariadb-dev mariadb-server-core openssl pkg-config postgresql \
-    procps valgrind zsh >/dev/null
+    chromium firefox-esr fonts-dejavu-core golang-go less libmariadb-dev mariadb-server-core openssl pkg-config \
+    postgresql procps valgrind zsh >/dev/null
 }
 system_packages() { once system install_system_packages; }
 node_packages() { once node npm ci --no-audit --no-fund; }
@@ -80,11 +80,6 @@ oldest_environment() {
 mitmproxy() {
   environment mitmproxy 3.13 --requirements requirements/mitmproxy.txt
   ln -sf "$tools/mitmproxy/.venv/bin/mitmdump" "$tools/bin/"
-}
-go_pprof() {
-  conda_forge go go-nocgo
-  ln -sf "$tools/go/bin/go" "$tools/bin/"
-  once pprof "$tools/bin/go" tool -n pprof >/dev/null # Go builds it on its first use
 }
 bazel() {
   conda_forge bazel bazel=7

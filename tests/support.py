@@ -28,6 +28,8 @@ PYTHON = sys.executable
 BIN = str(Path(PYTHON).parent)
 TBPROF = [PYTHON, "-m", "tbprof"]
 COUNTING_MODES = ["wall", "cpu", "both"]
+# `cpu` shares all its code with `wall` but for the choice of clock, so the quick suite can leave it to the heavy one.
+MODES_WITH_CPU_HEAVY = ["wall", pytest.param("cpu", marks=pytest.mark.heavy), "both"]
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 _port_holders = []

@@ -1,23 +1,31 @@
-"""Each detector on real programs that have its fault, beside look-alikes that do not. Stopwatches give the seconds."""
+"""Each detector on real programs that have its fault, beside look-alikes that do not. Stopwatches give the seconds.
+
+The quick suite analyses saved runs. New runs test the recording too, and need a quiet machine.
+"""
 
 import json
 import re
 import sys
 
 import pytest
-from support import PYTHON, ROOT, record
+from saved_runs import FAULTS, saved_run
+from support import PYTHON, record
 
-FAULTS = ROOT / "tests" / "faults"
 GENERAL = ("hot", "wait")
+SAVED = "saved"
+SLOW_AND_ALONE = (pytest.mark.heavy, pytest.mark.real_time)
 
 
 class Diagnosis:
     def __init__(self, mode, folder, program, *arguments):
-        self.run = record(mode, "--", PYTHON, FAULTS / program, *arguments, cwd=folder)
+        if mode == SAVED:
+            self.run, source = saved_run(program, folder), folder / program
+        else:
+            self.run, source = record(mode, "--", PYTHON, FAULTS / program, *arguments, cwd=folder), FAULTS / program
         self.measured = json.loads(re.search(r"MEASURED (.*)", self.run.stdout)[1])
         assert self.measured["client's exit code"] == 0
         self.findings = self.run.report()["findings"]
-        self._source = (FAULTS / program).read_text().splitlines()
+        self._source = source.read_text().splitlines()
 
     def of_kind(self, kind):
         """By path. One that belongs to no route is under ""."""
@@ -30,15 +38,20 @@ class Diagnosis:
         return self._source[finding["line"] - 1].strip()
 
 
-def diagnosed(program):
-    @pytest.fixture(scope="module", params=["wall", pytest.param("both", marks=pytest.mark.heavy)])
+def modes(marks_of_wall=SLOW_AND_ALONE):
+    return [SAVED, pytest.param("wall", marks=marks_of_wall), pytest.param("both", marks=SLOW_AND_ALONE)]
+
+
+def diagnosed(program, **marks):
+    @pytest.fixture(scope="module", params=modes(**marks))
     def diagnosis(request, tmp_path_factory):
         return Diagnosis(request.param, tmp_path_factory.mktemp("faults"), program)
 
     return diagnosis
 
 
-holders = diagnosed("gil_holders.py")
+# Each version of Python hands the GIL over in its own way.
+holders = diagnosed("gil_holders.py", marks_of_wall=[pytest.mark.every_python, pytest.mark.real_time])
 heap = diagnosed("large_heap.py")
 blockers = diagnosed("loop_blockers.py")
 uneven = diagnosed("uneven_requests.py")
@@ -162,11 +175,11 @@ def test_what_only_the_first_call_paid_for_is_named(uneven, path, doing, code, s
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts a thread's switches")
-@pytest.mark.parametrize("mode", [pytest.param("wall", marks=pytest.mark.heavy), "both"])
+@pytest.mark.parametrize("mode", modes())
 def test_a_request_that_lost_its_core_is_no_first_call_outlier_or_wait(mode, tmp_path):
     diagnosis = Diagnosis(mode, tmp_path, "load_bursts.py")
     assert {finding["kind"] for finding in diagnosis.findings} == {"hot"}
-    if mode == "both":
+    if mode != "wall":
         [compute] = [row for row in diagnosis.run.report()["functions"] if row["name"] == "compute"]
         assert 0.5 < compute["core_cumtime"] / diagnosis.measured["off the cpu"] < 1.05
 
@@ -177,6 +190,7 @@ def test_the_cpu_clock_knows_no_waits(tmp_path):
 
 
 @pytest.mark.heavy
+@pytest.mark.real_time
 @pytest.mark.parametrize(("mode", "server"), [("wall", "asgi"), ("both", "wsgi")])
 def test_a_healthy_application_gets_no_alarm(mode, server, tmp_path):
     assert {finding["kind"] for finding in Diagnosis(mode, tmp_path, "healthy.py", server, 8).findings} == {*GENERAL}

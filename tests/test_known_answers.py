@@ -6,9 +6,9 @@ import shutil
 import sys
 
 import pytest
-from support import CASES, COUNTING_MODES, PYTHON, profile_program, record
+from support import CASES, MODES_WITH_CPU_HEAVY, PYTHON, profile_program, record
 
-pytestmark = [pytest.mark.every_python, pytest.mark.parametrize("mode", COUNTING_MODES)]
+pytestmark = [pytest.mark.every_python, pytest.mark.parametrize("mode", MODES_WITH_CPU_HEAVY)]
 
 
 def run_case(name, mode, folder, **options):

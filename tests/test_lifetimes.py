@@ -3,9 +3,9 @@
 import subprocess
 
 import pytest
-from support import CASES, COUNTING_MODES, PYTHON, profile_program, record
+from support import CASES, MODES_WITH_CPU_HEAVY, PYTHON, profile_program, record
 
-pytestmark = [pytest.mark.every_python, pytest.mark.parametrize("mode", COUNTING_MODES)]
+pytestmark = [pytest.mark.every_python, pytest.mark.parametrize("mode", MODES_WITH_CPU_HEAVY)]
 
 DROPPING = """
     import asyncio, dataclasses, gc, threading, weakref

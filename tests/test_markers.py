@@ -285,6 +285,7 @@ def test_a_failed_write_is_reported_and_leaves_the_file_sound(tmp_path):
     assert names(trace(tmp_path / "profile.json"), "i") == {"kept": 1}
 
 
+@pytest.mark.heavy
 def test_events_join_a_run_without_set_up(tmp_path):
     more = """
 @domain.new_frame("step \\x1b[2J")

@@ -3,10 +3,11 @@
 import subprocess
 
 import pytest
-from support import COUNTING_MODES, PYTHON, profile_program
+from support import PYTHON, profile_program
 
 pytestmark = [pytest.mark.every_python, pytest.mark.heavy]
-counting = pytest.mark.parametrize("mode", COUNTING_MODES)
+# One mode for each engine: `cpu` runs the same code as `wall`.
+counting = pytest.mark.parametrize("mode", ["wall", "both"])
 
 # Freed memory is overwritten, so that using it crashes every time and not once in a while.
 CHECKED_MEMORY = {"PYTHONMALLOC": "malloc_debug"}

@@ -1,7 +1,7 @@
 """Whose time it is after a throw(), a cancellation or a time-out, and between the values of an async generator."""
 
 import pytest
-from support import CASES, COUNTING_MODES, profile_program
+from support import CASES, MODES_WITH_CPU_HEAVY, profile_program
 
 pytestmark = pytest.mark.every_python
 
@@ -55,7 +55,7 @@ PROGRAM = """
 """
 
 
-@pytest.fixture(scope="module", params=COUNTING_MODES)
+@pytest.fixture(scope="module", params=MODES_WITH_CPU_HEAVY)
 def run(request, tmp_path_factory):
     return profile_program(request.param, tmp_path_factory.mktemp("run"), PROGRAM, env={"PYTHONPATH": str(CASES)})
 

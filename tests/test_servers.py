@@ -137,6 +137,7 @@ def test_asgi_workers(command, tmp_path):
     assert (report.route_counts(), report.calls("shared_work")) == ({"GET /plain": 20}, 20)
 
 
+@pytest.mark.heavy
 def test_gunicorn_still_sends_files(tmp_path):
     with launch("wall", "--", *GUNICORN, "flask_app:app", cwd=tmp_path) as live:
         assert fetch(live.url() + "/file") == (200, b"0123456789")

@@ -135,6 +135,7 @@ def test_the_demo_leads_to_the_hot_spots_on_its_first_screen(tmp_path):
     assert re.search(r"EventAccumulator\.Reload \d+% > data_compat\.migrate_(event|value) ", below)
 
 
+@pytest.mark.heavy
 def test_sixteen_clients_ctrl_c_and_the_rust_child(tmp_path, logdir):
     with launch("cpu", "--logdir", logdir, "--port", "0", "--path_prefix=/tb", cwd=tmp_path) as live:
         url = live.url() + "/tb/data/"

@@ -30,6 +30,7 @@ class Terminal:
         return self.child.exitstatus
 
 
+@pytest.mark.heavy
 def test_ctrl_c_on_tensorboard_ends_in_less_with_long_lines_chopped(tmp_path, logdir):
     need("less")
     terminal = Terminal([f"{BIN}/tbprof", "wall", f"--logdir={logdir}", "--port=0"], tmp_path, LESS="-i")

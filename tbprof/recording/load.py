@@ -148,7 +148,7 @@ def _missing_parts(profile: Profile, saved_at: dict[int, int]) -> list[Note]:
         return []
     checkpoint = min(saved_at[process.pid] for process in cut_off)
     if profile.live:
-        held = "This shows its last checkpoint." if profile.stacks else "Function times are written when it ends."
+        held = "This shows its last checkpoint." if profile.paths else "It has saved no function figures yet."
         return [Note("live", f"The run is still going. {held}")]
     if profile.sample_interval:
         missing = "the requests of the last moments are missing"
@@ -160,7 +160,6 @@ def _missing_parts(profile: Profile, saved_at: dict[int, int]) -> list[Note]:
         missing = f"what came after the checkpoint at {checkpoint / NANOSECONDS:.1f} s is missing"
     else:
         missing = "the function times from there are missing, though earlier requests are kept"
-        missing += "" if len(profile.clocks) > 1 else ". `tbprof both` saves as it goes"
     return [
         Note("missing", f"{_name_some(cut_off)} ended without saving (SIGKILL, a crash or a failed write): {missing}.")
     ]

@@ -9,6 +9,7 @@ from tbprof import model
 from tbprof.model import Event, Function, Label, Listing, Note, Peer, Process, Profile, Units
 from tbprof.recording import evidence, held_memory, queues, version_1, writer
 from tbprof.recording.call_graph import add_call_graph
+from tbprof.recording.call_sums import CallSums
 from tbprof.recording.paths import Shortener
 from tbprof.recording.records import DamagedError, Record, read_records
 from tbprof.recording.sampler_link import SAMPLES_SUFFIX
@@ -27,6 +28,7 @@ class ProcessFile:
         """Moments count from `origin`. The file's units go straight into `units`. An unmasked one needs `masker`."""
         self.path = path
         self.tree = RecordedTree()
+        self._calls = CallSums()
         self._origin, self._units, self._masker = origin, units, masker
         self._records: dict[str, list[Record]] = defaultdict(list)
         self._read(path)
@@ -47,6 +49,11 @@ class ProcessFile:
                 self._timeline = Timeline(record["pid"], self._origin, self._units)
             if kind in self._timeline.readers:
                 self._timeline.readers[kind](record)
+            elif kind == "calls":
+                try:
+                    self._calls.add(record)
+                except IndexError:
+                    raise DamagedError(path, number, "it refers to something that the file does not define") from None
             elif kind == "stacks":
                 try:
                     self.tree.add_checkpoint(record)
@@ -111,7 +118,7 @@ class ProcessFile:
             corrected, per_call = (self._records["correction"][-1][key] for key in ("corrected", "per_call"))
         elif self._records["calibration"]:
             corrected, per_call = True, 0
-        elif self._records["calls"] or self._records["overhead"]:
+        elif self._calls.clock or self._records["overhead"]:
             corrected, per_call = False, 0
         else:
             return
@@ -189,8 +196,8 @@ class ProcessFile:
             profile.holdings += held_memory.holdings(record, functions, label_of)
             profile.heaps.append(held_memory.heap(record, process.pid, self._origin))
         self.tree.add_to(profile, functions, label_of)
-        for record in self._records["calls"]:
-            add_call_graph(profile, record, functions, label_of, self.tree.supplement)
+        if self._calls.clock:
+            add_call_graph(profile, self._calls.as_one_record(), functions, label_of, self.tree.supplement)
             resumable = writer.IS_GENERATOR
             if self._records["coroutines_untimed"]:
                 resumable |= writer.IS_COROUTINE

@@ -52,6 +52,7 @@ _FIELDS: dict[str, dict[str, Any]] = {
         "executable?": "s",
     },
     "modules": {"files": ["s"]},
+    "engine": {"knows": ["s"]},
     "search_path": {"folders": ["s"]},
     "mark": {"name": "s", "time": "n"},
     "note": {"topic": "s", "text": "s"},
@@ -61,7 +62,7 @@ _FIELDS: dict[str, dict[str, Any]] = {
     "requests": {"columns?": ["s"], "rows": (*"nssnninn", _Named("i"))},
     "events": {"rows": tuple("ssnnnsxs")},
     "functions": {"rows": tuple("ssin")},
-    "calls": {"clock": "s", "rows": tuple("snnnnniin"), "edges": tuple("nnnnii")},
+    "calls": {"clock": "s", "rows": tuple("snniiniin"), "edges": tuple("nniiii")},
     "stacks": {
         "columns?": ["s"],
         "nodes": tuple("inns"),

@@ -13,6 +13,12 @@ from tbprof.recording import held_files
 
 FORMAT_VERSION = 2
 RUN_FILE = "run.jsonl"
+# What an engine can know, as its `engine` record lists it.
+PROCESS = "process"  # the roles of threads, collections, and resident memory
+UNIT_TIME = "unit_time"  # where each unit's time went, with its awaits and the event loop's stalls
+STATEMENTS = "statements"
+GIL_WAITS = "gil_waits"
+
 IS_PROFILER, IS_GENERATOR, IS_COROUTINE = 1, 2, 4  # a function's flags
 RAISED, EMPTY, UNFINISHED, INTERRUPTED, LONG_LIVED = 1, 2, 4, 8, 16  # a request's flags
 BASE_TAG, STARTUP_TAG, PROFILER_TAG = 0, 1, 2  # the tags that need no "activity" record

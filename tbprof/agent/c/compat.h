@@ -176,6 +176,22 @@ static inline void PyThreadState_LeaveTracing(PyThreadState *thread)
 
 #endif
 
+#if !HAS_MONITORING
+
+/* Unlike PyEval_SetProfile, this works on any thread, raises no audit event, and leaves sys.getprofile() as it was. */
+static inline void set_profile_hook(PyThreadState *thread, Py_tracefunc hook)
+{
+    /* A state is in the interpreter's list for a moment before it is ready. */
+    if (!thread->cframe)
+        return;
+    thread->c_profilefunc = hook;
+    /* Leaving works out anew whether the thread has a hook to call. */
+    PyThreadState_EnterTracing(thread);
+    PyThreadState_LeaveTracing(thread);
+}
+
+#endif
+
 /* The GIL */
 
 /* The first fields of the interpreter's `struct _gil_runtime_state`. */

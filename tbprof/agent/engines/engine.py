@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-Settings = dict[str, Any]
+from tbprof.recording.writer import PROCESS
 
-HOOK_TAKEN = (
-    "Another profiler took the profile hook in at least one thread. Calls made there since are missing, and those "
-    "running then are timed wrongly. Turn the other profiler off."
-)
+Settings = dict[str, Any]
 
 
 class Unavailable(ImportError):
@@ -17,7 +14,13 @@ class Unavailable(ImportError):
 
 
 class Engine:
-    """Measures nothing. The session calls these under PROFILER, except for the three that concern one thread."""
+    """Measures nothing. The session calls these under PROFILER, except for the three that concern one thread.
+
+    An engine serves one session. What it can know is declared in `knows`, so that no other code asks which engine runs.
+    """
+
+    knows: frozenset[str] = frozenset({PROCESS})
+    starts_late = False  # whether it can start in a program that is running, and start again after a stop
 
     def start(self) -> None:
         pass
@@ -39,6 +42,9 @@ class Engine:
 
     def finish(self) -> None:
         """Stop measuring and add the results to the journal. Any thread may be the one to call this."""
+
+    def release(self) -> None:
+        """After `finish`, in a process that goes on: free what the figures took."""
 
     def begin_thread(self) -> None:
         pass

@@ -98,7 +98,8 @@ static PyObject *count_stacks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(n
 
 static PyObject *shortages(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
 {
-    return Py_BuildValue("NN", PyBool_FromLong(tree_is_full), PyBool_FromLong(out_of_memory));
+    return Py_BuildValue("NNN", PyBool_FromLong(tree_is_full), PyBool_FromLong(functions_are_full),
+                         PyBool_FromLong(out_of_memory));
 }
 
 static PyObject *read_ticks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
@@ -130,7 +131,7 @@ static PyMethodDef methods[] = {
     {"relabel", relabel, METH_VARARGS, "relabel(old, new): running calls with the one tag go on under the other."},
     {"checkpoint", take_checkpoint, METH_O, "checkpoint(suspended_frames) -> lists of rows, by name"},
     {"count_stacks", count_stacks, METH_NOARGS, "The number of distinct stacks so far, or 0 once stopped."},
-    {"shortages", shortages, METH_NOARGS, "shortages() -> (a stack did not fit under the cap, memory ran out)"},
+    {"shortages", shortages, METH_NOARGS, "shortages() -> (out of stacks, out of functions, out of memory)"},
     {"name_code", name_code, METH_VARARGS, "name_code(code, name): for code that lacks a qualified name."},
     {"begin_account", begin_account, METH_O, "begin_account(tag) -> account"},
     {"rename_account", rename_account, METH_VARARGS, "rename_account(account, tag) -> account"},
@@ -147,7 +148,8 @@ static PyMethodDef methods[] = {
 
 int recorder_add_to(PyObject *module)
 {
-    bool failed = PyType_Ready(&AccountType) < 0 || PyModule_AddIntMacro(module, SOURCE_MONOTONIC) < 0 ||
+    bool failed = PyType_Ready(&AccountType) < 0 || PyModule_AddIntMacro(module, MOST_FUNCTIONS) < 0 ||
+                  PyModule_AddIntMacro(module, MOST_WITHOUT_A_FILE) < 0 || PyModule_AddIntMacro(module, SOURCE_MONOTONIC) < 0 ||
                   PyModule_AddIntMacro(module, SOURCE_TSC) < 0 || PyModule_AddIntMacro(module, SOURCE_SCRIPTED) < 0;
     return failed ? -1 : PyModule_AddFunctions(module, methods);
 }

@@ -2,6 +2,7 @@
 
 #include "recorder/names.h"
 
+bool functions_are_full;
 Py_ssize_t function_slot;
 Table builtin_functions;
 
@@ -11,6 +12,7 @@ static PyObject *package_folder, *builtin_path;
 /* From name, path, line and shape to a record's address; and from the first three to how many shapes share them. */
 static PyObject *records, *namesakes;
 static Function *newest, *unknown;
+static size_t count, count_without_a_file;
 
 /* By the ends of their paths and the starts of their names. */
 static const char *const COORDINATORS[][2] = {
@@ -43,10 +45,10 @@ static PyObject *distinct_name(PyObject *name, PyObject *path, int line)
 {
     PyObject *place = Py_BuildValue("OOi", name, path, line), *before = place ? PyDict_GetItem(namesakes, place) : NULL;
     long ordinal = before ? PyLong_AsLong(before) + 1 : 1;
-    PyObject *count = PyLong_FromLong(ordinal);
-    bool counted = place && count && PyDict_SetItem(namesakes, place, count) == 0;
+    PyObject *number = PyLong_FromLong(ordinal);
+    bool counted = place && number && PyDict_SetItem(namesakes, place, number) == 0;
     Py_XDECREF(place);
-    Py_XDECREF(count);
+    Py_XDECREF(number);
     return counted ? numbered(name, ordinal) : NULL;
 }
 
@@ -67,12 +69,44 @@ static Function *new_record(PyObject *key, PyObject *name, PyObject *path, int l
     return newest = function;
 }
 
+/* The tracer treats generators, coroutines and builtins in their own ways, so each kind has its own shared record. */
+static Function *shared_record(int flags)
+{
+    static const char *const NAMES[] = {"(other functions)", "(other generators)", "(other coroutines)", "(other builtins)"};
+    static Function shared[4];
+    int kind = flags & IS_GENERATOR ? 1 : flags & IS_COROUTINE ? 2 : flags & IS_BUILTIN ? 3 : 0;
+    Function *function = &shared[kind];
+    if (!function->name) {
+        PyObject *name = PyUnicode_FromString(NAMES[kind]), *path = PyUnicode_FromString(kind == 3 ? "~" : "<various>");
+        if (!name || !path) {
+            Py_XDECREF(name);
+            Py_XDECREF(path);
+            return NULL;
+        }
+        *function = (Function){(uint8_t)flags, -1, .name = name, .path = path, .older = newest};
+        newest = function;
+    }
+    return function;
+}
+
+static Function *new_record_if_room(PyObject *key, PyObject *name, PyObject *path, int line, int flags)
+{
+    bool has_file = !lacks_a_file(path);
+    if (!(flags & IS_PROFILER) && (count >= MOST_FUNCTIONS || (!has_file && count_without_a_file >= MOST_WITHOUT_A_FILE))) {
+        functions_are_full = true;
+        return shared_record(flags);
+    }
+    count++;
+    count_without_a_file += !has_file;
+    return new_record(key, name, path, line, flags);
+}
+
 /* `shape` tells apart functions that have all else in common. Takes over the reference to `name`. */
 static Function *record(PyObject *name, PyObject *path, int line, Py_ssize_t shape, int flags)
 {
     PyObject *key = name && path ? Py_BuildValue("OOin", name, path, line, shape) : NULL;
     PyObject *address = key ? PyDict_GetItem(records, key) : NULL;
-    Function *function = address ? PyLong_AsVoidPtr(address) : key ? new_record(key, name, path, line, flags) : NULL;
+    Function *function = address ? PyLong_AsVoidPtr(address) : key ? new_record_if_room(key, name, path, line, flags) : NULL;
     Py_XDECREF(key);
     Py_XDECREF(name);
     if (function)

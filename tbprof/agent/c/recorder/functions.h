@@ -18,6 +18,12 @@ typedef struct Function {
     struct Function *older;
 } Function;
 
+/* Past these limits, new functions share a record. Code without a file has the lower one, so that a program which
+   generates it without end leaves room for its other functions. */
+#define MOST_FUNCTIONS 50000
+#define MOST_WITHOUT_A_FILE 10000
+
+extern bool functions_are_full;
 extern Py_ssize_t function_slot;
 extern Table builtin_functions;
 

@@ -33,11 +33,15 @@ PyObject *nested_name(PyCodeObject *outer, PyObject *outer_name, PyCodeObject *c
     return PyUnicode_FromFormat("%U.%s%U", outer_name, has_locals ? "<locals>." : "", code->co_name);
 }
 
+bool lacks_a_file(PyObject *path)
+{
+    bool frozen = PyUnicode_IS_COMPACT_ASCII(path) && strncmp(PyUnicode_DATA(path), "<frozen ", 8) == 0;
+    return ends_with(path, ">") && !frozen;
+}
+
 bool is_generated(PyCodeObject *code)
 {
-    PyObject *path = code->co_filename;
-    bool frozen = PyUnicode_IS_COMPACT_ASCII(path) && strncmp(PyUnicode_DATA(path), "<frozen ", 8) == 0;
-    return code->co_flags & CO_OPTIMIZED && ends_with(path, ">") && !frozen;
+    return code->co_flags & CO_OPTIMIZED && lacks_a_file(code->co_filename);
 }
 
 typedef bool (*Test)(PyObject *member, const void *wanted);

@@ -9,6 +9,8 @@ PyObject *numbered(PyObject *name, long ordinal);
 
 PyObject *plain_name(PyCodeObject *code);
 PyObject *nested_name(PyCodeObject *outer, PyObject *outer_name, PyCodeObject *code);
+/* Such as "<string>". */
+bool lacks_a_file(PyObject *path);
 /* A function that was compiled from a string, as a dataclass's methods are. Its name and place say little. */
 bool is_generated(PyCodeObject *code);
 /* For the code that has just been called: its name in the class of its first argument. No exception is set. */

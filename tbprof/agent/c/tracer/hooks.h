@@ -5,3 +5,11 @@
 #include "tracer/threads.h"
 
 int hooks_add_to(PyObject *module);
+
+/* NULL unless it is a builtin function or method. */
+static inline PyMethodDef *definition_of(PyObject *callable)
+{
+    if (Py_IS_TYPE(callable, &PyCFunction_Type) || Py_IS_TYPE(callable, &PyCMethod_Type))
+        return ((PyCFunctionObject *)callable)->m_ml;
+    return Py_IS_TYPE(callable, &PyMethodDescr_Type) ? ((PyMethodDescrObject *)callable)->d_method : NULL;
+}

@@ -54,13 +54,6 @@ CALLBACK(on_yield)
     Py_RETURN_NONE;
 }
 
-static inline PyMethodDef *definition_of(PyObject *callable)
-{
-    if (Py_IS_TYPE(callable, &PyCFunction_Type) || Py_IS_TYPE(callable, &PyCMethod_Type))
-        return ((PyCFunctionObject *)callable)->m_ml;
-    return Py_IS_TYPE(callable, &PyMethodDescr_Type) ? ((PyMethodDescrObject *)callable)->d_method : NULL;
-}
-
 static void enter_other(PyObject *callable)
 {
     if (PyMethod_Check(callable))

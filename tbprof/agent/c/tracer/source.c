@@ -52,8 +52,9 @@ static void list_running(Lane *lane, void (*note)(Node *))
 
 static void add_to_checkpoint(void)
 {
-    if (!tracer.running)
-        feed_add_to_checkpoint();
+    if (tracer.feeds_yappi)
+        feed_running_calls(ADVANCE);
+    feed_add_to_checkpoint();
 }
 
 static void ignore_events(void)
@@ -65,7 +66,7 @@ static void ignore_events(void)
 static void stop(void)
 {
     if (tracer.feeds_yappi)
-        feed_finish();
+        feed_running_calls(LEAVE);
     ignore_events();
 }
 
@@ -130,9 +131,15 @@ static PyObject *swap_stack(PyObject *Py_UNUSED(module), PyObject *args)
     return PyArg_ParseTuple(args, "Op", &capsule, &to_child) ? stack_swap(capsule, to_child) : NULL;
 }
 
+static PyObject *count_unsaved_rows(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    return PyLong_FromSize_t(feed.rows_heard);
+}
+
 static PyMethodDef methods[] = {
     {"start", (PyCFunction)(void (*)(void))start, METH_VARARGS | METH_KEYWORDS, "Begin a recording of the hooks' events."},
     {"swap_stack", swap_stack, METH_VARARGS, "swap_stack(stack, to_child): go on in a greenlet's. Returns the old one."},
+    {"count_unsaved_rows", count_unsaved_rows, METH_NOARGS, "How many rows yappi has for the next checkpoint."},
     {"pace_now", pace_now, METH_NOARGS, "The ticks that a fixed small job takes just now."},
     {"set_costs", set_costs, METH_VARARGS, "set_costs((outside, inside) in paces for each kind, bytecode share, its reach)"},
     {"forget_costs", forget_costs, METH_NOARGS, "Take nothing off the times from now on."},

@@ -34,14 +34,13 @@ void feed_select(Stack *stack)
         resume_clock(stack);
 }
 
-void feed_finish(void)
+void feed_running_calls(Move move)
 {
     FOR_EACH_STACK(stack) {
         for (const Call *call = stack->top; call > stack->calls; call--)
             if (call->visible)
-                feed_leave(stack, call->counted);
+                feed_add(stack, call->counted ? move : PAUSE, NULL, 0);
         if (tracer.fed_stack == stack)
             tracer.fed_stack = NULL;
     }
-    feed_replay();
 }

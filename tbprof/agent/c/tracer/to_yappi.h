@@ -9,8 +9,8 @@
 /* Pause the calls that are on yappi's stack, and put those of `stack` there. It may be NULL. */
 void feed_select(Stack *stack);
 void feed_flush(Stack *stack);
-/* End every running call. */
-void feed_finish(void);
+/* Hand over every running call's time so far, and empty yappi's stack. `move` is ADVANCE or, at the end, LEAVE. */
+void feed_running_calls(Move move);
 
 static inline void feed_add(Stack *stack, Move move, Function *function, int32_t tag)
 {

@@ -16,12 +16,19 @@ static Event events[BATCH];
 Feed feed = {.next = events, .end = events + BATCH};
 static Running *running;
 static size_t depth, capacity, unheard;
-static uintptr_t generation;
+static Table rows; /* by function and label */
+
+typedef struct {
+    int64_t calls, primitive;
+} Counts;
+
+/* By caller and callee: what to take off yappi's counts in this checkpoint, and in the next. */
+static Table pauses, advances;
 
 static Row *new_row(uintptr_t first, uintptr_t label)
 {
     static int32_t numbers;
-    Row *row = table_get_or_add(&feed.rows, first, label, sizeof(Row));
+    Row *row = table_get_or_add(&rows, first, label, sizeof(Row));
     if (row) {
         row->number = numbers++;
         row->label = label;
@@ -52,10 +59,10 @@ static Row *row_for(const Event *event, Row *caller)
     Row *outer = function->running_row, *row = function->recent_row;
     if (outer && outer->tag == event->tag)
         return outer;
-    uintptr_t label = generation << 49 | (uintptr_t)(outer != NULL) << 48 | (uintptr_t)event->role << 32 | (uint32_t)event->tag;
+    uintptr_t label = (uintptr_t)(outer != NULL) << 48 | (uintptr_t)event->role << 32 | (uint32_t)event->tag;
     if (likely(row && row->label == label))
         return row;
-    if (!(row = table_get(&feed.rows, (uintptr_t)function, label)) && (row = new_row((uintptr_t)function, label))) {
+    if (!(row = table_get(&rows, (uintptr_t)function, label)) && (row = new_row((uintptr_t)function, label))) {
         row->function = function;
         row->tag = event->tag;
         row->role = event->role;
@@ -64,6 +71,13 @@ static Row *row_for(const Event *event, Row *caller)
             introduce(caller, row);
     }
     return function->recent_row = row;
+}
+
+static void tell_of_call(Row *row)
+{
+    feed.rows_heard += !row->heard;
+    row->heard = true;
+    tell_yappi(PyTrace_C_CALL, &row->definition);
 }
 
 static void enter(const Event *event)
@@ -80,8 +94,8 @@ static void enter(const Event *event)
     row->function->running_row = row;
     row->running++;
     if (relayed)
-        tell_yappi(PyTrace_C_CALL, &row->relay->definition);
-    tell_yappi(PyTrace_C_CALL, &row->definition);
+        tell_of_call(row->relay);
+    tell_of_call(row);
 }
 
 static void leave(const Event *event)
@@ -99,10 +113,11 @@ static void leave(const Event *event)
     if (event->move == LEAVE)
         return;
     Row *caller = depth ? running[depth - 1].row : NULL;
-    Pauses *pauses = table_get_or_add(&feed.pauses, (uintptr_t)caller, (uintptr_t)call.row, sizeof(Pauses));
-    if (pauses) {
-        pauses->calls++;
-        pauses->primitive += !call.row->running;
+    Table *table = event->move == PAUSE ? &pauses : &advances;
+    Counts *counts = table_get_or_add(table, (uintptr_t)caller, (uintptr_t)call.row, sizeof(Counts));
+    if (counts) {
+        counts->calls++;
+        counts->primitive += !call.row->running;
     }
 }
 
@@ -115,29 +130,46 @@ void feed_replay(void)
     feed.next = events;
 }
 
-void feed_reset(void)
+static void start_afresh(void)
 {
-    feed_replay();
-    /* yappi still knows the old rows by their addresses, so they stay allocated. */
-    feed.rows = (Table){0};
-    table_free(&feed.pauses);
-    generation++;
+    if (feed.rows_heard)
+        clear_yappi();
+    FOR_EACH_SLOT(slot, rows)
+        ((Row *)slot->value)->heard = false;
+    feed.rows_heard = 0;
+    table_free(&pauses);
+    pauses = advances;
+    advances = (Table){0};
 }
 
 void feed_add_to_checkpoint(void)
 {
-    PyObject *rows = checkpoint_list("yappi_rows"), *relays = checkpoint_list("relays"), *pauses = checkpoint_list("pauses");
-    FOR_EACH_SLOT(slot, feed.rows) {
+    feed_replay();
+    PyObject *heard = checkpoint_list("yappi_rows"), *relays = checkpoint_list("relays");
+    PyObject *excess = checkpoint_list("pauses"), *stats = checkpoint_list("yappi_stats");
+    if (!feed.rows_heard || !stats)
+        return;
+    FOR_EACH_SLOT(slot, rows) {
         Row *row = slot->value;
-        if (row->function)
-            checkpoint_append(rows, "iOiii", row->number, role_name(row->role), row->tag, checkpoint_function(row->function), row->enclosed);
-        else
+        if (row->heard && row->function)
+            checkpoint_append(heard, "iOiii", row->number, role_name(row->role), row->tag,
+                              checkpoint_function(row->function), row->enclosed);
+        else if (row->heard)
             checkpoint_append(relays, "ii", row->number, row->first_caller->number);
     }
-    FOR_EACH_SLOT(slot, feed.pauses) {
+    FOR_EACH_SLOT(slot, pauses) {
         const Row *caller = (Row *)slot->first, *callee = (Row *)slot->second;
-        const Pauses *counts = slot->value;
-        checkpoint_append(pauses, "iiLL", caller ? caller->number : -1, callee->number, (long long)counts->calls,
-               (long long)counts->primitive);
+        const Counts *counts = slot->value;
+        checkpoint_append(excess, "iiLL", caller ? caller->number : -1, callee->number, (long long)counts->calls,
+                          (long long)counts->primitive);
     }
+    read_yappi(stats);
+    start_afresh();
+}
+
+void feed_reset(void)
+{
+    feed_replay();
+    table_free(&advances);
+    start_afresh();
 }

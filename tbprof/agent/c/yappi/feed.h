@@ -6,7 +6,12 @@
 
 #include "recorder/functions.h"
 
-typedef enum { ENTER, LEAVE, PAUSE } Move; /* PAUSE leaves a stretch of a call that is counted in another */
+typedef enum {
+    ENTER,
+    LEAVE,
+    PAUSE,   /* leaves a stretch of a call that is counted in another stretch */
+    ADVANCE, /* a PAUSE that counts the call until the next checkpoint, in case the process is killed before that */
+} Move;
 
 typedef struct {
     Function *function;
@@ -24,6 +29,7 @@ typedef struct Row {
     int32_t tag;
     uint16_t role;
     bool enclosed; /* the function is running further out too, under another tag */
+    bool heard;    /* by yappi, since the last checkpoint */
     int32_t number, running, callees, relays;
     /* yappi searches a list of callees. A caller that has many, as exec can, reaches them through relays. */
     struct Row *first_caller, *relay, *newest_relay;
@@ -31,19 +37,14 @@ typedef struct Row {
 } Row;
 
 typedef struct {
-    int64_t calls, primitive;
-} Pauses;
-
-typedef struct {
     Event *next, *end;
-    Table rows;   /* by function and label */
-    Table pauses; /* by caller and callee. yappi has counted each as a call */
+    size_t rows_heard;
 } Feed;
 
 extern Feed feed;
 
 /* Tell yappi of the events in the batch, and empty it. */
 void feed_replay(void);
-/* With no call on yappi's stack: go on in new rows, and leave the old ones as they are. */
-void feed_reset(void);
+/* These two need yappi's stack to be empty. Each leaves yappi with no figures. */
 void feed_add_to_checkpoint(void);
+void feed_reset(void);

@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include "common/redirect.h"
+#include "common/table.h"
 
 #define TEST_TIME 1234567
 
 int64_t yappi_clock;
 
+static PyObject *connected;
 static Py_tracefunc hook;
 static PyFrameObject *frame;
 static PyCFunctionObject *stand_in;
@@ -59,6 +61,44 @@ void tell_yappi(int event, PyMethodDef *builtin)
     stand_in->m_ml = &at_rest;
 }
 
+static int ignore_event(PyObject *Py_UNUSED(object), PyFrameObject *Py_UNUSED(frame), int Py_UNUSED(event),
+                        PyObject *Py_UNUSED(argument))
+{
+    return 0;
+}
+
+static void start_yappi(PyObject *yappi)
+{
+    /* With builtins, and with one context for all threads. */
+    Py_XDECREF(PyObject_CallMethod(yappi, "start", "ii", 1, 0));
+}
+
+void read_yappi(PyObject *list)
+{
+    PyObject *append = PyErr_Occurred() ? NULL : PyObject_GetAttrString(list, "append");
+    Py_XDECREF(append ? PyObject_CallMethod(connected, "enum_func_stats", "O{}", append) : NULL);
+    Py_XDECREF(append);
+}
+
+void clear_yappi(void)
+{
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    int collecting = PyGC_Disable();
+    Py_XDECREF(PyObject_CallMethod(connected, "stop", NULL));
+    Py_XDECREF(PyErr_Occurred() ? NULL : PyObject_CallMethod(connected, "clear_stats", NULL));
+    if (!PyErr_Occurred())
+        start_yappi(connected);
+    /* Without memory yappi cannot start again, and must hear of nothing more. */
+    if (PyErr_Occurred()) {
+        hook = ignore_event;
+        out_of_memory = true;
+    }
+    if (collecting)
+        PyGC_Enable();
+    PyErr_Restore(type, error, traceback);
+}
+
 static bool make_stand_ins(void)
 {
     PyCodeObject *code = PyCode_NewEmpty("", "", 0);
@@ -96,8 +136,9 @@ static PyObject *connect_yappi(PyObject *Py_UNUSED(module), PyObject *yappi)
     PyObject *seconds = PyObject_CallMethod(yappi, "get_clock_time", NULL);
     bool is_our_clock = seconds && fabs(PyFloat_AsDouble(seconds) * 1e6 - TEST_TIME) < 1;
     Py_XDECREF(seconds);
-    /* With builtins, and with one context for all threads. */
-    Py_XDECREF(is_our_clock ? PyObject_CallMethod(yappi, "start", "ii", 1, 0) : NULL);
+    if (is_our_clock)
+        start_yappi(yappi);
+    Py_XSETREF(connected, Py_NewRef(yappi));
     hook = *profile_hook_of(&thread);
     return PyErr_Occurred() ? NULL : PyBool_FromLong(hook != NULL);
 }

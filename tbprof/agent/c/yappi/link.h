@@ -10,5 +10,9 @@
 extern int64_t yappi_clock;
 
 void tell_yappi(int event, PyMethodDef *builtin);
+/* Append yappi's rows to the list, unless an exception is set. */
+void read_yappi(PyObject *list);
+/* Have yappi forget its rows, and go on. */
+void clear_yappi(void);
 
 int yappi_add_to(PyObject *module);

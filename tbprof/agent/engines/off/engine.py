@@ -6,6 +6,8 @@ from tbprof.recording.masking import source
 
 
 class _Off(Engine):
+    knows = frozenset()
+
     def finish(self) -> None:
         # From these, `tbprof compare` learns which words of a path are the program's own.
         journal.add("modules", files=source.loaded_files())

@@ -10,17 +10,28 @@ from typing import Any
 from tbprof.agent import accounts, journal, labels, native, quiet, threads
 from tbprof.agent.engines import functions
 from tbprof.agent.engines.calibration import Calibration
-from tbprof.agent.engines.engine import HOOK_TAKEN, Engine, Settings
+from tbprof.agent.engines.engine import Engine, Settings
 from tbprof.agent.engines.tracer.hooks import hooks_for
-from tbprof.recording.writer import IS_COROUTINE
+from tbprof.recording.writer import GIL_WAITS, IS_COROUTINE, PROCESS, STATEMENTS, UNIT_TIME
 
 CHECKPOINT_NANOSECONDS = 2 * 10**9
 SAMPLE_NANOSECONDS = 250_000
-_HEAVY_BACKLOG = 10_000  # new stacks, which hold the GIL for some 40 ms as they are saved
+_HEAVY_BACKLOG = 10_000  # new stacks or rows, which hold the GIL for some 40 ms as they are saved
 _CATCH_UP_SECONDS = 5  # bounded, as a finalizer on the heartbeat thread could need a lock that the main thread holds
 _TIMES = ("wall", "waited", "awaiting", "overlap", "gil", "gc", "core", "queue")
 
+_HOOK_TAKEN = (
+    "Another profiler took the profile hook in at least one thread. Calls made there meanwhile are missing, and those "
+    "running then are timed wrongly. Turn the other profiler off."
+)
+_NO_GIL_WAITS = (
+    "Waits for the GIL could not be measured with this Python on this system. They count as ordinary waiting, and no "
+    "finding can name the thread that held the GIL."
+)
+
 Checkpoint = dict[str, list[Any]]
+# With builtins, and without. Later sessions use the first one's, as it is in units of the processor's pace.
+_calibrations: dict[bool, Calibration] = {}
 
 
 def _clock_source(tracer: Any) -> int:
@@ -34,17 +45,20 @@ def _clock_source(tracer: Any) -> int:
 
 
 class TracerEngine(Engine):
+    knows = frozenset({PROCESS, UNIT_TIME, STATEMENTS, GIL_WAITS})
+    starts_late = True
     yappi_clock: str | None = None  # set where yappi counts the calls, which leaves the tree with samples
 
     def __init__(self, tracer: Any, settings: Settings) -> None:
         self._tracer = tracer
         self._max_stacks: int = settings["max_stacks"]
         self._corrects: bool = not settings["raw"]
-        self._hooks = hooks_for(tracer, settings["builtins"])
+        self._builtins: bool = settings["builtins"]
+        self._hooks = hooks_for(tracer, self._builtins)
         self._greenlets: dict[int, tuple[ref[Any], object]] = {}
         self._default_tag = labels.default_tag()
 
-    def _start_tracer(self, yappi_clock: str | None) -> None:
+    def _start_tracer(self, *, calibrating: bool) -> None:
         self._tracer.start(
             label_variable=labels.variable,
             profiler_tag=labels.PROFILER,
@@ -55,25 +69,32 @@ class TracerEngine(Engine):
             clock_source=_clock_source(self._tracer),
             sample_interval=SAMPLE_NANOSECONDS,
             corrects=self._corrects,
-            yappi_clock=yappi_clock,
+            yappi_clock=None if calibrating else self.yappi_clock,
+            this_thread_only=calibrating,
         )
+
+    def _calibrate(self) -> None:
+        self._start_tracer(calibrating=True)
+        if sys.version_info < (3, 11):
+            for code, name in functions.named_code():
+                self._tracer.name_code(code, name)
+        _calibrations[self._builtins] = Calibration(self._tracer, self._hooks.attach)
 
     def start(self) -> None:
         tracer = self._tracer
-        self._start_tracer(None)
-        if sys.version_info < (3, 11):
-            for code, name in functions.named_code():
-                tracer.name_code(code, name)
-        calibration = Calibration(tracer, self._hooks.attach)
-        calibration.apply()
+        if self._builtins not in _calibrations:
+            self._calibrate()
+        _calibrations[self._builtins].apply()
         self._cost_left_in = 0 if self._corrects else tracer.cost_of_a_call()
         if not self._corrects:
             tracer.forget_costs()
-        self._start_tracer(self.yappi_clock)
-        tracer.watch_gil()
-        accounts.keep_with(tracer)
         tracer.set_default_tag(self._default_tag)
-        self.restart_in_child()
+        self._start_tracer(calibrating=False)
+        if not tracer.watch_gil():
+            self.knows -= {GIL_WAITS}
+        accounts.keep_with(tracer)
+        self._begin_file()
+        self._hooks.attach()
 
     def stop(self) -> None:
         self._tracer.stop()
@@ -81,6 +102,13 @@ class TracerEngine(Engine):
 
     def restart_in_child(self) -> None:
         self._tracer.reset()
+        self._begin_file()
+
+    def release(self) -> None:
+        self._greenlets.clear()
+        self._tracer.forget()
+
+    def _begin_file(self) -> None:
         self._saved_at = quiet.now()
         self._saved_stacks = self._tracer.count_stacks()
         self._catching_up: LockType | None = None
@@ -88,6 +116,8 @@ class TracerEngine(Engine):
         self._told: set[str] = set()
         per_call = self._cost_left_in or self._tracer.cost_of_a_call()
         journal.add("correction", corrected=self._corrects, per_call=per_call)
+        if GIL_WAITS not in self.knows:
+            journal.note("gil", _NO_GIL_WAITS)
 
     def set_default_tag(self, tag: int) -> None:
         old, self._default_tag = self._default_tag, tag
@@ -110,18 +140,19 @@ class TracerEngine(Engine):
 
     def tick(self) -> None:
         self._tracer.claim_thread()
+        self._hook_taken |= self._hooks.retake_lost()
         if self._catching_up:
             try:
                 self._save([])
                 journal.flush()
             finally:
                 self._let_start_up_go_on()
-        elif quiet.now() - self._saved_at >= CHECKPOINT_NANOSECONDS and not self.yappi_clock:
+        elif quiet.now() - self._saved_at >= CHECKPOINT_NANOSECONDS:
             self._save([])
 
     def catch_up(self) -> None:
-        backlog = self._tracer.count_stacks() - self._saved_stacks
-        if self.yappi_clock or not threads.on_main_thread() or backlog < _HEAVY_BACKLOG:
+        backlog = self._tracer.count_stacks() - self._saved_stacks + self._tracer.count_unsaved_rows()
+        if not threads.on_main_thread() or backlog < _HEAVY_BACKLOG:
             return
         # The heartbeat does the saving. On this thread, a Ctrl-C could cut it off halfway.
         waiter = allocate_lock()
@@ -136,24 +167,24 @@ class TracerEngine(Engine):
             waiter.release()
 
     def finish(self) -> None:
-        taken = self._hook_taken
+        self._hook_taken |= self._hooks.retake_lost()
         self.stop()
         self._let_start_up_go_on()
-        self._save_the_rest(self._save([]))
-        if taken:
-            journal.note("hook", HOOK_TAKEN)
-
-    def _save_the_rest(self, last: Checkpoint) -> None:
+        self._save([])
         if self._saw_coroutine:
             self._save(functions.suspended_frames())
 
-    def _save(self, suspended: list[Any]) -> Checkpoint:
+    def _add_calls(self, taken: Checkpoint) -> None:
+        """For an engine whose counts are not in the tree."""
+
+    def _save(self, suspended: list[Any]) -> None:
         stacks = self._tracer.count_stacks()
         self._saved_at = now = quiet.now()
         taken: Checkpoint = self._tracer.checkpoint(suspended)
         if taken["functions"]:
             journal.add("functions", rows=taken["functions"])
             self._saw_coroutine |= any(flags & IS_COROUTINE for *_, flags in taken["functions"])
+        self._add_calls(taken)
         tree = {name: taken[name] for name in ("nodes", "costs", "sites", "running")}
         journal.add("stacks", columns=("calls", "entries", *_TIMES), **tree, sampled=bool(self.yappi_clock), time=now)
         self._saved_stacks = stacks
@@ -167,10 +198,9 @@ class TracerEngine(Engine):
         if stalls := taken["stalls"]:
             journal.add("stalls", rows=[(node, thread, now - age, length) for node, thread, age, length in stalls])
         self._tell_of_shortages()
-        return taken
 
     def _tell_of_shortages(self) -> None:
-        is_full, out_of_memory = self._tracer.shortages()
+        is_full, out_of_functions, out_of_memory = self._tracer.shortages()
         if is_full and self.yappi_clock:
             self._tell_once(
                 "cap",
@@ -183,6 +213,15 @@ class TracerEngine(Engine):
                 f"The limit of {self._max_stacks:,} distinct stacks was reached (--max-stacks). Calls on further "
                 "stacks are counted, without their callers, and their time goes to the last caller that fitted.",
             )
+        if out_of_functions:
+            self._tell_once(
+                "functions",
+                f"The limit of {self._tracer.MOST_FUNCTIONS:,} distinct functions, or of "
+                f"{self._tracer.MOST_WITHOUT_A_FILE:,} compiled from strings, was reached. Later ones are counted and "
+                "timed together, as (other functions).",
+            )
+        if self._hook_taken:
+            self._tell_once("hook", _HOOK_TAKEN)
         if out_of_memory:
             self._tell_once("memory", "The process ran out of memory, so some calls are missing or lack their callers.")
 

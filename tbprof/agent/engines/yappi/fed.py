@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tbprof.agent import journal, native
@@ -40,24 +39,18 @@ def private_copy(path: str) -> Any:
 
 
 class FedYappiEngine(TracerEngine):
-    def __init__(self, tracer: Any, yappi: Any, settings: Settings) -> None:
+    def __init__(self, tracer: Any, settings: Settings) -> None:
         super().__init__(tracer, settings)
-        self._yappi = yappi
         self.yappi_clock = settings["clock"]
 
-    def _save_the_rest(self, last: Checkpoint) -> None:
-        raw: list[Sequence[Any]] = []
-        self._yappi.enum_func_stats(raw.append, {})
-        self._write([_Stat(*fields[: len(_Stat._fields)]) for fields in raw], last)
-        super()._save_the_rest(last)
-
-    def _write(self, stats: list[_Stat], last: Checkpoint) -> None:
-        """yappi's names are the numbers of the tracer's rows. Those of a parent process are not listed."""
+    def _add_calls(self, taken: Checkpoint) -> None:
+        """What yappi has added up since the last checkpoint. Its names are the numbers of the tracer's rows."""
+        stats = [_Stat(*fields[: len(_Stat._fields)]) for fields in taken["yappi_stats"]]
         unit = self._tracer.tick_length() * _TICKS_PER_SECOND
-        labels = {number: label for number, *label in last["yappi_rows"]}
+        labels = {number: label for number, *label in taken["yappi_rows"]}
         places = {number: place for place, number in enumerate(labels)}
-        relays = dict(last["relays"])
-        edge_pauses = {(caller, callee): counts for caller, callee, *counts in last["pauses"]}
+        relays = dict(taken["relays"])
+        edge_pauses = {(caller, callee): counts for caller, callee, *counts in taken["pauses"]}
         pauses = {number: [0, 0] for number in labels}
         for (_, callee), (calls, primitive) in edge_pauses.items():
             pauses[callee][0] += calls

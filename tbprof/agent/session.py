@@ -14,7 +14,7 @@ from tbprof.agent import accounts, garbage, imports, journal, labels, quiet, thr
 from tbprof.agent.engines.engine import Engine, Settings
 from tbprof.agent.engines.functions import PACKAGE_FOLDER
 from tbprof.agent.integrations import greenlets, notebooks, readiness, registry
-from tbprof.agent.process import audits, endings, forks, privileges, usage
+from tbprof.agent.process import audits, endings, forks, privileges, signals, usage
 from tbprof.agent.work import asgi, queries, queue_watch, unit, wsgi
 from tbprof.recording import handshake, held_files
 
@@ -65,7 +65,7 @@ class Session:
                 self._open()
                 self._engine.start()
         finally:
-            endings.let_signals_in(signal_mask)
+            signals.let_in(signal_mask)
             labels.leave(token)
 
     def _install_hooks(self) -> None:
@@ -94,6 +94,8 @@ class Session:
     def _open(self) -> None:
         journal.add_thread((quiet.thread_id(), threads.MAIN))
         handshake.announce(self._recording, self._pid)
+        held_files.hold(journal.path())
+        signals.begin_process()
         # A thread starts with its parent's mask, and every signal is meant for one of the program's threads.
         mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())
         try:
@@ -108,7 +110,7 @@ class Session:
 
     def _in_child(self, stays: bool) -> None:
         stays = stays and self._settings["children"] and not self._finished
-        if stays and held_files.holds_any() and not os.access(self._recording, os.W_OK, effective_ids=True):
+        if stays and not os.access(self._recording, os.W_OK, effective_ids=True):
             stays = False
             journal.note_in_parents_file(
                 "unprofiled",
@@ -125,7 +127,6 @@ class Session:
             self._finished = True
             self._engine.stop()
             journal.abandon()
-            endings.restore_default_actions()
             return
         journal.begin(self._recording, accounts.SPLIT, forked=True)
         labels.describe_all()
@@ -137,16 +138,17 @@ class Session:
     def _beat(self) -> None:
         labels.enter(labels.PROFILER)
         while not self._until_finished.acquire(timeout=TICK_SECONDS):
+            signals.die_if_signalled()
             if handshake.is_asked(self._recording, self._pid):
                 self.finish("asked")
             with self._lock:
                 if not self._finished:
+                    held_files.hold(journal.path())  # again, if the program has closed every descriptor
                     self._guarded(self._engine.tick)
                     self._add_resident_memory(_RESIDENT_BATCH)
                     self._flush()
             self._guarded(self._readiness.tick)
             forks.remove_warning_filter()
-            self._guarded(endings.repeat_missed_signal)
 
     def _add_resident_memory(self, batch: int) -> None:
         if self._settings["engine"] != "off" and (size := usage.resident_memory()) is not None:

@@ -21,6 +21,7 @@ ANSWER_SECONDS = 5.0
 _STUCK_SECONDS = 600.0
 _RECORDING, _SAVING, _GONE = range(3)
 _ASKED = ".asked"
+_STOPPING = "stopping"
 _WRITE_ERROR = ".errno-"
 
 
@@ -84,19 +85,40 @@ def announced(recording: str) -> list[int]:
     return [pid for pid in pids if _get(_marker(recording, pid)) != _GONE]
 
 
+def is_recording(recording: str, pid: int) -> bool:
+    return _get(_marker(recording, pid)) == _RECORDING
+
+
+def begin_stopping(recording: str) -> None:
+    """The whole run is ending, so no process needs to hurry over its save."""
+    _touch(os.path.join(recording, FOLDER, _STOPPING))
+
+
+def is_stopping(recording: str) -> bool:
+    return os.path.exists(os.path.join(recording, FOLDER, _STOPPING))
+
+
 def is_saving(recording: str, pid: int) -> bool:
     return _get(_marker(recording, pid)) == _SAVING
 
 
-def ask_to_save(recording: str, pids: Iterable[int], is_alive: Callable[[int], bool]) -> None:
-    """Return once each of these has saved its profile, died, or failed to answer."""
+def ask_to_save(
+    recording: str, pids: Iterable[int], is_alive: Callable[[int], bool], seconds: float = _STUCK_SECONDS
+) -> None:
+    """Return once each of these has saved its profile, died, or failed to answer.
+
+    They get `seconds` at most, unless the run is stopping or they had begun to save by themselves.
+    """
     pending = list(pids)
+    ending = {pid for pid in pending if is_saving(recording, pid)}
     for pid in pending:
         _set(_marker(recording, pid, _ASKED), 1)
     began = monotonic()
     while pending and monotonic() - began < _STUCK_SECONDS:
         awaited = (_RECORDING, _SAVING) if monotonic() - began < ANSWER_SECONDS else (_SAVING,)
         pending = [pid for pid in pending if _get(_marker(recording, pid)) in awaited and is_alive(pid)]
+        if monotonic() - began > seconds and not is_stopping(recording):
+            pending = [pid for pid in pending if pid in ending]
         if pending:
             sleep(0.01)
 

@@ -1,16 +1,32 @@
-"""Keeps a process's own files within its reach after it has given up root, without changing who else may open them."""
+"""Keeps a process's own files within its reach when it can no longer open them.
+
+It may run out of descriptors, or give up root.
+"""
 
 from __future__ import annotations
 
+import fcntl
 import os
+import resource
 
 _held: dict[str, tuple[int, os.stat_result]] = {}
+
+
+def _out_of_the_way(descriptor: int) -> int:
+    """Move it to a high number, so that the program's files get the numbers that they always do."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    try:
+        moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, (limit if 0 < limit < 1024 else 1024) - 4)
+    except OSError:
+        return descriptor
+    os.close(descriptor)
+    return moved
 
 
 def hold(path: str) -> None:
     if reach(path) == path:
         try:
-            descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
+            descriptor = _out_of_the_way(os.open(path, os.O_WRONLY | os.O_APPEND))
         except OSError:
             return
         _held[path] = descriptor, os.fstat(descriptor)
@@ -27,10 +43,6 @@ def reach(path: str) -> int | str:
         except OSError:
             pass
     return path
-
-
-def holds_any() -> bool:
-    return bool(_held)
 
 
 def release_all() -> None:

@@ -59,7 +59,7 @@ class Writer:
                     self._unwritten = b""
 
     def _append(self) -> None:
-        # Opened anew each time, because a daemon may close every descriptor that it did not open.
+        # Opened anew unless it is still held, because a daemon may close every descriptor that it did not open.
         held = held_files.reach(self.path)
         descriptor = held if isinstance(held, int) else os.open(held, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
         try:

@@ -7,6 +7,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 
+from tbprof.recording import handshake
 from tbprof.signals import handling, not_ignored
 from tbprof.supervise import process_tree
 from tbprof.supervise.daemon import DaemonSearch
@@ -53,6 +54,7 @@ class Watch:
 
     def _act_on(self, number: int, server: Server, running: bool) -> None:
         if number in (_STOP_WANTED, *STOP_SIGNALS):
+            handshake.begin_stopping(str(server.recording))
             self._before_stop()
         if number == _STOP_WANTED:
             if self.stop_signal is None and running:

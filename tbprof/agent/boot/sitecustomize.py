@@ -11,7 +11,7 @@ def _start_agent(package):
     # type: (str) -> None
     # Until the engine has started, a signal would leave a file unclosed, or our traceback on the screen.
     signals = __import__("_signal")
-    mask = signals.pthread_sigmask(signals.SIG_BLOCK, (signals.SIGHUP, signals.SIGINT, signals.SIGTERM))
+    mask = signals.pthread_sigmask(signals.SIG_BLOCK, signals.valid_signals())
     begin = None
     before = set(sys.modules)
     cached_finders = set(sys.path_importer_cache)

@@ -1,8 +1,8 @@
 /* tbprof.agent._tracer: the C extension. Each part adds its own functions. */
 #include "recorder/control.h"
 #include "scripted/source.h"
-#include "shims/arrivals.h"
 #include "shims/audit.h"
+#include "shims/fatal_signals.h"
 #include "shims/line_relay.h"
 #include "shims/main_thread.h"
 #include "shims/tracebacks.h"
@@ -15,14 +15,13 @@ static int (*const PARTS[])(PyObject *module) = {
     tracer_add_to,
     yappi_add_to,
     scripted_add_to,
+    fatal_signals_add_to,
     line_relay_add_to,
     main_thread_add_to,
     untraced_add_to,
 };
 
 static PyMethodDef methods[] = {
-    {"note_arrivals", note_arrivals, METH_VARARGS, "note_arrivals(number): call once Python handles this signal."},
-    {"arrived_signal", arrived_signal, METH_NOARGS, "The last noted signal to reach this process, or 0."},
     {"hide_frame", hide_frame, METH_NOARGS, "Take the calling frame out of the traceback of what it is handling."},
     {"relay_audit", relay_audit, METH_VARARGS, "relay_audit(hook, traced, event, arguments): call the audit hook."},
     {NULL, NULL, 0, NULL},

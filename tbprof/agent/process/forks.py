@@ -12,7 +12,7 @@ from contextvars import Token
 from typing import Any
 
 from tbprof.agent import labels, quiet
-from tbprof.agent.process import endings
+from tbprof.agent.process import signals
 
 
 class _Fork(_thread._local):
@@ -69,7 +69,7 @@ def count_engines_thread() -> None:
 def _before() -> None:
     _fork.token = labels.enter(labels.PROFILER)
     # Python forgets a signal that reaches the child before its fork handlers have run.
-    _fork.mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, endings.FATAL_SIGNALS)
+    _fork.mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, signals.FATAL)
     caller = quiet.get_frame().f_back
     # subprocess runs the handlers for the sake of preexec_fn, and then execs from C.
     _fork.execs = caller is not None and caller.f_code.co_name == "_execute_child"

@@ -1,0 +1,5 @@
+#pragma once
+
+#include <Python.h>
+
+int fatal_signals_add_to(PyObject *module);

@@ -1,7 +1,7 @@
 """No code of the agent's calls anything that the program has replaced."""
 
 import pytest
-from support import CASES, PYTHON, profile_program, record
+from support import CASES, PYTHON, profile_program, record, write_program
 
 pytestmark = pytest.mark.every_python
 OTHER_MODES = [pytest.param(mode, marks=pytest.mark.heavy) for mode in ("wall", "memory", "sample", "lines")]
@@ -54,3 +54,20 @@ def test_code_that_the_agent_runs_for_the_program_imports_the_programs_modules(t
         print(scope["json"] is json)
     """
     assert profile_program("both", tmp_path, source).stdout.startswith("True\n")
+
+
+def test_libraries_are_hooked_though_importlib_has_changed(tmp_path):
+    rename = """
+        import _frozen_importlib as importlib
+        for name in ("_ModuleLockManager", "_HierarchicalLockManager"):
+            if name in vars(importlib):
+                vars(importlib)[name + "2"] = vars(importlib).pop(name)
+                for function in filter(lambda value: hasattr(value, "__code__"), vars(importlib).values()):
+                    names = [each + "2" if each == name else each for each in function.__code__.co_names]
+                    function.__code__ = function.__code__.replace(co_names=tuple(names))
+    """
+    env = {"PYTHONPATH": str(write_program(tmp_path, rename, "lib/sitecustomize.py").parent)}
+    source = "import sqlite3; sqlite3.connect(':memory:').execute('select 1').fetchall()"
+    run = profile_program("both", tmp_path, source, env=env)
+    assert "select ?" in run.stdout
+    assert run.report().warns("importlib has changed")

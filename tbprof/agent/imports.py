@@ -9,10 +9,12 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from contextvars import Token
-from types import ModuleType
+from functools import partial
+from importlib.machinery import ModuleSpec
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from tbprof.agent import journal, labels, threads
+from tbprof.agent import journal, labels, patching, threads
 
 _hooks: dict[str, list[Callable[[Any], None]]] = {}
 _activities: dict[tuple[int, ...], labels.Activity] = {}
@@ -27,8 +29,11 @@ def when_imported(name: str, hook: Callable[[Any], None]) -> None:
 
 
 def _run_hooks(name: str, module: ModuleType | None) -> None:
-    if module is None or getattr(getattr(module, "__spec__", None), "_initializing", False):
-        return
+    if module is not None and not getattr(getattr(module, "__spec__", None), "_initializing", False):
+        _hook(name, module)
+
+
+def _hook(name: str, module: ModuleType) -> None:
     for hook in _hooks.pop(name, ()):
         try:
             hook(module)
@@ -76,16 +81,71 @@ def _extend(manager: Any) -> type:
     return Watching
 
 
+def _hears_of_imports() -> bool:
+    """Import a module that a finder of ours makes up, and see whether its hook is run."""
+    name = "tbprof_trial"
+    heard: list[object] = []
+    loader: Any = SimpleNamespace(create_module=lambda spec: None, exec_module=lambda module: None)
+    finder: Any = SimpleNamespace(find_spec=lambda wanted, *_: ModuleSpec(name, loader) if wanted == name else None)
+    _hooks[name] = [heard.append]
+    sys.meta_path.insert(0, finder)
+    try:
+        __import__(name, {"__name__": "__main__"})  # as the program would
+    except Exception:
+        return False
+    finally:
+        sys.meta_path.remove(finder)
+        sys.modules.pop(name, None)
+        _hooks.pop(name, None)
+    return bool(heard)
+
+
+class _HookingLoader:
+    """Runs a module's hooks once its real loader has run it."""
+
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        spec = module.__spec__
+        module.__loader__ = spec.loader = self._loader
+        self._loader.exec_module(module)
+        patching.notify(partial(_hook, spec.name), sys.modules.get(spec.name, module))
+
+
+class _HookingFinder:
+    """The fallback, which needs no private name. The program can see it in sys.meta_path and in tracebacks."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
+        others: list[Any] = [finder for finder in sys.meta_path if finder is not self] if name in _hooks else []
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if spec is not None and spec.loader is not None:
+            spec.loader = _HookingLoader(spec.loader)
+        return spec
+
+
 def watch() -> None:
     """Call once the agent's own imports have left sys.modules."""
     global _watching
     _watching = True
     for name in list(_hooks):
         _run_hooks(name, sys.modules.get(name))
-    bootstrap = sys.modules["_frozen_importlib"]
+    bootstrap, originals = sys.modules["_frozen_importlib"], {}
     for name in ("_ModuleLockManager", "_HierarchicalLockManager"):
         if hasattr(bootstrap, name):
-            setattr(bootstrap, name, _extend(getattr(bootstrap, name)))
+            originals[name] = getattr(bootstrap, name)
+            setattr(bootstrap, name, _extend(originals[name]))
+    if not _hears_of_imports():
+        vars(bootstrap).update(originals)
+        sys.meta_path.insert(0, _HookingFinder())
+        journal.note(
+            "hook",
+            "This Python's importlib has changed, so the time of imports is counted as initialisation. "
+            "tbprof was tested with Python 3.10 to 3.15.",
+        )
 
 
 class _OwnPackage:

@@ -128,6 +128,15 @@ def programs_own(module: ModuleType) -> Any:
     return _originals.get(module.__name__, module) if type(module) is _Snapshot else module
 
 
+def ask_socket(socket: Any, method: str) -> Any:
+    """Call a method of the socket's C type where it has one, as the program may have patched `socket.socket`."""
+    socket = getattr(socket, "_sock", socket)  # inside asyncio's and gevent's wrappers
+    for kind in type(socket).__mro__:
+        if kind.__module__ == "_socket":
+            return getattr(kind, method)(socket)
+    return getattr(socket, method)()
+
+
 _agents_sys = _snapshot(sys)
 for _name in _CURRENT:
     vars(_agents_sys).pop(_name, None)

@@ -7,6 +7,7 @@ import sys
 
 import click
 
+from tbprof.cli.streams import fill_closed_streams
 from tbprof.errors import UserError
 from tbprof.terminal import say
 
@@ -77,6 +78,7 @@ def _run() -> int:
 def main() -> None:
     # Most of a small run is importing, which makes much that lasts and next to no garbage.
     gc.set_threshold(_YOUNG_OBJECTS)
+    fill_closed_streams()
     status = _run()
     gc.freeze()  # or the interpreter would scan it all once more as it exits
     sys.exit(status)

@@ -8,11 +8,11 @@ from typing import Any
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces, route_application
 from tbprof.agent.work import handoff, queues, wsgi
-from tbprof.agent.work.arrivals import Server
+from tbprof.agent.work.arrivals import Server, descriptor_of
 
 INTEGRATION = Integration("Eventlet", tested="0.41")
 
-_SERVER = Server(queues.LOOP, lambda environ, start_response: environ["eventlet.input"].get_socket().fileno())
+_SERVER = Server(queues.LOOP, lambda environ, start_response: descriptor_of(environ["eventlet.input"].get_socket()))
 
 
 @INTEGRATION.on_import("eventlet.wsgi")

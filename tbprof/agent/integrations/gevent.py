@@ -8,11 +8,11 @@ from typing import Any
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import route_application
 from tbprof.agent.work import handoff, queues, wsgi
-from tbprof.agent.work.arrivals import Server
+from tbprof.agent.work.arrivals import Server, descriptor_of
 
 INTEGRATION = Integration("gevent", tested="26.9")
 
-_SERVER = Server(queues.LOOP, lambda environ, start_response: start_response.__self__.socket.fileno())
+_SERVER = Server(queues.LOOP, lambda environ, start_response: descriptor_of(start_response.__self__.socket))
 
 
 @INTEGRATION.on_import("gevent.pywsgi")

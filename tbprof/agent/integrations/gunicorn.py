@@ -8,7 +8,7 @@ from typing import Any
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import route_application
 from tbprof.agent.work import arrivals, asgi, queues, wsgi
-from tbprof.agent.work.arrivals import Server
+from tbprof.agent.work.arrivals import Server, descriptor_of
 from tbprof.agent.work.queues import Queue
 
 INTEGRATION = Integration("gunicorn", tested="27.0")
@@ -23,7 +23,7 @@ _WSGI_WORKERS = {
 
 
 def _wsgi_worker(name: str, queue: Queue, module: Any) -> None:
-    server = Server(queue, lambda environ, start_response: environ["gunicorn.socket"].fileno())
+    server = Server(queue, lambda environ, start_response: descriptor_of(environ["gunicorn.socket"]))
     route_application(getattr(module, name), "wsgi", (module.__name__,), partial(wsgi.serve, server=server))
 
 

@@ -18,7 +18,7 @@ INTEGRATION = Integration("http.server", tested="of Python 3.10 to 3.15")
 
 _METHODS = tuple(f"do_{method}" for method in ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
 _drop = partial(dict.pop)
-_SERVER = arrivals.Server(None, lambda handler, _: handler.connection.fileno())
+_SERVER = arrivals.Server(None, lambda handler, _: arrivals.descriptor_of(handler.connection))
 
 
 def _read_output(exchange: http.Exchange, data: Any) -> None:

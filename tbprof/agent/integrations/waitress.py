@@ -8,14 +8,14 @@ from typing import Any
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import route_application
 from tbprof.agent.work import queues, wsgi
-from tbprof.agent.work.arrivals import Server
+from tbprof.agent.work.arrivals import Server, descriptor_of
 from tbprof.agent.work.queues import Queue
 
 INTEGRATION = Integration("waitress", tested="3.0")
 
 _SERVER = Server(
     Queue(queues.RUNNING_UNITS, "one of waitress's threads", "thread", setting="--threads"),
-    lambda environ, start_response: environ["waitress.client_disconnected"].__self__.socket.fileno(),
+    lambda environ, start_response: descriptor_of(environ["waitress.client_disconnected"].__self__.socket),
 )
 
 

@@ -8,11 +8,13 @@ from typing import Any
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
 from tbprof.agent.work import wsgi
-from tbprof.agent.work.arrivals import Server
+from tbprof.agent.work.arrivals import Server, descriptor_of
 
 INTEGRATION = Integration("wsgiref", tested="of Python 3.10 to 3.15")
 
-_SERVER = Server(None, lambda environ, start_response: start_response.__self__.request_handler.connection.fileno())
+_SERVER = Server(
+    None, lambda environ, start_response: descriptor_of(start_response.__self__.request_handler.connection)
+)
 
 
 @INTEGRATION.on_import("wsgiref.handlers")

@@ -12,7 +12,7 @@ from _weakref import ref
 from types import FrameType
 from typing import Any, NamedTuple
 
-from tbprof.agent import journal, labels, quiet, threads
+from tbprof.agent import isolation, journal, labels, quiet, threads
 from tbprof.agent.process import usage
 
 _SECOND = 10**9
@@ -66,16 +66,9 @@ class _Address(NamedTuple):
     port: int
 
 
-def _ask(socket: Any, method: str) -> Any:
-    """Calls the method of the C type where there is one, as the program may have patched `socket.socket`."""
-    socket = getattr(socket, "_sock", socket)  # inside asyncio's and gevent's wrappers
-    base = next((kind for kind in type(socket).__mro__ if kind.__module__ == "_socket"), None)
-    return getattr(base, method)(socket) if base else getattr(socket, method)()
-
-
 def _tcp_address(socket: Any) -> _Address | None:
     try:
-        address = _ask(socket, "getsockname")
+        address = isolation.ask_socket(socket, "getsockname")
     except (AttributeError, OSError):
         return None
     if not isinstance(address, tuple):  # a Unix socket
@@ -87,7 +80,7 @@ def _tcp_address(socket: Any) -> _Address | None:
 class _Listener:
     def __init__(self, socket: Any, address: _Address) -> None:
         self.address = address
-        self.descriptor: int = _ask(socket, "fileno")
+        self.descriptor: int = isolation.ask_socket(socket, "fileno")
         self.since = quiet.now()
         self.is_served = False
         # Weak, as the program may close its socket by dropping it. uvloop's stand-in for one keeps nothing open.
@@ -96,7 +89,7 @@ class _Listener:
 
     def is_open(self) -> bool:
         socket = self._socket()
-        return socket is not None and _ask(socket, "fileno") == self.descriptor
+        return socket is not None and isolation.ask_socket(socket, "fileno") == self.descriptor
 
 
 class Listeners:

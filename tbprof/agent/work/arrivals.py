@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tbprof.agent import journal, labels, threads
+from tbprof.agent import isolation, journal, labels, threads
 from tbprof.agent.work import queues, routes
 from tbprof.agent.work.queues import Queue, compiled
 from tbprof.agent.work.unit import Unit
@@ -35,8 +35,12 @@ ANY_WSGI = Server(_WORKERS, lambda environ, start_response: UNKNOWN)
 ANY_ASGI = Server(queues.LOOP, lambda scope, receive: UNKNOWN)
 
 
+def descriptor_of(socket: Any) -> int:
+    return int(isolation.ask_socket(socket, "fileno"))
+
+
 def descriptor_of_transport(transport: Any) -> int:
-    return int(transport.get_extra_info("socket").fileno())
+    return descriptor_of(transport.get_extra_info("socket"))
 
 
 def _descriptor_by_address(request: dict[str, Any]) -> int:

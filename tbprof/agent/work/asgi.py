@@ -9,7 +9,7 @@ from typing import Any
 
 from tbprof.agent import labels, quiet
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import arrivals, http, path_words, unit, websocket
+from tbprof.agent.work import arrivals, files, http, path_words, unit, websocket
 from tbprof.agent.work.arrivals import ANY_ASGI, Server
 
 Message = dict[str, Any]
@@ -26,11 +26,15 @@ def _count_file(exchange: http.Exchange, message: Message) -> None:
         pass
 
 
+def _count_part_of_file(exchange: http.Exchange, message: Message) -> None:
+    exchange.add(message.get("count") or files.bytes_left(message.get("file"), message.get("offset")) or 0)
+
+
 @labels.untraced
 def _begin(application: Application, scope: Message, receive: Any, server: Server) -> http.Exchange:
     probe = False
     for name, _ in scope["headers"] if "headers" in scope else ():  # noqa: SIM401
-        if name == _PROBE_NAME:
+        if name.__class__ is bytes and name == _PROBE_NAME:
             probe = True
     request = http.begin(scope["method"], scope["path"], probe, application=application)
     arrivals.note(request, server, arrivals.find_descriptor(server, scope, receive))
@@ -49,6 +53,9 @@ def _note(exchange: http.Exchange, message: Message) -> bool:
     elif kind == "http.response.pathsend":
         _count_file(exchange, message)
         return True
+    elif kind == "http.response.zerocopysend":
+        _count_part_of_file(exchange, message)
+        return not quiet.lookup(message, "more_body")
     return False
 
 

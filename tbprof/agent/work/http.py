@@ -27,7 +27,8 @@ _MAY_BE_EMPTY = (b"{", b"[", _GZIP[:1])
 _gunzip, _strip = partial(zlib.decompress, wbits=31), partial(bytes.strip)
 
 # The first 17 characters of the content types of responses that need never end.
-_STREAMS = ("text/event-stream", "multipart/x-mixed", b"text/event-stream", b"multipart/x-mixed")
+_STREAMS = ("text/event-stream", "multipart/x-mixed")
+_BINARY_STREAMS = tuple(map(str.encode, _STREAMS))  # apart, as `python -bb` forbids comparing text with bytes
 _LONG_POLL = re.compile(r"/(socket|engine)\.io/?$")
 _ESCAPES = re.compile(r"(?:%[0-9a-fA-F]{2})+")
 
@@ -146,7 +147,7 @@ class Exchange:
             self.request.status = int(status)
             # Any other iterable might be used up.
             for _, value in headers if headers.__class__ is list else ():
-                if value[:17] in _STREAMS:
+                if value[:17] in (_STREAMS if quiet.is_instance(value, str) else _BINARY_STREAMS):
                     self.request.flags |= LONG_LIVED
         except (TypeError, ValueError):  # the server will complain of it
             pass

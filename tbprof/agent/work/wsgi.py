@@ -5,13 +5,12 @@ The application is given only an `_Exchange`, which never refers to the body. So
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from tbprof.agent import labels, quiet
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import arrivals, http, path_words, unit
+from tbprof.agent.work import arrivals, files, http, path_words, unit
 from tbprof.agent.work.arrivals import ANY_WSGI, Server
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import LONG_LIVED
@@ -131,22 +130,24 @@ class _Chunks(_Body):
         return chunk
 
 
-def _file_size(exchange: _Exchange, wrapper: Any) -> int:
+def _count_file(exchange: _Exchange, wrapper: Any) -> None:
     for name, value in exchange.headers:
-        if name.lower() == "content-length" and str(value).isdecimal():
-            return int(value)
-    try:
-        file = wrapper.filelike if hasattr(wrapper, "filelike") else wrapper.file
-        return max(os.fstat(file.fileno()).st_size - int(file.tell()), 0)
-    except (AttributeError, OSError, ValueError):
-        return 0
+        if isinstance(name, str) and name.lower() == "content-length" and isinstance(value, str) and value.isdecimal():
+            exchange.add(int(value))
+            return
+    attribute = "filelike" if hasattr(wrapper, "filelike") else "file"
+    file = getattr(wrapper, attribute, None)
+    if (size := files.bytes_left(file)) is not None:
+        exchange.add(size)
+    elif attribute in getattr(wrapper, "__dict__", ()):
+        setattr(wrapper, attribute, files.Counted(file, exchange.count))
 
 
 def _watch_file(exchange: _Exchange, wrapper: Any) -> None:
     """A server only uses sendfile for its own wrapper, so it gets that back, and its close() tells of the end."""
     token = labels.enter(labels.PROFILER)
     try:
-        exchange.add(_file_size(exchange, wrapper))
+        _count_file(exchange, wrapper)
         close_file = getattr(wrapper, "close", None)
     finally:
         labels.leave(token)

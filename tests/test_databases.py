@@ -20,18 +20,18 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from glob import glob
 from pathlib import Path
 
 import pytest
-from support import ROOT, eventually, need, write_program
+from support import ROOT, eventually, need, profile_program, write_program
 from test_contracts import MOVER, free_port, plain_answers, profiled, stand_downs
 
 PROGRAMS = ROOT / "tests" / "databases"
 sys.path.append(str(PROGRAMS))
 SECRET = importlib.import_module("dbapi").SECRET
 APPS = {path.stem[:-4]: importlib.import_module(path.stem) for path in sorted(PROGRAMS.glob("*_app.py"))}
-ON_POSTGRES = {"asyncpg", "psycopg", "psycopg2", "sqlalchemy"}
 CASES = [
     pytest.param(name, marks=pytest.mark.every_python if hasattr(app, "QUICK") else pytest.mark.heavy)
     for name, app in APPS.items()
@@ -84,17 +84,39 @@ def postgres_server():
                 server.send_signal(signal.SIGINT)
 
 
+@contextlib.contextmanager
+def mariadb_server():
+    """Its port. Without accounts, the server needs no tables of its own, and starts in an empty folder."""
+    program, port = need("/usr/sbin/mariadbd", "mariadbd"), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "shop").mkdir()  # a database
+        options = ["--no-defaults", "--skip-grant-tables", f"--user={pwd.getpwuid(os.geteuid()).pw_name}"]
+        options += [f"--datadir={folder}", f"--socket={folder}/socket", "--bind-address=127.0.0.1", f"--port={port}"]
+        options += ["--innodb-log-file-size=4M", "--innodb-flush-method=nosync"]
+        with subprocess.Popen([program, *options], stderr=subprocess.PIPE, text=True) as server:
+            try:
+                assert any("ready for connections" in line for line in server.stderr), "MariaDB has gone"
+                yield str(port)
+            finally:
+                server.kill()
+
+
+SERVERS = {
+    **dict.fromkeys(("asyncpg", "psycopg", "psycopg2", "sqlalchemy"), postgres_server),
+    **dict.fromkeys(("mysqlclient", "pymysql"), mariadb_server),
+}
+
+
 @pytest.fixture(scope="module")
 def prepared(tmp_path_factory):
     """`prepared(name)`: the program, with its database running, and its answers without a profiler."""
-    known, port = {}, None
+    known, ports = {}, {}
     with contextlib.ExitStack() as stack:
 
         def prepare(name):
-            nonlocal port
-            if name in ON_POSTGRES:
-                port = port or stack.enter_context(postgres_server())
-                APPS[name].ENV = {"DATABASE_PORT": port}
+            if server := SERVERS.get(name):
+                ports[server] = ports.get(server) or stack.enter_context(server())
+                APPS[name].ENV = {"DATABASE_PORT": ports[server]}
             if name not in known:
                 known[name] = plain_answers(APPS[name], tmp_path_factory.mktemp("plain"))
             return APPS[name], known[name]
@@ -103,10 +125,10 @@ def prepared(tmp_path_factory):
 
 
 def counted(app, report):
-    found = {route: {} for route in report.route_counts()}
+    found = {route: Counter() for route in report.route_counts()}
     for row in report["queries"]:
         if row["route"] and getattr(app, "IGNORED", "\0") not in row["statement"]:
-            found[row["route"]][row["statement"], row["function"]] = row["count"]
+            found[row["route"]][row["statement"], row["function"]] += row["count"]
     return found
 
 
@@ -131,9 +153,8 @@ def test_the_answers_are_the_same_and_each_statement_is_counted_once(name, prepa
         path = next(path for folder in (PROGRAMS, tmp_path) if (path := folder / row["file"]).exists())
         assert path.read_text().splitlines()[row["line"] - 1].endswith("# asks"), row
     for function, least in getattr(app, "SLOW", {}).items():
-        (row,) = [row for row in asked if row["function"] == function]
         # The profiler's cost is an estimate, which may take a little too much off.
-        assert row["seconds"] >= 0.9 * least
+        assert max(row["seconds"] for row in asked if row["function"] == function) >= 0.9 * least
     assert not [row for row in report["functions"] if "tbprof/agent" in row["file"] or "tbprof" in row["name"]]
     if hasattr(app, "check"):
         app.check(report)
@@ -148,6 +169,30 @@ def test_a_library_that_has_moved_on_gets_one_warning(name, prepared, tmp_path):
     answers, run = profiled(app, "wall", tmp_path, move(app, tmp_path))
     assert answers == plain
     assert len(stand_downs(run.report())) == 1
+
+
+@pytest.mark.heavy
+def test_each_run_of_a_duckdb_relation_is_counted_and_data_frames_share_a_shape(tmp_path):
+    source = """
+        import duckdb, pandas
+
+        def over_frames():
+            for number in range(30):
+                frame = pandas.DataFrame({"a": [number]})
+                db.sql("select sum(a) from frame").fetchall()
+
+        def in_five_ways(r):
+            print(len(r), r.shape, "42" in str(r), r["c"].fetchall(), r.c.fetchall(), hasattr(r, "missing"))
+
+        db = duckdb.connect(config={"autoinstall_known_extensions": False})
+        over_frames()
+        in_five_ways(db.sql("select 42 as c"))
+    """
+    run = profile_program("wall", tmp_path, source)
+    assert "1 (1, 1) True [(42,)] [(42,)] False" in run.stdout
+    rows = run.report()["queries"]
+    assert [row["count"] for row in rows if row["function"] == "over_frames"] == [30]
+    assert sum(row["count"] for row in rows if row["function"] == "in_five_ways") == 5
 
 
 @pytest.mark.heavy

@@ -104,6 +104,27 @@ def test_endless_shapes_take_bounded_room_and_are_still_counted(tmp_path):
     assert not [row for row in report["findings"] if row["kind"] == "repeated-query"]
 
 
+@pytest.mark.parametrize("mode", ["cpu", "both"])
+def test_the_time_of_shaping_a_statement_is_not_the_programs(mode, tmp_path):
+    """A long statement whose first word is wrong fails at once, and takes hundreds of times as long to shape."""
+    source = """
+        import sqlite3, time
+
+        def ask(text):
+            try:
+                db.execute(text)
+            except sqlite3.Error:
+                pass
+
+        db, text, began = sqlite3.connect(":memory:"), "wrong " + "a, " * 10_000, time.thread_time()
+        ask(text)
+        print("took", time.thread_time() - began)
+    """
+    run = profile_program(mode, tmp_path, source)
+    (row,) = [row for row in run.report("--clock=cpu")["functions"] if row["name"] == "ask"]
+    assert row["cumtime"] < float(re.search(r"took (\S+)", run.stdout)[1]) / 10
+
+
 def test_a_long_statement_keeps_its_condition():
     columns = ", ".join(f'"shop_book"."column_{number}"' for number in range(9))
     statement = f'SELECT {columns} FROM "shop_book" WHERE "shop_book"."author_id" = ?'

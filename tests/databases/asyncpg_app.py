@@ -1,6 +1,7 @@
-"""asyncpg, through a pool."""
+"""asyncpg, through a pool, and with many rows at once."""
 
 import asyncio
+import io
 import traceback
 
 import dbapi
@@ -8,6 +9,15 @@ from visitor import as_request
 
 QUERIES = {
     "GET /pool": {("SELECT ?::text", "work"): 3, ("SELECT pg_sleep(?)", "work"): 1, ("SELECT ? / ?", "work"): 1},
+    "GET /bulk": {
+        ("BEGIN", "in_bulk"): 1,
+        ("CREATE TEMP TABLE bulk (? ?)", "in_bulk"): 1,
+        ("INSERT INTO bulk VALUES (...) RETURNING name", "in_bulk"): 1,
+        ('COPY "bulk" FROM STDIN', "in_bulk"): 2,
+        ('COPY "bulk" TO STDOUT', "in_bulk"): 1,
+        ("COPY (SELECT name FROM bulk WHERE name = ? ) TO STDOUT", "in_bulk"): 1,
+        ("COMMIT", "in_bulk"): 1,
+    },
 }
 IGNORED = "advisory_unlock"  # how the pool resets a connection
 MOVED = ("asyncpg", "fetchval")
@@ -23,9 +33,24 @@ async def work():
             return answers, [frame.name for frame in traceback.extract_tb(sys.exc_info()[2])]
 
 
+async def in_bulk():
+    connection, file = await asyncpg.connect(dbapi.postgres()), io.BytesIO()
+    rows = [(dbapi.SECRET,)] * 3
+    async with connection.transaction():  # asks
+        await connection.execute("CREATE TEMP TABLE bulk (name text)")  # asks
+        await connection.fetchmany("INSERT INTO bulk VALUES ($1) RETURNING name", rows)  # asks
+        await connection.copy_records_to_table("bulk", records=rows)  # asks
+        await connection.copy_to_table(table_name="bulk", source=io.BytesIO(b"a\n"))  # asks
+        await connection.copy_from_table("bulk", output=file)  # asks
+        await connection.copy_from_query("SELECT name FROM bulk WHERE name = $1", dbapi.SECRET, output=file)  # asks
+    await connection.close()
+    return file.getvalue()
+
+
 if __name__ == "__main__":
     import sys
 
     import asyncpg
 
     as_request("/pool", lambda: asyncio.run(work()))
+    as_request("/bulk", lambda: asyncio.run(in_bulk()))

@@ -17,6 +17,7 @@ QUERIES = {
     "GET /inline": {("SELECT id FROM item WHERE name = ? AND id IN (...)", "with_literals"): 3},
     "GET /many": {("INSERT INTO item VALUES (...)", "all_at_once"): 1},
     "GET /wrong": {("SELECT ? FROM ? WHERE ? = ...", "mistaken"): 1},
+    "GET /commit": {("COMMIT", "ended"): 2, ("ROLLBACK", "ended"): 1},
     "GET /dropped": {("SELECT id FROM item", "dropped"): 1},
 }
 
@@ -57,6 +58,12 @@ def mistaken(cursor):
         return "".join(traceback.format_exception(error))
 
 
+def ended(connection, begin):
+    for end in (connection.commit, connection.commit, connection.rollback):
+        begin()
+        end()  # asks
+
+
 def dropped(connection):
     gc.disable()
     cursor = connection.cursor()
@@ -68,8 +75,8 @@ def dropped(connection):
     return watcher() is None
 
 
-def exercise(connection, mark, weakly=True):
-    """`weakly`: its cursors can have weak references."""
+def exercise(connection, mark, weakly=True, begin=lambda: None):
+    """`weakly`: its cursors can have weak references. `begin` starts a transaction, if a commit needs one."""
     cursor = connection.cursor()
     print(type(connection), type(cursor))
     cursor.execute("DROP TABLE IF EXISTS item")
@@ -78,5 +85,6 @@ def exercise(connection, mark, weakly=True):
     as_request("/each", lambda: one_by_one(cursor, mark))
     as_request("/inline", lambda: with_literals(cursor))
     as_request("/wrong", lambda: mistaken(cursor))
+    as_request("/commit", lambda: ended(connection, begin))
     if weakly:
         as_request("/dropped", lambda: dropped(connection))

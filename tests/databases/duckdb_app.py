@@ -28,6 +28,6 @@ if __name__ == "__main__":
     import pandas
 
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    dbapi.exercise(connection, "?", weakly=False)
+    dbapi.exercise(connection, "?", weakly=False, begin=connection.begin)
     as_request("/frame", from_a_frame)
     as_request("/relation", lambda: related(connection))

@@ -17,6 +17,7 @@ QUERIES = {
     "GET /subclass": {("SELECT ?", "subclassed"): 1},
     "GET /traced": {("SELECT ? WHERE ? = ?", "traced"): 1, ("DELETE FROM item WHERE ?; SELECT ?", "traced"): 1},
     "GET /signal": {("SELECT ?()", "interrupted"): 1},
+    "GET /block": {("COMMIT", "in_a_block"): 1},
     "GET /pool": {("SELECT count(*) FROM item", "pooled"): 1},
     "GET /child": {("SELECT max(id) FROM item", "in_child"): 1},
 }
@@ -64,6 +65,11 @@ def interrupted(connection):
         return traceback.format_exc()
 
 
+def in_a_block(connection):
+    with connection:  # asks
+        pass
+
+
 def pooled(connection):
     with ThreadPoolExecutor() as pool:
         return pool.submit(connection.execute, "SELECT count(*) FROM item").result().fetchall()  # asks
@@ -83,6 +89,7 @@ if __name__ == "__main__":
     connection.create_function("nap", 1, lambda number: time.sleep(dbapi.NAP))
     dbapi.exercise(connection, "?")
     as_request("/fetched", lambda: (iterated(connection), fetched(connection)))
+    as_request("/block", partial(in_a_block, connection))
     for path, work in {"/subclass": subclassed, "/traced": traced, "/signal": interrupted, "/pool": pooled}.items():
         as_request(path, partial(work, connection))
     for method in (sqlite3.Cursor.execute, sqlite3.Connection.execute):

@@ -11,14 +11,27 @@ from tbprof.recording.masking.sql.tokens import POSTGRES
 
 INTEGRATION = hooks.Database("asyncpg", tested="0.32")
 
+# These build their statements out of our sight, from a table's name or a query.
+_COPIES = {
+    "copy_to_table": 'COPY "{}" FROM STDIN',
+    "copy_records_to_table": 'COPY "{}" FROM STDIN',
+    "copy_from_table": 'COPY "{}" TO STDOUT',
+    "copy_from_query": "COPY ({}\n) TO STDOUT",
+}
 
-def _count(many: bool, connection: Any, args: Any, keywords: Any, time: int, failed: bool) -> None:
-    text = args[0] if args else keywords.get("query", keywords.get("command"))
-    hooks.count(shape(text, POSTGRES, failed), connection, time, many)
+
+def _count_copy(form: str, connection: Any, args: Any, keywords: Any, time: int, failed: bool) -> None:
+    source = args[0] if args else keywords.get("table_name", keywords.get("query"))
+    text = form.format(str.__str__(source)) if isinstance(source, str) else None
+    hooks.count(shape(text, POSTGRES, failed), connection, time, many=True)
 
 
 @INTEGRATION.on_import("asyncpg.connection")
 def _connections(module: Any) -> None:
-    for name in ("execute", "executemany", "fetch", "fetchrow", "fetchval"):
-        listener = INTEGRATION.guarded(partial(_count, name == "executemany"))
+    one, many = (INTEGRATION.method_listener(POSTGRES, many=many) for many in (False, True))
+    listeners = {**dict.fromkeys(("execute", "fetch", "fetchrow", "fetchval"), one), "executemany": many}
+    listeners |= {name: INTEGRATION.guarded(partial(_count_copy, form)) for name, form in _COPIES.items()}
+    if hasattr(module.Connection, "fetchmany"):  # since 0.30
+        listeners["fetchmany"] = many
+    for name, listener in listeners.items():
         hooks.wrap_statement(module.Connection, name, listener, layer=True)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from _weakref import ref
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 from tbprof.agent.integrations.statements import hooks
 from tbprof.agent.integrations.statements.shaping import shape
+from tbprof.agent.patching import assign
 from tbprof.recording.masking.sql.shapes import Shape
 from tbprof.recording.masking.sql.tokens import DUCKDB
 
@@ -18,11 +20,14 @@ _FETCHES = {
     *_IN_PARTS,
     *("fetchall", "fetchnumpy", "fetchdf", "fetch_df", "df", "to_df", "pl", "torch", "tf", "arrow", "_result_as_arrow"),
     *("fetch_arrow_table", "to_arrow_table", "arrow_table", "fetch_record_batch", "fetch_arrow_reader", "arrow_reader"),
-    *("to_box", "drain"),
+    *("to_box", "drain", "record_batch", "__arrow_c_stream__"),
 }
+_RENDERS = {"__str__", "__repr__"}  # only the first of these runs the relation, which then keeps the text
+_PICKS_A_COLUMN = {"__getitem__", "__getattr__"}
 _RUNS_A_RELATION = {
     *_FETCHES,
     *("execute", "show", "create", "to_table", "insert_into", "to_csv", "write_csv", "to_parquet", "write_parquet"),
+    *("insert", "update", "__len__", "shape"),
 }
 _TAKES_SQL = {"sql", "query", "from_query"}
 _SOURCES = {"table", "view", "values", "table_function", "read_csv", "read_json", "read_parquet"}
@@ -33,7 +38,7 @@ class _Plan:
     """What is known of one of DuckDB 1's relations, which runs only when its rows are wanted."""
 
     def __init__(self, relation: Any, shape: Shape, time: int) -> None:
-        self.shape, self.time, self.is_being_read = shape, time, False
+        self.shape, self.time, self.is_being_read, self.is_rendered = shape, time, False, False
         self._until_dropped = ref(relation, partial(_plans.pop, id(relation)))
         _plans[id(relation)] = self
 
@@ -51,15 +56,16 @@ def _made(name: str, connection: Any, text: Any, relation: Any, time: int, faile
 
 def _used(name: str, relation: Any, argument: Any, result: Any, time: int, failed: bool) -> None:
     plan = _plans.get(id(relation))
-    if plan is None:
+    if plan is None or (failed and name in _PICKS_A_COLUMN):  # as when a library asks hasattr()
         return
     if plan.is_being_read and name in _FETCHES:
         hooks.fetched(relation, time, result)
-    elif name in _RUNS_A_RELATION:
+    elif name in _RUNS_A_RELATION or (name in _RENDERS and not plan.is_rendered):
         hooks.count(plan.shape, relation, plan.time + time)
-        plan.time = 0
+        plan.time, plan.is_rendered = 0, plan.is_rendered or name in _RENDERS
     elif type(result) is type(relation) and result is not relation:
-        _Plan(result, plan.shape._replace(text=f"{plan.shape.text[:1000]} |> {name}(?)"), plan.time + time)
+        step = "project" if name in _PICKS_A_COLUMN else name
+        _Plan(result, plan.shape._replace(text=f"{plan.shape.text[:1000]} |> {step}(?)"), plan.time + time)
         plan.time = 0
     plan.is_being_read = name == "execute" or name in _IN_PARTS
 
@@ -77,11 +83,25 @@ def _probe(owner: Any, names: Any, listener: Any) -> None:
     hooks.probe(owner, {name: INTEGRATION.guarded(partial(listener, name)) for name in _compiled(owner, names)})
 
 
+def _probe_relations(relation: type) -> None:
+    special = {*_RENDERS, *_PICKS_A_COLUMN, *_RUNS_A_RELATION}
+    _probe(relation, [name for name in vars(relation) if not name.startswith("_") or name in special], _used)
+
+    def used_shape(module: Any, owner: Any, result: Any, time: int, failed: bool) -> None:
+        _used("shape", owner, None, result, time, failed)
+
+    # Only a type's method or a module's function can be probed, and `shape` is a property.
+    getters: Any = ModuleType("duckdb")
+    getters.shape = vars(relation)["shape"].fget
+    hooks.probe(getters, {"shape": INTEGRATION.guarded(used_shape)})
+    assign(relation, "shape", property(getters.shape, doc=vars(relation)["shape"].__doc__))
+
+
 @INTEGRATION.on_import("duckdb")
 def _connections(module: Any) -> None:
     connection, relation = module.DuckDBPyConnection, module.DuckDBPyRelation
     one, many = (INTEGRATION.listener(DUCKDB, many=many, text_of=_text) for many in (False, True))
-    statements: dict[str, Any] = {"execute": one, "executemany": many}
+    statements: dict[str, Any] = {"execute": one, "executemany": many, **INTEGRATION.transaction_listeners()}
     hooks.check_compiled(connection, statements)
     # DuckDB 2 builds its relations in Python, and runs each as one statement.
     result = module._duckdb.RelationResult if hasattr(connection, "_submit") else None
@@ -92,4 +112,4 @@ def _connections(module: Any) -> None:
         hooks.probe(connection, {"_submit": one})
         hooks.probe(result, dict.fromkeys(_compiled(result, _FETCHES)))
     else:
-        _probe(relation, [name for name in vars(relation) if not name.startswith("_")], _used)
+        _probe_relations(relation)

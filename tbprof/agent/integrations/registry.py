@@ -53,8 +53,10 @@ INTEGRATIONS = {
     "asyncpg": "asyncpg.connection",
     "django_db": "django.db.backends.utils",
     "duckdb": "duckdb",
+    "mysqlclient": "MySQLdb._mysql",  # not the package, whose name PyMySQL can take
     "psycopg": "psycopg",
     "psycopg2": "psycopg2.extensions",
+    "pymysql": "pymysql.cursors",
     "sqlalchemy": "sqlalchemy.engine.default",
     "sqlite": "sqlite3",
 }

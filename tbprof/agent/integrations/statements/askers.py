@@ -101,8 +101,8 @@ def _in_django_template(frame: FrameType) -> Found | None:
     return None
 
 
-def find() -> Found:
-    frame: FrameType | None = sys._getframe(1)
+def find(depth: int = 1) -> Found:
+    frame: FrameType | None = sys._getframe(depth)
     best, may_go_on = Found(_NONE, NOBODY), True
     while frame is not None:
         code = frame.f_code

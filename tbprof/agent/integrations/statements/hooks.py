@@ -1,6 +1,7 @@
 """The ways to count a library's statements.
 
-A driver counts every statement that it runs. A layer, such as an ORM, counts one only if nothing else did.
+A driver counts every statement that it runs. A layer, such as an ORM, counts one only if nothing else did. Of layers
+that call each other, the outermost counts.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ _c: Any = native.load_file("tbprof.agent._statements", native.extension.__file__
 clock, task_clock, fetched = map(partial, (_c.clock, _c.task_clock, _c.fetched))
 askers.name_of = _c.name_of
 
+_IS_GENERATOR = 0x20  # of a code object's flags
 
 # Inside a layer: a list, which the driver adds to when it has counted the statement.
 _counted: ContextVar[list[bool] | None] = ContextVar("tbprof.statement", default=None)
@@ -51,14 +53,30 @@ def _raised_by_the_program(error: Exception) -> bool:
     return False
 
 
+def _as_profiler_work(listener: Callable[..., Any], *args: Any) -> None:
+    """The tracer must see a call with our label, or it takes the listener's time for the program's.
+
+    That would happen at a collection or a checkpoint in the middle of it, and to threads that wait for the GIL.
+    """
+    token = labels.enter(labels.PROFILER)
+    try:
+        _call(listener, *args)
+    finally:
+        labels.leave(token)
+
+
+def _call(listener: Callable[..., Any], *args: Any) -> None:
+    listener(*args)
+
+
 class Database(Integration):
     def install(self, labelled: bool) -> None:
         if queries.enabled:
-            jobs.find_asker = askers.find
+            jobs.find_asker = partial(askers.find, depth=2)  # from the caller of the job's own frame
             super().install(labelled)
 
     def guarded(self, listener: Callable[..., Any]) -> Callable[..., Any]:
-        """`listener`, which will run untraced, and whose faults will not reach the program."""
+        """`listener`, which will run untraced as the profiler's work, and whose faults will not reach the program."""
 
         def listen(*args: Any) -> Any:
             try:
@@ -68,7 +86,7 @@ class Database(Integration):
                     raise
                 return self.stand_down(error)
 
-        return labels.untraced(listen)
+        return partial(_as_profiler_work, labels.untraced(listen))
 
     def listener(
         self, dialect: str, *, many: bool = False, text_of: Callable[[Any, Any], Any] | None = None
@@ -82,14 +100,22 @@ class Database(Integration):
 
         return self.guarded(listen)
 
+    def method_listener(self, dialect: str, *, many: bool = False) -> Callable[..., None]:
+        """For `wrap_statement`, and a method whose first parameter is the statement."""
 
-def _in_our_frame(listener: Listener, *args: Any) -> None:
-    """The tracer sees this call, and so knows that the listener's time is the profiler's.
+        def listen(owner: Any, args: Any, keywords: Any, time: int, failed: bool) -> None:
+            text = args[0] if args else keywords.get("query", keywords.get("command"))
+            count(shape(text, dialect, failed), owner, time, many)
 
-    Without it, a collection or a checkpoint in the middle of the listener would charge the driver's method, and so
-    would other threads that wait for the GIL meanwhile.
-    """
-    listener(*args)
+        return self.guarded(listen)
+
+    def transaction_listeners(self) -> dict[str, Any]:
+        """For a connection's `commit` and `rollback`, whether they are compiled or written in Python."""
+
+        def listen(statement: Shape, connection: Any, _first: Any, _second: Any, time: int, failed: bool) -> None:
+            count(statement, None, time)
+
+        return {name: self.guarded(partial(listen, Shape(name.upper()))) for name in ("commit", "rollback")}
 
 
 def probe(
@@ -97,7 +123,7 @@ def probe(
 ) -> None:
     """Hook compiled methods. One without a listener fetches rows. This cannot be undone, so check the library first."""
     for name, listener in listeners.items():
-        _c.probe(owner, name, listener and partial(_in_our_frame, listener), keyword, passes_on)
+        _c.probe(owner, name, listener, keyword, passes_on)
 
 
 def probe_iteration(owner: type) -> None:
@@ -110,10 +136,15 @@ def check_compiled(owner: Any, names: Iterable[str]) -> None:
             raise patching.Moved(f"{owner.__name__} has no compiled {name}")
 
 
-def wrap_statement(owner: type, name: str, listener: Callable[..., None], *, layer: bool = False) -> None:
-    """Hook a method written in Python. `listener(self, args, keywords, time, failed)` is called after it."""
+def wrap_statement(
+    owner: type, name: str, listener: Callable[..., None], *, layer: bool = False, awaited: bool = False
+) -> None:
+    """Hook a method written in Python. `listener(self, args, keywords, time, failed)` is called after it.
+
+    `awaited`: the method is a generator whose steps a coroutine takes.
+    """
     original = getattr(owner, name)
-    now = task_clock if is_async(original) else clock
+    now = task_clock if awaited or is_async(original) else clock
 
     def begin() -> tuple[int, Any]:
         if not layer:
@@ -152,10 +183,25 @@ def wrap_statement(owner: type, name: str, listener: Callable[..., None], *, lay
         end(began, self, args, keywords, False)
         return result
 
-    replace_function(owner, name, run_async if is_async(original) else run)
+    def run_in_steps(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        began = begin()
+        try:
+            result = yield from original(self, *args, **keywords)
+        except GeneratorExit:
+            raise
+        except BaseException:
+            hide_frame()
+            end(began, self, args, keywords, True)
+            raise
+        end(began, self, args, keywords, False)
+        return result
+
+    is_generator = original.__code__.co_flags & _IS_GENERATOR
+    replace_function(owner, name, run_async if is_async(original) else run_in_steps if is_generator else run)
 
 
-def wrap_fetch(owner: type, name: str) -> None:
+def wrap_fetch(owner: type, name: str, add: Callable[[Any, int, Any], None] = fetched) -> None:
+    """`add(self, time, result)` is called after it, traced, and passes the time on to `fetched`."""
     original = getattr(owner, name)
 
     def fetch(self: Any, /, *args: Any, **keywords: Any) -> Any:
@@ -166,7 +212,7 @@ def wrap_fetch(owner: type, name: str) -> None:
             hide_frame()
             raise
         finally:
-            fetched(self, clock() - start, result)
+            add(self, clock() - start, result)
 
     async def fetch_async(self: Any, /, *args: Any, **keywords: Any) -> Any:
         start, result = task_clock(), None
@@ -176,7 +222,7 @@ def wrap_fetch(owner: type, name: str) -> None:
             hide_frame()
             raise
         finally:
-            fetched(self, task_clock() - start, result)
+            add(self, task_clock() - start, result)
 
     replace_function(owner, name, fetch_async if is_async(original) else fetch)
 

@@ -37,7 +37,13 @@ def requests(choose):
     paths = ["/reset/{}", "/reset/{}/", "/folder/{}", "/{}", "/private/{}", "/a/{}/b", "/reset/x?key={}"]
     planted = [("GET", path.format(secret(choose)), {}) for path in paths for _ in range(3)]
     prefixed = ("GET", "/reset/x", {"X-Forwarded-Prefix": "/" + secret(choose)})
-    return [*planted, prefixed, (MARKER.upper(), "/reset/x", {}), ("POST", f"/reset/{MARKER}", {})]
+    return [
+        *planted,
+        ("GET", f"/metrics/{MARKER}/", {}),
+        prefixed,
+        (MARKER.upper(), "/reset/x", {}),
+        ("POST", f"/reset/{MARKER}", {}),
+    ]
 
 
 def leaks(folder):
@@ -78,6 +84,8 @@ def test_no_file_holds_what_a_client_or_a_command_line_gave(server, route, tmp_p
     counts = report.route_counts()
     assert counts[route] >= 6
     assert server == "wsgi" or (counts["(no route)"] >= 12 and not any(name.endswith("<id>") for name in counts))
+    assert server not in ("flask", "bottle") or counts["GET /metrics/<id>/"] == 2  # served beside the framework
+    assert server != "fastapi" or counts["GET /private/{path}"] == 6
     assert {row["role"] for row in report["threads"]} >= {"visit", "mailer"}
     assert "planted.py" in report["target"] and "DB_PASSWORD=MASKED" in report["target"]
 

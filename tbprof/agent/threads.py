@@ -6,7 +6,7 @@ import _thread
 import re
 import sys
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -18,9 +18,7 @@ FOREIGN = "(started from C)"
 OTHER = "(other)"
 MAX_ROLES = 100
 
-_NUMBER = re.compile(r"\d+")
 _SERIAL = re.compile(r"[-_ #:]*(?:[0-9a-f]{8}[-0-9a-f]*|0x[0-9a-f]+|\d+)")
-_typed_part = lru_cache(maxsize=1024)(thread_names.typed_part)
 _roles: set[str] = set()
 _local = _thread._local()
 _local.role = MAIN
@@ -80,7 +78,7 @@ def _name_in_code(function: object) -> str:
 def _role_of(function: object) -> str:
     """The start of a thread's name that the programmer typed, or else the name of what it runs."""
     name = getattr(getattr(function, "__self__", None), "_name", None)
-    typed = _typed_part(_NUMBER.sub("0", name)) if isinstance(name, str) and not name.startswith("Thread-") else ""
+    typed = thread_names.typed_part(name) if isinstance(name, str) and not name.startswith("Thread-") else ""
     role = typed or _SERIAL.sub("", _name_in_code(function)).strip() or "thread"
     if role == MAIN:
         role = "main (thread)"

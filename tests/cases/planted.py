@@ -28,6 +28,9 @@ def serve_wsgi(app):
         if environ["PATH_INFO"].startswith("/private"):
             start_response("401 Unauthorized", [])
             return []
+        if environ["PATH_INFO"].startswith("/metrics"):
+            start_response("200 OK", [])
+            return []
         environ["SCRIPT_NAME"] = environ.get("HTTP_X_FORWARDED_PREFIX", "")
         return app(environ, start_response)
 

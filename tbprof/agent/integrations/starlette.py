@@ -8,13 +8,14 @@ from typing import Any
 from tbprof.agent import labels
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import asgi, http, path_words, unit
+from tbprof.agent.work import asgi, http, path_words, routes, unit
 from tbprof.agent.work.route_names import below, with_prefix
 
 INTEGRATION = Integration("Starlette", tested="1.11")
 
 Scope = dict[str, Any]
 
+_BY_MOUNT = routes.BY_RULE - 1  # for a mounted application, unless that turns out to have rules of its own
 _known_mounts: set[str] = set()
 
 
@@ -56,18 +57,19 @@ def _rules(module: Any) -> None:
     original = module.Mount.handle
 
     def note_mount(request: unit.Unit, mount: Any) -> bool:
+        """Whether Starlette knows no rules below it."""
         request.state(_drop_mounts, list).append(mount.path)
         if mount.path not in _known_mounts:
             _known_mounts.add(mount.path)
             path_words.add(mount.path)
-        # An application with no patterns of its own, such as static files, is named after its mount.
-        return not mount.routes and not path_words.has_framework(mount.app)
+        return not mount.routes
 
     @replaces(module.Mount, "handle")
     def handle(self: Any, scope: Scope, receive: Any, send: Any) -> Any:
         request = unit.current()
         if request is not None and INTEGRATION.ask(note_mount, request, self):
-            http.name_by_rule(INTEGRATION.ask, _rule_of_mount, scope)
+            if request.method and (rule := INTEGRATION.ask(_rule_of_mount, request, scope)):
+                request.rename(request.route.unit_kind, f"{request.method} {rule}", _BY_MOUNT)
             if labels.name_frames and scope["type"] == "http":
                 return request.awaited(original(self, scope, receive, send))
         return original(self, scope, receive, send)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from types import FrameType
 
@@ -50,7 +50,13 @@ def _longest_typed(starts: list[str], paths: Iterable[str]) -> str:
     return max((start for path in set(paths) for start in typed_in(path).intersection(starts)), key=len, default="")
 
 
+@lru_cache(maxsize=1024)
+def _typed_part(words: str) -> str:
+    starts = _starts(words)
+    return _longest_typed(starts, _files_on_stack()) or _longest_typed(starts, source.own_files())
+
+
 def typed_part(name: str) -> str:
     """Empty if the code that is running, and the program's own, have no such name."""
     starts = _starts(name)
-    return _longest_typed(starts, _files_on_stack()) or _longest_typed(starts, source.own_files())
+    return _typed_part(starts[-1]) if starts else ""

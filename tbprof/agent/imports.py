@@ -34,14 +34,15 @@ def _run_hooks(name: str, module: ModuleType | None) -> None:
 
 
 def _hook(name: str, module: ModuleType) -> None:
-    for hook in _hooks.pop(name, ()):
-        try:
-            hook(module)
-        except Exception as error:
-            journal.note(
-                "hook",
-                f"This version of {name} could not be hooked ({type(error).__name__}), so labels may be missing.",
-            )
+    while hooks := _hooks.pop(name, None):  # a hook may add others for the same module
+        for hook in hooks:
+            try:
+                hook(module)
+            except Exception as error:
+                journal.note(
+                    "hook",
+                    f"This version of {name} could not be hooked ({type(error).__name__}), so labels may be missing.",
+                )
 
 
 def _startup_tag() -> int:

@@ -10,11 +10,13 @@ import click
 from tbprof.cli import options
 from tbprof.cli.pager import Screen
 from tbprof.commands.record import Result
+from tbprof.errors import UserError
 from tbprof.render.summary import View, summary
 from tbprof.runner import RunOptions
 from tbprof.supervise.server import GRACE_SECONDS
 from tbprof.supervise.traffic import TrafficOptions
 from tbprof.targets.choose import TargetOptions
+from tbprof.terminal import say
 
 _Options = TypeVar("_Options", RunOptions, TargetOptions, TrafficOptions)
 
@@ -96,7 +98,10 @@ def recording_command(function: Callable[..., Result]) -> click.Command:
         run_options = _take(RunOptions, given)
         analysis, exit_code = function(run_options, **given)
         screen = Screen(no_pager=no_pager)
-        screen.show(summary(analysis, View(top, idle=idle, style=screen.style)))
+        try:
+            screen.show(summary(analysis, View(top, idle=idle, style=screen.style)))
+        except UserError as error:  # the profile is saved, so the exit status stays the program's
+            say(str(error))
         return exit_code
 
     # No short options: click would pick -h out of a flag such as TensorBoard's -host.

@@ -6,15 +6,19 @@ costliest way down through the calls, with the wrappers left out.
 """
 
 import re
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise, takewhile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import compress, count, filterfalse, pairwise, repeat, takewhile
+from operator import attrgetter
 from typing import NamedTuple, cast
 
 from tbprof.analysis.call_tree import TOP, CallTree
 from tbprof.analysis.idle import idle_share
 from tbprof.analysis.paths import Paths, Piece, Trail, Trails, is_inline
 from tbprof.model import Function, Label
+from tbprof.model.columns import zeros
 
 _WRAPPER = re.compile(r"<locals>\.\w*(wrap|inner|decorat)\w*$", re.IGNORECASE)
 _MOST = 0.5
@@ -53,119 +57,142 @@ class Chains(NamedTuple):
     costliest: list[Share]  # by own time
 
 
+class _Group(NamedTuple):
+    """The pieces that have one trail."""
+
+    trail: Trail
+    time: int
+    pieces: list[Piece]
+
+
+@cache
 def is_wrapper(function: Function) -> bool:
     """Whether it is named like the inner function of a decorator, which says nothing of the way to a cause."""
     return _WRAPPER.search(function.name) is not None
 
 
-def _gather(times: Counter[Trail], least: float) -> dict[Function, list[Trail]]:
-    """The trails that each function is to blame for. Every function gets at least `least`."""
-    reach: Counter[Function] = Counter()
-    for trail, time in times.items():
+def _grouped(trails: Trails, pieces: Iterable[Piece]) -> list[_Group]:
+    by_trail: dict[Trail, list[Piece]] = {}
+    by_id: dict[int, list[Piece]] = {}  # hashing a trail for each of a million pieces would take seconds
+    for piece in pieces:
+        trail = trails[piece.path]
+        (by_id.get(id(trail)) or by_id.setdefault(id(trail), by_trail.setdefault(trail, []))).append(piece)
+    return [_Group(trail, _time(group), group) for trail, group in by_trail.items()]
+
+
+def _time(parts: Iterable[Piece | _Group]) -> int:
+    return sum(map(attrgetter("time"), parts))
+
+
+def _gather(groups: Sequence[_Group], least: float) -> dict[Function, list[_Group]]:
+    """The groups that each function is to blame for. Every function gets at least `least`."""
+    reach: dict[Function, int] = defaultdict(int)
+    for trail, time, _ in groups:
         for function in trail:
             reach[function] += time
-    held: dict[Function, list[Trail]] = {function: [] for function, time in reach.items() if time >= least}
-    sums: Counter[Function] = Counter()
+    held: dict[Function, list[_Group]] = {function: [] for function, time in reach.items() if time >= least}
 
-    def give(trail: Trail) -> None:
-        if heir := next((function for function in reversed(trail) if function in held), None):
-            held[heir].append(trail)
-            sums[heir] += times[trail]
+    def give(given: Iterable[_Group]) -> None:
+        for group in given:
+            if heir := next(filter(held.__contains__, reversed(group.trail)), None):
+                held[heir].append(group)
 
-    for trail in times:
-        give(trail)
+    def depth(function: Function) -> int:
+        return next(trail.index(function) for trail, _, _ in reversed(groups) if function in trail)
+
+    give(groups)
     # The narrowest gives up first, so that its callers are judged with what they inherit.
-    depth = {function: place for trail in times for place, function in enumerate(trail) if function in held}
-    for function in sorted(held, key=lambda function: (reach[function], -depth[function], function)):
-        if sums[function] < least:
-            for trail in held.pop(function):
-                give(trail)
+    for function in sorted(held, key=lambda function: (reach[function], -depth(function), function)):
+        if _time(held[function]) < least:
+            give(held.pop(function))
     return held
 
 
-def _narrowed(function: Function, held: list[Trail], times: Counter[Trail]) -> tuple[Function, list[Trail]]:
+def _narrowed(function: Function, held: list[_Group]) -> tuple[Function, list[_Group]]:
     """A function that owes most of its time to one helper, which fell just short of enough, gives way to it."""
-    enough = _MOST * sum(times[trail] for trail in held)
+    enough = _MOST * _time(held)
     while True:
-        below: dict[Function, list[Trail]] = defaultdict(list)
-        for trail in held:
-            if trail[-1] != function:
-                below[trail[trail.index(function) + 1]].append(trail)
-        heir = next((item for item in below.items() if sum(times[trail] for trail in item[1]) >= enough), None)
+        below: dict[Function, list[_Group]] = defaultdict(list)
+        for group in held:
+            if group.trail[-1] != function:
+                below[group.trail[group.trail.index(function) + 1]].append(group)
+        heir = next((item for item in below.items() if _time(item[1]) >= enough), None)
         if heir is None:
             return function, held
         function, held = heir
 
 
-def _step_below(paths: Paths, path: int, function: Function, known: dict[int, int | None]) -> int | None:
-    """The node that `function` called on the way to `path`. None if `path` is its own."""
-    below, climbed = None, []
-    for above in paths.upwards(path):
-        if paths.nodes[above].function == function:
-            break
-        if above in known:
-            below = known[above]
-            break
-        climbed.append(above)
-        below = above
-    known.update(dict.fromkeys(climbed, below))
-    return below
+def _steps_below(paths: Paths, function: Function, pieces: Iterable[Piece]) -> Iterator[int | None]:
+    """For each piece, the node that `function` called on the way to it. None if the piece is its own."""
+    callers, key_of = paths.callers, paths.nodes.key_of
+    its_keys = set(paths.keys_by_function[function])
+    known: dict[int, int] = {}
+    for piece in pieces:
+        above, climbed = piece.path, []
+        while above >= 0 and above not in known and key_of[above] not in its_keys:
+            climbed.append(above)
+            above = callers[above]
+        step = known.get(above, climbed[-1] if climbed else None)
+        if step is not None:
+            known.update(zip(climbed, repeat(step)))
+        yield step
 
 
 def _past_wrappers(paths: Paths, step: int, path: int) -> Function:
     """What was really called at `step`, on the way to `path`: a library's inner functions mean nothing to its user."""
-    first = paths.nodes[step].function
+    first = paths.nodes.function(step)
     if "<locals>" not in first.name or (paths.is_user_code(first) and not is_wrapper(first)):
         return first
-    below = [paths.nodes[node].function for node in takewhile(step.__ne__, paths.upwards(path))]
+    below = [paths.nodes.function(node) for node in takewhile(step.__ne__, paths.upwards(path))]
     named = (f for f in reversed(below) if "<locals>" not in f.name and not paths.profile.in_standard_library(f))
     return next(named, first)
 
 
 def _place(paths: Paths, function: Function, pieces: Sequence[Piece]) -> tuple[int, Function | None]:
+    nodes = paths.nodes
+
+    @cache
+    def call_at(step: int) -> tuple[int, bool]:
+        """The line that made the call, and whether it called only a part of the function itself."""
+        callee, caller = nodes.function(step), paths.caller(step)
+        inline = is_inline(callee) and callee.path == function.path
+        # A coroutine's callee is resumed from the line of the await.
+        site = nodes.details(step).site if caller == nodes.parents[step] else 0
+        return site or (callee.line if inline else nodes.details(caller).line), inline
+
     lines: Counter[int] = Counter()
     callees: Counter[Function] = Counter()
-    steps: dict[int, int | None] = {}
-    for piece in pieces:
-        step = _step_below(paths, piece.path, function, steps)
+    for piece, step in zip(pieces, _steps_below(paths, function, pieces), strict=True):
         if step is None:
             known = piece.waits_on is not None or paths.profile.sample_interval
-            lines[paths.nodes[piece.path].line if known else 0] += piece.time
+            lines[nodes.details(piece.path).line if known else 0] += piece.time
             continue
-        node, caller = paths.nodes[step], paths.caller(step)
-        inline = is_inline(node.function) and node.function.path == function.path
-        # A coroutine's callee is resumed from the line of the await.
-        site = node.site if caller == node.parent else 0
-        lines[site or (node.function.line if inline else paths.nodes[caller].line)] += piece.time
+        line, inline = call_at(step)
+        lines[line] += piece.time
         if not inline:
             callees[_past_wrappers(paths, step, piece.path)] += piece.time
-    enough = _MOST * sum(piece.time for piece in pieces)
+    enough = _MOST * _time(pieces)
     line = next((line for line, time in lines.most_common(1) if line >= function.line and time >= enough / 2), 0)
     return line or function.line, next((callee for callee, time in callees.most_common(1) if time >= enough), None)
 
 
-def _cause(paths: Paths, function: Function, by_trail: dict[Trail, list[Piece]]) -> Cause:
+def _cause(paths: Paths, function: Function, groups: Sequence[_Group]) -> Cause:
     ways: Counter[Trail] = Counter()
-    for trail, group in by_trail.items():
-        callers = tuple(caller for caller in trail[: trail.index(function)] if not is_wrapper(caller))
-        ways[callers] += sum(piece.time for piece in group)
-    pieces = [piece for group in by_trail.values() for piece in group]
-    costliest = max(pieces, key=lambda piece: piece.time).path
-    stack = paths.stack(next(path for path in paths.upwards(costliest) if paths.nodes[path].function == function))
+    for trail, time, _ in groups:
+        ways[tuple(filterfalse(is_wrapper, trail[: trail.index(function)]))] += time
+    pieces = [piece for group in groups for piece in group.pieces]
+    costliest = max(pieces, key=attrgetter("time")).path
+    stack = paths.stack(next(path for path in paths.upwards(costliest) if paths.nodes.function(path) == function))
     line, callee = _place(paths, function, pieces)
     return Cause(function, ways.total(), pieces, line, callee, [Way(*way) for way in ways.most_common()], stack)
 
 
-def _causes_among(paths: Paths, trails: Trails, pieces: Sequence[Piece], least: float) -> list[Cause]:
-    by_trail: dict[Trail, list[Piece]] = defaultdict(list)
-    for piece in pieces:
-        by_trail[trails[piece.path]].append(piece)
-    times = Counter({trail: sum(piece.time for piece in group) for trail, group in by_trail.items()})
-    narrowed: dict[Function, list[Trail]] = defaultdict(list)
-    for function, held in _gather(times, least).items():
-        callee, trails_below = _narrowed(function, held, times)
-        narrowed[callee] += trails_below
-    return [_cause(paths, function, {trail: by_trail[trail] for trail in held}) for function, held in narrowed.items()]
+def _causes_among(paths: Paths, groups: Sequence[_Group], least: float) -> list[Cause]:
+    narrowed: dict[Function, list[_Group]] = defaultdict(list)
+    for function, held in _gather(groups, least).items():
+        callee, below = _narrowed(function, held)
+        narrowed[callee] += below
+    return [_cause(paths, function, held) for function, held in narrowed.items()]
 
 
 def causes(paths: Paths, pieces: Sequence[Piece], least: float, *, libraries: bool = True) -> list[Cause]:
@@ -175,9 +202,10 @@ def causes(paths: Paths, pieces: Sequence[Piece], least: float, *, libraries: bo
     """
     found: list[Cause] = []
     for trails in (paths.user_trails, paths.library_trails, paths.whole_trails)[: 3 if libraries else 1]:
-        if sum(piece.time for piece in pieces) >= least:
-            found += _causes_among(paths, trails, pieces, max(least, 1))
-            pieces = [piece for piece in pieces if not trails[piece.path]]
+        if _time(pieces) >= least:
+            groups = _grouped(trails, pieces)
+            found += _causes_among(paths, groups, max(least, 1))
+            pieces = next((group.pieces for group in groups if not group.trail), [])
     return sorted(found, key=lambda cause: -cause.time)
 
 
@@ -199,22 +227,24 @@ def main_wait(pieces: Sequence[Piece]) -> str | None:
 class _MergedStacks:
     """Some stacks, merged across threads and processes, each from where its activity began."""
 
-    def __init__(self, paths: Paths, wanted: Iterable[int], measure: str) -> None:
-        tree, times = CallTree(), []
+    def __init__(self, paths: Paths, wanted: Callable[[Label], bool], measure: str) -> None:
+        nodes, tree, chosen = paths.nodes, CallTree(), array("i", sorted(paths.under(wanted)))
+        keys = {key: nodes.keys[key] for key in dict.fromkeys(map(nodes.key_of.__getitem__, chosen))}
+        frames = {key: tree.number(function) for key, (_, function) in keys.items()}
+        idle = {key: idle_share(paths.profile, *pair) for key, pair in keys.items()} if measure == "wall" else {}
         places: dict[int, int] = {}
-        for path in sorted(wanted):
-            node = paths.nodes[path]
-            places[path] = tree.child(places.get(node.parent, TOP), node.function)
-            idle = idle_share(paths.profile, node.label, node.function) if measure == "wall" else 0
-            times.append(round(node.own[measure] * (1 - idle)))
+        times, own = zeros(0), nodes.column(measure)
+        for path in chosen:
+            key = nodes.key_of[path]
+            places[path] = tree.numbered_child(places.get(nodes.parents[path], TOP), frames[key])
+            times.append(round(own[path] * (1 - idle[key])) if idle.get(key) else own[path])
         tree.measure(measure, list(places.values()), times)
         self.functions = cast(list[Function], tree.frames)
-        self.own, self.totals = tree.own[measure], tree.totals(measure)
+        self.own, self.totals = tree.own_by_frame(measure), tree.totals(measure)
         self.busy = sum(times)
         self.callees: dict[int, list[int]] = defaultdict(list)
-        for place, parent in enumerate(tree.parents):
-            if self.totals[place] >= _SMALLEST_STEP * self.busy:
-                self.callees[parent].append(place)
+        for place in compress(count(), map(float(_SMALLEST_STEP * self.busy).__le__, self.totals)):
+            self.callees[tree.parents[place]].append(place)
 
     def heaviest_chain(self, starts: Sequence[int]) -> list[int]:
         chain: list[int] = []
@@ -256,7 +286,7 @@ def _telling_steps(chain: list[Share], is_telling: Callable[[Function], bool], *
 def chains(paths: Paths, wanted: Callable[[Label], bool], measure: str | None = None) -> Chains:
     """Where the busy time of the `wanted` labels went. Give a `measure` only if the paths have it."""
     profile = paths.profile
-    tree = _MergedStacks(paths, paths.under(wanted), measure or paths.measure)
+    tree = _MergedStacks(paths, wanted, measure or paths.measure)
     if not tree.busy:
         return Chains(0, [], [], [])
 
@@ -265,9 +295,7 @@ def chains(paths: Paths, wanted: Callable[[Label], bool], measure: str | None = 
 
     main = tree.heaviest_chain(tree.callees.get(TOP, ()))
     side = tree.heaviest_chain(sorted({p for step in (TOP, *main) for p in tree.callees.get(step, ())} - set(main)))
-    own: Counter[Function] = Counter()
-    for function, time in zip(tree.functions, tree.own, strict=True):
-        own[function] += time
+    own = cast(Counter[Function], tree.own)
     return Chains(
         tree.busy,
         _telling_steps(tree.shares(main), is_telling, is_branch=False),

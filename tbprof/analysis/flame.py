@@ -1,14 +1,17 @@
 """The tree behind a flame graph: everything, then each activity, then each route, then the stacks."""
 
 import math
+from array import array
 from collections.abc import Container, Sequence
-from functools import cache, partial
+from itertools import compress, count, repeat
+from operator import mul
 from typing import NamedTuple
 
 from tbprof.analysis.call_tree import TOP, CallTree, Heading
 from tbprof.analysis.idle import is_idle
 from tbprof.analysis.stacks import stacks_of
 from tbprof.model import Label, Profile
+from tbprof.model.stack_table import StackTable
 
 MOST_FRAMES = 10_000
 EVERYTHING = Heading("all", "all")
@@ -30,17 +33,18 @@ def heading_for(tree: CallTree, label: Label, routes: Container[str]) -> int:
 
 def cut_to_size(tree: CallTree, measures: Sequence[str], most: int = MOST_FRAMES) -> tuple[CallTree, int]:
     """Weigh each stack against its heading as well as the whole, so that a quick route still has detail."""
-    headings = [node for node, frame in enumerate(tree.frames) if type(frame) is Heading]
-    heading_of = list(tree.parents)
+    headings = list(compress(count(), map(isinstance, tree.frames, repeat(Heading))))
+    heading_of = tree.parents[:]
     for node in headings:
         heading_of[node] = node
     for node, above in enumerate(heading_of):
         heading_of[node] = heading_of[above]
-    worth = [0.0] * len(heading_of)
+    worth = array("d", [0]) * len(heading_of)
     for name in measures:
         totals = tree.totals(name)
         scale = {node: 1 / math.sqrt(totals[node] * totals[0] or 1) for node in headings}
-        worth = list(map(max, worth, [total * scale[top] for total, top in zip(totals, heading_of, strict=True)]))
+        scaled = map(mul, totals, map(scale.__getitem__, heading_of))
+        worth = array("d", (old if old > new else new for old, new in zip(worth, scaled, strict=True)))
     for node in headings:
         worth[node] = math.inf if worth[node] else 0
     return tree.pruned(worth, most + len(headings))
@@ -49,23 +53,24 @@ def cut_to_size(tree: CallTree, measures: Sequence[str], most: int = MOST_FRAMES
 def flame(profile: Profile, measure: str, routes: Container[str]) -> Flame:
     """`routes` get a heading of their own. The measures are the profile's, with BUSY and "calls" where known."""
     sampled = bool(profile.paths) and not profile.stacks
-    stacks, estimated = (profile.paths, False) if sampled else stacks_of(profile, measure)
-    tree = CallTree()
+    found, estimated = stacks_of(profile, measure)
+    stacks, tree = StackTable.of(found), CallTree()
     nodes = tree.graft(stacks, lambda label: heading_for(tree, label, routes))
     measures = [measure] if estimated else list(dict.fromkeys((measure, *(profile.clocks or profile.measures))))
     for name in measures:
-        tree.measure(name, nodes, [stack.own.get(name, 0) for stack in stacks])
+        tree.measure(name, nodes, stacks.column(name))
     if "wall" in measures:
-        idle = cache(partial(is_idle, profile))
-        busy = [0 if idle(stack.label, stack.function) else stack.own.get("wall", 0) for stack in stacks]
-        tree.measure(BUSY, nodes, busy)
+        idle, wall = [is_idle(profile, *key) for key in stacks.keys], stacks.column("wall")
+        tree.own[BUSY] = busy = tree.own["wall"][:]
+        for stack in compress(count(), map(idle.__getitem__, stacks.key_of)):
+            busy[nodes[stack]] -= wall[stack]
         if tree.own[BUSY] == tree.own["wall"]:
             del tree.own[BUSY]
     widths = list(tree.own)
     for name in _PARTS_OF_WALL if "wall" in measures else ():
-        if name not in widths and any(amounts := [stack.own.get(name, 0) for stack in stacks]):
+        if name not in widths and any(amounts := stacks.column(name)):
             tree.measure(name, nodes, amounts)
     if profile.counts_calls and not (estimated or sampled):
-        tree.measure("calls", nodes, [stack.calls for stack in stacks])
+        tree.measure("calls", nodes, stacks.calls)
     tree, pruned = cut_to_size(tree, widths)
     return Flame(tree, estimated, pruned, sampled)

@@ -10,7 +10,7 @@ SMALLER_CALLS = Function("(smaller calls)", BUILTIN_FILE, 0, BUILTIN_FILE)
 
 
 class Folded(NamedTuple):
-    nodes: list[StackNode]
+    nodes: Sequence[StackNode]
     gone: list[StackNode]
 
 

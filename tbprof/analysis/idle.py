@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import compress
 from typing import NamedTuple
 
 from tbprof import model
@@ -78,11 +79,13 @@ class Idleness:
     def _direct_waits(self) -> dict[tuple[Label, Function], set[str | None]]:
         """For each of the user's functions, what it waited on itself. One that connects waits on a socket's answer."""
         paths, kinds = self._paths, defaultdict(set)
-        for path in paths.under(lambda label: label.activity not in _NEVER_IDLE):
-            node = paths.nodes[path]
-            connects = node.function.name == "create_connection" or node.function.short_name in _CONNECTING
-            if (connects or _waits(node.function)) and (trail := paths.user_trails[path]) and self._is_direct(path):
-                kinds[node.label, trail[-1]].add(None if connects else paths.waits_on(path))
+        keys, key_of = paths.nodes.keys, paths.nodes.key_of
+        connects = cache(lambda function: function.name == "create_connection" or function.short_name in _CONNECTING)
+        telling = [label.activity not in _NEVER_IDLE and (connects(f) or _waits(f)) for label, f in keys]
+        for path in compress(range(len(key_of)), map(telling.__getitem__, key_of)):
+            if (trail := paths.user_trails[path]) and self._is_direct(path):
+                label, function = keys[key_of[path]]
+                kinds[label, trail[-1]].add(None if connects(function) else paths.waits_on(path))
         return kinds
 
     def _paces_its_loop(self, path: int, kind: str) -> bool:
@@ -99,7 +102,7 @@ class Idleness:
     def _only_accepts(self) -> bool:
         """Whether the program opened no connection, so that whatever it reads from a socket is a client's request."""
         profile = self._profile
-        if not profile.counts_calls or any(call.function.short_name in _CONNECTING for call in profile.calls):
+        if not profile.counts_calls or any(f.short_name in _CONNECTING for f in {c.function for c in profile.calls}):
             return False
         pairs = (edge.caller for edge in profile.edges if edge.callee.short_name.endswith("socketpair"))
         return all(map(profile.in_standard_library, pairs))
@@ -130,20 +133,17 @@ def with_waits_judged(profile: Profile) -> Profile:
     idleness = Idleness(paths)
     outside = paths.under(lambda label: label.activity not in _NEVER_IDLE or label.route in streams)
     idle: Counter[tuple[Label, Function]] = Counter()
-    whole: Counter[tuple[Label, Function]] = Counter()
+    whole = dict(zip(paths.nodes.keys, paths.nodes.own_by_key(), strict=True))
     shares: dict[tuple[Label, Function], float] = {}
-    for path in outside:
-        node = paths.nodes[path]
-        whole[node.label, node.function] += node.own["wall"]
-    for piece in paths.pieces_of(outside):
+    for piece in paths.waits_of(outside):
         node = paths.nodes[piece.path]
-        if piece.waits_on is None or waits.is_embedded_database(node.function):
+        if waits.is_embedded_database(node.function):
             continue
         if idleness.is_idle(piece.path):
             idle[node.label, node.function] += node.own["wall"] if _waits(node.function) else piece.time
         else:
-            shares.update(((node.label, paths.nodes[above].function), 0) for above in paths.upwards(piece.path))
-    return replace(profile, idle_shares=shares | {place: time / whole[place] for place, time in idle.items()})
+            shares.update(((node.label, paths.nodes.function(above)), 0) for above in paths.upwards(piece.path))
+    return replace(profile, idle_shares=shares | {key: time / whole[key]["wall"] for key, time in idle.items()})
 
 
 def idle_share(profile: Profile, label: Label, function: Function) -> float:

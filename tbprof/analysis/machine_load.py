@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tbprof.analysis import waits
 from tbprof.model import Function, Label, StackNode
+from tbprof.model.stack_table import StackTable
 
 # How many times its cpu time a function must take to be waiting, beyond what the work around it took.
 _KNOWN_TO_WAIT, _ANY_OTHER = 2, 5
@@ -50,19 +51,17 @@ def _usual_ratio(spent: Sequence[_Spent]) -> float:
 
 class MachineLoad:
     def __init__(self, nodes: Sequence[StackNode]) -> None:
-        self._nodes = nodes
+        self._nodes = StackTable.of(nodes)
         self._waiters: dict[Label, set[Function]] = {}
 
     @cached_property
     def _spent(self) -> dict[Label, dict[Function, _Spent]]:
         found: dict[Label, dict[Function, _Spent]] = defaultdict(dict)
-        for node in self._nodes:
-            if own := node.own:
-                # `get`, as a missing key costs a Python call, and there can be a million nodes.
-                by_function, amount = found[node.label], own.get
-                time, cpu, core = by_function.get(node.function, (0, 0, 0))
-                time += amount("wall", 0) - amount("gil", 0) - amount("awaiting", 0)
-                by_function[node.function] = _Spent(time, cpu + amount("cpu", 0), core + amount("core", 0))
+        for (label, function), own in zip(self._nodes.keys, self._nodes.own_by_key(), strict=True):
+            if own:
+                amount = own.get  # as a missing key costs a Python call
+                time = amount("wall", 0) - amount("gil", 0) - amount("awaiting", 0)
+                found[label][function] = _Spent(time, amount("cpu", 0), amount("core", 0))
         return found
 
     @cached_property

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from tbprof.errors import UserError
 from tbprof.model import Listing, Note, Profile, Units
+from tbprof.model.stack_table import StackTable
 
 Item = TypeVar("Item")
 
@@ -30,7 +31,8 @@ def _union(groups: Iterable[Iterable[Item]]) -> tuple[Item, ...]:
 def _add_paths(merged: Profile, profile: Profile, shift: int) -> None:
     """The paths, and all that refers to them by place."""
     offset = len(merged.paths)
-    merged.paths += [node._replace(parent=node.parent + offset) if node.parent >= 0 else node for node in profile.paths]
+    merged.paths = table = StackTable.of(merged.paths)
+    table.extend(StackTable.of(profile.paths))
     merged.stalls += [stall._replace(path=stall.path + offset, start=stall.start + shift) for stall in profile.stalls]
     merged.kept_units += [
         unit._replace(start=unit.start + shift, own={path + offset: own for path, own in unit.own.items()})

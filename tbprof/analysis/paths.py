@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
+from itertools import compress, repeat
+from operator import ne
 from typing import NamedTuple
 
 from tbprof import model
 from tbprof.analysis import waits
 from tbprof.analysis.machine_load import MachineLoad
 from tbprof.analysis.stacks import estimate_stacks
-from tbprof.model import Amounts, Function, Label, Profile, StackNode
+from tbprof.model import Amounts, Function, Label, Profile
+from tbprof.model.columns import Column
+from tbprof.model.stack_table import StackTable
 
 Trail = tuple[Function, ...]  # some of a stack's functions, the outermost first, each once
 
@@ -52,33 +57,47 @@ def off_cpu(own: Amounts) -> int:
     return max(own["wall"] - max(own["cpu"], own["gc"]) - own["gil"] - own["queue"], 0)
 
 
-def _starts_afresh(node: StackNode) -> bool:
-    name, file = node.function.name, node.function.file
-    is_serving = node.label.activity in (model.INIT, model.BACKGROUND) and name in _SERVING_LOOPS.get(file, ())
+def _starts_afresh(label: Label, function: Function) -> bool:
+    name, file = function.name, function.file
+    is_serving = label.activity in (model.INIT, model.BACKGROUND) and name in _SERVING_LOOPS.get(file, ())
     return is_serving or name in _DISPATCHERS.get(file, ())
 
 
 class Trails:
-    """For each stack, those of its functions that pass a test. Recursion is folded."""
+    """For each stack, those of its functions that pass a test. Recursion is folded.
+
+    Many stacks share one trail object, so code that groups a great many can go by its `id` first.
+    """
 
     def __init__(self, paths: Paths, counts: Callable[[Function], bool]) -> None:
         self._paths, self._counts = paths, cache(lambda function: counts(function) and not is_inline(function))
-        self._known: dict[int, Trail] = {-1: ()}
+        self._effects: dict[int, Trail | None] = {}  # by key: what it adds to a trail, or None if it begins a new one
+        self._extended: dict[tuple[int, int], Trail] = {}  # by the id of a trail and a key
+
+    @cached_property
+    def _known(self) -> list[Trail | None]:
+        return [*repeat(None, len(self._paths.nodes)), ()]  # the last is that of the roots' caller
+
+    def _step(self, trail: Trail, key: int) -> Trail:
+        if key not in self._effects:
+            label, function = self._paths.nodes.keys[key]
+            self._effects[key] = None if _starts_afresh(label, function) else (function,) * self._counts(function)
+        if not (added := self._effects[key]):
+            return () if added is None else trail
+        if (longer := self._extended.get(step := (id(trail), key))) is None:
+            place = trail.index(added[0]) if added[0] in trail else len(trail)
+            longer = self._extended[step] = trail[:place] + trail[place + 1 :] + added
+        return longer
 
     def __getitem__(self, path: int) -> Trail:
-        missing, known = [], self._known
-        while path not in known:
+        known = self._known
+        if (trail := known[path]) is not None:
+            return trail
+        missing, callers, key_of = [path], self._paths.callers, self._paths.nodes.key_of
+        while (trail := known[path := callers[path]]) is None:
             missing.append(path)
-            path = self._paths.caller(path)
-        trail = known[path]
         for path in reversed(missing):
-            node = self._paths.nodes[path]
-            if _starts_afresh(node):
-                trail = ()
-            elif self._counts(function := node.function):
-                others = tuple(other for other in trail if other != function) if function in trail else trail
-                trail = (*others, function)
-            known[path] = trail
+            trail = known[path] = self._step(trail, key_of[path])
         return trail
 
 
@@ -86,7 +105,7 @@ class Paths:
     def __init__(self, profile: Profile, measure: str) -> None:
         self.profile, self.measure = profile, measure
         self.estimated = not profile.paths
-        self.nodes = profile.paths or estimate_stacks(profile, measure)
+        self.nodes = StackTable.of(profile.paths or estimate_stacks(profile, measure))
         self._knows_cpu = "cpu" in profile.path_measures
         self.is_user_code = cache(profile.is_user_code)
         self.user_trails = Trails(self, self.is_user_code)
@@ -96,19 +115,33 @@ class Paths:
         self.whole_trails = Trails(self, lambda function: not function.path.startswith("<frozen importlib"))
 
     @cached_property
-    def by_label(self) -> dict[Label, list[int]]:
+    def by_label(self) -> dict[Label, Sequence[int]]:
+        found = {label: array("i") for label in dict.fromkeys(label for label, _ in self.nodes.keys)}
+        appends = [found[label].append for label, _ in self.nodes.keys]
+        for path, key in enumerate(self.nodes.key_of):
+            appends[key](path)
+        return dict(found)
+
+    @cached_property
+    def keys_by_function(self) -> dict[Function, list[int]]:
         found = defaultdict(list)
-        for path, node in enumerate(self.nodes):
-            found[node.label].append(path)
+        for key, (_, function) in enumerate(self.nodes.keys):
+            found[function].append(key)
         return dict(found)
 
     def under(self, wanted: Callable[[Label], bool]) -> list[int]:
         return [path for label, paths in self.by_label.items() if wanted(label) for path in paths]
 
+    @cached_property
+    def _inner_parents(self) -> Column:
+        """The frames that were entered for another activity are the server's way to this work, and give -1."""
+        by_key = [label.activity for label, _ in self.nodes.keys]
+        activities = list(map(by_key.__getitem__, self.nodes.key_of))
+        pairs = zip(self.nodes.parents, activities, strict=True)
+        return array("i", (parent if activities[parent] == activity else -1 for parent, activity in pairs))
+
     def _parent(self, path: int) -> int:
-        """The frames that were entered for another activity are the server's way to this work."""
-        node = self.nodes[path]
-        return node.parent if node.parent >= 0 and self.nodes[node.parent].label.activity == node.label.activity else -1
+        return self._inner_parents[path]
 
     def _parents(self, path: int) -> Iterator[int]:
         while path >= 0:
@@ -116,13 +149,15 @@ class Paths:
             path = self._parent(path)
 
     def _waits_for_others(self, path: int) -> bool:
-        frames = (self.nodes[above].function for above in self._parents(path))
+        frames = map(self.nodes.function, self._parents(path))
         return waits.waits_on(self._until_user_code(frames)) in waits.FOR_OTHERS
 
     def _handed_off(self, paths: list[int]) -> Iterator[tuple[int, int]]:
         """The roots of a route's stacks that ran for one waiting stack, on another thread or task, with that stack."""
         nodes = self.nodes
-        askers = Counter({p: nodes[p].overlap for p in paths if nodes[p].overlap and self._waits_for_others(p)})
+        askers = Counter(
+            {p: overlap for p in paths if (overlap := nodes.details(p).overlap) and self._waits_for_others(p)}
+        )
         if not askers:
             return
         ((asker, waited),) = askers.most_common(1)
@@ -133,7 +168,7 @@ class Paths:
         times: Counter[int] = Counter()
         for path in sorted(paths):
             roots[path] = roots.get(self._parent(path), path)
-            times[roots[path]] += nodes[path].own["wall"]
+            times[roots[path]] += nodes.own["wall"][path]
         for root, time in times.items():
             apart = nodes[root].label.thread != nodes[asker].label.thread
             is_task = (
@@ -143,30 +178,34 @@ class Paths:
                 yield root, asker
 
     @cached_property
-    def _askers(self) -> dict[int, int]:
+    def callers(self) -> Column:
+        """Within each node's activity, or -1. Work that was handed to a pool or a task is called by who waited."""
         by_route: dict[tuple[int, str], list[int]] = defaultdict(list)
         for label, paths in self.by_label.items():
             if label.route:
                 by_route[label.process, label.route] += paths
-        return dict(pair for paths in by_route.values() for pair in self._handed_off(paths))
+        callers = self._inner_parents[:]
+        for paths in by_route.values():
+            for root, asker in self._handed_off(paths):
+                callers[root] = asker
+        return callers
 
     def caller(self, path: int) -> int:
-        """Within its activity, or -1. The caller of work that was handed to a pool or a task is who waited for it."""
-        parent = self._parent(path)
-        return parent if parent >= 0 else self._askers.get(path, -1)
+        return self.callers[path]
 
     def upwards(self, path: int) -> Iterator[int]:
         """The node and its callers."""
+        callers = self.callers
         while path >= 0:
             yield path
-            path = self.caller(path)
+            path = callers[path]
 
     def stack(self, path: int) -> tuple[Function, ...]:
         """From the thread's root."""
         functions = []
         while path >= 0:
-            functions.append(self.nodes[path].function)
-            path = self.nodes[path].parent
+            functions.append(self.nodes.function(path))
+            path = self.nodes.parents[path]
         return tuple(reversed(functions))
 
     def _until_user_code(self, frames: Iterable[Function]) -> Iterator[Function]:
@@ -190,7 +229,7 @@ class Paths:
         surely = surely or (self._knows_cpu and (node.own["awaiting"] > 0 or self.load.cannot_explain(node)))
         if not (surely or waits.is_embedded_database(node.function)):
             return None
-        frames = (self.nodes[above].function for above in self.upwards(path))
+        frames = map(self.nodes.function, self.upwards(path))
         return waits.waits_on(self._until_user_code(frames))
 
     def pieces(
@@ -226,5 +265,27 @@ class Paths:
                 found += [Piece(path, work + core, None, core), Piece(path, wait, kind, wait * doubtful)]
         return [piece for piece in found if piece.time > 0]
 
+    @cached_property
+    def _work_alone(self) -> Column:
+        """The time of each node that was on the cpu throughout, which most are, and -1 for the others."""
+        nodes = self.nodes
+        times, cpu, every = nodes.column(self.measure), nodes.column("cpu"), range(len(nodes))
+        embedded = [waits.is_embedded_database(function) for _, function in nodes.keys]
+        alone = times[:]
+        for mixed in (map(ne, times, cpu), nodes.column("gc"), map(embedded.__getitem__, nodes.key_of)):
+            for path in compress(every, mixed):
+                alone[path] = -1
+        return alone
+
     def pieces_of(self, paths: Iterable[int]) -> list[Piece]:
-        return self.pieces((path, self.nodes[path].own) for path in paths)
+        found, alone = [], self._work_alone
+        for path in paths:
+            if (time := alone[path]) > 0:
+                found.append(Piece(path, time))
+            elif time:
+                found += self.pieces([(path, self.nodes[path].own)])
+        return found
+
+    def waits_of(self, paths: Iterable[int]) -> list[Piece]:
+        alone = self._work_alone
+        return [p for p in self.pieces_of(path for path in paths if alone[path] < 0) if p.waits_on is not None]

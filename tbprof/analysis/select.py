@@ -1,12 +1,15 @@
 """Narrowing a Profile to some of its labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 
 from tbprof import model
 from tbprof.errors import UserError
-from tbprof.model import NOTHING, Label, Profile, StackNode, Units
+from tbprof.model import Label, Profile, Units
+from tbprof.model.columns import with_descendants
+from tbprof.model.stack_table import StackTable
 
 ACTIVITY_GROUPS: dict[str, tuple[str, ...]] = {
     "startup": (model.IMPORTS, model.INIT),
@@ -27,27 +30,35 @@ class Selection:
         return ", ".join(f"{name} {value}" for name, value in vars(self).items() if value is not None)
 
 
-def _stacks_under(stacks: list[StackNode], wanted: Callable[[Label], bool]) -> tuple[list[StackNode], dict[int, int]]:
+def _stacks_under(stacks: StackTable, wanted: Callable[[Label], bool]) -> tuple[StackTable, dict[int, int]]:
     """The wanted nodes, and the callers that lead to them with no cost of their own. Also the new place of each."""
-    needed = [wanted(node.label) for node in stacks]
-    for index in range(len(stacks) - 1, -1, -1):
-        if needed[index] and stacks[index].parent >= 0:
-            needed[stacks[index].parent] = True
-    kept: list[StackNode] = []
-    places = {-1: -1}
-    for index, node in enumerate(stacks):
-        if needed[index]:
-            places[index] = len(kept)
-            moved = node._replace(parent=places[node.parent])
-            kept.append(moved if wanted(node.label) else moved._replace(calls=0, own=NOTHING))
+    is_wanted = [wanted(label) for label, _ in stacks.keys]
+    inside = bytes(map(is_wanted.__getitem__, stacks.key_of))
+    needed = list(compress(range(len(stacks)), with_descendants(list(inside), stacks.parents)))
+    places = {-1: -1} | {index: place for place, index in enumerate(needed)}
+    numbers: dict[int, int] = {}
+    key_of = [numbers.setdefault(stacks.key_of[index], len(numbers)) for index in needed]
+
+    def costs(column: Sequence[int]) -> list[int]:
+        return [column[index] if inside[index] else 0 for index in needed]
+
+    kept = StackTable()
+    kept.add(
+        [stacks.keys[key] for key in numbers],
+        key_of,
+        [places[stacks.parents[index]] for index in needed],
+        costs(stacks.calls),
+        {name: costs(column) for name, column in stacks.own.items()},
+        {place: details for place, details in enumerate(map(stacks.details, needed)) if any(details)},
+    )
     return kept, places
 
 
 def keep_labels(profile: Profile, wanted: Callable[[Label], bool]) -> Profile:
     """All that was recorded under a wanted label."""
     wanted = cache(wanted)
-    paths, places = _stacks_under(profile.paths, wanted)
-    here = {old: new for old, new in places.items() if old >= 0 and wanted(paths[new].label)}
+    paths, places = _stacks_under(StackTable.of(profile.paths), wanted)
+    here = {old: new for old, new in places.items() if old >= 0 and wanted(paths.keys[paths.key_of[new]][0])}
     kept_units = [
         unit._replace(own={here[path]: own for path, own in unit.own.items() if path in here})
         for unit in profile.kept_units

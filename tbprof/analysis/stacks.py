@@ -5,6 +5,7 @@ callees in the same way whoever called it. Each function's own time, under each 
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tbprof.model import Amounts, Call, Edge, Function, Label, Profile, StackNode
@@ -21,7 +22,7 @@ _ROOT = -1
 
 
 class Stacks(NamedTuple):
-    nodes: list[StackNode]
+    nodes: Sequence[StackNode]
     estimated: bool
 
 

@@ -103,8 +103,9 @@ class Profile:
     coroutines: set[Function] = field(default_factory=set)
     calls: list[Call] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
-    stacks: list[StackNode] = field(default_factory=list)  # only where they add up to `calls` exactly
-    paths: list[StackNode] = field(default_factory=list)  # true stacks: `stacks` itself, or a sample beside `calls`
+    stacks: Sequence[StackNode] = field(default_factory=list)  # only where they add up to `calls` exactly
+    # True stacks: `stacks` itself, or a sample beside `calls`. Perhaps millions, packed in a StackTable.
+    paths: Sequence[StackNode] = field(default_factory=list)
     # Of the own time of functions that waited outside units, the share that was idle. Analysis fills it in.
     idle_shares: dict[tuple[Label, Function], float] = field(default_factory=dict)
     path_measures: tuple[str, ...] = ()

@@ -1,36 +1,37 @@
 """Turns a recorded calling-context tree into stacks, calls and edges.
 
-Functions and labels go by number in here, and figures by column: start-up alone can make 100,000 nodes.
+Functions and labels go by number in here, and figures by column, as a process can have a million nodes.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from itertools import repeat
-from operator import add, sub
-from typing import Any, NamedTuple
+from array import array
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain, compress
+from operator import lt, sub
+from typing import Any, cast
 
-from tbprof.model import MEASURES, Amounts, Call, Cost, Edge, Function, Label, Profile, StackNode
+from tbprof.model import MEASURES, Amounts, Function, Label, Profile
+from tbprof.model.columns import Column, add_at, numbering, summed, with_descendants, zeros
+from tbprof.model.stack_table import NO_DETAILS, Details, StackTable, amounts_by_row
 from tbprof.recording.call_graph import CallGraph
+from tbprof.recording.tree_calls import Figures, Tree, call_graph
 
-Columns = dict[str, list[int]]  # by name, a figure for each node
+Columns = dict[str, Column]  # by name, a figure for each node
 
 _FIRST_COLUMNS = ("calls", "entries", "wall", "waited", "awaiting")  # of a record that names none
 _NO_MEASURES = ("calls", "entries", "waited", "overlap")
 
 
-class _Node(NamedTuple):
-    parent: int
-    function: int
-    tag: int
-    role: str
+def _transposed(rows: Sequence[Sequence[Any]], width: int) -> list[list[Any]]:
+    cells = list(chain.from_iterable(rows))
+    return [cells[column::width] for column in range(width)]
 
 
 class RecordedTree:
     """The sum of one process's checkpoints."""
 
     def __init__(self) -> None:
-        self._nodes: list[_Node] = []
+        self._parents, self._functions, self._labels = zeros(0), zeros(0), zeros(0)
+        self._roles_and_tags = numbering()  # which `_labels` refers to
         self._columns: Columns = {}
         self._sites: dict[int, tuple[int, int]] = {}
         self._running: list[int] = []
@@ -38,25 +39,28 @@ class RecordedTree:
         self.sampled = False  # it stands beside another engine's calls
         self.supplement = CallGraph([], [])  # once added, if it is sampled: what those calls lack
         self.saved_at = 0
-        self.places: list[int] = []  # once added: each node's index in Profile.paths, or -1
-        self._owners: list[int] = []  # where a node's figures go: nowhere, for a frame of ours
+        self.places = zeros(0)  # once added: each node's index in Profile.paths, or -1
+        self._owners = zeros(0)  # where a node's figures go: nowhere, for a frame of ours
 
     def add_checkpoint(self, record: dict[str, Any]) -> None:
-        for node in map(_Node._make, record["nodes"]):
-            if not -1 <= node.parent < len(self._nodes):
-                raise IndexError
-            self._nodes.append(node)
+        """Raises IndexError if it refers to a node that there is not."""
+        parents, functions, tags, roles = _transposed(record["nodes"], 4)
+        first, length = len(self._parents), len(self._parents) + len(parents)
+        if min(parents, default=-1) < -1 or not all(map(lt, parents, range(first, length))):
+            raise IndexError
+        self._parents.fromlist(parents)
+        self._functions.fromlist(functions)
+        self._labels.extend(map(self._roles_and_tags.__getitem__, zip(roles, tags, strict=True)))
         names = record.get("columns", _FIRST_COLUMNS)
         for name in names:
-            self._columns.setdefault(name, [])
+            self._columns.setdefault(name, zeros(0))
         for column in self._columns.values():
-            column += repeat(0, len(self._nodes) - len(column))
-        if record["costs"]:
-            nodes, *growths = zip(*record["costs"], strict=True)
-            for name, growth in zip(names, growths, strict=True):
-                column = self._columns[name]
-                for index, amount in zip(nodes, growth, strict=True):
-                    column[index] += amount
+            column += zeros(length - len(column))
+        nodes, *growths = _transposed(record["costs"], 1 + len(names))
+        if max(nodes, default=-1) >= length:
+            raise IndexError
+        for name, growth in zip(names, growths, strict=True):
+            add_at(self._columns[name], nodes, growth)
         self._sites.update((node, (site, line)) for node, site, line in record.get("sites", ()))
         self._running = record["running"]
         self.sampled = self.sampled or record.get("sampled", False)
@@ -68,57 +72,99 @@ class RecordedTree:
             inner, outer = record[kind]
             self._calibration[kind] = (min(max(inner, 0.0), 1e6), min(max(outer, 0.0), 1e6))
 
-    def _overheads(self, functions: Sequence[Function | None]) -> Iterable[int]:
+    def _overheads(self, functions: Sequence[Function | None]) -> dict[int, int]:
         if not self._calibration:
-            return repeat(0, len(self._nodes))
+            return {}
         kinds = [self._calibration["builtin" if f is not None and f.is_builtin else "python"] for f in functions]
-        overheads = [0.0] * len(self._nodes)
-        for index, (node, entries) in enumerate(zip(self._nodes, self._columns["entries"], strict=True)):
-            inner, outer = kinds[node.function]
-            overheads[index] += entries * inner
-            if node.parent >= 0:
-                overheads[node.parent] += entries * outer
-        return map(round, overheads)
+        overheads = [0.0] * len(self._parents)
+        for node, entries in enumerate(self._columns["entries"]):
+            inner, outer = kinds[self._functions[node]]
+            overheads[node] += entries * inner
+            if (parent := self._parents[node]) >= 0:
+                overheads[parent] += entries * outer
+        return dict(enumerate(map(round, overheads)))
+
+    def _merged(self, functions: Sequence[int], labels: Sequence[int]) -> tuple[Tree, list[int]]:
+        """The tree with one node for those that a reader cannot tell apart, and each node's place in that.
+
+        Two code objects can be one function, and two tags one label. Function -1 is ours, and gets no node.
+        """
+        known: dict[int, int] = {}
+        function_count, label_count = len(functions), len(labels)
+        its_functions, its_labels = [functions[f] for f in self._functions], [labels[tag] for tag in self._labels]
+        places = [-1] * (len(self._parents) + 1)  # the last is that of the roots' parent
+        firsts = []  # the first recorded node of each merged one
+        for node, (parent, function, label) in enumerate(zip(self._parents, its_functions, its_labels, strict=True)):
+            place = places[parent]
+            if function >= 0:
+                # One integer takes a third of the memory of a tuple.
+                key, size = (place * function_count + function) * label_count + label, len(known)
+                if (place := known.setdefault(key, size)) == size:
+                    firsts.append(node)
+            places[node] = place
+        del known
+        self._owners = array("q", [-1 if f < 0 else place for f, place in zip(its_functions, places, strict=False)])
+        parents = [places[parent] for parent in map(self._parents.__getitem__, firsts)]
+        tree = Tree(parents, [its_functions[node] for node in firsts], [its_labels[node] for node in firsts])
+        return tree, places[:-1]
+
+    def _details(self, overlaps: Sequence[int]) -> dict[int, Details]:
+        details = {self._owners[node]: Details(*lines) for node, lines in self._sites.items() if any(lines)}
+        for node in compress(range(len(overlaps)), overlaps):
+            details[node] = details.get(node, NO_DETAILS)._replace(overlap=overlaps[node])
+        details.pop(-1, None)
+        return details
 
     def add_to(
         self, profile: Profile, functions: Sequence[Function | None], label_of: Callable[[str, int], Label]
     ) -> None:
-        """`functions` has None for each of tbprof's own, whose callees move up to its caller."""
-        if not self._nodes:
+        """`functions` has None for each of tbprof's own, whose callees move up to its caller. Call it once."""
+        if not self._parents:
             return
-        # Two code objects can be one function to the reader, and two tags one label.
-        distinct: dict[Function, int] = {}
-        numbers = [None if f is None else distinct.setdefault(f, len(distinct)) for f in functions]
-        labels: dict[Label, int] = {}
-        label_number = cache(lambda role, tag: labels.setdefault(label_of(role, tag), len(labels)))
-        merged: dict[tuple[int, int, int], int] = {}
-        places: list[int] = []
-        for parent, number, tag, role in self._nodes:
-            place = places[parent] if parent >= 0 else -1
-            function = numbers[number]
-            if function is not None:
-                place = merged.setdefault((place, function, label_number(role, tag)), len(merged))
-            places.append(place)
-            self._owners.append(-1 if function is None else place)
+        function_numbers: dict[Function, int] = {}
+        label_numbers: dict[Label, int] = {}
+        numbers = [-1 if f is None else function_numbers.setdefault(f, len(function_numbers)) for f in functions]
+        # A label that only our own frames bear may be one that the recording does not define.
+        borne = set(compress(self._labels, map((-1).__lt__, map(numbers.__getitem__, self._functions))))
+        labels = [
+            label_numbers.setdefault(label_of(*cast(Any, pair)), len(label_numbers)) if number in borne else 0
+            for pair, number in self._roles_and_tags.items()
+        ]
+        tree, places = self._merged(numbers, labels)
+        length, all_functions, all_labels = len(tree.parents), list(function_numbers), list(label_numbers)
 
         self._has_cpu = self.sampled or "cpu" in profile.measures
-        columns = _with_cpu(self._columns, self._overheads(functions), known=self._has_cpu)
-        tree = _Tree(list(merged), _summed(columns, self._owners, len(merged)))
-        self._offset = offset = len(profile.paths)
-        self.places = [place + offset if place >= 0 else -1 for place in places]
-        sites = {self._owners[node]: lines for node, lines in self._sites.items() if any(lines)}
-        profile.paths += tree.stacks(list(distinct), list(labels), sites, offset)
-        profile.path_measures = tuple(dict.fromkeys([*profile.path_measures, *tree.own]))
-        unfinished = [self._owners[node] for node in self._running]
+        recorded = _with_cpu(self._columns, self._overheads(functions), known=self._has_cpu)
+        columns = {name: summed(column, self._owners, length) for name, column in recorded.items()}
+        del recorded, self._columns, self._parents, self._functions, self._labels  # they are as large as the result
+        calls, overlaps = (columns.get(name) or zeros(length) for name in ("calls", "overlap"))
+        own_awaiting = _own_awaiting(columns.get("awaiting") or zeros(length), tree.parents)
+        own = _own({**columns, "awaiting": own_awaiting} if "awaiting" in columns else columns)
+
+        profile.paths = table = StackTable.of(profile.paths)
+        self._offset = offset = len(table)
+        self.places = array("q", [place + offset if place >= 0 else -1 for place in places])
+        del places
+        pairs: dict[Any, int] = numbering()
+        key_of = list(map(pairs.__getitem__, zip(tree.labels, tree.functions, strict=True)))
+        keys = [(all_labels[label], all_functions[function]) for label, function in pairs]
+        table.add(keys, key_of, tree.parents, calls, own, self._details(overlaps))
+        profile.path_measures = tuple(dict.fromkeys([*profile.path_measures, *own]))
+
+        unfinished = summed([1] * len(self._running), [self._owners[node] for node in self._running], length)
         if self.sampled:
-            self.supplement = tree.supplement(list(distinct), list(labels), unfinished)
-        else:
-            profile.stacks = profile.paths
-            profile.measures = tuple(dict.fromkeys([*profile.measures, *tree.own]))
-            profile.counted = "calls" in columns
-            calls, edges = tree.call_graph(list(distinct), list(labels), unfinished)
-            profile.calls += calls
-            profile.edges += edges
+            # What yappi cannot know: the time awaited, that counted elsewhere, and the calls that never ended.
+            lacking = {"wall": array("q", map(sub, own_awaiting, overlaps))}
+            figures = Figures(calls, unfinished, lacking, {"wall": columns["awaiting"]})
+            self.supplement = call_graph(tree, figures, all_functions, all_labels)
+            return
+        profile.stacks = table
+        profile.measures = tuple(dict.fromkeys([*profile.measures, *own]))
+        profile.counted = "calls" in columns
+        figures = Figures(calls, unfinished, own, _totals({name: columns[name] for name in own}, tree.parents))
+        graph = call_graph(tree, figures, all_functions, all_labels)
+        profile.calls += graph.calls
+        profile.edges += graph.edges
 
     def breakdown(self, names: Sequence[str], rows: Sequence[Sequence[int]]) -> dict[int, Amounts]:
         """One unit's rows as own amounts, by index into Profile.paths. Call it after `add_to`."""
@@ -128,184 +174,65 @@ class RecordedTree:
         places: dict[int, int] = {}
         owners = [self._owners[node] for node in nodes]
         groups = [places.setdefault(owner, len(places)) if owner >= 0 else -1 for owner in owners]
-        columns = _with_cpu(dict(zip(names, map(list, figures), strict=True)), repeat(0), known=self._has_cpu)
-        own = _own(_summed(columns, groups, len(places)))
-        return {place + self._offset: row for place, row in zip(places, _rows(own, len(places)), strict=True) if row}
+        recorded = {name: array("q", column) for name, column in zip(names, figures, strict=True)}
+        columns = _with_cpu(recorded, {}, known=self._has_cpu)
+        own = _own({name: summed(column, groups, len(places)) for name, column in columns.items()})
+        amounts = amounts_by_row(own, len(places))
+        return {place + self._offset: row for place, row in zip(places, amounts, strict=True) if row}
 
 
-def _with_cpu(columns: Columns, overheads: Iterable[int], *, known: bool) -> Columns:
+def _with_cpu(columns: Columns, overheads: Mapping[int, int], *, known: bool) -> Columns:
     """A thread that is not waiting is on the cpu."""
+    result = {name: column for name, column in columns.items() if name not in ("entries", "waited")}
     if "wall" not in columns:
-        return columns
-    waits = list(map(min, columns["wall"], columns.get("waited") or repeat(0)))
-    cpu = [max(wall - wait - cost, 0) for wall, wait, cost in zip(columns["wall"], waits, overheads, strict=False)]
-    return {**columns, "wall": list(map(add, cpu, waits)), **({"cpu": cpu} if known else {})}
+        return result
+    recorded = columns["wall"]
+    waited = columns.get("waited") or zeros(len(recorded))
+    wall, cpu, nodes = recorded[:], recorded[:], range(len(recorded))
+    negative = [node for node in nodes if recorded[node] < 0] if min(recorded, default=0) < 0 else []
+    for node in chain(compress(nodes, waited), overheads, negative):
+        wait = min(recorded[node], waited[node])
+        cpu[node] = max(recorded[node] - wait - overheads.get(node, 0), 0)
+        wall[node] = cpu[node] + wait
+    return {**result, "wall": wall, **({"cpu": cpu} if known else {})}
 
 
-def _summed(columns: Columns, groups: Sequence[int], count: int) -> Columns:
-    """Each column added up by group. Group -1 is dropped."""
-    sums = {}
-    for name, column in columns.items():
-        summed = [0] * (count + 1)
-        if any(column):
-            for group, amount in zip(groups, column, strict=True):
-                summed[group] += amount
-        sums[name] = summed[:-1]
-    return sums
-
-
-def _rows(columns: Columns, count: int) -> list[Amounts]:
-    rows = [Amounts() for _ in range(count)]
-    for name, column in columns.items():
-        if any(column):
-            for row, amount in zip(rows, column, strict=True):
-                if amount:
-                    row[name] = amount
-    return rows
-
-
-def _own_awaiting(awaiting: list[int], parents: Sequence[int]) -> list[int]:
+def _own_awaiting(awaiting: Column, parents: Sequence[int]) -> Column:
     """An await is recorded for every coroutine on the suspended stack, and is the innermost one's own."""
-    own = list(awaiting)
-    for node, time in enumerate(awaiting):
-        above = parents[node] if time else -1
+    own, suspended = awaiting[:], list(compress(range(len(awaiting)), awaiting))
+    for node in suspended:
+        above = parents[node]
         while above >= 0 and not awaiting[above]:
             above = parents[above]
         if above >= 0:
-            own[above] -= time
-    return [max(time, 0) for time in own]
+            own[above] -= awaiting[node]
+    for node in suspended:
+        own[node] = max(own[node], 0)
+    return own
+
+
+def _with_awaiting(columns: Columns) -> Columns:
+    if "wall" not in columns or "awaiting" not in columns:
+        return columns
+    wall = columns["wall"][:]
+    add_at(wall, range(len(wall)), columns["awaiting"])
+    return {**columns, "wall": wall}
 
 
 def _own(columns: Columns) -> Columns:
     """The measures, with the awaiting in the wall time, and less the time that was counted elsewhere."""
     order = [*MEASURES, *columns]
-    own = {name: columns[name] for name in order if name in columns and name not in _NO_MEASURES}
-    if "wall" in own and any(own.get("awaiting", ())):
-        own["wall"] = list(map(add, own["wall"], own["awaiting"]))
+    own = _with_awaiting({name: columns[name] for name in order if name in columns and name not in _NO_MEASURES})
     if "wall" in own and any(overlaps := columns.get("overlap", ())):
         for name in own.keys() & {"wall", "awaiting"}:
-            own[name] = [max(time - overlap, 0) for time, overlap in zip(own[name], overlaps, strict=True)]
+            own[name] = column = own[name][:]
+            for node in compress(range(len(overlaps)), overlaps):
+                column[node] = max(column[node] - overlaps[node], 0)
     return own
 
 
-class _Tree:
-    def __init__(self, nodes: list[tuple[int, int, int]], columns: Columns) -> None:
-        self._nodes = nodes  # parent, function, label
-        self._columns = columns
-        self._calls = columns.get("calls") or [0] * len(nodes)
-        self.parents = [parent for parent, _, _ in nodes]
-        self._own_awaiting = _own_awaiting(columns.get("awaiting", []), self.parents)
-        self.own = _own({**columns, "awaiting": self._own_awaiting} if "awaiting" in columns else columns)
-
-    def stacks(
-        self, functions: Sequence[Function], labels: Sequence[Label], sites: Mapping[int, tuple[int, int]], offset: int
-    ) -> Iterator[StackNode]:
-        overlaps = self._columns.get("overlap") or [0] * len(self._nodes)
-        rows = zip(self._nodes, self._calls, _rows(self.own, len(self._nodes)), overlaps, strict=True)
-        for index, ((parent, function, label), calls, own, overlap) in enumerate(rows):
-            parent = parent + offset if parent >= 0 else -1
-            yield StackNode(parent, functions[function], labels[label], calls, own, *sites.get(index, (0, 0)), overlap)
-
-    def _totals(self) -> Columns:
-        """Time spent suspended counts for a coroutine, and not for the loop that runs it."""
-        totals = {name: list(self._columns[name]) for name in self.own}
-        for name, column in totals.items():
-            if name != "awaiting" and any(column):
-                for index in range(len(column) - 1, -1, -1):
-                    if (parent := self.parents[index]) >= 0:
-                        column[parent] += column[index]
-        if "awaiting" in totals and "wall" in totals:
-            totals["wall"] = list(map(add, totals["wall"], totals["awaiting"]))
-        return totals
-
-    def _depth_first(self) -> list[int]:
-        """Each node's index on the way down, and its complement on the way up. No recursion: trees can be deep."""
-        children: dict[int, list[int]] = defaultdict(list)
-        for index, parent in enumerate(self.parents):
-            children[parent].append(index)
-        order, pending = [], children[-1]
-        while pending:
-            index = pending.pop()
-            order.append(index)
-            if index >= 0:
-                pending.append(~index)
-                pending.extend(children.get(index, ()))
-        return order
-
-    def call_graph(
-        self, functions: Sequence[Function], labels: Sequence[Label], unfinished: Sequence[int]
-    ) -> CallGraph:
-        return self._graph(functions, labels, unfinished, self.own, self._totals())
-
-    def supplement(
-        self, functions: Sequence[Function], labels: Sequence[Label], unfinished: Sequence[int]
-    ) -> CallGraph:
-        """What yappi cannot know: the time awaited, that counted elsewhere, and the calls that never ended."""
-        own = list(map(sub, self._own_awaiting, self._columns["overlap"]))
-        return self._graph(functions, labels, unfinished, {"wall": own}, {"wall": self._columns["awaiting"]})
-
-    def _graph(
-        self,
-        functions: Sequence[Function],
-        labels: Sequence[Label],
-        unfinished: Sequence[int],
-        own: Columns,
-        totals: Columns,
-    ) -> CallGraph:
-        nodes = self._nodes
-        calls, edges = _Groups(len(nodes)), _Groups(len(nodes))
-        running: list[list[int]] = [[] for _ in functions]  # the labels of each function's calls on this stack
-        running_edges: dict[tuple[int, int], int] = defaultdict(int)
-        for index in self._depth_first():
-            parent, function, label = nodes[index if index >= 0 else ~index]
-            caller = nodes[parent][1] if parent >= 0 else -1
-            around = running[function]
-            if index < 0:
-                around.pop()
-                running_edges[caller, function] -= 1
-                continue
-            outermost = not around or around[-1] != label
-            calls.put(index, (label, function, bool(around) and outermost), primitive=outermost, outermost=outermost)
-            if caller >= 0:
-                outermost = not running_edges[caller, function]
-                edges.put(index, (label, caller, function), primitive=not around, outermost=outermost)
-            around.append(label)
-            running_edges[caller, function] += 1
-
-        left_open = [0] * (len(nodes) + 1)
-        for index in unfinished:
-            left_open[index] += 1
-        figures = (self._calls, left_open[:-1], own, totals)
-        graph = CallGraph([], [])
-        for (label, function, enclosed), cost in calls.costs(*figures):
-            graph.calls.append(Call(labels[label], functions[function], cost, bool(enclosed)))
-        for (label, caller, function), cost in edges.costs(*figures):
-            graph.edges.append(Edge(labels[label], functions[caller], functions[function], cost))
-        return graph
-
-
-class _Groups:
-    """Which row of calls, or of edges, each node's figures go to."""
-
-    def __init__(self, nodes: int) -> None:
-        self._keys: dict[tuple[int, int, int], int] = {}
-        self._all, self._primitive, self._outermost = [-1] * nodes, [-1] * nodes, [-1] * nodes
-
-    def put(self, node: int, key: tuple[int, int, int], *, primitive: bool, outermost: bool) -> None:
-        self._all[node] = group = self._keys.setdefault(key, len(self._keys))
-        if primitive:
-            self._primitive[node] = group
-        # The total of a recursive call is already in that of the call around it.
-        if outermost:
-            self._outermost[node] = group
-
-    def costs(
-        self, calls: list[int], unfinished: list[int], own: Columns, totals: Columns
-    ) -> Iterable[tuple[tuple[int, int, int], Cost]]:
-        count = len(self._keys)
-        counts = _summed({"calls": calls, "unfinished": unfinished}, self._all, count)
-        primitive = _summed({"calls": calls}, self._primitive, count)["calls"]
-        own_rows = _rows(_summed(own, self._all, count), count)
-        total_rows = _rows(_summed(totals, self._outermost, count), count)
-        costs = map(Cost, counts["calls"], primitive, counts["unfinished"], own_rows, total_rows)
-        return zip(self._keys, costs, strict=True)
+def _totals(columns: Columns, parents: Sequence[int]) -> Columns:
+    """Time spent suspended counts for a coroutine, and not for the loop that runs it."""
+    return _with_awaiting(
+        {name: column if name == "awaiting" else with_descendants(column, parents) for name, column in columns.items()}
+    )

@@ -1,8 +1,9 @@
 """What detectors work from: a profile, and its time by route and by activity, each worked out once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from tbprof import model
@@ -52,11 +53,22 @@ class Evidence:
         return self.measure == "wall"
 
     @cached_property
-    def _paths_by_scope(self) -> dict[tuple[str, str], list[int]]:
-        found: dict[tuple[str, str], list[int]] = defaultdict(list)
-        for label, paths in self.paths.by_label.items():
-            found[label.activity, label.route] += paths
+    def _labels_by_scope(self) -> dict[tuple[str, str], list[Label]]:
+        found = defaultdict(list)
+        for label in self.paths.by_label:
+            found[label.activity, label.route].append(label)
         return dict(found)
+
+    def _paths_in(self, activity: str, route: str) -> Iterator[int]:
+        labels = self._labels_by_scope.get((activity, route), ())
+        return chain.from_iterable(map(self.paths.by_label.__getitem__, labels))
+
+    @cached_property
+    def _own_by_scope(self) -> dict[tuple[str, str], Amounts]:
+        parts = defaultdict(list)
+        for (label, _), own in zip(self.paths.nodes.keys, self.paths.nodes.own_by_key(), strict=True):
+            parts[label.activity, label.route].append(own)
+        return {scope: Amounts.sum(amounts) for scope, amounts in parts.items()}
 
     @cached_property
     def _idleness(self) -> Idleness:
@@ -65,9 +77,8 @@ class Evidence:
     def _scope(self, activity: str, row: RouteRow | None) -> Scope:
         key = (activity, row.name if row else "")
         if key not in self._scopes:
-            paths = self._paths_by_scope.get(key, [])
-            own = Amounts.sum(self.paths.nodes[path].own for path in paths)
-            pieces = self.paths.pieces_of(paths)
+            own = self._own_by_scope.get(key, model.NOTHING)
+            pieces = self.paths.pieces_of(self._paths_in(*key))
             side_by_side = 0
             if row is None or row.is_stream:
                 pieces = [piece for piece in pieces if piece.waits_on is None or not self._idleness.is_idle(piece.path)]
@@ -119,25 +130,25 @@ class Evidence:
     @cached_property
     def _module_bodies(self) -> Scope:
         """What the user's modules did as they were imported, without the imports that they made."""
-        nodes, paths = self.paths.nodes, sorted(self._paths_by_scope.get((model.IMPORTS, ""), []))
+        nodes = self.paths.nodes
+        is_users = [self.paths.is_user_code(function) for _, function in nodes.keys]
+        imports = [function.path.startswith("<frozen importlib") for _, function in nodes.keys]
         inside: set[int] = set()
-        for path in paths:
-            function = nodes[path].function
-            if self.paths.is_user_code(function) or (
-                nodes[path].parent in inside and not function.path.startswith("<frozen importlib")
-            ):
+        for path in sorted(self._paths_in(model.IMPORTS, "")):
+            key = nodes.key_of[path]
+            if is_users[key] or (nodes.parents[path] in inside and not imports[key]):
                 inside.add(path)
-        whole = sum(nodes[path].own[self.measure] for path in paths)
+        whole = self._own_by_scope.get((model.IMPORTS, ""), model.NOTHING)[self.measure]
         return Scope(
             model.IMPORTS, None, self.paths.pieces_of(sorted(inside)), Amounts({self.measure: whole}), whole, 1
         )
 
     def causes(self, scope: Scope, pieces: Sequence[Piece]) -> list[Cause]:
         """The functions that have a large share of the scope among these pieces."""
-        users = [piece for piece in pieces if self.paths.user_trails[piece.path]]
         found = blame.causes(self.paths, pieces, _LARGE_SHARE * scope.whole)
         mostly_queued = scope.row and self.knows_waits and 2 * scope.row.queued > scope.row.total
         if not mostly_queued and not any(self.paths.is_user_code(cause.function) for cause in found):
+            users = [piece for piece in pieces if self.paths.user_trails[piece.path]]
             # The user can change only their own code, so its costliest part is named even where it is smaller.
             found += blame.causes(self.paths, users, _SMALL_SHARE * scope.whole, libraries=False)[:1]
         return found

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tbprof.analysis import blame, words
 from tbprof.analysis.findings import interference, wording
@@ -36,7 +36,7 @@ class _Pauses:
             self.worst, self.most = unit, time
 
 
-def _collections(paths: Paths, nodes: list[int]) -> list[Piece]:
+def _collections(paths: Paths, nodes: Sequence[int]) -> list[Piece]:
     """By the stack that set each off, with the part of it that the thread spent without a core."""
     pieces = []
     for path in nodes:
@@ -53,7 +53,7 @@ def _matters(row: RouteRow, paused: _Pauses, on_cpu: float) -> bool:
     return sum(time for time in paused.long if time * on_cpu >= _LONG_PAUSE) * on_cpu >= NOTICEABLE
 
 
-def _of_the_collector(paths: Paths, row: RouteRow) -> list[int]:
+def _of_the_collector(paths: Paths, row: RouteRow) -> Sequence[int]:
     """The stacks of the work whose collections can explain most of this route's waits for the GIL."""
     held: Counter[Label] = Counter()
     for wait in paths.profile.gil_waits:

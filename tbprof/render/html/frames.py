@@ -81,10 +81,10 @@ def flame_data(graph: Flame, functions: FunctionTable) -> dict[str, Any]:
         else:
             frames.append(functions[frame])
     return {
-        "parents": tree.parents,
+        "parents": list(tree.parents),
         "frames": frames,
         "headings": headings,
-        "own": tree.own,
+        "own": {name: list(column) for name, column in tree.own.items()},
         "estimate": ESTIMATE if graph.estimated else None,
         "sampled": graph.sampled,
     }

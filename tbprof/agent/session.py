@@ -15,7 +15,7 @@ from tbprof.agent.engines.engine import Engine, Settings
 from tbprof.agent.engines.functions import PACKAGE_FOLDER
 from tbprof.agent.integrations import greenlets, notebooks, readiness, registry
 from tbprof.agent.process import audits, endings, forks, privileges, signals, usage
-from tbprof.agent.work import asgi, queries, queue_watch, unit, wsgi
+from tbprof.agent.work import asgi, inflow, queries, queue_watch, unit, wsgi
 from tbprof.recording import handshake, held_files
 
 TICK_SECONDS = 0.25
@@ -137,7 +137,7 @@ class Session:
 
     def _beat(self) -> None:
         labels.enter(labels.PROFILER)
-        while not self._until_finished.acquire(timeout=TICK_SECONDS):
+        while not inflow.wait_and_look(self._until_finished, TICK_SECONDS):
             signals.die_if_signalled()
             if handshake.is_asked(self._recording, self._pid):
                 self.finish("asked")

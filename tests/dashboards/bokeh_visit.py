@@ -2,7 +2,7 @@ from using import answer, click, errors, press
 
 SERVE = ["--address=127.0.0.1", "--port={port}", "--allow-websocket-origin=127.0.0.1:{port}"]
 COMMAND = ["bokeh", "serve", "bokeh_app.py", *SERVE]
-MOVED = "bokeh", "_wrap_document_callback"
+MOVED = "bokeh", "_wrap_session_callback"
 SLOW = "callback on_go", "fetch_prices"
 UNITS = {
     "GET /bokeh_app": (1, 1),

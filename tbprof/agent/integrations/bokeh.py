@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from tbprof.agent import labels
+from tbprof.agent import labels, quiet
 from tbprof.agent.integrations.integration import Integration
-from tbprof.agent.patching import replaces
-from tbprof.agent.work import callback_names, callbacks, routes, unit
+from tbprof.agent.patching import hide_frame, replaces
+from tbprof.agent.work import callback_names, callbacks, events, queues, routes, unit
+from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import RAISED
 
 INTEGRATION = Integration("Bokeh", tested="3.6 to 3.10")
@@ -17,6 +20,8 @@ INTEGRATION = Integration("Bokeh", tested="3.6 to 3.10")
 callback_names.add_framework("bokeh")
 
 _OWN = callback_names.of_framework("bokeh")
+_SESSION = queues.Queue(queues.RUNNING_UNITS, "its session, which runs one callback at a time", "callback", 1)
+_waits_for_loop: WeakKeyDictionary[object, int] = WeakKeyDictionary()  # of a message's frames so far, by receiver
 
 
 def _watch(listeners: list[Any]) -> None:
@@ -50,18 +55,113 @@ def _document_callbacks(module: Any) -> None:
     _watch_after(module.DocumentCallbackManager, "on_event", "_event_callbacks")
 
 
+def _note_frame(receiver: object, is_last: bool) -> None:
+    """A message comes in three frames or more. The unit of the last does the work, so it gets the waits of all."""
+    frame = unit.current()
+    if frame is None:
+        return
+    arrival, frame.entry = frame.hand_arrival_on(), None
+    for_loop = _waits_for_loop.pop(receiver, 0) + arrival.waits.get(queues.LOOP, 0)
+    if is_last:
+        frame.arrived(arrival.moment + for_loop, _SESSION)
+        frame.arrived(arrival.moment, queues.LOOP)
+        frame.admitted = quiet.now()
+    else:
+        _waits_for_loop[receiver] = for_loop
+
+
+def _note_lock_taken() -> None:
+    """The running unit has the document now. It has been waiting for that since its `admitted`."""
+    running, now = unit.current(), quiet.now()
+    if running is not None:
+        # Since Bokeh 3.10 this is an asyncio lock, whose wait has just been counted as any lock's.
+        counted = sum(running.waits.pop(queue) for queue in list(running.waits) if queue.kind == queues.LOCK)
+        running.waited(_SESSION, running.admitted, now, now - running.admitted - (running.queued - counted))
+        running.entry, running.admitted = _SESSION, now
+
+
+@INTEGRATION.on_import("bokeh.protocol.receiver")
+def _frames(module: Any) -> None:
+    original = module.Receiver.consume
+
+    @replaces(module.Receiver, "consume")
+    async def consume(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        message, running = await original(self, *args, **keywords), unit.current()
+        if running is not None and running.route.unit_kind == routes.MESSAGE:  # Bokeh's client has a receiver too
+            INTEGRATION.ask(_note_frame, self, message is not None)
+        return message
+
+
+@INTEGRATION.on_import("bokeh.protocol.messages.patch_doc")
+def _changes(module: Any) -> None:
+    original = module.patch_doc.apply_to_document
+
+    @replaces(module.patch_doc, "apply_to_document")
+    def apply_to_document(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        running = unit.current()
+        if running is not None and running.route.unit_kind == routes.MESSAGE:
+            INTEGRATION.ask(_note_lock_taken)
+        try:
+            return original(self, *args, **keywords)
+        except BaseException:
+            hide_frame()
+            raise
+
+
+class _Timed:
+    """A callback for the next tick, a timeout or a period. Panel answers most events from one of the first two."""
+
+    def __init__(self, timer: Any) -> None:
+        self.name = callback_names.name_of(timer.callback) or _OWN
+        self.due = 0 if hasattr(timer, "period") else quiet.now() + int(getattr(timer, "timeout", 0) * 1_000_000)
+        scheduler = unit.current() if self.due else None
+        self.scheduler = None if scheduler is None else events.step_of(scheduler)
+        if scheduler is not None and callbacks.is_placeholder(scheduler):
+            events.pass_on()
+
+    def note_start(self, running: Unit) -> None:
+        if self.due:
+            # It is not kept waiting by the callback that scheduled it, whose time is in a row already.
+            running.arrived(max(self.due, self.scheduler.ended if self.scheduler else 0), queues.LOOP)
+            events.step_of(running).previous = self.scheduler
+
+    def settle_waits(self, running: Unit, is_locked: bool) -> None:
+        if is_locked:
+            _note_lock_taken()
+        (events.set_aside if self.name is _OWN else events.claim)(running)
+
+
+def _on_its_turn(timed: _Timed, take_lock: Callable[[], Any]) -> Any:
+    INTEGRATION.ask(timed.note_start, unit.current())
+    return take_lock()
+
+
+def _with_document(timed: _Timed, callback: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+    running = unit.current()
+    if running is None:
+        return callback(*args, **keywords)
+    INTEGRATION.ask(timed.settle_waits, running, not getattr(callback, "nolock", False))
+    return running.run(callback, *args, **keywords)
+
+
 @INTEGRATION.on_import("bokeh.server.session")
 def _timed_callbacks(module: Any) -> None:
-    original = module.ServerSession._wrap_document_callback
+    original, copy = module.ServerSession._wrap_session_callback, module.copy
 
-    def timed(callback: Any) -> Any:
-        stand_in = partial(callbacks.scheduled, callback_names.name_of(callback) or _OWN, callback)
-        vars(stand_in)["nolock"] = getattr(callback, "nolock", False)
-        return stand_in
+    def stand_in_for(timer: Any) -> tuple[_Timed, Any]:
+        timed, stand_in = _Timed(timer), copy(timer)
+        stand_in._callback = partial(_with_document, timed, timer.callback)
+        vars(stand_in._callback)["nolock"] = getattr(timer.callback, "nolock", False)
+        return timed, stand_in
 
-    @replaces(module.ServerSession, "_wrap_document_callback")
-    def wrap_document_callback(self: Any, callback: Any) -> Any:
-        return original(self, INTEGRATION.ask(timed, callback) or callback)
+    # The unit is around Bokeh's wrapper, which waits for the document's lock and sends the changes afterwards.
+    @replaces(module.ServerSession, "_wrap_session_callback")
+    def wrap_session_callback(self: Any, callback: Any) -> Any:
+        timed, stand_in = INTEGRATION.ask(stand_in_for, callback) or (None, callback)
+        wrapped = original(self, stand_in)
+        if timed is not None:
+            wrapped._callback = partial(callbacks.scheduled, timed.name, _on_its_turn, timed, wrapped.callback)
+        return wrapped
 
 
 def _script_of(application: Any) -> str:

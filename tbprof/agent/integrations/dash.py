@@ -9,7 +9,7 @@ from typing import Any
 
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import callback_names, callbacks, routes, unit
+from tbprof.agent.work import callback_names, callbacks, events, queues, routes, unit
 from tbprof.agent.work.callback_names import Name
 from tbprof.recording.writer import LONG_LIVED
 
@@ -21,6 +21,9 @@ _titles: dict[object, str] = {}  # by code object
 # The request's callback, for a task that outlives the request.
 _variable: ContextVar[str | None] = ContextVar("tbprof.dash", default=None)
 _requested, _set = partial(_variable.get), partial(_variable.set)
+# The request that starts a background job, for the process that is forked to run it.
+_job_variable: ContextVar[events.Step | None] = ContextVar("tbprof.dash_job", default=None)
+_OWN = callback_names.of_framework("dash")
 
 
 def _title(app: Any, callback: object) -> str | None:
@@ -59,6 +62,12 @@ def _name_request(request: unit.Unit, title: str, url: str) -> None:
         _set(title)
 
 
+def _claim(previous: events.Step | None) -> None:
+    running = unit.current()
+    if running is not None:
+        events.claim(running, previous)
+
+
 def _hook_dispatch(module: Any) -> None:
     """Up to Dash 3.0, one Flask view finds the callback and runs it."""
     original, asked = module.Dash.dispatch, module.flask.request
@@ -90,10 +99,29 @@ def _callbacks(module: Any) -> None:
         if title is None:
             return original(self, func, args, outputs_list, g)
         if request is None or request.route.unit_kind != routes.HTTP:
-            # It came by WebSocket, and runs after its message has been dealt with.
+            # It came by WebSocket.
             return partial(callbacks.scheduled, _name(title), original(self, func, args, outputs_list, g))
         _name_request(request, title, INTEGRATION.ask(getattr, g, "path") or "")
         return request.route.visibly(original(self, func, args, outputs_list, g))
+
+
+@INTEGRATION.on_import("dash.backends.ws")
+def _websocket_callbacks(module: Any) -> None:
+    """A message's callback goes to a pool or a task, and the message's unit goes with it."""
+    original_submit, original_run = module.run_callback_in_executor, module.run_callback_on_loop
+
+    @replaces(module, "run_callback_in_executor")
+    def submit(*args: Any, **keywords: Any) -> Any:
+        return callbacks.until_done(_OWN, original_submit, *args, **keywords)
+
+    async def answer(message: events.Step | None, callback: Any) -> Any:
+        INTEGRATION.ask(_claim, message)
+        return await callback
+
+    # Not a coroutine function, as the message is over by the time that the task starts.
+    @replaces(module, "run_callback_on_loop")
+    def run(*args: Any, **keywords: Any) -> Any:
+        return callbacks.awaited(_OWN, answer(INTEGRATION.ask(events.pass_on), original_run(*args, **keywords)))
 
 
 @INTEGRATION.on_import("dash.dash")
@@ -141,16 +169,34 @@ def _generators(module: Any) -> None:
 
 
 def _as_unit(name: Name, function: Any) -> Any:
-    async def run(*args: Any, **keywords: Any) -> Any:
-        return await callbacks.awaited(name, function(*args, **keywords))
+    def job(*args: Any, **keywords: Any) -> Any:
+        INTEGRATION.ask(lambda: _claim(_job_variable.get()))
+        return function(*args, **keywords)
 
-    return run if iscoroutinefunction(function) else partial(callbacks.scheduled, name, function)
+    async def async_job(*args: Any, **keywords: Any) -> Any:
+        return await callbacks.scheduled(name, job, *args, **keywords)
+
+    return async_job if iscoroutinefunction(function) else partial(callbacks.scheduled, name, job)
+
+
+def _note_job() -> None:
+    _job_variable.set(events.pass_on())
+    queues.say_once(
+        "polling",
+        "The latency of a Dash background job ends with its function. The browser gets the result at its next poll, "
+        "up to the callback's `interval` later, which is 1 s by default.",
+    )
 
 
 @INTEGRATION.on_import("dash.background_callback.managers.diskcache_manager")
 @INTEGRATION.on_import("dash.long_callback.managers.diskcache_manager")  # before Dash 3
 def _background(module: Any) -> None:
-    original = module.DiskcacheManager.make_job_fn
+    original, original_call = module.DiskcacheManager.make_job_fn, module.DiskcacheManager.call_job_fn
+
+    @replaces(module.DiskcacheManager, "call_job_fn")
+    def call_job_fn(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        INTEGRATION.ask(_note_job)
+        return original_call(self, *args, **keywords)
 
     # The job runs in a process of its own, which Dash kills as soon as the result is in the cache. So the unit is the
     # function alone. Where that process is not forked, the job is pickled, as the plain one.
@@ -160,3 +206,14 @@ def _background(module: Any) -> None:
         if name is None:
             return plain
         return callbacks.standing_for(plain, original(self, _as_unit(name, fn), *args, **keywords))
+
+
+@INTEGRATION.on_import("dash.background_callback.managers.celery_manager")
+@INTEGRATION.on_import("dash.long_callback.managers.celery_manager")
+def _celery(module: Any) -> None:
+    original = module.CeleryManager.call_job_fn
+
+    @replaces(module.CeleryManager, "call_job_fn")
+    def call_job_fn(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        INTEGRATION.ask(queues.say_unseen, "Dash's background jobs wait for a Celery worker, and run there")
+        return original(self, *args, **keywords)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import time
 from typing import Any
 
-from tbprof.agent import journal
+from tbprof.agent import journal, quiet
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import callback_names, callbacks, routes, unit
+from tbprof.agent.work import callback_names, callbacks, queues, routes, unit
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import INTERRUPTED, RAISED
 
@@ -16,6 +17,58 @@ INTEGRATION = Integration("ipykernel", tested="6.29 to 7.4")
 
 _MAX_CELLS = 1_000  # that have rows of their own, which leaves names for the callbacks of a long session
 _WIDGET = callback_names.of_framework("widget")
+
+
+_KERNEL = queues.Queue(queues.RUNNING_UNITS, "the kernel, which runs one thing at a time", "kernel", 1)
+_SURELY_IDLE = 500_000_000  # nanoseconds. Between one pending message and the next, a kernel takes far less
+_MOST_CLIENTS = 100
+
+_clock_offsets: dict[str, int] = {}  # by client: what to add to its dates to get our time of their arrival
+
+
+class _Shell:
+    """A thread that answers messages in turn. They wait inside ZeroMQ, which keeps no times.
+
+    But each has the date at which its client sent it. The client's clock, and the time that a message takes to get
+    here, are learnt from those that find the kernel idle.
+    """
+
+    def __init__(self) -> None:
+        self.running = self.free_since = self.busy_since = 0
+
+    def admit(self, message: Unit, header: dict[str, Any]) -> None:
+        is_idle = not self.running and message.begun - self.free_since > _SURELY_IDLE
+        arrival = self._arrival(header, message.begun, is_idle)
+        if self.running or arrival < self.free_since:
+            message.arrived(max(arrival, self.busy_since), _KERNEL)
+        else:
+            self.busy_since = arrival
+        message.entry = _KERNEL
+        self.running += 1
+        message.state(self._note_end, bool)
+
+    def _note_end(self, message: Unit, _: bool) -> None:
+        self.running -= 1
+        self.free_since = quiet.now()
+
+    def _arrival(self, header: dict[str, Any], now: int, is_idle: bool) -> int:
+        if not hasattr(header.get("date"), "timestamp"):
+            if not is_idle:
+                queues.say_unseen("a client of the kernel does not date its messages")
+            return now
+        sent, client = int(header["date"].timestamp() * 1e9), str(header.get("session"))
+        if len(_clock_offsets) >= _MOST_CLIENTS:
+            _clock_offsets.clear()
+        known = _clock_offsets.get(client, quiet.now() - time.time_ns())  # until it shows otherwise, its clock is ours
+        offset = _clock_offsets[client] = now - sent if is_idle else min(known, now - sent)
+        return sent + offset
+
+
+_shells: dict[int, _Shell] = {}  # by thread, as each subshell has one
+
+
+def _admit(message: Unit, request: dict[str, Any]) -> None:
+    _shells.setdefault(quiet.thread_ident(), _Shell()).admit(message, request.get("header", {}))
 
 
 def _title(number: int | str) -> str:
@@ -48,6 +101,7 @@ def _cells(module: Any) -> None:
         if name is None:
             return await original(self, code, silent, store_history, *args, **more)
         cell, flags = Unit(routes.named(routes.RERUN, name, routes.BY_SCRIPT), routes.BY_SCRIPT), INTERRUPTED
+        INTEGRATION.ask(lambda: _admit(cell, self.get_parent("shell")))
         try:
             reply = await cell.awaited(original(self, code, silent, store_history, *args, **more))
             flags = INTEGRATION.ask(_outcome, reply) or 0
@@ -82,6 +136,7 @@ def _messages(module: Any) -> None:
     def handle_msg(self: Any, msg: Any) -> Any:
         # Its own unit even while a cell awaits something, as that cell is not waiting for this.
         message, flags = callbacks.begin(_WIDGET), 0
+        INTEGRATION.ask(_admit, message, msg)
         try:
             return message.run(original, self, msg)
         except BaseException as error:

@@ -5,6 +5,7 @@ Page loads and timed callbacks go through Bokeh.
 
 from __future__ import annotations
 
+import sys
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from types import AsyncGeneratorType
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 from tbprof.agent import quiet
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import Moved, assign, replaces
-from tbprof.agent.work import callback_names, callbacks
+from tbprof.agent.work import callback_names, callbacks, unit
 from tbprof.agent.work.callback_names import Name
 
 INTEGRATION = Integration("Panel", tested="1.5 to 1.12")
@@ -23,6 +24,7 @@ callback_names.add_framework("panel", _prepare_response="callback")
 callback_names.add_framework("panel_material_ui")
 callback_names.add_framework("holoviews", __call__="callable")
 
+_OWN = callback_names.of_framework("bokeh")
 _RUNS_LATER = CO_ASYNC_GENERATOR | CO_COROUTINE | CO_GENERATOR
 _CALL_WATCHERS = ("_execute_watcher", "_run_watchers")  # the second since param 2.6
 
@@ -136,6 +138,21 @@ def _load_callbacks(module: Any) -> None:
     @replaces(module._state, "onload")
     def onload(self: Any, callback: Any, *args: Any, **keywords: Any) -> Any:
         return original(self, INTEGRATION.ask(watched, callback) or callback, *args, **keywords)
+
+
+@INTEGRATION.on_import("concurrent.futures.thread")
+def _pooled_events(module: Any) -> None:
+    """With `nthreads`, an event goes to Panel's pool, and its user waits until the job there is done."""
+    original = module.ThreadPoolExecutor.submit
+
+    def is_panels(pool: object) -> bool:
+        return "panel.io.state" in sys.modules and pool is sys.modules["panel.io.state"].state._thread_pool
+
+    @replaces(module.ThreadPoolExecutor, "submit")
+    def submit(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        if unit.current() is None or not INTEGRATION.ask(is_panels, self):
+            return original(self, *args, **keywords)
+        return callbacks.until_done(_OWN, original, self, *args, **keywords)
 
 
 @INTEGRATION.on_import("holoviews.core.spaces")

@@ -1,6 +1,7 @@
 """Streamlit: each rerun by its page, each rerun of a fragment, and each widget's callback.
 
-Callbacks run before the script does. The rerun's unit begins after them, so no second is in both.
+Callbacks run before the script does. The rerun's unit begins after them, so no second is in both. Whichever runs
+first begins when the browser's message arrived.
 """
 
 from __future__ import annotations
@@ -10,10 +11,12 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from tbprof.agent import quiet
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import callback_names, callbacks, handoff, routes, unit
+from tbprof.agent.work import callback_names, callbacks, events, handoff, queues, routes, unit
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import INTERRUPTED
 
@@ -21,12 +24,36 @@ INTEGRATION = Integration("Streamlit", tested="1.41 to 1.69")
 
 _RUNNER = "streamlit.runtime.scriptrunner.script_runner"
 _BY_PAGE = routes.BY_SCRIPT + 1
+_SESSION = queues.Queue(queues.RUNNING_UNITS, "its session, which reruns one thing at a time", "rerun", 1)
 
 callback_names.add_framework("streamlit", wrapped_fragment="non_optional_func", dialog_content="non_optional_func")
 handoff.keep_from_threads_of(_RUNNER)
 
 # Which page an address led to last time. The script runs for a while before it says, and that work is the page's too.
 _pages: dict[tuple[str, str], str] = {}
+
+
+class _Runner:
+    """What is known of a script's thread, which runs its session's reruns in turn."""
+
+    def __init__(self) -> None:
+        self.asked: tuple[int, events.Step | None] | None = None  # for the next rerun: when, and by which message
+        self.free_since = 0
+
+
+# By session: the last unit of a rerun whose code has returned. The browser has yet to be told, and Streamlit first
+# collects all garbage, which can take longer than the script did.
+_closing: dict[str, Unit] = {}
+_take_closing = partial(_closing.pop)
+_runners: WeakKeyDictionary[object, _Runner] = WeakKeyDictionary()  # by the object that takes a runner's requests
+
+
+def _note_request(requests: object) -> None:
+    """Streamlit makes one rerun of all that are pending, with the values of the newest. That is the one it answers."""
+    message = unit.current()
+    if message is not None and message.route.unit_kind == routes.MESSAGE:
+        # A runner that is ending refuses the request, and the same message then starts another.
+        _runners.setdefault(requests, _Runner()).asked = quiet.now(), events.pass_on()
 
 
 class _Rerun:
@@ -40,6 +67,18 @@ class _Rerun:
         self.route = routes.named(routes.RERUN, name, routes.BY_SCRIPT)
         self.whole = not context.fragment_ids_this_run
         self.script: tuple[Unit, unit.Entry] | None = None
+        self.session: str = context.session_id
+        self.runner = _runners.setdefault(context.script_requests, _Runner())
+        self.asked, self.runner.asked = self.runner.asked, None
+
+    def admit(self, part: Unit) -> None:
+        """Call with each unit of this rerun, as it begins."""
+        part.entry = _SESSION
+        if self.asked is not None:
+            (moment, message), self.asked = self.asked, None
+            part.arrived(max(moment, self.runner.free_since), None)
+            part.arrived(moment, _SESSION)
+            events.claim(part, message)
 
     def name_of(self, part: object) -> str:
         """`part` is a page's file, or a page's or a fragment's function."""
@@ -78,6 +117,22 @@ def _outcome(error: BaseException) -> int:
     return 0 if flags == INTERRUPTED and INTEGRATION.ask(_was_asked_for, error) else flags
 
 
+def _close(session: str, only: Unit | None = None) -> None:
+    if only is None or only is quiet.lookup(_closing, session):
+        last = _take_closing(session, None)
+        if last is not None:
+            last.finish()
+
+
+def _finish(rerun: _Rerun, part: Unit, flags: int) -> None:
+    if flags == INTERRUPTED or part.route.unit_kind != routes.RERUN:
+        part.finish(flags)
+    else:
+        _close(rerun.session)
+        part.flags |= flags
+        _closing[rerun.session] = part
+
+
 def _run_script(rerun: _Rerun, script: Callable[[], Any]) -> Any:
     token, flags = _set(rerun), 0
     try:
@@ -90,18 +145,21 @@ def _run_script(rerun: _Rerun, script: Callable[[], Any]) -> Any:
         _reset(token)
         if rerun.script is not None:
             unit.leave(rerun.script[1])
-            rerun.script[0].finish(flags)
+            _finish(rerun, rerun.script[0], flags)
 
 
 def _run_part(kind: str, name: str, function: Callable[..., Any], /, *args: Any) -> Any:
-    part, flags = unit.begin(kind, name, routes.BY_FUNCTION), 0
+    part, rerun, flags = unit.begin(kind, name, routes.BY_FUNCTION), _running(), 0
+    if rerun is not None:
+        _close(rerun.session)  # an earlier fragment of the same rerun
+        INTEGRATION.ask(rerun.admit, part)
     try:
         return part.run(function, *args)
     except BaseException as error:
         flags = _outcome(error)
         raise
     finally:
-        part.finish(flags)
+        part.finish(flags) if rerun is None else _finish(rerun, part, flags)
 
 
 @INTEGRATION.on_import(_RUNNER)
@@ -118,8 +176,53 @@ def _reruns(module: Any) -> None:
         rerun = _running()
         if rerun is not None and rerun.whole and rerun.script is None:
             script = Unit(rerun.route, routes.BY_SCRIPT)
+            INTEGRATION.ask(rerun.admit, script)
             rerun.script = script, script.enter()
         return original_start(self)
+
+
+@INTEGRATION.on_import(_RUNNER)
+def _requests(module: Any) -> None:
+    original = module.ScriptRequests.request_rerun
+
+    @replaces(module.ScriptRequests, "request_rerun")
+    def request_rerun(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        INTEGRATION.ask(_note_request, self)
+        return original(self, *args, **keywords)
+
+
+@INTEGRATION.on_import(_RUNNER)
+def _endings(module: Any) -> None:
+    original = module.ScriptRunner._on_script_finished
+
+    def note_free(context: Any) -> None:
+        _runners.setdefault(context.script_requests, _Runner()).free_since = quiet.now()
+
+    @replaces(module.ScriptRunner, "_on_script_finished")
+    def on_script_finished(self: Any, ctx: Any, *args: Any, **keywords: Any) -> Any:
+        session = INTEGRATION.ask(getattr, ctx, "session_id") or ""
+        last, tidy_up = quiet.lookup(_closing, session), partial(original, self, ctx, *args, **keywords)
+        try:
+            return tidy_up() if last is None else last.run(tidy_up)
+        finally:
+            if last is not None:
+                _close(session, last)
+            INTEGRATION.ask(note_free, ctx)
+
+
+@INTEGRATION.on_import("streamlit.runtime.runtime")
+def _answers(module: Any) -> None:
+    original = module.Runtime._send_message
+
+    def finished_session(session_info: Any, message: Any) -> str | None:
+        return session_info.session.id if message.HasField("script_finished") else None
+
+    # The event loop may get the news out before the collection begins. Then nobody waits for that.
+    @replaces(module.Runtime, "_send_message")
+    def send_message(self: Any, session_info: Any, msg: Any) -> Any:
+        if _closing and (session := INTEGRATION.ask(finished_session, session_info, msg)):
+            _close(session)
+        return original(self, session_info, msg)
 
 
 @INTEGRATION.on_import("streamlit.navigation.page")

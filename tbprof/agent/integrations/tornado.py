@@ -126,7 +126,8 @@ def _messages(module: Any) -> None:
     def run_callback(self: Any, callback: Any, *args: Any, **keywords: Any) -> Any:
         conversation = websocket.current()
         if conversation is not None and not keywords and INTEGRATION.ask(is_message, self, callback):
-            callback = partial(deliver, self, conversation.begin_message(), callback)
+            buffered = INTEGRATION.ask(lambda: self.stream._read_buffer_size) or 0
+            callback = partial(deliver, self, conversation.begin_message(buffered), callback)
         return original(self, callback, *args, **keywords)
 
 

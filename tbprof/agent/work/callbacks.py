@@ -14,7 +14,7 @@ from types import CoroutineType
 from typing import Any, TypeVar
 
 from tbprof.agent import labels
-from tbprof.agent.work import routes, unit
+from tbprof.agent.work import events, routes, unit
 from tbprof.agent.work.callback_names import BY_FRAMEWORK, Name
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import INTERRUPTED, LONG_LIVED
@@ -28,6 +28,7 @@ _SIGNALS = {("dash", "PreventUpdate"), ("param", "Skip")}
 _spent: ContextVar[Unit | None] = ContextVar("tbprof.spent", default=None)
 _get_spent, _set_spent = partial(_spent.get), partial(_spent.set)
 _partition = partial(str.partition)
+_claim_arrival = labels.untraced(events.claim)
 
 
 def outcome(error: BaseException) -> int:
@@ -73,7 +74,30 @@ def _take_over(outer: Unit, name: Name) -> bool:
     if outer.rank > BY_FRAMEWORK or not outer.hold():
         return False
     outer.rename(routes.CALLBACK, name.text, name.rank)
+    if name.rank > BY_FRAMEWORK:
+        _claim_arrival(outer)
     return True
+
+
+def is_placeholder(running: Unit) -> bool:
+    """Whether it is an event that none of the program's functions has answered yet."""
+    return running.rank <= BY_FRAMEWORK and running.route.unit_kind in (routes.MESSAGE, routes.CALLBACK)
+
+
+def until_done(name: Name, submit: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+    """Call `submit`, which gives a future. An event's unit stays open until then, for a callback to take over."""
+    event = unit.current()
+    if event is None or not is_placeholder(event) or not event.hold():
+        return submit(*args, **keywords)
+    event.rename(routes.CALLBACK, name.text, name.rank)
+    event.entry = None  # it no longer keeps later events waiting
+    try:
+        future = submit(*args, **keywords)
+    except BaseException:
+        event.finish()
+        raise
+    future.add_done_callback(lambda _: event.finish())
+    return future
 
 
 def call(name: Name | None, function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
@@ -125,7 +149,7 @@ async def _finish_after(own: Unit, awaitable: Awaitable[T], stream: bool) -> T:
     finally:
         if not (stream and flags == INTERRUPTED):
             own.flags &= ~LONG_LIVED
-        end(own, flags)
+        own.finish(flags)
 
 
 async def awaited(name: Name | None, awaitable: Awaitable[T], stream: bool = False) -> T:

@@ -26,7 +26,7 @@ _NO_STACK = -1
 # Each gives the running task or greenlet, or None if there is none of its kind.
 runner_finders: list[Callable[[], Any]] = []
 
-_pending: deque[tuple[int, Queue, str, Holder, Stack, int]] = deque()
+_pending: deque[tuple[int, Queue, Unit, Holder, Stack, int]] = deque()
 _stack_numbers: dict[Stack, int] = {}
 
 
@@ -79,7 +79,7 @@ def blame(queue: Queue, waiter: Unit, time: int, seen: Sequence[tuple[Holder, St
     """Share a wait among what was seen of the holders."""
     now = quiet.now()
     for holder, stack in seen:
-        _pending.append((now, queue, waiter.route.route, holder, stack, time // len(seen)))
+        _pending.append((now, queue, waiter, holder, stack, time // len(seen)))
 
 
 def _number_of(stack: Stack | None) -> int:
@@ -98,7 +98,8 @@ def drain(*, last: bool) -> None:
             _pending.append(row)
             continue
         route = holder.unit.route.route if holder.unit else ""
-        key = (queue.describe(), waiter, route, holder.role, _number_of(stack), _number_of(holder.last_stack))
+        stacks = _number_of(stack), _number_of(holder.last_stack)
+        key = (queue.describe(), waiter.route.route, route, holder.role, *stacks)
         sums[key] = sums.get(key, 0) + time
     if sums:
         journal.add("holders", rows=[(*key, time) for key, time in sums.items()])

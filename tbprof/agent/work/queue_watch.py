@@ -5,7 +5,7 @@ from __future__ import annotations
 import _socket
 
 from tbprof.agent import labels
-from tbprof.agent.work import arrivals, holders, locks, queues, slots, unit
+from tbprof.agent.work import arrivals, holders, inflow, locks, queues, slots, unit
 from tbprof.agent.work.queues import compiled
 
 _overflows = arrivals.Overflows()
@@ -43,4 +43,5 @@ def forget() -> None:
     _overflows = arrivals.Overflows()
     slots.followed.clear()
     holders.forget()
+    inflow.forget()
     queues.forget()

@@ -17,7 +17,7 @@ POOL = "pool"  # those who have taken one of a pool's threads or connections. `s
 LOCK = "lock"  # the same, for a lock or a semaphore
 
 _numbers = count()
-_unseen: set[str] = set()
+_said: set[str] = set()
 
 
 class Queue:
@@ -50,12 +50,16 @@ def sized(queue: Queue, size: int) -> Queue:
 LOOP = Queue(EVENT_LOOP, "the event loop")
 
 
+def say_once(topic: str, text: str) -> None:
+    if text not in _said:
+        _said.add(text)
+        journal.note(topic, text)
+
+
 def say_unseen(reason: str) -> None:
-    """Tell the reader, once, why some units begin only when their work does."""
-    if reason not in _unseen:
-        _unseen.add(reason)
-        journal.note("arrival", f"Latencies leave the queue out: {reason}.")
+    """Tell the reader why some units begin only when their work does."""
+    say_once("arrival", f"Latencies leave the queue out: {reason}.")
 
 
 def forget() -> None:
-    _unseen.clear()
+    _said.clear()

@@ -39,8 +39,8 @@ class Unit:
 
     __slots__ = (
         "_earlier", "_holders", "_role", "_states", "_thread",
-        "account", "begun", "busy_until", "entry", "flags", "job_thread", "method", "path", "queued", "rank", "route",
-        "size", "start", "status", "waits",
+        "account", "admitted", "begun", "busy_until", "entry", "flags", "job_thread", "method", "path", "queued",
+        "rank", "route", "size", "start", "status", "waits",
     )  # fmt: skip
 
     def __init__(self, route: Route, rank: int, method: str = "") -> None:
@@ -55,6 +55,7 @@ class Unit:
         self._thread, self._role = threads.identity()
         self.start = self.begun = self.busy_until = quiet.now()  # the start moves back, to its arrival
         self.entry: Queue | None = None  # the queue whose worker or slot it holds for as long as it runs
+        self.admitted = self.begun  # when it got that slot
         self.waits: dict[Queue, int] = {}
         self.queued = 0  # of those waits, what came after it had begun
         self.job_thread = 0  # the thread of a pool that is working for it just now
@@ -120,19 +121,16 @@ class Unit:
             self.start = moment
 
     def hand_arrival_on(self) -> Arrival:
-        """For a unit that only passes an event on. It gives up its wait to arrive, so that this is counted once."""
-        arrival = Arrival(self.start, self.waits if not self.queued else {})
-        if not self.queued:
-            self.waits = {}
-            self.start = self.begun
+        """For a unit that only passes an event on. It gives up its waits, so that they are counted once."""
+        arrival = Arrival(self.start, self.waits)
+        self.start, self.waits = self.begun, {}
         return arrival
 
     def inherit(self, arrival: Arrival) -> None:
         """Begin where another unit did. First say, through `arrived`, what was waited for since that one began."""
-        if arrival.moment < self.start:
-            self.start = arrival.moment
-            for queue, time in arrival.waits.items():
-                self.waits[queue] = self.waits.get(queue, 0) + time
+        self.start = min(self.start, arrival.moment)
+        for queue, time in arrival.waits.items():
+            self.waits[queue] = self.waits.get(queue, 0) + time
 
     def waited(self, queue: Queue, start: int, end: int, time: int) -> None:
         """Since it began, it has spent `time` in `queue`, between those two moments. Call it untraced."""
@@ -169,11 +167,10 @@ class Unit:
         duration = quiet.now() - self.start
         if not _claim(self, False):
             return
-        delay = self.begun - self.start
-        split = accounts.end(self.account, self.start, duration, delay)
+        split = accounts.end(self.account, self.start, duration, self.begun - self.start)
         name = self.route.route
         row = (self._thread, self._role, name, self.start, duration, self.status, self.size, self.flags)
-        journal.add_request((row, split, delay, self.entry, self.waits))
+        journal.add_request((row, split, self.admitted - self.start, self.entry, self.waits))
         for route in (*self._earlier, self.route):
             if name not in route.served_routes:
                 route.note_served(name)
@@ -245,6 +242,10 @@ def current() -> Unit | None:
     """The unit that the running code works for. A task or a connection can outlive the one that it inherited."""
     unit = _latest()
     return unit if unit is not None and unit._holders else None
+
+
+def any_in_flight() -> bool:
+    return bool(_in_flight)
 
 
 def of_context(context: Context) -> Unit | None:

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from tbprof.agent import labels, quiet
 from tbprof.agent.work import http, queues, routes, unit
+from tbprof.agent.work.inflow import Inflow
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import INTERRUPTED, LONG_LIVED
 
@@ -29,7 +30,7 @@ class Conversation:
 
     def __init__(self, handshake: http.Exchange, descriptor: int) -> None:
         self.handshake = handshake
-        self._descriptor = descriptor
+        self._inflow = Inflow(descriptor)
         self._free_since = 0  # when the latest message ended
         self._running = [handshake.request]
         self._between: Unit | None = None
@@ -47,6 +48,7 @@ class Conversation:
             flags = INTERRUPTED if self._replies > 1 else unit.outcome(error)
             raise
         finally:
+            self._inflow.close()
             self.handshake.end(flags)
             self._end_message(flags)
 
@@ -58,17 +60,21 @@ class Conversation:
             name = f"{http.WEBSOCKET} {_without_prefix(request.route.route, request.method + ' ')}"
             self._between = unit.Pause(routes.named(routes.MESSAGE, name, request.rank))
             self.handshake.end()
+            self._inflow.open()
             self._switch_to(self._between)
 
-    def begin_message(self) -> Unit:
-        """For a server that calls the program with each message. The caller finishes the unit."""
+    def begin_message(self, buffered: int = 0) -> Unit:
+        """For a server that calls the program with each message. The caller finishes the unit.
+
+        `buffered` is how many bytes the server has read beyond this message, if it tells.
+        """
         self.accept()
         assert self._between is not None
-        return self._from_its_arrival(Unit(self._between.route, self.handshake.request.rank, http.WEBSOCKET))
+        return self._from_its_arrival(Unit(self._between.route, self.handshake.request.rank, http.WEBSOCKET), buffered)
 
     @labels.untraced_method
-    def _from_its_arrival(self, message: Unit) -> Unit:
-        moment = queues.compiled.arrival(self._descriptor) or message.start
+    def _from_its_arrival(self, message: Unit, buffered: int) -> Unit:
+        moment = self._inflow.arrival(buffered) or message.start
         message.entry = _EARLIER_MESSAGES
         message.arrived(max(moment, self._free_since), queues.LOOP)
         message.arrived(moment, _EARLIER_MESSAGES)

@@ -62,7 +62,7 @@ static void note_accepted(int listener, int descriptor, const struct sockaddr_st
         has_overflowed = has_overflowed || (now - arrived > MILLISECOND && tcp_listener_was_full(listener));
     }
     /* A client that has connected and said nothing is not waiting. */
-    connection.arrived = arrived && arrived < now && has_unread_data(descriptor) ? arrived : now;
+    connection.arrived = arrived && arrived < now && unread_bytes(descriptor) ? arrived : now;
     connections[descriptor] = connection;
 }
 
@@ -145,6 +145,18 @@ static PyObject *arrival(PyObject *Py_UNUSED(module), PyObject *number)
     return PyLong_FromLongLong(descriptor < 0 || descriptor > INT_MAX ? 0 : arrival_on((int)descriptor));
 }
 
+static PyObject *inflow(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    int descriptor;
+    TcpTimes times = {0};
+    if (!PyArg_ParseTuple(args, "i", &descriptor))
+        return NULL;
+    /* In this order, data that comes in between makes a message seem later, and never earlier. */
+    int unread = unread_bytes(descriptor);
+    tcp_times(descriptor, &times);
+    return Py_BuildValue("LiL", (long long)times.bytes_received, unread, (long long)times.received);
+}
+
 static PyObject *descriptor_of_peer(PyObject *Py_UNUSED(module), PyObject *args)
 {
     const char *text;
@@ -193,6 +205,8 @@ static PyObject *take_overflow(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
 
 static PyMethodDef methods[] = {
     {"arrival", arrival, METH_O, "arrival(descriptor): when the request that was just read from it arrived, or 0."},
+    {"inflow", inflow, METH_VARARGS,
+     "inflow(descriptor): the bytes that it has received, those of them not read yet, and when the last came."},
     {"descriptor_of_peer", descriptor_of_peer, METH_VARARGS, "descriptor_of_peer(host, port): -1 if none was accepted."},
     {"watch_library", watch_library, METH_VARARGS,
      "watch_library(type, reads_sockets): hear of accept(), recv() and perhaps read() in the library that has `type`."},

@@ -2,10 +2,10 @@
 
 #include <sys/ioctl.h>
 
-bool has_unread_data(int descriptor)
+int unread_bytes(int descriptor)
 {
     int size = 0;
-    return ioctl(descriptor, FIONREAD, &size) == 0 && size > 0;
+    return ioctl(descriptor, FIONREAD, &size) == 0 ? size : 0;
 }
 
 #ifdef __linux__
@@ -51,6 +51,7 @@ bool tcp_times(int descriptor, TcpTimes *times)
     times->received = moment_of(info.tcpi_last_data_recv, now);
     times->sent = info.tcpi_data_segs_out ? moment_of(info.tcpi_last_data_sent, now) : 0;
     times->round_trip = info.tcpi_data_segs_out ? info.tcpi_min_rtt * INT64_C(1000) : 0;
+    times->bytes_received = (int64_t)info.tcpi_bytes_received;
     return true;
 }
 

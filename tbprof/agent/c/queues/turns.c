@@ -74,7 +74,7 @@ static int64_t ready_at(const Turn *turn, int64_t now)
     if (turn->descriptor < 0)
         return turn->ready;
     /* A reader is also called when the peer has hung up, which may be long after the latest data. */
-    if (!tcp_times(turn->descriptor, &times) || times.received == now || !has_unread_data(turn->descriptor))
+    if (!tcp_times(turn->descriptor, &times) || times.received == now || !unread_bytes(turn->descriptor))
         return now;
     return times.received > turn->ready ? times.received : turn->ready;
 }

@@ -62,10 +62,10 @@ def empty():
 
 def drop_evidence():
     """Under tbprof: keep no account of any request, so no split of its time and no slow one, and time no collection."""
-    agent = sys._tbprof
-    accounts = type(agent._engine).start.__globals__["accounts"]
+    engine = sys._tbprof.running_session().engine
+    accounts = type(engine).start.__globals__["accounts"]
     accounts.begin, accounts.rename, accounts.end = int, lambda account, tag: tag, lambda *_: ()
-    gc.callbacks.remove(agent._engine._tracer.note_collection)
+    gc.callbacks.remove(engine._tracer.note_collection)
 
 
 def add_loading_route():

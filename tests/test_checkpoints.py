@@ -13,7 +13,7 @@ SAVE = """
             return sum('"stacks"' in line[:20] and line.endswith("\\n") for line in file)
     def save():
         before = checkpoints()
-        sys._tbprof._engine._saved_at = 0
+        sys._tbprof.running_session().engine._saved_at = 0
         while checkpoints() == before:
             time.sleep(0.02)
 """

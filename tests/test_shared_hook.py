@@ -54,7 +54,7 @@ def test_a_hook_that_c_code_took_is_told_of_and_taken_back(tmp_path):
         def leaf(): pass
         def worker():
             ctypes.pythonapi.PyEval_SetProfile(None, None)
-            while not sys._tbprof.session._engine._hooks.thread_is_hooked():
+            while not sys._tbprof.running_session().engine._hooks.thread_is_hooked():
                 time.sleep(0.01)
             leaf()
             done.set()
@@ -62,6 +62,6 @@ def test_a_hook_that_c_code_took_is_told_of_and_taken_back(tmp_path):
         done = threading.Event()
         threading.Thread(target=worker, daemon=True).start()
         done.wait()
-    """.replace(".session", "")
+    """
     report = profile_program("both", tmp_path, source).report()
     assert (report.calls("leaf"), report.warns("Another profiler took the profile hook")) == (1, True)

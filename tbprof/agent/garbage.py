@@ -12,6 +12,11 @@ def watch() -> None:
     gc.callbacks.append(native.extension.note_collection)
 
 
+def stop() -> None:
+    if native.extension.note_collection in gc.callbacks:
+        gc.callbacks.remove(native.extension.note_collection)
+
+
 def forget() -> None:
     native.extension.take_collections()
 

@@ -128,17 +128,22 @@ class _HookingFinder:
         return spec
 
 
+def catch_up() -> None:
+    """Hook the libraries that were imported while nobody was watching."""
+    for name in list(_hooks):
+        _run_hooks(name, sys.modules.get(name))
+
+
 def watch() -> None:
     """Call once the agent's own imports have left sys.modules."""
     global _watching
     _watching = True
-    for name in list(_hooks):
-        _run_hooks(name, sys.modules.get(name))
+    catch_up()
     bootstrap, originals = sys.modules["_frozen_importlib"], {}
     for name in ("_ModuleLockManager", "_HierarchicalLockManager"):
         if hasattr(bootstrap, name):
             originals[name] = getattr(bootstrap, name)
-            setattr(bootstrap, name, _extend(originals[name]))
+            patching.assign(bootstrap, name, _extend(originals[name]))
     if not _hears_of_imports():
         vars(bootstrap).update(originals)
         sys.meta_path.insert(0, _HookingFinder())

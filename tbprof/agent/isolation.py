@@ -102,8 +102,8 @@ def _start_importlib() -> None:
     own_sys.path_hooks += sys.path_hooks  # type: ignore[attr-defined]  # for a standard library in a zip file
 
 
-def start(package_folder: str) -> Any:
-    """Returns `import_module` for the agent. Call once, before the program runs."""
+def start(package_folder: str, this_module: ModuleType) -> Any:
+    """Returns `import_module` for the agent. Call once. Only patches that the program has made by then reach it."""
     for name in sys.builtin_module_names:
         if name in sys.modules and name != "sys":
             modules[name] = _snapshot(sys.modules[name])
@@ -114,7 +114,7 @@ def start(package_folder: str) -> Any:
     modules["tbprof"] = ModuleType("tbprof")
     modules["tbprof"].__path__ = [package_folder]
     import_module = modules["_frozen_importlib"]._gcd_import
-    import_module("tbprof.agent").isolation = modules[__name__] = sys.modules[__name__]
+    import_module("tbprof.agent").isolation = modules[__name__] = this_module
     import_module("os").__class__ = _Snapshot  # the agent patches the program's `os` through its own
     # So that the agent's Mapping, say, knows the program's mappings.
     abstract = import_module("_collections_abc")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -17,10 +18,12 @@ Row = tuple[object, ...]
 
 _queues: dict[str, deque[Row]] = {"threads": deque(), "requests": deque(), "events": deque()}
 # Cheap and silent enough for the program's threads. The heartbeat does the encoding and the writing.
-add_thread = partial(_queues["threads"].append)
-add_request = partial(_queues["requests"].append)
-add_event = partial(_queues["events"].append)
+# Call them through the module: while the journal is closed, they drop their rows.
+add_thread = add_request = add_event = _drop = partial(deque[Row](maxlen=0).append)
 
+is_open = False
+serial = 0  # changes with each beginning, after which all must be described anew
+listeners: list[Callable[[str, dict[str, Any]], None]] = []  # each is given the kind and the fields of every record
 recording = ""
 _argv = commands.mask_words(sys.orig_argv)  # now, while its files are where it says
 _writer = Writer(os.devnull)
@@ -29,13 +32,17 @@ _takes_units = True
 
 
 def begin(folder: str, unit_columns: tuple[str, ...] = (), *, forked: bool = False) -> None:
-    """`unit_columns` names the figures that may follow the fixed fields of a `requests` row."""
-    global recording, _writer, _unit_columns
-    recording, _unit_columns = folder, unit_columns
+    """With no `folder`, only the listeners get the records.
+
+    `unit_columns` names the figures that may follow the fixed fields of a `requests` row.
+    """
+    global recording, is_open, serial, _writer, _unit_columns, add_thread, add_request, add_event
     abandon()
+    recording, _unit_columns, is_open, serial = folder, unit_columns, True, serial + 1
+    add_thread, add_request, add_event = (partial(queue.append) for queue in _queues.values())
     pid, moment = os.getpid(), clock.monotonic_ns()
     # An exec keeps the pid, so the pid alone would not make the name unique.
-    _writer = Writer(os.path.join(folder, f"{pid}-{moment}.jsonl"))
+    _writer = Writer(os.path.join(folder, f"{pid}-{moment}.jsonl") if folder else os.devnull)
     add(
         "process",
         version=FORMAT_VERSION,
@@ -51,9 +58,17 @@ def begin(folder: str, unit_columns: tuple[str, ...] = (), *, forked: bool = Fal
     flush()
 
 
+def drop_rows() -> None:
+    """From now on, as there is no heartbeat to write them."""
+    global is_open, add_thread, add_request, add_event
+    is_open = False
+    add_thread = add_request = add_event = _drop
+
+
 def abandon() -> None:
-    """A forked child that is not profiled must keep out of its parent's file."""
+    """Write nothing more. The session has stopped, or this is a forked child, and the file is its parent's."""
     global _writer, _takes_units
+    drop_rows()
     _writer, _takes_units = Writer(os.devnull), True
     for queue in _queues.values():
         queue.clear()
@@ -64,7 +79,10 @@ def path() -> str:
 
 
 def add(kind: str, /, **fields: object) -> None:
-    _writer.add(kind, **fields)
+    if _writer.path != os.devnull:
+        _writer.add(kind, **fields)
+    for listener in listeners:
+        listener(kind, fields)
 
 
 def note(topic: str, text: str) -> None:

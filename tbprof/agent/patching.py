@@ -9,13 +9,14 @@ from opcode import opmap
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar
 
-from tbprof.agent import labels, native, quiet
+from tbprof.agent import isolation, journal, labels, native, quiet
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _TAKES_MORE, _IS_COROUTINE = 0x04, 0x80  # of a code object's flags
 _ABSENT = object()
 _trial = _thread._local()  # `changes`: what `all_or_nothing` would have to put back
+_patches: list[_Patch] | None = None  # in the order that they were made. None where they stay for good
 
 
 # For a wrapper's `except` block. Follow it with a bare `raise`, which adds no frame.
@@ -26,23 +27,71 @@ class Moved(Exception):
     """What was to be patched is not as it was in the tested version."""
 
 
+class _Patch:
+    def __init__(self, owner: Any, name: str, value: object) -> None:
+        self.owner, self.name, self.value = owner, name, value
+        self.before = self._now()
+        self.is_out = False
+
+    def _now(self) -> object:
+        owner = isolation.programs_own(self.owner) if isinstance(self.owner, ModuleType) else self.owner
+        return vars(owner).get(self.name, _ABSENT)
+
+    def take_out(self) -> None:
+        """One that the program has built on stays."""
+        if self._now() is self.value:
+            self.is_out = True
+            if self.before is _ABSENT:
+                delattr(self.owner, self.name)
+            else:
+                setattr(self.owner, self.name, self.before)
+
+    def put_back(self) -> None:
+        if self.is_out and self._now() is self.before:
+            self.is_out = False
+            setattr(self.owner, self.name, self.value)
+        elif self.is_out:
+            place = f"{getattr(self.owner, '__name__', '')}.{self.name}"
+            journal.note("hook", f"The program has replaced {place}, so work that goes through it may be missing.")
+
+
 def assign(owner: object, name: str, value: object) -> None:
-    """setattr, which `all_or_nothing` can undo."""
-    before = vars(owner).get(name, _ABSENT)
+    """setattr, which `all_or_nothing` and `undo` can take back."""
+    patch = _Patch(owner, name, value)
     setattr(owner, name, value)
-    getattr(_trial, "changes", []).append((owner, name, before))
+    getattr(_trial, "changes", []).append(patch)
+    # None is the default of an attribute of ours. It costs nothing, and a wrapper that is running may still read it.
+    if _patches is not None and value is not None:
+        _patches.append(patch)
+
+
+def keep_undoable() -> None:
+    """Remember every patch from now on, for `undo`."""
+    global _patches
+    _patches = []
+
+
+def undo() -> None:
+    for patch in reversed(_patches or ()):
+        patch.take_out()
+
+
+def redo() -> None:
+    for patch in _patches or ():
+        patch.put_back()
 
 
 def all_or_nothing(hook: Callable[[Any], None], module: object) -> None:
     """Call `hook(module)`. If it raises, put back what it has changed through this module."""
     outer = getattr(_trial, "changes", [])
-    changes: list[tuple[object, str, object]] = []
+    changes: list[_Patch] = []
     _trial.changes = changes
     try:
         hook(module)
     except BaseException:
-        for owner, name, before in reversed(changes):
-            delattr(owner, name) if before is _ABSENT else setattr(owner, name, before)
+        for patch in reversed(changes):
+            patch.take_out()
+            patch.is_out = False  # for good
         raise
     finally:
         _trial.changes = outer

@@ -1,4 +1,7 @@
-"""The agent's life in one process: boot, heartbeat, fork and finish."""
+"""One stretch of recording in one process: its start, its heartbeat, its forks and its end.
+
+A process can have any number of sessions, one after another. Any thread may start or stop one, under PROFILER.
+"""
 
 from __future__ import annotations
 
@@ -7,42 +10,45 @@ import os
 import sys
 from _thread import RLock, allocate_lock, get_ident, start_new_thread
 from collections.abc import Callable
-from functools import partial
 from importlib import import_module
 
-from tbprof.agent import accounts, garbage, imports, journal, labels, quiet, threads
-from tbprof.agent.engines.engine import Engine, Settings
-from tbprof.agent.engines.functions import PACKAGE_FOLDER
-from tbprof.agent.integrations import greenlets, notebooks, readiness, registry
-from tbprof.agent.process import audits, endings, forks, privileges, signals, usage
-from tbprof.agent.work import asgi, inflow, queries, queue_watch, unit, wsgi
+from tbprof.agent import accounts, garbage, install, journal, labels, quiet, threads
+from tbprof.agent.engines.engine import Engine, Settings, Unavailable
+from tbprof.agent.process import forks, signals, usage
+from tbprof.agent.work import inflow, queries, queue_watch, unit
 from tbprof.recording import handshake, held_files
+from tbprof.recording.writer import PROCESS
 
 TICK_SECONDS = 0.25
 _RESIDENT_BATCH = 8  # so that an idle server does not write on every tick
+_ALL_SIGNALS = _signal.valid_signals()
+
+running: Session | None = None
+switching = RLock()  # held while a session starts late, or stops
+
+
+def _forget_work() -> None:
+    """What another session, or the parent process, had under way is not this one's."""
+    unit.forget()
+    garbage.forget()
+    queries.forget()
+    queue_watch.forget()
 
 
 class Session:
-    """Kept at `sys._tbprof`, where tbprof.middleware and tbprof.profiler find it."""
+    def __init__(self, settings: Settings) -> None:
+        """Does all the importing. Raises ImportError, with the remedy, if the engine cannot run here.
 
-    serve_wsgi = staticmethod(wsgi.serve_once)
-    serve_asgi = staticmethod(asgi.serve_once)
-    enter_profiler_work = staticmethod(partial(labels.enter, labels.PROFILER))
-    leave_profiler_work = staticmethod(labels.leave)
-
-    def __init__(self, settings: Settings, engine: Engine) -> None:
-        self._settings = settings
-        self._engine = engine
+        `settings` has the `engine` with its own settings, and
+        - `recording`: the folder to write to, or "" for none;
+        - `children`: whether forked children record too;
+        - `labels`: whether to make units of work;
+        - `port`: at launch, the one that the user waits for, or None.
+        """
+        self.settings = settings
+        self.engine: Engine = import_module(f"tbprof.agent.engines.{settings['engine']}.engine").create(settings)
         self._recording: str = settings["recording"]
-        self._search_path: list[str] = []
-        self._readiness = readiness.Readiness(settings["port"], children=settings["children"])
-        self.takes_events: bool = settings["labels"]
         self._reset()
-
-    def add_event(self, row: journal.Row) -> None:
-        # With no heartbeat to write them, they would pile up.
-        if not self._finished:
-            journal.add_event(row)
 
     def _reset(self) -> None:
         self._pid = os.getpid()
@@ -52,64 +58,59 @@ class Session:
         self._until_finished = allocate_lock()
         self._until_finished.acquire()
         self._heartbeat = 0
+        self._search_path: list[str] = []
         self._resident: list[tuple[int, int]] = []
 
-    def begin(self, signal_mask: set[int]) -> None:
+    def start_at_launch(self, signal_mask: set[int]) -> None:
         """Call with the fatal signals blocked. `signal_mask` is the one to go back to."""
         token = labels.enter(labels.PROFILER)
         try:
-            sys._tbprof = self  # type: ignore[attr-defined]
-            self._install_hooks()
-            # On a busy machine, the first beat can come before the engine has started.
-            with self._lock:
-                self._open()
-                self._engine.start()
+            self.start(at_launch=True)
         finally:
             signals.let_in(signal_mask)
             labels.leave(token)
 
-    def _install_hooks(self) -> None:
-        engine = self._engine
-        self._readiness.install()
-        notebooks.install()
-        if self._settings["engine"] in ("yappi", "tracer"):
-            queries.enable()
-        registry.install(self._settings["labels"])
-        if self._settings["labels"]:
+    def start(self, *, at_launch: bool) -> None:
+        global running
+        running = self
+        install.connect(self, self.settings, at_launch=at_launch)
+        if self.settings["labels"]:
             queue_watch.start()
-        if self._settings["engine"] != "off":
-            greenlets.install(engine.switch_greenlet)
-            labels.tell_engine(engine.set_default_tag, engine.catch_up)
-            threads.on_start(engine.begin_thread)
-            threads.on_end(engine.end_thread)
-            threads.watch()
-            garbage.watch()
-            audits.watch()
-        endings.watch(self.finish)
-        forks.watch(self._in_child)
-        privileges.watch(self._hold_files)
-        imports.offer_own_package(PACKAGE_FOLDER)
-        imports.watch()
+        if not at_launch:
+            labels.describe_all()
+            threads.describe_running()
+        # On a busy machine, the first beat can come before the engine has started.
+        with self._lock:
+            self._open()
+            self.engine.start()
+            self._describe_engine()
+
+    def _describe_engine(self) -> None:
+        journal.add("engine", knows=sorted(self.engine.knows))
 
     def _open(self) -> None:
-        journal.add_thread((quiet.thread_id(), threads.MAIN))
-        handshake.announce(self._recording, self._pid)
-        held_files.hold(journal.path())
-        signals.begin_process()
+        journal.add_thread((threads.main_thread_id(), threads.MAIN))
+        if self._recording:
+            handshake.announce(self._recording, self._pid)
+            held_files.hold(journal.path())
+            signals.begin_process()
         # A thread starts with its parent's mask, and every signal is meant for one of the program's threads.
-        mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())
+        mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _ALL_SIGNALS)
         try:
             self._heartbeat = start_new_thread(self._beat, ())
         finally:
             _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
 
-    def _hold_files(self) -> None:
+    def hold_files(self) -> None:
+        """The process is about to give up root."""
         if not self._finished:
             for path in (journal.path(), *handshake.files_of(self._recording, self._pid)):
                 held_files.hold(path)
 
-    def _in_child(self, stays: bool) -> None:
-        stays = stays and self._settings["children"] and not self._finished
+    def go_on_in_child(self, stays: bool) -> None:
+        """`stays` is false in a child that is about to exec."""
+        global switching
+        stays = stays and self.settings["children"] and not self._finished
         if stays and not os.access(self._recording, os.W_OK, effective_ids=True):
             stays = False
             journal.note_in_parents_file(
@@ -117,41 +118,41 @@ class Session:
                 f"The children of process {self._pid} ran unprofiled: it had become user {os.geteuid()}, who may not "
                 "write to the recording. Run tbprof as that user.",
             )
+        switching = RLock()  # another of the parent's threads may have held it
         held_files.release_all()
         self._reset()
-        unit.forget()
-        garbage.forget()
-        queries.forget()
-        queue_watch.forget()
+        _forget_work()
+        threads.become_main()
         if not stays:
             self._finished = True
-            self._engine.stop()
-            journal.abandon()
+            self.engine.stop()
+            self._step_aside()
             return
         journal.begin(self._recording, accounts.SPLIT, forked=True)
         labels.describe_all()
-        threads.become_main()
-        self._engine.restart_in_child()
-        self._search_path = []
+        self.engine.restart_in_child()
+        self._describe_engine()
         self._open()
 
     def _beat(self) -> None:
         labels.enter(labels.PROFILER)
         while not inflow.wait_and_look(self._until_finished, TICK_SECONDS):
             signals.die_if_signalled()
-            if handshake.is_asked(self._recording, self._pid):
-                self.finish("asked")
+            if self._recording and handshake.is_asked(self._recording, self._pid):
+                self.stop("asked")
             with self._lock:
                 if not self._finished:
-                    held_files.hold(journal.path())  # again, if the program has closed every descriptor
-                    self._guarded(self._engine.tick)
+                    if self._recording:
+                        held_files.hold(journal.path())  # again, if the program has closed every descriptor
+                    self._guarded(self.engine.tick)
                     self._add_resident_memory(_RESIDENT_BATCH)
                     self._flush()
-            self._guarded(self._readiness.tick)
+            for chore in install.chores:
+                self._guarded(chore)
             forks.remove_warning_filter()
 
     def _add_resident_memory(self, batch: int) -> None:
-        if self._settings["engine"] != "off" and (size := usage.resident_memory()) is not None:
+        if PROCESS in self.engine.knows and (size := usage.resident_memory()) is not None:
             self._resident.append((quiet.now(), size))
         if len(self._resident) >= batch:
             journal.add("resident", rows=self._resident)
@@ -176,35 +177,76 @@ class Session:
             )
 
     def finish(self, how: str) -> None:
-        """Call under PROFILER, on any thread, as often as you like."""
+        """Save the profile, as the process is about to end. Call it as often as you like."""
         if os.getpid() != self._pid:  # forked by C code, without the fork handlers
             return
         with self._finishing:
             if self._finished:
                 return
-            # Before the other lock, which the heartbeat may hold for a long checkpoint.
-            handshake.begin_saving(self._recording, self._pid)
+            if self._recording:
+                # Before the other lock, which the heartbeat may hold for a long checkpoint.
+                handshake.begin_saving(self._recording, self._pid)
             try:
                 with self._lock:
                     self._save(how)
             finally:
-                handshake.withdraw(self._recording, self._pid)
+                if self._recording:
+                    handshake.withdraw(self._recording, self._pid)
 
     def _save(self, how: str) -> None:
         self._finished = True
         self._until_finished.release()
+        if not self._recording:
+            self.engine.stop()
+            return
         ended, cpu, peak = quiet.now(), usage.cpu_time(), usage.peak_memory()
         self._add_resident_memory(1)
         unit.cut_short()
         journal.end_units()
         if get_ident() != self._heartbeat:
-            self._engine.end_thread()
-        self._guarded(self._engine.finish)
+            self.engine.end_thread()
+        self._guarded(self.engine.finish)
         self._flush()
         journal.add("end", how=how, time=ended, cpu=cpu, memory=peak)
         journal.flush()
+        journal.drop_rows()
+
+    def stop(self, how: str = "stopped") -> None:
+        """Save the profile, and leave the program to go on as it did before. Call it as often as you like."""
+        token = labels.enter(labels.PROFILER)
+        try:
+            self.finish(how)
+            with switching:
+                if running is self:
+                    self._guarded(self.engine.release)
+                    held_files.release_all()
+                    self._step_aside()
+        finally:
+            labels.leave(token)
+
+    def _step_aside(self) -> None:
+        global running
+        queue_watch.stop()
+        install.disconnect()
+        journal.abandon()
+        running = None
 
 
-def create(settings: Settings) -> Session:
-    """Does all the importing. Raises ImportError, with the remedy, if the mode cannot run here."""
-    return Session(settings, import_module(f"tbprof.agent.engines.{settings['engine']}.engine").create(settings))
+def start(settings: Settings) -> Session:
+    """Begin a session in a program that is running."""
+    with switching:
+        if running is not None:
+            raise Unavailable("tbprof is recording this process already.")
+        _forget_work()
+        journal.begin(settings["recording"], accounts.SPLIT)
+        try:
+            session = Session(settings)
+            if not session.engine.starts_late:
+                raise Unavailable("this mode must start with the program. Launch the program with tbprof.")
+            session.start(at_launch=False)
+        except BaseException:
+            journal.abandon()
+            if running is not None:
+                running.stop()
+            raise
+        return session

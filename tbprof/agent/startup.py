@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections.abc import Callable
 
 from tbprof.agent import accounts, journal
@@ -24,9 +25,11 @@ def prepare() -> Callable[[set[int]], None] | None:
         return None
     journal.begin(recording, accounts.SPLIT)
     try:
-        from tbprof.agent import session
+        from tbprof.agent import api, session
 
-        return session.create(settings).begin
+        begin = session.Session(settings).start_at_launch
     except ImportError as error:
         journal.mark("unavailable", reason=str(error))
         return None
+    sys._tbprof = api  # type: ignore[attr-defined]
+    return begin

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -21,8 +22,8 @@ MAX_ROLES = 100
 _SERIAL = re.compile(r"[-_ #:]*(?:[0-9a-f]{8}[-0-9a-f]*|0x[0-9a-f]+|\d+)")
 _roles: set[str] = set()
 _local = _thread._local()
-_local.role = MAIN
 main_ident = _thread.get_ident()
+_found_running: dict[int, str] = {}  # the roles of threads that began before the session did, by their idents
 _wrappers: list[Callable[[Any], Any]] = []
 _on_start: list[Callable[[], None]] = []
 _on_end: list[Callable[[], None]] = []
@@ -30,6 +31,31 @@ _on_end: list[Callable[[], None]] = []
 
 def on_main_thread() -> bool:
     return quiet.thread_ident() == main_ident
+
+
+def _threadings_own() -> list[Any]:
+    return list(getattr(sys.modules.get("threading"), "_active", {}).values())
+
+
+def find_main_thread() -> None:
+    """For an agent that some other thread may have loaded."""
+    global main_ident
+    main_ident = getattr(getattr(sys.modules.get("threading"), "_main_thread", None), "ident", main_ident)
+
+
+def describe_running() -> None:
+    """Give a role to each thread that is running, and put it in a new session's journal."""
+    _found_running.clear()
+    for thread in _threadings_own():
+        if thread.ident != main_ident and hasattr(thread, "_target"):
+            role = _found_running[thread.ident] = _role_of(thread._bootstrap)
+            journal.add_thread((thread.native_id or 0, role))
+
+
+def main_thread_id() -> int:
+    if on_main_thread():
+        return quiet.thread_id()
+    return next((thread.native_id for thread in _threadings_own() if thread.ident == main_ident), None) or os.getpid()
 
 
 def become_main() -> None:
@@ -51,7 +77,7 @@ def current_role() -> str:
         if frame.f_code is _run.__code__:
             return frame.f_locals["role"]  # type: ignore[no-any-return]
         frame = frame.f_back
-    return FOREIGN
+    return MAIN if on_main_thread() else quiet.lookup(_found_running, quiet.thread_ident(), FOREIGN)
 
 
 def identity() -> tuple[int, str]:
@@ -129,7 +155,7 @@ def _adopt_through(name: str) -> None:
     start.__code__ = start.__code__.replace(co_name=name)
     patching.replace_builtin(_thread, name, start)
     if hasattr(sys.modules.get("threading"), f"_{name}"):
-        setattr(sys.modules["threading"], f"_{name}", getattr(_thread, name))
+        patching.assign(sys.modules["threading"], f"_{name}", getattr(_thread, name))
 
 
 def before_start(wrap: Callable[[Any], Any]) -> None:

@@ -13,15 +13,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 Row = tuple[str, str, int, int, int, str, float, str]
 
 # The agent is not in sys.modules: it hides there from the program, along with all that it imported.
-_session: Any = getattr(sys, "_tbprof", None)
-add_event: Callable[[Row], None] | None = _session.add_event if _session and _session.takes_events else None
+_agent: Any = getattr(sys, "_tbprof", None)
+add_event: Callable[[Row], None] | None = _agent.add_event if _agent and _agent.takes_events() else None
 
 
 def unseen(function: F) -> F:
     """Keep what `function` calls out of the profile. Outside a run this costs nothing."""
     if add_event is None:
         return function
-    enter, leave = _session.enter_profiler_work, _session.leave_profiler_work
+    enter, leave = _agent.enter_profiler_work, _agent.leave_profiler_work
 
     @wraps(function)
     def as_own_work(*args: Any, **keywords: Any) -> Any:

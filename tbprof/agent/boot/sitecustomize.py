@@ -19,8 +19,8 @@ def _start_agent(package):
         tbprof = type(sys)("tbprof")
         tbprof.__path__ = [package]
         sys.modules["tbprof"] = tbprof
-        import_module = __import__("tbprof.agent.isolation", fromlist=["start"]).start(package)
-        begin = import_module("tbprof.agent.startup").prepare()
+        isolation = __import__("tbprof.agent.isolation", fromlist=["start"])
+        begin = isolation.start(package, isolation)("tbprof.agent.startup").prepare()
     finally:
         # A second copy of threading would take itself for the first, and lose track of the main thread.
         for name in set(sys.modules) - before - {"threading"}:

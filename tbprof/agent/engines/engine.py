@@ -37,6 +37,9 @@ class Engine:
     def tick(self) -> None:
         """Called a few times a second on the heartbeat thread."""
 
+    def checkpoint(self) -> None:
+        """Add the figures so far to the journal, and go on. Any thread may be the one to call this."""
+
     def catch_up(self) -> None:
         """Start-up is about to let other threads work. Get heavy saving over with, as they would wait for it."""
 

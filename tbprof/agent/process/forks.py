@@ -37,7 +37,8 @@ class _OnlyOurThread:
         return applies
 
 
-_own_threads = 1  # the heartbeat
+has_heartbeat = False
+_engines_threads = 0
 _fork = _Fork()
 _pattern = _OnlyOurThread()
 _filter = ("ignore", _pattern, DeprecationWarning, None, 0)
@@ -62,8 +63,8 @@ def _thread_count() -> int:
 
 def count_engines_thread() -> None:
     """For an engine that runs a native thread, which only /proc shows."""
-    global _own_threads
-    _own_threads += os.path.isdir("/proc/self/task")
+    global _engines_threads
+    _engines_threads += os.path.isdir("/proc/self/task")
 
 
 def _before() -> None:
@@ -73,10 +74,10 @@ def _before() -> None:
     caller = quiet.get_frame().f_back
     # subprocess runs the handlers for the sake of preexec_fn, and then execs from C.
     _fork.execs = caller is not None and caller.f_code.co_name == "_execute_child"
-    if sys.version_info >= (3, 12) and not _fork.execs:
+    if sys.version_info >= (3, 12) and has_heartbeat and not _fork.execs:
         _pattern.applies = False
         remove_warning_filter()
-        if _thread_count() == 1 + _own_threads:
+        if _thread_count() == 2 + _engines_threads:
             _pattern.applies = True
             _warning_filters().insert(0, _filter)
 

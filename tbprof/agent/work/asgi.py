@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from tbprof.agent import labels, quiet
+from tbprof.agent import journal, labels, quiet
 from tbprof.agent.patching import replaces
 from tbprof.agent.work import arrivals, files, http, path_words, unit, websocket
 from tbprof.agent.work.arrivals import ANY_ASGI, Server
@@ -109,6 +109,8 @@ async def _serve_websocket(application: Application, scope: Message, receive: An
 def serve(
     application: Application, scope: Message, receive: Any, send: Any, server: Server = ANY_ASGI
 ) -> Awaitable[Any]:
+    if not journal.is_open:  # a server may keep its wrapper when the session stops
+        return application(scope, receive, send)
     if scope["type"] == "http":
         return _serve_http(application, scope, receive, send, server)
     if scope["type"] == "websocket":

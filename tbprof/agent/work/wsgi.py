@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tbprof.agent import labels, quiet
+from tbprof.agent import journal, labels, quiet
 from tbprof.agent.patching import replaces
 from tbprof.agent.work import arrivals, files, http, path_words, unit
 from tbprof.agent.work.arrivals import ANY_WSGI, Server
@@ -189,6 +189,8 @@ def serve(
     application: Application, environ: Environ, start_response: Any, in_server: bool = True, server: Server = ANY_WSGI
 ) -> Any:
     """`in_server` promises that this thread sends the whole body and then closes it, and takes any iterable for it."""
+    if not journal.is_open:  # a server may keep its wrapper when the session stops
+        return application(environ, start_response)
     exchange = _begin(application, environ, start_response, in_server, server)
     try:
         if exchange.run is None:

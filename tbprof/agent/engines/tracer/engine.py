@@ -147,8 +147,11 @@ class TracerEngine(Engine):
                 journal.flush()
             finally:
                 self._let_start_up_go_on()
-        elif quiet.now() - self._saved_at >= CHECKPOINT_NANOSECONDS:
+        elif journal.recording and quiet.now() - self._saved_at >= CHECKPOINT_NANOSECONDS:
             self._save([])
+
+    def checkpoint(self) -> None:
+        self._save([])
 
     def catch_up(self) -> None:
         backlog = self._tracer.count_stacks() - self._saved_stacks + self._tracer.count_unsaved_rows()

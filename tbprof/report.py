@@ -16,6 +16,7 @@ from tbprof.files import write_atomically
 from tbprof.model import Profile
 from tbprof.recording import store
 from tbprof.recording.load import load
+from tbprof.recording.window import WHOLE, WindowRequest
 from tbprof.render import overview, routes
 from tbprof.render.chrome_trace import to_chrome_trace
 from tbprof.render.functions import function_lines, legend, unit_remark
@@ -60,9 +61,9 @@ def _by_name(run: Path, out: Path) -> Path:
 
 
 @collector_paused()
-def load_runs(runs: Sequence[Path], out: Path) -> Profile:
+def load_runs(runs: Sequence[Path], out: Path, window: WindowRequest = WHOLE) -> Profile:
     """The given recordings and pstats files as one profile. With none given, the newest recording in `out`."""
-    return merge([load(_by_name(run, out)) for run in runs or [store.newest(out)]])
+    return merge([load(_by_name(run, out), window) for run in runs or [store.newest(out)]])
 
 
 def _function_files(analysis: Analysis) -> Iterator[tuple[str, str | bytes]]:

@@ -14,6 +14,7 @@ from tbprof.errors import UserError
 from tbprof.model import NANOSECONDS
 from tbprof.modes.mode import Mode
 from tbprof.recording import handshake, store
+from tbprof.recording.archive import DEFAULT_KEEP, spool_size
 from tbprof.recording.masking import commands, urls
 from tbprof.recording.records import read_records
 from tbprof.recording.writer import FORMAT_VERSION, RUN_FILE, Writer
@@ -22,6 +23,7 @@ from tbprof.supervise.daemon import DaemonSearch
 from tbprof.supervise.ports import PortSearch
 from tbprof.supervise.server import POLL_SECONDS, Server
 from tbprof.supervise.traffic import Traffic, TrafficOptions, choose_traffic, early_traffic
+from tbprof.supervise.upkeep import looked_after
 from tbprof.supervise.visitor import Visitor
 from tbprof.supervise.watch import Watch, watching
 from tbprof.targets.choose import TargetOptions, choose_target
@@ -43,6 +45,19 @@ class RunOptions:
     children: bool = True
     server_port: int | None = None
     user_code: tuple[str, ...] = ()
+    keep: int = DEFAULT_KEEP  # bytes
+    keep_urls: bool = False
+
+    @property
+    def agent_settings(self) -> dict[str, object]:
+        """Those that are the same in every mode."""
+        return {
+            "children": self.children,
+            "port": self.server_port,
+            "labels": True,
+            "spool_size": spool_size(self.keep),
+            "keep_urls": self.keep_urls,
+        }
 
     def as_arguments(self) -> list[str]:
         """What gives these options to any recording command. Values are masked, and headers left out."""
@@ -56,6 +71,7 @@ class RunOptions:
             "grace": self.grace and f"{self.grace:g}",
             "no_children": not self.children,
             "server_port": self.server_port,
+            "keep": None if self.keep == DEFAULT_KEEP else self.keep,
         }
         for name, value in given.items():
             if value and not isinstance(value, tuple):
@@ -91,6 +107,7 @@ def begin_recording(options: RunOptions, mode: Mode, target: Target) -> tuple[Pa
         sample_interval=mode.sample_interval,
         children=options.children,
         traffic=options.traffic.kind,
+        keeps_urls=options.keep_urls,
         **({"again": options.as_arguments()} if target.argv else {}),
     )
     if target.known_server is not None:
@@ -108,7 +125,7 @@ class _Run:
 
     def __init__(self, options: RunOptions, mode: Mode, target: Target, watch: Watch) -> None:
         self._options, self._mode, self._target, self._watch = options, mode, target, watch
-        self.recording, self._log = begin_recording(options, mode, target)
+        self.recording, self.log = begin_recording(options, mode, target)
         self._visitor: Visitor | None = None
         self._agent_seen = False
         self._said: set[str] = set()
@@ -144,8 +161,8 @@ class _Run:
 
     def execute(self, traffic: Traffic | None) -> Outcome:
         options, mode, watch = self._options, self._mode, self._watch
-        settings = {"engine": mode.engine, "children": options.children, "port": options.server_port, "labels": True}
-        server = Server(self._target, self.recording, {**settings, **mode.settings}, grace=options.grace)
+        settings = {"engine": mode.engine, **options.agent_settings, **mode.settings}
+        server = Server(self._target, self.recording, settings, grace=options.grace)
         try:
             status = self._supervise(server, traffic)
             ended = time.monotonic_ns()
@@ -172,7 +189,7 @@ class _Run:
         return Outcome(self.recording, exit_code, fault, trouble)
 
     def _close(self, server: Server, status: int, ended: int, fault: UserError | None, *, stopped: bool) -> None:
-        log, grace = self._log, self._watch.grace.seconds if self._watch.grace else 0
+        log, grace = self.log, self._watch.grace.seconds if self._watch.grace else 0
         for entry in server.tree.seen.values():
             if entry.command:
                 log.add(
@@ -208,7 +225,7 @@ def record(options: RunOptions, mode: Mode) -> Iterator[Outcome]:
     with watching() as watch:
         run = _Run(options, mode, target, watch)
         say(f"profiling {target.description} [{mode.name}]")
-        with store.marked_live(run.recording):
+        with looked_after(run.recording, run.log, options.keep):
             outcome = run.execute(traffic)
         yield outcome
 

@@ -124,7 +124,7 @@ def test_a_recording_saved_again_on_windows_is_the_same(copy):
     [
         (lambda run: (run / "run.jsonl").write_text(""), "run.jsonl: it is empty"),
         (lambda run: (run / "run.jsonl").unlink(), "is not a recording"),
-        (lambda run: (run / "run.jsonl").write_text('{"type":"run","version":3}\n'), "format version 3"),
+        (lambda run: (run / "run.jsonl").write_text('{"type":"run","version":4}\n'), "format version 4"),
         (lambda run: process_file(run).write_text("[" * 100_000 + "\n"), "line 1: this is not JSON"),
         (lambda run: process_file(run).write_text('{"type":"process"}\n'), "line 1: its process record has no valid"),
     ],

@@ -81,7 +81,7 @@ class Side:
     def weight(self, label: Label, function: Function) -> float:
         if self._weights is not None:
             # What a server does for a request before it knows the route is shared among them all.
-            return self._weights.get(label.route, 1 / len(self.profile.units)) if label.activity == REQUESTS else 0
+            return self._weights.get(label.route, 1 / self.profile.unit_count) if label.activity == REQUESTS else 0
         # Idle time says only how long the server was left running.
         return 1 if self._keep_idle or not is_idle(self.profile, label, function) else 0
 
@@ -183,7 +183,7 @@ class Diff:
         if not self.has_functions:
             return []
         least = (
-            _LEAST_BYTES if self.in_bytes else _LEAST_TIME / (len(self.old.profile.units) if self.per_request else 1)
+            _LEAST_BYTES if self.in_bytes else _LEAST_TIME / (self.old.profile.unit_count if self.per_request else 1)
         )
         old = Weighed(self.old.analysis.paths, self.old.weight, self.renamed)
         return list(culprits(old, Weighed(self.new.analysis.paths, self.new.weight, {}), least))
@@ -264,7 +264,8 @@ class Diff:
         if old is None or new is None:
             return RouteChange(old, new, None, False, None)
         before, after = old.percentile(50), new.percentile(50)
-        latency = Change(old.first, new.first) if before is None or after is None else Change(before, after)
+        firsts = Change(old.first_call or before or 0, new.first_call or after or 0)
+        latency = firsts if before is None or after is None else Change(before, after)
         calls = Change(
             self.old.calls_by_route[old.name] / old.requests, self.new.calls_by_route[new.name] / new.requests
         )

@@ -40,6 +40,28 @@ def _add_paths(merged: Profile, profile: Profile, shift: int) -> None:
     ]
 
 
+def with_earlier_totals(profile: Profile) -> Profile:
+    """The whole of a long run, for its tables. Each stack of the latest detail keeps its index."""
+    if (earlier := profile.earlier) is None:
+        return profile
+    paths = StackTable()
+    for part in (profile, earlier):
+        paths.extend(StackTable.of(part.paths))
+    return replace(
+        profile,
+        measures=_union((profile.measures, earlier.measures)),
+        path_measures=_union((profile.path_measures, earlier.path_measures)),
+        paths=paths,
+        stacks=paths if profile.stacks or earlier.stacks else [],
+        calls=profile.calls + earlier.calls,
+        edges=profile.edges + earlier.edges,
+        queries=profile.queries + earlier.queries,
+        listings=_merged_listings([profile, earlier]),
+        route_totals=profile.route_totals + earlier.route_totals,
+        earlier=Profile(earlier.mode, (), elapsed=earlier.elapsed),  # nothing is left to add
+    )
+
+
 def merge(profiles: Sequence[Profile]) -> Profile:
     """On the timeline, the runs follow one another."""
     first = profiles[0]
@@ -91,6 +113,11 @@ def merge(profiles: Sequence[Profile]) -> Profile:
         merged.gil_waits += profile.gil_waits
         merged.holds += profile.holds
         merged.queries += profile.queries
+        merged.route_totals += [total.counting_from(-shift) for total in profile.route_totals]
+        merged.warm_routes |= profile.warm_routes
+        merged.keeps_urls |= profile.keeps_urls
+        merged.urls += [url._replace(start=url.start + shift) for url in profile.urls]
+        merged.hangs += [hang._replace(start=hang.start + shift, seen=hang.seen + shift) for hang in profile.hangs]
         units.extend(unit._replace(start=unit.start + shift) for unit in profile.units)
         merged.events += [event._replace(start=event.start + shift) for event in profile.events]
         merged.collections_left_out += profile.collections_left_out
@@ -98,6 +125,8 @@ def merge(profiles: Sequence[Profile]) -> Profile:
         merged.holdings += profile.holdings
         merged.heaps += [heap._replace(moments=[moment + shift for moment in heap.moments]) for heap in profile.heaps]
         shift += profile.elapsed or 0
+    if totals := [profile.earlier for profile in profiles if profile.earlier]:
+        merged.earlier = merge(totals)
     if any(profile.stacks for profile in profiles):
         merged.stacks = merged.paths
     return replace(merged, elapsed=shift or None)

@@ -8,6 +8,7 @@ from tbprof.analysis.findings.evidence import Evidence
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.functions import FunctionRow, function_rows
 from tbprof.analysis.machine_load import MachineLoad
+from tbprof.analysis.merge import with_earlier_totals
 from tbprof.analysis.paths import Paths
 from tbprof.analysis.routes import RouteRow, route_rows
 from tbprof.analysis.select import Selection, select
@@ -19,15 +20,30 @@ from tbprof.model import CLOCKS, Profile
 
 
 class Analysis:
-    def __init__(self, whole: Profile, measure: str | None = None, selection: Selection | None = None) -> None:
+    def __init__(
+        self,
+        whole: Profile,
+        measure: str | None = None,
+        selection: Selection | None = None,
+        *,
+        with_totals: bool = True,
+    ) -> None:
         if measure in CLOCKS and measure not in whole.measures:
             raise UserError(f"this profile has no {measure} time. `tbprof {measure}` and `tbprof both` record it.")
         if measure is not None and measure not in whole.measures:
             raise UserError(f"this profile has no measure {measure}. It has: {', '.join(whole.measures)}.")
         self.measure = measure or whole.measures[0]
         self.selection = selection or Selection()
-        self._whole = idle.with_waits_judged(with_user_packages(without_tracing_load(whole)))
+        self._latest = without_tracing_load(whole)
+        tables = with_earlier_totals(self._latest) if with_totals else self._latest
+        self._whole = idle.with_waits_judged(with_user_packages(tables))
         self.profile = select(self._whole, self.selection)
+        self._has_totals = tables is not self._latest
+
+    @cached_property
+    def detail(self) -> "Analysis":
+        """Without a long run's totals, which lack the single units that findings compare stacks with."""
+        return Analysis(self._latest, self.measure, self.selection, with_totals=False) if self._has_totals else self
 
     @cached_property
     def functions(self) -> list[FunctionRow]:
@@ -46,7 +62,7 @@ class Analysis:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence(self.paths, self.routes, self._whole)
+        return self.detail.evidence if self._has_totals else Evidence(self.paths, self.routes, self._whole)
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
@@ -67,7 +83,7 @@ class Analysis:
     @cached_property
     def caveats(self) -> list[Caveat]:
         if self.profile is not self._whole:
-            return Analysis(self._whole, self.measure).caveats
+            return Analysis(self._whole, self.measure, with_totals=False).caveats
         return find_warnings(self.profile, self.measure, self.functions, self.routes)
 
     @property

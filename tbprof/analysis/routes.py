@@ -2,15 +2,19 @@
 
 import math
 from array import array
-from collections import Counter
+from bisect import bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from itertools import accumulate
 from operator import add
-from typing import NamedTuple
+from typing import Any, NamedTuple, overload
 
-from tbprof.model import CALLBACK, HTTP, MESSAGE, RERUN, Profile, Split, Unit
+from tbprof.model import CALLBACK, HTTP, MESSAGE, RERUN, Profile, RouteTotal, Split, Unit
+from tbprof.model.long_runs import rounded_latency
 
 _NOUNS = {HTTP: "request", MESSAGE: "message", RERUN: "rerun", CALLBACK: "callback"}
 _LONGEST = 2**63 - 1
+_ADDED_UP = ("requests", "errors", "empty", "unfinished", "interrupted", "streams", "size", "total", "waited", "queued")
 
 
 def _by_nearest_rank(ascending: Sequence[int], percent: float) -> int:
@@ -28,12 +32,17 @@ class RouteRow(NamedTuple):
     streams: int
     size: int
     total: int
-    first: int
+    first: int  # 0 if it is warm
     steady: Sequence[int]  # every latency but the first, in ascending order
     split: Split | None  # of the total, if every unit has one
     waited: int  # the total without the profiler's cost, and without streams
     usual: int  # the median of the steady latencies without the profiler's cost, or else the first's
     queued: int  # the part of the total that went by in queues, without what tracing added to those
+    is_warm: bool = False  # its first call came before the window
+
+    @property
+    def first_call(self) -> int | None:
+        return None if self.is_warm else self.first
 
     @property
     def method(self) -> str:
@@ -83,23 +92,71 @@ class _Tally:
         self._latencies.append(unit.duration)
         self._waits.append(unit.waited)
 
-    def row(self) -> RouteRow:
+    def row(self, *, is_warm: bool) -> RouteRow:
         first = self._first
+        if is_warm:
+            self._latencies.append(first.duration)
+            self._waits.append(first.waited)
         errors, empty, unfinished, interrupted, streams, size, waited, queued = self._sums
         steady = array("q", sorted(self._latencies))
         return RouteRow(
             first.route,
             first.kind,
-            len(steady) + 1,
+            len(steady) + (not is_warm),
             *(errors, empty, unfinished, interrupted, streams, size),
-            total=sum(steady) + first.duration,
-            first=first.duration,
+            total=sum(steady) + first.duration * (not is_warm),
+            first=first.duration * (not is_warm),
             steady=steady,
             split=Split._make(self._split) if self._split else None,
             waited=waited,
             usual=_by_nearest_rank(sorted(self._waits) or [first.waited], 50),
             queued=queued,
+            is_warm=is_warm,
         )
+
+
+class _Repeated(Sequence[int]):
+    """Millions of latencies in ascending order, given as how often each came."""
+
+    def __init__(self, counts: Counter[int]) -> None:
+        self._values = sorted(+counts)
+        self._ends = [0, *accumulate(counts[value] for value in self._values)]
+
+    def __len__(self) -> int:
+        return self._ends[-1]
+
+    @overload
+    def __getitem__(self, index: int) -> int: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[int]: ...
+    def __getitem__(self, index: int | slice) -> int | list[int]:
+        if isinstance(index, slice):
+            return [self[place] for place in range(len(self))[index]]
+        return self._values[bisect_right(self._ends, range(len(self))[index]) - 1]
+
+
+def _with_totals(latest: RouteRow | None, totals: Sequence[RouteTotal]) -> RouteRow:
+    """`latest` is warm, as the route's first call is in the totals."""
+    sums = sum((total.sums for total in totals), Counter[str]())
+    latencies = sum((total.latencies for total in totals), Counter[int]())
+    _, first = min(total.first for total in totals)
+    latencies[rounded_latency(first)] -= 1
+    # The slowest is known exactly, unless it is the first call.
+    slowest = max(total.slowest for total in totals)
+    if slowest != first:
+        latencies[slowest] += latencies.pop(rounded_latency(slowest), 0)
+    split = Split._make(sums[name] for name in Split._fields) if sums["split"] == sums["units"] else None
+    sums["requests"] = sums["units"]
+    if latest is not None:
+        sums.update({name: getattr(latest, name) for name in _ADDED_UP})
+        latencies.update(map(rounded_latency, latest.steady[:-1]))
+        latencies[latest.steady[-1]] += 1
+        split = Split._make(map(add, split, latest.split)) if split and latest.split else None
+    steady = _Repeated(latencies)
+    usual = latest.usual if latest else _by_nearest_rank(steady or [first], 50)
+    figures: dict[str, Any] = {name: sums[name] for name in _ADDED_UP}
+    name, kind = totals[0].label.route, totals[0].kind
+    return RouteRow(name, kind, first=first, steady=steady, split=split, usual=usual, **figures)
 
 
 def route_rows(profile: Profile) -> list[RouteRow]:
@@ -110,8 +167,13 @@ def route_rows(profile: Profile) -> list[RouteRow]:
             tally.add(unit)
         else:
             tallies[unit.route] = _Tally(unit)
-    rows = [tallies.pop(name).row() for name in list(tallies)]
-    return sorted(rows, key=lambda row: (-row.waited, -row.total, row.name))
+    totals: dict[str, list[RouteTotal]] = defaultdict(list)
+    for total in profile.route_totals:
+        totals[total.label.route].append(total)
+    warm = profile.warm_routes | totals.keys()
+    rows = {name: tallies.pop(name).row(is_warm=name in warm) for name in list(tallies)}
+    rows |= {name: _with_totals(rows.get(name), parts) for name, parts in totals.items()}
+    return sorted(rows.values(), key=lambda row: (-row.waited, -row.total, row.name))
 
 
 def busy_shares(profile: Profile, routes: Collection[str]) -> dict[str, float]:

@@ -74,6 +74,9 @@ def keep_labels(profile: Profile, wanted: Callable[[Label], bool]) -> Profile:
         stalls=[stall._replace(path=here[stall.path]) for stall in profile.stalls if stall.path in here],
         gil_waits=[wait for wait in profile.gil_waits if wanted(wait.waiter)],
         holds=[hold for hold in profile.holds if wanted(hold.waiter)],
+        hangs=[hang for hang in profile.hangs if wanted(hang.label)],
+        urls=[url for url in profile.urls if wanted(url.label)],
+        route_totals=[total for total in profile.route_totals if wanted(total.label)],
         holdings=[holding for holding in profile.holdings if wanted(holding.label)],
         queries=[query for query in profile.queries if wanted(query.label)],
     )
@@ -117,8 +120,10 @@ def _activities(name: str | None, present: set[str]) -> tuple[str, ...] | None:
 def select(profile: Profile, selection: Selection) -> Profile:
     if selection == Selection():
         return profile
-    labels = {call.label for call in profile.calls}
-    labels |= {unit.label for unit in profile.unit_samples}
+    parts = [profile, *filter(None, [profile.earlier])]
+    labels = {call.label for part in parts for call in part.calls}
+    labels |= {total.label for part in parts for total in part.route_totals}
+    labels |= {unit.label for unit in profile.unit_samples} | {hang.label for hang in profile.hangs}
     pids = _processes(profile, selection.process)
     roles = _matching("--thread", selection.thread, {label.thread for label in labels} - {""})
     routes = _matching("--route", selection.route, {label.route for label in labels} - {""})

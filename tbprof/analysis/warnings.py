@@ -89,7 +89,7 @@ def _about_requests(profile: Profile, routes: Sequence[RouteRow]) -> Iterator[Ca
     ):
         worst = [name for count, name in sorted(counts, reverse=True) if count]
         if worst:
-            affected, units = sum(count for count, _ in counts), len(profile.units)
+            affected, units = sum(count for count, _ in counts), profile.unit_count
             text = f"{affected:,} of {units:,} {units_noun(routes)}s {outcome}: {_some(worst)}."
             yield Caveat(text, affected >= _MANY_UNITS * units)
 

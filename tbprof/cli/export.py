@@ -12,6 +12,7 @@ from tbprof.commands.export import FORMATS, pprof
 from tbprof.errors import UserError
 from tbprof.files import write_atomically
 from tbprof.model import Clock
+from tbprof.recording.window import WindowRequest
 from tbprof.render.pprof import Budget
 from tbprof.report import collector_paused, load_runs
 from tbprof.terminal import say
@@ -38,6 +39,7 @@ def _pipe(data: bytes) -> None:
 @click.option("--max-bytes", type=_LIMIT, metavar="N", help=f"pprof: at most N unzipped (default {Budget().size:,}).")
 @options.out
 @options.filters
+@options.window
 @options.clock
 @collector_paused()
 def export(
@@ -48,6 +50,7 @@ def export(
     max_bytes: int | None,
     out: Path,
     selection: Selection,
+    window: WindowRequest,
     clock: Clock | None,
 ) -> None:
     """Write a recording in a format that another viewer opens.
@@ -58,7 +61,7 @@ def export(
     limits = {field: limit for field, limit in (("stacks", max_stacks), ("size", max_bytes)) if limit is not None}
     if limits and name != "pprof":
         raise click.UsageError("--max-stacks and --max-bytes are for --format pprof.")
-    analysis = Analysis(load_runs(runs, out), clock, selection)
+    analysis = Analysis(load_runs(runs, out, window), clock, selection)
     content, remarks = pprof(analysis, Budget(**limits)) if limits else FORMATS[name](analysis)
     if str(output) != "-":
         write_atomically(output, content)

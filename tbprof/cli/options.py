@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,9 +11,15 @@ import click
 
 from tbprof.analysis.select import ACTIVITY_GROUPS, Selection
 from tbprof.model.measures import MEASURES
+from tbprof.recording.archive import DEFAULT_KEEP
+from tbprof.recording.window import Bound, WindowRequest, bound
 from tbprof.render.summary import DEFAULT_TOP
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+_SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?) ?(?:([kMGT])(i)?)?B?", re.ASCII | re.IGNORECASE)
+_PREFIXES = " KMGT"
+_SMALLEST_RECORDING = 100_000
 
 
 def seconds(value: str | float) -> float:
@@ -21,6 +28,18 @@ def seconds(value: str | float) -> float:
     if not (math.isfinite(number) and number > 0):
         raise ValueError(f"{value} is not a number of seconds above zero.")
     return number
+
+
+def size(value: str | int) -> int:
+    """An option type."""
+    found = _SIZE.fullmatch(str(value).strip())
+    if found is None:
+        raise ValueError(f"{value} is not a size, such as 500MB or 2GB.")
+    number, prefix, binary = found.groups("")
+    count = round(float(number) * (1024 if binary else 1000) ** _PREFIXES.index(prefix.upper() or " "))
+    if count < _SMALLEST_RECORDING:
+        raise ValueError(f"{value} is too little for a recording. Give at least 100kB.")
+    return int(count)
 
 
 def combined(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -45,6 +64,26 @@ display = combined(
     click.option("--idle", is_flag=True, help="Keep idle waits in the summary's tables."),
     no_pager,
 )
+keeping = combined(
+    click.option(
+        "--keep", type=size, default=DEFAULT_KEEP, help="The most disk to use (default 1GB). Old detail goes first."
+    ),
+    click.option("--keep-urls", is_flag=True, help="Store the path and query of each route's slowest requests."),
+)
+
+
+def window(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds --since and --until, and passes them on as one `window`."""
+
+    @click.option(
+        "--since", type=bound, metavar="TIME", help="From 14:05, 14:05:30, an ISO time, or 10m before the end."
+    )
+    @click.option("--until", type=bound, metavar="TIME", help="Up to such a time.")
+    @functools.wraps(command)
+    def with_window(since: Bound | None, until: Bound | None, **rest: Any) -> Any:
+        return command(window=WindowRequest(since, until), **rest)
+
+    return with_window
 
 
 def filters(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -63,6 +63,7 @@ _shared_options = options.combined(
         type=options.seconds,
         help=f"Kill a server that has not stopped after this long (default {GRACE_SECONDS:g}, plus its own limit).",
     ),
+    options.keeping,
     options.display,
     click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[TENSORBOARD FLAGS] [-- COMMAND]"),
 )

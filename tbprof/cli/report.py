@@ -11,6 +11,7 @@ from tbprof.cli import options
 from tbprof.cli.pager import Screen
 from tbprof.model import Clock
 from tbprof.recording import store
+from tbprof.recording.window import WindowRequest
 from tbprof.render.summary import View
 from tbprof.report import collector_paused, describe, load_runs, write_files
 
@@ -23,6 +24,7 @@ from tbprof.report import collector_paused, describe, load_runs, write_files
 @click.option("--callers", metavar="NAME", help="Show who called this function.")
 @click.option("--callees", metavar="NAME", help="Show what this function called.")
 @options.filters
+@options.window
 @options.clock
 @click.option(
     "--user-code", multiple=True, metavar="PACKAGE", help="Count this installed package as your code. Repeatable."
@@ -39,6 +41,7 @@ def report(
     callers: str | None,
     callees: str | None,
     selection: Selection,
+    window: WindowRequest,
     clock: Clock | None,
     user_code: tuple[str, ...],
     top: int,
@@ -51,7 +54,7 @@ def report(
 
     RUN is a recording's folder or any pstats file, and defaults to the newest recording. Several are merged.
     """
-    profile = load_runs(runs, out)
+    profile = load_runs(runs, out, window)
     profile.user_packages = user_code or profile.user_packages
     analysis = Analysis(profile, clock, selection)
     if write:

@@ -9,9 +9,11 @@ from tbprof.analysis.diff import Diff
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.select import Selection
 from tbprof.errors import UserError
-from tbprof.model import CLOCKS, Measure, Profile
+from tbprof.model import CLOCKS, NANOSECONDS, Measure, Profile
 from tbprof.recording import store
 from tbprof.recording.records import read_records
+from tbprof.recording.step_writer import STEP_NANOSECONDS
+from tbprof.recording.window import WHOLE, Bound, WindowRequest
 from tbprof.recording.writer import RUN_FILE
 from tbprof.report import load_runs
 from tbprof.terminal import say
@@ -58,9 +60,37 @@ def _shared_clock(profiles: Sequence[Profile]) -> str:
     )
 
 
-def diff_runs(runs: Sequence[Path], out: Path, clock: str | None, selection: Selection) -> Diff:
-    """`runs` are the old and the new. With none given, the newest two in `out` that can be compared."""
-    profiles = [load_runs([run], out) for run in runs] or _newest_pair(out, clock)
+def _window_before(profile: Profile) -> WindowRequest:
+    """As long as the profile's own."""
+    assert profile.window is not None and profile.clock is not None
+    start, end = profile.window.start, profile.window.end
+    since, until = (profile.clock.at(moment) for moment in (2 * start - end, start))
+    if until.timestamp() <= profile.started + STEP_NANOSECONDS / NANOSECONDS:
+        raise UserError("nothing was recorded before that window. Give the other with --old-since and --old-until.")
+    return WindowRequest(*(Bound(time.isoformat(timespec="seconds"), time) for time in (since, until)))
+
+
+def _profiles(
+    runs: Sequence[Path], out: Path, clock: str | None, window: WindowRequest, old_window: WindowRequest
+) -> list[Profile]:
+    if len(runs) == 2:
+        return [load_runs(runs[:1], out, old_window or window), load_runs(runs[1:], out, window)]
+    if not window:
+        return _newest_pair(out, clock)
+    new = load_runs(runs, out, window)
+    return [load_runs([Path(new.source)], out, old_window or _window_before(new)), new]
+
+
+def diff_runs(
+    runs: Sequence[Path],
+    out: Path,
+    clock: str | None,
+    selection: Selection,
+    window: WindowRequest = WHOLE,
+    old_window: WindowRequest = WHOLE,
+) -> Diff:
+    """`runs` are the old and the new, or with a window one for both. With none given, the newest in `out`."""
+    profiles = _profiles(runs, out, clock, window, old_window)
     clock = clock or _shared_clock(profiles)
     sides = []
     for profile in profiles:

@@ -18,6 +18,7 @@ from tbprof.analysis.profile_analysis import Analysis
 from tbprof.errors import UserError
 from tbprof.recording import store
 from tbprof.recording.load import load
+from tbprof.recording.window import WHOLE, WindowRequest
 from tbprof.render.html.page import as_json
 from tbprof.render.html.report import report_data, report_page
 
@@ -31,7 +32,8 @@ _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "X
 class Follower:
     """The page's data for one run, loaded again when a live recording has grown."""
 
-    def __init__(self, run: Path) -> None:
+    def __init__(self, run: Path, window: WindowRequest = WHOLE) -> None:
+        self._window = window
         self._lock = threading.Lock()
         self._resting_until = 0.0
         # Given an output folder, stay with this run when a newer one begins.
@@ -47,7 +49,7 @@ class Follower:
 
     def _load(self, version: str) -> None:
         began = time.monotonic()
-        self._data = report_data(Analysis(load(self._run)))
+        self._data = report_data(Analysis(load(self._run, self._window)))
         self._version = version
         self._resting_until = time.monotonic() + _REST * (time.monotonic() - began)
 
@@ -92,8 +94,8 @@ class _QuietHandler(WSGIRequestHandler):
         """A page that follows a run asks every second."""
 
 
-def listen(run: Path, port: int) -> BaseWSGIServer:
-    follower = Follower(run)
+def listen(run: Path, port: int, window: WindowRequest = WHOLE) -> BaseWSGIServer:
+    follower = Follower(run, window)
 
     def application(environ: dict[str, Any], start_response: Callable[..., Any]) -> Any:
         response = _respond(Request(environ), follower)

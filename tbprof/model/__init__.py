@@ -22,6 +22,8 @@ from tbprof.model.calls import (
     StackNode,
     waiting_in,
 )
+from tbprof.model.clock import ClockReading, WallClock
+from tbprof.model.long_runs import Hang, RouteTotal, Url, Window
 from tbprof.model.measures import BYTES, CLOCKS, COUNT, MEASURES, NANOSECONDS, NOTHING, TIME, Amounts, Clock, Measure
 from tbprof.model.memory import Cohort, Heap, Holding, Place
 from tbprof.model.profile import Event, KnownServer, Note, Peer, Process, Profile, Resident
@@ -57,12 +59,14 @@ __all__ = [
     "Amounts",
     "Call",
     "Clock",
+    "ClockReading",
     "Cohort",
     "Cost",
     "Edge",
     "Event",
     "Function",
     "GilWait",
+    "Hang",
     "Heap",
     "Hold",
     "Holding",
@@ -80,10 +84,14 @@ __all__ = [
     "Query",
     "Queue",
     "Resident",
+    "RouteTotal",
     "Split",
     "StackNode",
     "Stall",
     "Unit",
     "Units",
+    "Url",
+    "WallClock",
+    "Window",
     "waiting_in",
 ]

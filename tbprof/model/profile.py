@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tbprof.model.calls import BACKGROUND, IMPORTS, INIT, Call, Edge, Function, Label, Listing, StackNode
+from tbprof.model.clock import WallClock
+from tbprof.model.long_runs import Hang, RouteTotal, Url, Window
 from tbprof.model.measures import CLOCKS, Clock
 from tbprof.model.memory import Heap, Holding
 from tbprof.model.queues import Hold, Overload
@@ -84,7 +86,12 @@ class Profile:
     again: tuple[str, ...] = ()  # the arguments that give another recording command the same target and traffic
     traffic: str = ""  # the option that sent requests: "tour", "replay" or "drive"
     started: float = 0.0  # seconds since the epoch
+    clock: WallClock | None = None  # gives each moment its time of day
     elapsed: int | None = None
+    window: Window | None = None  # None for the whole of its recording
+    earlier: Profile | None = None  # the totals of all that came before the window, in a long run
+    route_totals: list[RouteTotal] = field(default_factory=list)  # of units that are not in `units`
+    warm_routes: set[str] = field(default_factory=set)  # had their first call before the window
     exit_code: int | None = None  # negative for a signal
     stopped: bool = False  # tbprof, or a signal that it saw, ended the run
     live: bool = False
@@ -111,6 +118,9 @@ class Profile:
     path_measures: tuple[str, ...] = ()
     units: Sequence[Unit] = field(default_factory=list)  # perhaps millions, packed in Units: never copy them all
     kept_units: list[KeptUnit] = field(default_factory=list)
+    hangs: list[Hang] = field(default_factory=list)
+    keeps_urls: bool = False
+    urls: list[Url] = field(default_factory=list)
     stalls: list[Stall] = field(default_factory=list)
     gil_waits: list[GilWait] = field(default_factory=list)
     holds: list[Hold] = field(default_factory=list)
@@ -142,6 +152,15 @@ class Profile:
     def unit_samples(self) -> Sequence[Unit]:
         """At least one unit for each mix of process, thread, route, kind and outcome."""
         return self.units.samples if isinstance(self.units, Units) else self.units
+
+    @property
+    def unit_count(self) -> int:
+        return len(self.units) + sum(total.sums["units"] for total in self.route_totals)
+
+    @property
+    def whole_elapsed(self) -> int | None:
+        """With the time that is only in the totals."""
+        return self.elapsed and self.elapsed + ((self.earlier and self.earlier.elapsed) or 0)
 
     @property
     def failed(self) -> bool:

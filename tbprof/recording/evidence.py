@@ -1,13 +1,16 @@
 """Reads what a process saw of single units: kept breakdowns, stalls of a loop, waits for the GIL, and queries."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain
+from random import Random
 from typing import Any
 
-from tbprof.model import BACKGROUND, REQUESTS, GilWait, KeptUnit, Label, Query, Stall
+from tbprof.model import BACKGROUND, REQUESTS, GilWait, Hang, KeptUnit, Label, Query, Stall, Url
 from tbprof.recording.masking.sql.shapes import masked_again
 from tbprof.recording.paths import Shortener
+from tbprof.recording.queues import Stacks
 from tbprof.recording.records import Record
 from tbprof.recording.stack_tree import RecordedTree
 from tbprof.recording.writer import PROFILER_TAG
@@ -15,16 +18,49 @@ from tbprof.recording.writer import PROFILER_TAG
 Rows = Iterable[Sequence[Any]]
 LabelOf = Callable[[str, int], Label]
 
+_MOST_KEPT = 32  # for a route in one process: this many of its slowest, and this many of the usual
 
-def kept_units(records: Iterable[Record], tree: RecordedTree, label_of: LabelOf, origin: int) -> list[KeptUnit]:
-    kept: dict[tuple[int, int], KeptUnit] = {}
-    for record in records:
+
+class KeptUnits:
+    """A process keeps a few units of each route in every ten seconds, which in a long window is far too many."""
+
+    def __init__(self) -> None:
+        self._by_reason: dict[tuple[int, str], list[tuple[Record, list[str]]]] = defaultdict(list)
+        self._offered: Counter[tuple[int, str]] = Counter()
+        self._draw = Random(0).randrange  # seeded, so that a report is the same each time
+
+    def add(self, record: Record) -> None:
         for unit in record["units"]:
+            key = (unit["tag"], unit["why"])
+            kept = self._by_reason[key]
+            self._offered[key] += 1
+            kept.append((unit, record["columns"]))
+            if len(kept) > _MOST_KEPT and unit["why"] == "slow":
+                kept.remove(min(kept, key=lambda entry: entry[0]["duration"]))
+            elif len(kept) > _MOST_KEPT:
+                del kept[min(self._draw(self._offered[key]), _MOST_KEPT)]
+
+    def nodes(self) -> Iterator[int]:
+        return (row[0] for kept in self._by_reason.values() for unit, _ in kept for row in unit["rows"])
+
+    def breakdowns(self, tree: RecordedTree, label_of: LabelOf, origin: int) -> list[KeptUnit]:
+        kept: dict[tuple[int, int], KeptUnit] = {}
+        for unit, columns in chain.from_iterable(self._by_reason.values()):
             key, label = (unit["start"], unit["duration"]), label_of("", unit["tag"])
             why = frozenset([unit["why"], *(kept[key].why if key in kept else ())])
-            own = tree.breakdown(record["columns"], unit["rows"])
+            own = tree.breakdown(columns, unit["rows"])
             kept[key] = KeptUnit(label.process, label.route, unit["start"] - origin, unit["duration"], why, own)
-    return list(kept.values())
+        return list(kept.values())
+
+
+def hangs(record: Record, stacks: Stacks, pid: int, origin: int) -> Iterator[Hang]:
+    for route, role, units, start, stack in record["rows"]:
+        yield Hang(Label(pid, role, REQUESTS, route), units, start - origin, record["time"] - origin, stacks[stack])
+
+
+def urls(rows: Rows, pid: int, origin: int) -> Iterator[Url]:
+    for route, start, duration, target in rows:
+        yield Url(Label(pid, "", REQUESTS, route), start - origin, duration, target)
 
 
 def stalls(rows: Rows, tree: RecordedTree, pid: int, origin: int) -> Iterator[Stall]:

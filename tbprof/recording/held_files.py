@@ -9,6 +9,7 @@ import fcntl
 import os
 import resource
 
+_MOST_HELD = 5
 _held: dict[str, tuple[int, os.stat_result]] = {}
 
 
@@ -16,7 +17,7 @@ def _out_of_the_way(descriptor: int) -> int:
     """Move it to a high number, so that the program's files get the numbers that they always do."""
     limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     try:
-        moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, (limit if 0 < limit < 1024 else 1024) - 4)
+        moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, (limit if 0 < limit < 1024 else 1024) - _MOST_HELD)
     except OSError:
         return descriptor
     os.close(descriptor)

@@ -3,71 +3,124 @@
 import os
 import re
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from tbprof.errors import UserError
-from tbprof.model import NANOSECONDS, KnownServer, Note, Process, Profile, Units
-from tbprof.recording import handshake, store, version_1
+from tbprof.model import NANOSECONDS, KnownServer, Note, Process, Profile, Units, Window
+from tbprof.recording import handshake, store, window
 from tbprof.recording.paths import Shortener
 from tbprof.recording.process_file import ProcessFile
 from tbprof.recording.pstats_file import load_pstats
-from tbprof.recording.records import DamagedError, Record, read_records
+from tbprof.recording.records import Record
+from tbprof.recording.run_file import RunFile
 from tbprof.recording.sampler_link import SAMPLES_SUFFIX
+from tbprof.recording.steps import Period, StepReader, process_files
+from tbprof.recording.totals_file import ALL_STEPS, Coverage, read_coverage, read_totals
 from tbprof.recording.unmasked import Masker
+from tbprof.recording.window import WHOLE, WindowRequest
 from tbprof.recording.writer import RUN_FILE
 
 _PYTHON_COMMAND = re.compile(r"(\S*/)?python[\d.]*t?( |$)")
 _LISTED_PROCESSES = 5
 
 
-def load(path: Path) -> Profile:
+def load(path: Path, request: WindowRequest = WHOLE) -> Profile:
     if not os.path.exists(path):
         raise UserError(f"{path} does not exist. Give a recording folder or a pstats file.")
     if not path.is_dir():
+        if request:
+            raise UserError(f"{request}: {path} is a pstats file, which does not say when anything happened.")
         return load_pstats(path)
-    if (path / RUN_FILE).exists():
-        return _load_recording(path)
-    if store.recordings(path):
-        return _load_recording(store.newest(path))
-    raise UserError(f"{path} is not a recording: it has no {RUN_FILE}. Recordings are the folders in {store.FOLDER}/.")
+    if not (path / RUN_FILE).exists():
+        if not store.recordings(path):
+            raise UserError(
+                f"{path} is not a recording: it has no {RUN_FILE}. Recordings are the folders in {store.FOLDER}/."
+            )
+        path = store.newest(path)
+    with store.files_in_place(path):
+        run, coverage = RunFile(path), read_coverage(path)
+        return _load_window(run, request, coverage) if request else _load_whole(run, coverage)
 
 
-def _load_recording(folder: Path) -> Profile:
-    # Asked first: a run that ends in the meantime must not look as if it had been killed.
-    live = store.is_live(folder)
-    records = [record for _, record in read_records(folder / RUN_FILE)]
-    if not records or records[0]["type"] != "run":
-        raise DamagedError(folder / RUN_FILE, None, "it does not begin with a run record" if records else "it is empty")
-    run = records[0]
-    records += version_1.implied_by(run)
-    measures = tuple(dict.fromkeys(run["clocks"] + run.get("measures", [])))
-    if not measures or run["clocks"] not in ([], ["wall"], ["cpu"], ["wall", "cpu"]) or not 0 <= run["started"] < 1e11:
-        raise DamagedError(folder / RUN_FILE, 1, "its run record has no valid clocks or start")
-    paths = sorted(folder.glob("[0-9]*.jsonl"))
-    masker = None if run.get("masked") else Masker(run["cwd"], [*paths, *folder.glob(f"[0-9]*{SAMPLES_SUFFIX}")])
-    if masker is not None:
-        for record in records:
-            masker.mask(record)
-    profile = Profile(
-        run["mode"],
-        measures,
-        target=run["target"],
+def _load_whole(run: RunFile, coverage: Coverage) -> Profile:
+    """The totals of a long run, and the steps that are not yet in them."""
+    summed = coverage.summed
+    rest = [files for files in process_files(run.folder) if summed.get(files.name) != ALL_STEPS]
+    readers = [StepReader(files, Period(), summed.get(files.name, 0)) for files in rest]
+    if not coverage.summed_until:
+        return load_steps(run, readers, run.start)
+    origin = coverage.summed_until
+    profile = load_steps(run, readers, origin, is_part=True)
+    profile.window = Window(0, profile.elapsed or 0)
+    profile.earlier = earlier = read_totals(run.folder, profile.mode)
+    earlier.elapsed = origin - run.start
+    earlier.route_totals = [total.counting_from(earlier.elapsed) for total in earlier.route_totals]
+    profile.notes = list(dict.fromkeys([window.on_totals(run, coverage), *profile.notes, *earlier.notes]))
+    return profile
+
+
+def _load_window(run: RunFile, request: WindowRequest, coverage: Coverage) -> Profile:
+    period, notes = window.period_of(request, run, coverage)
+    origin = int(max(period.since, run.start))
+    readers = [StepReader(files, period) for files in process_files(run.folder) if files.may_have(period)]
+    profile = load_steps(run, readers, origin, is_part=True, in_window=True)
+    spans = [reader.span for reader in readers if reader.span]
+    if not spans:
+        raise UserError(f"{request}: no process was being recorded then.")
+    start, end = min(start for start, _ in spans) - origin, max(end for _, end in spans) - origin
+    profile.window = Window(start, end, window.as_arguments(request, run, period))
+    profile.elapsed = end - start
+    profile.notes = notes + profile.notes
+    for process in profile.processes:
+        process.cpu = process.peak_memory = None  # which are of its whole life
+    return profile
+
+
+def _described(run: RunFile, origin: int) -> Profile:
+    header, folder = run.header, run.folder
+    return Profile(
+        header["mode"],
+        run.measures,
+        target=header["target"],
         source=str(folder),
-        again=tuple(run.get("again", ())) if _is_here(run["cwd"]) else (),
-        traffic=run.get("traffic") or "",
-        started=run["started"],
-        live=live,
+        again=tuple(header.get("again", ())) if _is_here(header["cwd"]) else (),
+        traffic=header.get("traffic") or "",
+        started=header["started"],
+        clock=run.clock and run.clock.counting_from(origin),
+        keeps_urls=header.get("keeps_urls", False),
+        live=run.live,
         newest=folder.parent.name == store.FOLDER and store.recordings(folder.parent.parent)[-1:] == [folder],
-        sample_interval=run["sample_interval"],
+        sample_interval=header["sample_interval"],
     )
-    processes = _apply_run_records(profile, records)
+
+
+def _masker(run: RunFile, readers: Sequence[StepReader]) -> Masker | None:
+    if run.header.get("masked"):
+        return None
+    paths = [*(reader.files.path for reader in readers), *run.folder.glob(f"[0-9]*{SAMPLES_SUFFIX}")]
+    masker = Masker(run.header["cwd"], paths)
+    for record in run.records:
+        masker.mask(record)
+    return masker
+
+
+def load_steps(
+    run: RunFile, readers: Sequence[StepReader], origin: int, *, is_part: bool = False, in_window: bool = False
+) -> Profile:
+    """What `readers` give, with moments that count from `origin`. A window leaves out processes with no step in it."""
+    masker = _masker(run, readers)
+    profile = _described(run, origin)
+    processes = _apply_run_records(profile, run.records, origin)
 
     profile.units = units = Units()
-    files = [ProcessFile(path, run["time"], units, masker) for path in paths]
-    headed = sorted(((file.header, file) for file in files if file.header), key=lambda pair: pair[0]["time"])
+    files = [ProcessFile(reader, origin, units, masker) for reader in readers]
+    wanted = (file for file, reader in zip(files, readers, strict=True) if reader.span or not in_window)
+    headed = sorted(((file.header, file) for file in wanted if file.header), key=lambda pair: pair[0]["time"])
     profile.library_roots = tuple({os.path.join(header["stdlib"], "") for header, _ in headed})
     profile.script_folders = tuple({os.path.dirname(header.get("executable", "")) for header, _ in headed} - {""})
-    shortener = Shortener([run["cwd"], *profile.library_roots, *(root for file in files for root in file.search_path)])
+    search_paths = (root for file in files for root in file.search_path)
+    shortener = Shortener([run.header["cwd"], *profile.library_roots, *search_paths])
     for file in files:
         shortener.rename(file.aliases)
     refusals: dict[int, str] = {}
@@ -80,20 +133,21 @@ def _load_recording(folder: Path) -> Profile:
             continue
         # A Bazel launcher that tbprof cannot profile may exec a Python that it can.
         refusals.pop(pid, None)
-        file.add_to(profile, process, shortener)
-        saved_at[pid] = file.tree.saved_at and file.tree.saved_at - run["time"]
-    profile.processes = list(processes.values())
+        file.add_to(profile, process, shortener, is_part=is_part)
+        saved_at[pid] = file.tree.saved_at and file.tree.saved_at - run.start
+    # Of the others that tbprof saw, nobody knows when they ran.
+    profile.processes = [process for process in processes.values() if process.profiled or not is_part]
     profile.user_packages = profile.user_packages or tuple(sorted({p for file in files for p in file.user_packages}))
     if profile.live:
-        profile.elapsed = max(time.monotonic_ns() - run["time"], 0)
+        profile.elapsed = max(time.monotonic_ns() - origin, 0)
     elif profile.elapsed is None:
         last_end = max((unit.start + unit.duration for unit in profile.units), default=0)
-        profile.elapsed = max([*saved_at.values(), last_end]) or None
+        profile.elapsed = max([*(moment + run.start - origin for moment in saved_at.values()), last_end]) or None
 
     notes = [Note("unavailable", reason) for reason in refusals.values()]
-    notes += [_write_fault(code) for code in handshake.write_errors(str(folder))]
+    notes += [_write_fault(code) for code in handshake.write_errors(str(run.folder))]
     notes += _missing_parts(profile, saved_at)
-    if run["children"]:
+    if run.header["children"]:
         notes += _unprofiled_pythons([process for process in profile.processes if process.pid not in refusals])
     profile.notes = list(dict.fromkeys(notes + profile.notes))
     return profile
@@ -107,7 +161,7 @@ def _is_here(folder: str) -> bool:
         return False
 
 
-def _apply_run_records(profile: Profile, records: list[Record]) -> dict[int, Process]:
+def _apply_run_records(profile: Profile, records: list[Record], origin: int) -> dict[int, Process]:
     processes: dict[int, Process] = {}
     for record in records:
         if record["type"] == "observed":
@@ -124,8 +178,8 @@ def _apply_run_records(profile: Profile, records: list[Record]) -> dict[int, Pro
         elif record["type"] == "user_code":
             profile.user_packages = tuple(record["packages"])
         elif record["type"] == "ended":
-            profile.elapsed = max(record["time"] - records[0]["time"], 0)
-            profile.exit_code, profile.stopped, profile.live = record["status"], record["stopped"], False
+            profile.elapsed = max(record["time"] - origin, 0)
+            profile.exit_code, profile.stopped = record["status"], record["stopped"]
     if profile.exit_code is None and not profile.live:
         profile.notes.append(Note("missing", "tbprof could not close this recording, so how the run ended is unknown."))
     return processes

@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tbprof.recording.paths import Shortener
 from tbprof.recording.records import DamagedError, Record, read_records
 from tbprof.recording.sampler_link import SAMPLES_SUFFIX
 from tbprof.recording.stack_tree import RecordedTree
+from tbprof.recording.steps import StepReader
 from tbprof.recording.timeline import Timeline
 from tbprof.recording.unmasked import Masker
 
@@ -24,46 +26,53 @@ _UNTIMED_COROUTINES = (
 
 
 class ProcessFile:
-    def __init__(self, path: Path, origin: int, units: Units, masker: Masker | None) -> None:
+    def __init__(self, reader: StepReader, origin: int, units: Units, masker: Masker | None) -> None:
         """Moments count from `origin`. The file's units go straight into `units`. An unmasked one needs `masker`."""
-        self.path = path
+        self.path = path = reader.files.path
         self.tree = RecordedTree()
         self._calls = CallSums()
-        self._origin, self._units, self._masker = origin, units, masker
+        self._kept = evidence.KeptUnits()
+        self._reader, self._origin, self._units, self._masker = reader, origin, units, masker
         self._records: dict[str, list[Record]] = defaultdict(list)
-        self._read(path)
-        if self._records and path.with_suffix(SAMPLES_SUFFIX).exists():
-            self._read(path.with_suffix(SAMPLES_SUFFIX))
+        self._read(reader)
+        if self._records and (samples := path.with_suffix(SAMPLES_SUFFIX)).exists():
+            self._read((samples, number, record) for number, record in read_records(samples))
         self.marks = {mark["name"]: mark for mark in reversed(self._records["mark"])}
         self._activity_of_role = {r["role"]: r["kind"] for r in self._records["activity"] if "role" in r}
 
-    def _read(self, path: Path) -> None:
-        for number, record in read_records(path):
-            kind = record["type"]
+    def _read(self, records: Iterable[tuple[Path, int, Record]]) -> None:
+        for path, number, record in records:
             if self._masker is not None:
                 self._masker.mask(record)
             if not self._records:
-                if kind != "process":
+                if record["type"] != "process":
                     raise DamagedError(path, number, "the file does not begin with a process record")
                 self._is_version_1 = record.get("version") == 1
                 self._timeline = Timeline(record["pid"], self._origin, self._units)
-            if kind in self._timeline.readers:
-                self._timeline.readers[kind](record)
-            elif kind == "calls":
-                try:
-                    self._calls.add(record)
-                except IndexError:
-                    raise DamagedError(path, number, "it refers to something that the file does not define") from None
-            elif kind == "stacks":
-                try:
-                    self.tree.add_checkpoint(record)
-                except IndexError:
-                    raise DamagedError(path, number, "it refers to a stack that the file does not define") from None
-            else:
-                if kind == "activity":
-                    self._timeline.learn_kind(record)
-                for entry in (record, *(version_1.implied_by(record) if self._is_version_1 else ())):
-                    self._records[entry["type"]].append(entry)
+            try:
+                self._take(record)
+            except IndexError:
+                raise DamagedError(path, number, "it refers to something that the file does not define") from None
+
+    def _take(self, record: Record) -> None:
+        kind = record["type"]
+        if kind in self._timeline.readers:
+            self._timeline.readers[kind](record)
+        elif kind == "calls":
+            self._calls.add(record)
+        elif kind == "nodes":
+            self.tree.add_nodes(record)
+        elif kind == "stacks":
+            self.tree.add_checkpoint(record)
+        elif kind == "kept_units":
+            self._kept.add(record)
+        elif kind == "hanging":
+            self._records[kind] = [record]
+        else:
+            if kind == "activity":
+                self._timeline.learn_kind(record)
+            for entry in (record, *(version_1.implied_by(record) if self._is_version_1 else ())):
+                self._records[entry["type"]].append(entry)
 
     @property
     def header(self) -> Record | None:
@@ -89,11 +98,12 @@ class ProcessFile:
     def _rows(self, kind: str) -> list[list]:  # type: ignore[type-arg]
         return [row for record in self._records[kind] for row in record["rows"]]
 
-    def add_to(self, profile: Profile, process: Process, shortener: Shortener) -> None:
+    def add_to(self, profile: Profile, process: Process, shortener: Shortener, *, is_part: bool) -> None:
+        """If the steps that were read are only a part of the run, what they do not refer to is left out."""
         assert self.header is not None
         process.command = shlex.join(self.header["argv"])
         process.profiled = True
-        process.complete = self.end is not None
+        process.complete = self.end is not None or not self._reader.reached_the_last
         process.served = process.served or "ready" in self.marks
         if self.end is not None:
             process.cpu = max(process.cpu or 0, self.end["cpu"])
@@ -106,12 +116,22 @@ class ProcessFile:
         profile.notes += [Note(note["topic"], note["text"]) for note in self._records["note"]]
         profile.peers += [Peer(peer["package"], peer["name"], peer["advice"]) for peer in self._records["peer"]]
         self._add_correction(profile)
+        profile.urls += evidence.urls(self._rows("urls"), process.pid, self._origin)
         self._add_milestones(profile, process)
-        self._add_listings(profile, shortener)
         try:
+            if is_part:
+                self._leave_out_the_rest(profile)
+            self._add_listings(profile, shortener)
             self._add_functions(profile, process, shortener)
         except (IndexError, KeyError, ValueError):
             raise DamagedError(self.path, None, "a record refers to something that the file does not define") from None
+
+    def _leave_out_the_rest(self, profile: Profile) -> None:
+        start = self._reader.span[0] if self._reader.span else self._origin
+        profile.warm_routes |= {record["route"] for record in self._records["served"] if record.get("time", 0) < start}
+        if not self._reader.reached_the_last or not self._reader.takes_open_step:
+            self._records["held"] = []  # which is of the process's end
+        self.tree.leave_out_unused([*self._kept.nodes(), *(row[0] for row in self._rows("stalls"))])
 
     def _add_correction(self, profile: Profile) -> None:
         if self._records["correction"]:
@@ -157,8 +177,9 @@ class ProcessFile:
             if function not in known:
                 known[function] = Listing(function, record["source"], set(), corrected=record.get("corrected") is True)
                 profile.listings.append(known[function])
-            listing = known[function]
-            listing.executable.update(record["executable"])
+            known[function].executable.update(record["executable"])
+        for record in (*self._records["listing"], *self._records["line_hits"]):
+            listing = known[shortener.function(record["name"], record["path"], record["line"])]
             for line, hits, time in record["rows"]:
                 listing.hits[line] = listing.hits.get(line, 0) + hits
                 listing.times[line] = listing.times.get(line, 0) + time
@@ -203,9 +224,11 @@ class ProcessFile:
                 resumable |= writer.IS_COROUTINE
                 profile.notes.append(Note("coroutines", _UNTIMED_COROUTINES))
             profile.resumable.update(flagged(resumable))
-        profile.kept_units += evidence.kept_units(self._records["kept_units"], self.tree, label_of, self._origin)
+        profile.kept_units += self._kept.breakdowns(self.tree, label_of, self._origin)
         profile.stalls += evidence.stalls(self._rows("stalls"), self.tree, process.pid, self._origin)
         profile.gil_waits += evidence.gil_waits(self._rows("gil_holders"), label_of)
-        stacks = self._records["holder_stack"]
-        profile.holds += queues.holds(self._rows("holders"), stacks, self._timeline.queues, process.pid, shortener)
+        stacks = queues.stacks(self._records["holder_stack"], shortener)
+        profile.holds += queues.holds(self._rows("holders"), stacks, self._timeline.queues, process.pid)
+        for record in self._records["hanging"]:
+            profile.hangs += evidence.hangs(record, stacks, process.pid, self._origin)
         profile.queries += evidence.queries(self._records["queries"], process.pid, shortener)

@@ -1,8 +1,11 @@
 """Reads the records of one recording file, and checks each against the format so that later code can trust it."""
 
+import gzip
 import json
 import math
+import zlib
 from collections.abc import Iterator, Sequence
+from io import BufferedIOBase
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,7 +42,9 @@ _FIELDS: dict[str, dict[str, Any]] = {
         "time": "n",
         "sample_interval": "n",
         "children": "b",
+        "keeps_urls?": "b",
     },
+    "clock": {"time": "n", "epoch": "n", "utc_offset": "i", "zone": "s"},
     "observed": {"pid": "n", "parent": "n", "command": "s", "cpu": "n", "memory": "n"},
     "ended": {"time": "n", "status": "i", "stopped": "b"},
     "process": {
@@ -57,15 +62,20 @@ _FIELDS: dict[str, dict[str, Any]] = {
     "mark": {"name": "s", "time": "n"},
     "note": {"topic": "s", "text": "s"},
     "activity": {"tag": "n", "kind": "s", "route": "s", "unit?": "s", "role?": "s"},
-    "served": {"tag": "n", "route": "s"},
+    "served": {"tag": "n", "route": "s", "time?": "n"},
+    "step": {"start": "n", "end": "n"},
     "threads": {"rows": tuple("ns")},
+    "more_threads": {"rows": tuple("ns")},
+    "hanging": {"time": "n", "rows": tuple("ssnni")},
+    "urls": {"rows": tuple("snns")},
     "requests": {"columns?": ["s"], "rows": (*"nssnninn", _Named("i"))},
     "events": {"rows": tuple("ssnnnsxs")},
     "functions": {"rows": tuple("ssin")},
     "calls": {"clock": "s", "rows": tuple("snniiniin"), "edges": tuple("nniiii")},
+    "nodes": {"nodes": tuple("inns"), "sites": tuple("nii")},
     "stacks": {
         "columns?": ["s"],
-        "nodes": tuple("inns"),
+        "nodes?": tuple("inns"),
         "costs": ("n", _Named("i", otherwise=5)),
         "sites?": tuple("nii"),
         "running": ["n"],
@@ -103,6 +113,17 @@ _FIELDS: dict[str, dict[str, Any]] = {
     "overhead": {"per_call": "n"},
     "calibration": {"python": ["x"], "builtin": ["x"]},
     "listing": {"name": "s", "path": "s", "line": "n", "source": ["s"], "executable": ["n"], "rows": tuple("nnn")},
+    "line_hits": {"name": "s", "path": "s", "line": "n", "rows": tuple("nnn")},
+    "totals": {"summed_until": "n", "kept_since": "n", "summed": tuple("sn"), "measures": ["s"]},
+    "total_names": {"functions": tuple("ssis"), "labels": tuple("nsss")},
+    "total_stacks": {"columns": ["s"], "rows": (*"inniiii", _Named("i")), "sampled": "b"},
+    "total_calls": {"columns": ["s"], "rows": (*"nnnii", _Named("i")), "edges": (*"nnnii", _Named("i"))},
+    "total_units": {
+        "columns": ["s"],
+        "routes": {"label": "n", "unit": "s", "sums": ["n"], "first": ["i"], "slowest": "n", "latencies": tuple("nn")},
+        "queries": tuple("nsnnnnnnn"),
+        "listings": {"function": "n", "source": ["s"], "executable": ["n"], "rows": tuple("nnn")},
+    },
     "end": {"how": "s", "time": "n", "cpu": "n", "memory": "n"},
 }
 
@@ -169,21 +190,39 @@ def _parse(path: Path, number: int, line: bytes) -> Record:
     return record
 
 
-def read_records(path: Path) -> Iterator[tuple[int, Record]]:
-    """Yield each record with its line number. A torn last line, left by a kill or a full disk, is passed over."""
+def parse_line(path: Path, number: int, line: bytes) -> Record | None:
+    """None for a blank line, and for a torn last one, which a kill or a full disk can leave."""
+    if line.isspace():
+        return None
     try:
-        with path.open("rb") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), start=1):
-                if len(line) == MAX_LINE_BYTES:
-                    raise DamagedError(path, number, f"the line is longer than {MAX_LINE_BYTES >> 20} MiB")
-                if line.isspace():
-                    continue
-                try:
-                    record = _parse(path, number, line)
-                except DamagedError:
-                    if line.endswith(b"\n"):
-                        raise
-                    return
-                yield number, record
+        return _parse(path, number, line)
+    except DamagedError:
+        if line.endswith(b"\n"):
+            raise
+        return None
+
+
+def numbered_lines(path: Path, file: BufferedIOBase) -> Iterator[tuple[int, bytes]]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), start=1):
+        if len(line) == MAX_LINE_BYTES:
+            raise DamagedError(path, number, f"the line is longer than {MAX_LINE_BYTES >> 20} MiB")
+        yield number, line
+        if not line.endswith(b"\n"):  # the rest of it may be written at any moment, and is no line of its own
+            return
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            yield from numbered_lines(path, file)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise DamagedError(path, None, "it cannot be decompressed") from None
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
+
+
+def read_records(path: Path) -> Iterator[tuple[int, Record]]:
+    """Yield each record with its line number."""
+    for number, line in read_lines(path):
+        if record := parse_line(path, number, line):
+            yield number, record

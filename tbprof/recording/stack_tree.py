@@ -4,9 +4,9 @@ Functions and labels go by number in here, and figures by column, as a process c
 """
 
 from array import array
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, compress
-from operator import lt, sub
+from operator import lt, not_, sub
 from typing import Any, cast
 
 from tbprof.model import MEASURES, Amounts, Function, Label, Profile
@@ -18,6 +18,7 @@ from tbprof.recording.tree_calls import Figures, Tree, call_graph
 Columns = dict[str, Column]  # by name, a figure for each node
 
 _FIRST_COLUMNS = ("calls", "entries", "wall", "waited", "awaiting")  # of a record that names none
+_NO_FUNCTION = -1
 _NO_MEASURES = ("calls", "entries", "waited", "overlap")
 
 
@@ -42,29 +43,40 @@ class RecordedTree:
         self.places = zeros(0)  # once added: each node's index in Profile.paths, or -1
         self._owners = zeros(0)  # where a node's figures go: nowhere, for a frame of ours
 
-    def add_checkpoint(self, record: dict[str, Any]) -> None:
-        """Raises IndexError if it refers to a node that there is not."""
-        parents, functions, tags, roles = _transposed(record["nodes"], 4)
+    def add_nodes(self, record: dict[str, Any]) -> None:
+        """Like `add_checkpoint`, it raises IndexError if the record refers to a node that there is not."""
+        parents, functions, tags, roles = _transposed(record.get("nodes", ()), 4)
         first, length = len(self._parents), len(self._parents) + len(parents)
         if min(parents, default=-1) < -1 or not all(map(lt, parents, range(first, length))):
             raise IndexError
         self._parents.fromlist(parents)
         self._functions.fromlist(functions)
         self._labels.extend(map(self._roles_and_tags.__getitem__, zip(roles, tags, strict=True)))
-        names = record.get("columns", _FIRST_COLUMNS)
-        for name in names:
-            self._columns.setdefault(name, zeros(0))
         for column in self._columns.values():
-            column += zeros(length - len(column))
+            column += zeros(len(parents))
+        self._sites.update((node, (site, line)) for node, site, line in record.get("sites", ()))
+
+    def add_checkpoint(self, record: dict[str, Any]) -> None:
+        self.add_nodes(record)
+        names, length = record.get("columns", _FIRST_COLUMNS), len(self._parents)
+        self._columns.update({name: zeros(length) for name in names if name not in self._columns})
         nodes, *growths = _transposed(record["costs"], 1 + len(names))
         if max(nodes, default=-1) >= length:
             raise IndexError
         for name, growth in zip(names, growths, strict=True):
             add_at(self._columns[name], nodes, growth)
-        self._sites.update((node, (site, line)) for node, site, line in record.get("sites", ()))
         self._running = record["running"]
         self.sampled = self.sampled or record.get("sampled", False)
         self.saved_at = record["time"]
+
+    def leave_out_unused(self, wanted: Iterable[int]) -> None:
+        """For some of a process's steps: keep the nodes that have figures or are `wanted`, and their callers."""
+        used = zeros(len(self._parents))
+        nodes = range(len(used))
+        for node in chain(wanted, self._running, *(compress(nodes, column) for column in self._columns.values())):
+            used[node] = 1
+        for node in compress(nodes, map(not_, with_descendants(used, self._parents))):
+            self._functions[node] = _NO_FUNCTION
 
     def calibrate(self, record: dict[str, Any]) -> None:
         """For each kind of callee: what tracing one call adds to its own time, and to its caller's."""
@@ -119,11 +131,12 @@ class RecordedTree:
         self, profile: Profile, functions: Sequence[Function | None], label_of: Callable[[str, int], Label]
     ) -> None:
         """`functions` has None for each of tbprof's own, whose callees move up to its caller. Call it once."""
-        if not self._parents:
+        if not self._parents or not self._columns:
             return
         function_numbers: dict[Function, int] = {}
         label_numbers: dict[Label, int] = {}
         numbers = [-1 if f is None else function_numbers.setdefault(f, len(function_numbers)) for f in functions]
+        numbers.append(-1)  # that of _NO_FUNCTION
         # A label that only our own frames bear may be one that the recording does not define.
         borne = set(compress(self._labels, map((-1).__lt__, map(numbers.__getitem__, self._functions))))
         labels = [

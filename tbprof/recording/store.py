@@ -93,6 +93,17 @@ def is_live(recording: Path) -> bool:
     return False
 
 
+@contextlib.contextmanager
+def files_in_place(recording: Path, *, to_move_them: bool = False) -> Iterator[None]:
+    """Readers share this lock. tbprof takes it alone to archive or delete the files of a live run."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            folder = os.open(recording, os.O_RDONLY)
+            stack.callback(os.close, folder)
+            fcntl.flock(folder, fcntl.LOCK_EX if to_move_them else fcntl.LOCK_SH)
+        yield
+
+
 def sole_writer(out: Path) -> contextlib.AbstractContextManager[None]:
     """Keeps the report files of two runs that end together from mixing."""
     return _locked(out / FOLDER / "lock")

@@ -50,6 +50,7 @@ class Timeline:
             "queue": self._add_queue,
             "events": self._add_events,
             "threads": self._add_threads,
+            "more_threads": self._add_threads,
             "resident": self._add_resident,
         }
 

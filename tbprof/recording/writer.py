@@ -11,7 +11,7 @@ from os import close, write
 
 from tbprof.recording import held_files
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RUN_FILE = "run.jsonl"
 # What an engine can know, as its `engine` record lists it.
 PROCESS = "process"  # the roles of threads, collections, and resident memory
@@ -33,10 +33,15 @@ class Writer:
     def __init__(self, path: str) -> None:
         self.path = path
         self.error: OSError | None = None
+        self.written = 0  # bytes
         self._records: deque[dict[str, object]] = deque()
         self._unwritten = b""
         self._lock = RLock()
         self._encode = json.JSONEncoder(separators=(",", ":")).encode
+
+    @property
+    def is_flushed(self) -> bool:
+        return not (self._records or self._unwritten or self.error)
 
     def add(self, kind: str, /, **fields: object) -> None:
         if self.error is None:
@@ -58,13 +63,22 @@ class Writer:
                     self.error = error
                     self._unwritten = b""
 
+    def create(self) -> None:
+        """Make the file now, rather than at the first flush."""
+        try:
+            self._append()
+        except OSError as error:
+            self.error = error
+
     def _append(self) -> None:
         # Opened anew unless it is still held, because a daemon may close every descriptor that it did not open.
         held = held_files.reach(self.path)
         descriptor = held if isinstance(held, int) else os.open(held, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
         try:
             while self._unwritten:
-                self._unwritten = self._unwritten[write(descriptor, self._unwritten) :]
+                count = write(descriptor, self._unwritten)
+                self._unwritten = self._unwritten[count:]
+                self.written += count
         finally:
             if descriptor != held:
                 close(descriptor)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 
+from tbprof.analysis import times_of_day
 from tbprof.analysis.culprits import Culprit
 from tbprof.analysis.diff import Change, Diff, FunctionChange, RouteChange, Side
 from tbprof.analysis.findings import wording
@@ -23,7 +24,9 @@ _LEGEND = "[first]: a run had only one request to this route, so these are both 
 
 
 def run_name(side: Side) -> str:
-    return os.path.basename(side.profile.source) if side.profile.labelled else side.profile.source
+    profile = side.profile
+    name = os.path.basename(profile.source) if profile.labelled else profile.source
+    return f"{name}, {times_of_day.span(profile)}" if profile.window and profile.window.arguments else name
 
 
 def per_request(diff: Diff) -> str:
@@ -81,7 +84,7 @@ def _header(diff: Diff, style: Style) -> list[str]:
     lines = [style.heading("tbprof diff", diff.measure.title if diff.clock else "clock not stated in pstats files")]
     for name, side in zip(("old", "new"), diff.sides, strict=True):
         profile = side.profile
-        facts = [f"{diff.noun}s: {len(profile.units):,}", profile.target] if profile.labelled else []
+        facts = [f"{diff.noun}s: {profile.unit_count:,}", profile.target] if profile.labelled else []
         lines.append(printable("   ".join([f"{name}: {run_name(side)}", *facts])))
     if selection := str(diff.new.analysis.selection):
         lines.append(printable(f"only: {selection}"))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from tbprof.analysis import times_of_day
 from tbprof.analysis.culprits import Culprit
 from tbprof.analysis.diff import Change, Diff, FunctionChange, RouteChange, Side
 from tbprof.model import NANOSECONDS
@@ -39,12 +40,14 @@ def _run(side: Side) -> dict[str, Any]:
         "source": profile.source,
         "mode": profile.mode,
         "target": profile.target,
-        "requests": len(profile.units),
+        "requests": profile.unit_count,
+        **times_of_day.as_json(profile),
         "corrected": profile.corrected,
     }
 
 
 def _route(diff: Diff, row: RouteChange) -> dict[str, Any]:
+    firsts = [side.first for side in (row.old, row.new) if side and not side.is_warm]
     return {
         "method": row.route.method,
         "route": row.route.path,
@@ -52,7 +55,7 @@ def _route(diff: Diff, row: RouteChange) -> dict[str, Any]:
         "only_in": _only_in(row),
         "count": _counts(row.requests),
         "p50": None if row.first_only else _seconds(row.latency),
-        "first": _seconds(Change(row.old.first, row.new.first)) if row.old and row.new else None,
+        "first": _seconds(Change(*firsts)) if len(firsts) == 2 else None,
         "ncalls": _counts(row.calls),
         **({diff.measure.name: _counts(row.held)} if diff.in_bytes else {}),
     }

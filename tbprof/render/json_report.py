@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from tbprof.analysis import overview
+from tbprof.analysis import overview, times_of_day
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.functions import FunctionRow, neighbours
 from tbprof.analysis.profile_analysis import Analysis
@@ -78,7 +78,7 @@ def _route(row: RouteRow) -> dict[str, Any]:
         "total": _seconds(row.total),
         **{name: _seconds(getattr(row.split, part, None)) for part, name in _SPLIT_KEYS.items()},
         "queue": _seconds(row.queued),
-        "first": _seconds(row.first),
+        "first": _seconds(row.first_call),
         **{
             name: _seconds(row.percentile(rank)) for name, rank in (("p50", 50), ("p95", 95), ("p99", 99), ("max", 100))
         },
@@ -138,7 +138,8 @@ def json_report(analysis: Analysis, rows: Sequence[FunctionRow], relations: Sequ
         "corrected": profile.corrected,
         "target": profile.target,
         "source": profile.source,
-        "elapsed": _seconds(profile.elapsed),
+        "elapsed": _seconds(profile.whole_elapsed),
+        **times_of_day.as_json(profile),
         "exit_code": profile.exit_code,
         "warnings": analysis.warnings,
         "findings": list(map(finding_as_json, analysis.findings)),

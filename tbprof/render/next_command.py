@@ -76,14 +76,16 @@ def _is_whole(profile: Profile) -> bool:
 def _commands(analysis: Analysis, *, whole: bool) -> list[str]:
     """`whole`: only those that can be run as they stand."""
     profile = analysis.profile
-    may_repeat = bool(profile.again) and (_is_whole(profile) or not whole)
+    # Recording again would not bring back the moment that was asked about.
+    may_repeat = bool(profile.again) and not profile.window and (_is_whole(profile) or not whole)
     if may_repeat and profile.overload and profile.overload.is_severe:
         return list(filter(str.isprintable, [shlex.join(["tbprof", "sample", *profile.again])]))
     if not analysis.findings:
         return []
     finding = _top_finding(analysis)
     again = _recording_again(profile, finding) if may_repeat else None
-    reports = (["report", *run, *view] for view in _views(profile, finding) for run in _runs(profile))
+    window = profile.window.arguments if profile.window else ()
+    reports = (["report", *run, *window, *view] for view in _views(profile, finding) for run in _runs(profile))
     # Nothing in this recording can stand in for another mode.
     choices = [again] if again and finding.command else [*filter(None, [again]), *reports]
     return list(filter(str.isprintable, (shlex.join(["tbprof", *choice]) for choice in choices)))

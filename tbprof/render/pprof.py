@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from tbprof.analysis.folding import Folded, costliest_first, fold
 from tbprof.analysis.stacks import ESTIMATE, Stacks
+from tbprof.analysis.times_of_day import epoch_at_start
 from tbprof.errors import UserError
-from tbprof.model import NANOSECONDS, Function, Label, Measure, Profile
+from tbprof.model import Function, Label, Measure, Profile
 from tbprof.terminal import printable
 
 _MAPPING = 1
@@ -119,7 +120,7 @@ def _message(profile: Profile, measure: str, stacks: Stacks, remarks: list[str])
 
     @cache
     def labels(label: Label) -> bytes:
-        if not label.process:
+        if not profile.labelled:
             return b""
         texts = {"route": label.route, "thread": label.thread, "process": label.process, "activity": label.activity}
         return b"".join(strings.pair(3, key, str(text)) for key, text in texts.items() if text)
@@ -134,7 +135,7 @@ def _message(profile: Profile, measure: str, stacks: Stacks, remarks: list[str])
     parts += _definitions(numbers, strings)
 
     shown = list(columns)[-1]
-    parts += [_number(9, round(profile.started * NANOSECONDS)), _number(10, profile.elapsed or 0)]
+    parts += [_number(9, epoch_at_start(profile)), _number(10, profile.whole_elapsed or 0)]
     parts += [strings.pair(11, *shown), _number(12, profile.sample_interval or 1), strings.field(14, shown[0])]
     comments = [f"tbprof {profile.mode}: {profile.target}", *[ESTIMATE] * stacks.estimated, *remarks]
     parts += [strings.field(13, comment) for comment in comments]

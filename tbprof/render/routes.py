@@ -31,7 +31,7 @@ def route_table(rows: Sequence[RouteRow], *, with_split: bool = True) -> str:
             duration(row.total),
             *_split(row) * has_split,
             *[duration(row.queued)] * has_queue,
-            *(row.requests, row.errors, size(row.size), duration(row.first)),
+            *(row.requests, row.errors, size(row.size), duration(row.first_call)),
             *(duration(row.percentile(percent)) for percent in (50, 95, 99, 100)),
             row.name + " [stream]" * row.is_stream,
         )

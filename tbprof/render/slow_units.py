@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tbprof.analysis import words
+from tbprof.analysis import times_of_day
 from tbprof.analysis.breakdown import Breakdown, Breakdowns, Step
 from tbprof.analysis.findings.evidence import NOTICEABLE
 from tbprof.analysis.profile_analysis import Analysis
@@ -70,7 +70,11 @@ def _place(function: Function) -> str:
 
 def _lines(row: RouteRow, found: Breakdown, profile: Profile) -> Iterator[str]:
     unit = found.unit
-    which = f"the first {row.noun}" if "first" in unit.why else f"the {row.noun} at {words.time(unit.start)}"
+    which = (
+        f"the first {row.noun}"
+        if "first" in unit.why
+        else f"the {row.noun} at {times_of_day.moment(profile, unit.start)}"
+    )
     median = f", p50 {duration(row.percentile(50))}" if row.steady else ""
     yield printable(f"{row.name}: {which} took {duration(unit.duration)}{median}")
     cells = [

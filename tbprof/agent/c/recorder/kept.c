@@ -2,6 +2,8 @@
 
 /* For each kept unit. That is at most 150 kB for a route. */
 #define MOST_PARTS 256
+/* The slowest unit of each period is kept, and a usual one. */
+#define PERIOD_NANOSECONDS 10000000000LL
 
 Table shelves;
 
@@ -34,6 +36,23 @@ static void fold(Parts *parts)
     }
 }
 
+/* Empties the place that was filled longest ago. Its unit is in the recording by now. */
+static void free_oldest(Kept *first, Kept *end)
+{
+    Kept *oldest = first;
+    for (Kept *kept = first; kept < end; kept++)
+        oldest = kept->start < oldest->start ? kept : oldest;
+    if (!oldest->parts)
+        *oldest = (Kept){0};
+}
+
+static void begin_period(Shelf *shelf, long long period)
+{
+    shelf->period = period;
+    free_oldest(&shelf->places[KEPT_SLOW], &shelf->places[KEPT_USUAL]);
+    free_oldest(&shelf->places[KEPT_USUAL], &shelf->places[KEPT_PLACES]);
+}
+
 static Kept *place_for(Shelf *shelf, long long untraced)
 {
     static uint64_t state = 1;
@@ -55,6 +74,8 @@ static Kept *place_for(Shelf *shelf, long long untraced)
 void kept_offer(int32_t tag, Parts *parts, long long start, long long duration, long long untraced)
 {
     Shelf *shelf = table_get_or_add(&shelves, (uintptr_t)tag, 0, sizeof(Shelf));
+    if (shelf && (start + duration) / PERIOD_NANOSECONDS > shelf->period)
+        begin_period(shelf, (start + duration) / PERIOD_NANOSECONDS);
     Kept *kept = shelf ? place_for(shelf, untraced) : NULL;
     if (!kept)
         return;

@@ -1,4 +1,5 @@
-/* The breakdowns of a few units for each tag: the first, the slowest, and some drawn at random from the rest. */
+/* The breakdowns of a few units for each tag: the first, the slowest, and some drawn at random from the rest.
+ * Old ones make way as time passes, so that any window of a long run has its own. */
 #pragma once
 
 #include "recorder/parts.h"
@@ -14,6 +15,7 @@ typedef struct {
 
 typedef struct {
     uint64_t offered;
+    long long period; /* the last in which a unit ended */
     Kept places[KEPT_PLACES];
 } Shelf;
 

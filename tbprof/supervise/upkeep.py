@@ -1,0 +1,94 @@
+"""Looks after a recording while its run lasts: notes jumps of the clock, and keeps the files within `--keep`."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from tbprof.errors import UserError
+from tbprof.model import NANOSECONDS, ClockReading
+from tbprof.recording import store
+from tbprof.recording.archive import Archivist
+from tbprof.recording.writer import Writer
+from tbprof.terminal import say
+
+_PAUSE_SECONDS = 0.5
+_LONGEST_PAUSE_SECONDS = 10
+_FASTEST_GROWTH = 10**6  # bytes a second
+_JUMP = NANOSECONDS // 2
+
+
+def _read_clock() -> ClockReading:
+    moment, epoch = time.monotonic_ns(), time.time_ns()
+    local = time.localtime(epoch // NANOSECONDS)
+    return ClockReading(moment, epoch, local.tm_gmtoff, local.tm_zone)
+
+
+class ClockWatch:
+    """The time of day jumps for summer time, when someone sets it, and when the machine wakes from sleep."""
+
+    def __init__(self, log: Writer) -> None:
+        self._log = log
+        self._last: ClockReading | None = None
+
+    def note(self, reading: ClockReading) -> None:
+        last = self._last
+        drift = 0 if last is None else (reading.epoch - last.epoch) - (reading.moment - last.moment)
+        if last is None or abs(drift) > _JUMP or (reading.utc_offset, reading.zone) != (last.utc_offset, last.zone):
+            self._last = moment, epoch, utc_offset, zone = reading
+            self._log.add("clock", time=moment, epoch=epoch, utc_offset=utc_offset, zone=zone)
+            self._log.flush()
+
+
+class _Upkeep:
+    def __init__(self, recording: Path, log: Writer, keep: int) -> None:
+        self._log, self._clock = log, ClockWatch(log)
+        self._archivist = Archivist(recording, keep, psutil.pid_exists)
+        # Often enough that the recording passes its limit by no more than 2%.
+        self._seconds_between = min(keep / 50 / _FASTEST_GROWTH, _LONGEST_PAUSE_SECONDS)
+        self._told: set[str] = set()
+        self.stopping = threading.Event()
+        self._clock.note(_read_clock())
+
+    def _tell(self, text: str) -> None:
+        if text not in self._told:
+            self._told.add(text)
+            say(text)
+            self._log.add("note", topic="keep", text=text)
+            self._log.flush()
+
+    def tidy(self) -> None:
+        try:
+            if shortfall := self._archivist.tidy():
+                self._tell(shortfall)
+        except (UserError, OSError) as error:
+            if Path(self._log.path).exists():  # or else it has been deleted, which the runner tells
+                reason = error.strerror if isinstance(error, OSError) else error
+                self._tell(f"The recording may outgrow --keep, as its old steps could not be put away: {reason}.")
+
+    def run(self) -> None:
+        tidied = time.monotonic()
+        while not self.stopping.wait(_PAUSE_SECONDS):
+            self._clock.note(_read_clock())
+            if time.monotonic() - tidied >= self._seconds_between:
+                self.tidy()
+                tidied = time.monotonic()
+
+
+@contextlib.contextmanager
+def looked_after(recording: Path, log: Writer, keep: int) -> Iterator[None]:
+    """The block is the run, which readers can tell is live."""
+    upkeep = _Upkeep(recording, log, keep)
+    # A thread of its own, as adding up old steps takes seconds, and signals must be passed on at once.
+    thread = threading.Thread(target=upkeep.run, name="upkeep", daemon=True)
+    with store.marked_live(recording):
+        thread.start()
+        try:
+            yield
+        finally:
+            upkeep.stopping.set()
+            thread.join()
+        upkeep.tidy()

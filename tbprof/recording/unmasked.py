@@ -130,7 +130,7 @@ class Masker:
         for places, renaming in ((_ROLES, self._roles), (_ROUTES, self._routes)):
             field, columns = places.get(kind, ("", ()))
             for column in columns:
-                for row in record[field]:
+                for row in record.get(field, ()):
                     row[column] = renaming[row[column]]
         if kind in ("activity", "served"):
             record["route"] = self._routes[record["route"]]

@@ -23,6 +23,9 @@ _NEGLIGIBLE = 0.05  # of all latency: less queueing than this is left as it is
 _SHARING = 2
 # Clients that each wait for an answer before they ask again keep about as many units in flight all the time.
 _STEADY_CROWD = 0.75
+# Corrected work can be off by this much of the cost that was taken out. Near capacity that decides whether there is a
+# queue at all, so the program gets the benefit of the doubt.
+_DOUBT = 0.1
 _LEAST_OVERLOAD = 1_000_000_000
 
 
@@ -49,7 +52,7 @@ def _replay(visits: Sequence[_Visit], share_of_added: float) -> float:
     free_at = total = 0.0
     for start, _, untraced, added, _ in visits:
         total += max(free_at - start, 0)
-        free_at = max(free_at, start) + untraced + share_of_added * added
+        free_at = max(free_at, start) + max(untraced + share_of_added * added, untraced / 2)
     return total
 
 
@@ -65,15 +68,16 @@ def _is_paced_by_answers(visits: Sequence[_Visit]) -> bool:
     return median(crowds) >= _STEADY_CROWD * max(crowds) and len(crowds) > 2 * max(crowds)
 
 
-def _shares(visits: Sequence[_Visit]) -> _Shares:
+def _shares(visits: Sequence[_Visit], turned_away: bool) -> _Shares:
+    """A full listen queue, which turns clients away, keeps the crowd steady too."""
     waited, added = sum(visit.waited for visit in visits), sum(visit.added for visit in visits)
     untraced, length = sum(visit.untraced for visit in visits), max(visit.end for visit in visits) - visits[0].start
     if not waited or not added or untraced >= length:
         return _Shares(1, 1)
     possible = min((length - untraced) / added, 1)
     share = 1 - possible * added / length
-    if not _is_paced_by_answers(visits) and (traced := _replay(visits, possible)):
-        plain = _replay(visits, 0)
+    if (turned_away or not _is_paced_by_answers(visits)) and (traced := _replay(visits, possible)):
+        plain = _replay(visits, -_DOUBT * possible)
         share = max(plain / traced, 1 - _SHARING * (traced - plain) / waited)
     # The tracer has already shortened each wait for the GIL in step with the waiter's own work.
     return _Shares(share, min(share * (untraced + possible * added) / untraced, 1) if untraced else share)
@@ -140,8 +144,9 @@ def without_tracing_load(profile: Profile) -> Profile:
         latency += 0 if unit.stream else unit.duration
     if queued <= _NEGLIGIBLE * latency:
         return profile
+    turned_away = any(note.topic == "backlog" for note in profile.notes)
     stretches = {
-        process: [(stretch[0].start, _shares(stretch)) for stretch in _stretches(visits)]
+        process: [(stretch[0].start, _shares(stretch, turned_away)) for stretch in _stretches(visits)]
         for process, visits in _visits(profile.units).items()
     }
     units, moved, left, latencies = Units(), 0, 0, array("q")

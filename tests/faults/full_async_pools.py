@@ -123,4 +123,5 @@ if __name__ == "__main__":
         app.routes.extend([route(path, await KINDS[name](size)) for path, name, size in wanted])
         yield
 
-    serve_asgi(Starlette(lifespan=lifespan), [(CLIENTS, [path] * 2 * CLIENTS) for path, *_ in wanted])
+    app = Starlette(routes=[route("/ready", lambda: asyncio.sleep(0))], lifespan=lifespan)
+    serve_asgi(app, [(1, ["/ready"]), *[(CLIENTS, [path] * 2 * CLIENTS) for path, *_ in wanted]])

@@ -34,22 +34,51 @@ static int add_callers(PyObject *rows, PyFrameObject *frame)
     return status < 0 ? -1 : PyList_Reverse(rows);
 }
 
+static int find_suspended(PyObject *referent, void *found)
+{
+    if (!PyCoro_CheckExact(referent) && !PyAsyncGen_CheckExact(referent))
+        return 0;
+    PyObject *awaited = PyObject_GetAttrString(referent, PyCoro_CheckExact(referent) ? "cr_await" : "ag_await");
+    if (awaited && awaited != Py_None)
+        *(PyObject **)found = referent;
+    Py_XDECREF(awaited);
+    return *(PyObject **)found != NULL;
+}
+
+/* Some awaitables drive a coroutine without saying which: the result of __await__() or __anext__(), or a generator
+   that calls send(). It is the suspended one among the objects that they refer to. Returns a borrowed reference. */
+static PyObject *driven_by(PyObject *awaitable)
+{
+    PyObject *found = NULL;
+    if (PyObject_IS_GC(awaitable) && Py_TYPE(awaitable)->tp_traverse)
+        Py_TYPE(awaitable)->tp_traverse(awaitable, find_suspended, &found);
+    return found;
+}
+
 /* A suspended coroutine has no callers. It leads to what it awaits instead. */
 static int add_awaited(PyObject *rows, PyObject *awaitable)
 {
-    int status = 0;
-    Py_INCREF(awaitable);
-    while (awaitable && status == 0 && (PyCoro_CheckExact(awaitable) || PyGen_CheckExact(awaitable))) {
-        bool is_coroutine = PyCoro_CheckExact(awaitable);
-        PyObject *frame = PyObject_GetAttrString(awaitable, is_coroutine ? "cr_frame" : "gi_frame");
-        status = !frame ? -1 : PyFrame_Check(frame) ? add_frame(rows, (PyFrameObject *)frame) : 0;
+    /* Each is kept alive by the one that awaits it, and no Python code runs meanwhile. */
+    while (awaitable && PyList_GET_SIZE(rows) < MOST_FRAMES) {
+        bool is_coroutine = PyCoro_CheckExact(awaitable), is_generator = PyGen_CheckExact(awaitable);
+        if (!is_coroutine && !is_generator && !PyAsyncGen_CheckExact(awaitable)) {
+            awaitable = driven_by(awaitable);
+            continue;
+        }
+        const char *link = is_coroutine ? "cr_await" : is_generator ? "gi_yieldfrom" : "ag_await";
+        PyObject *frame = PyObject_GetAttrString(awaitable, is_coroutine ? "cr_frame" : is_generator ? "gi_frame" : "ag_frame");
+        int status = !frame ? -1 : PyFrame_Check(frame) ? add_frame(rows, (PyFrameObject *)frame) : 0;
+        PyObject *next = status == 0 ? PyObject_GetAttrString(awaitable, link) : NULL;
+        if (next == Py_None && is_generator) /* the variables are in the frame before Python 3.11 */
+            awaitable = driven_by(awaitable) ?: driven_by(frame);
+        else
+            awaitable = next == Py_None ? NULL : next;
         Py_XDECREF(frame);
-        if (status == 0)
-            Py_SETREF(awaitable, PyObject_GetAttrString(awaitable, is_coroutine ? "cr_await" : "gi_yieldfrom"));
+        if (!next)
+            return -1;
+        Py_DECREF(next);
     }
-    status = awaitable ? status : -1;
-    Py_XDECREF(awaitable);
-    return status;
+    return 0;
 }
 
 static PyFrameObject *frame_of_thread(unsigned long ident)

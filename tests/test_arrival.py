@@ -20,6 +20,7 @@ PAUSE = 0.2
 TICK = 0.011  # the kernel's clock for TCP ticks at least 100 times a second
 UNSEEN = "Latencies leave the queue out"
 NOT_OFFERED = {("wsgiref", "tls"), ("wsgiref", "unix"), ("http_server", "unix"), ("waitress", "tls")}
+HIDES_CONNECTIONS = {("granian_wsgi", "tls")}
 QUICK = {("gunicorn_sync", "unix"), ("gunicorn_gthread", "tcp"), ("uvicorn", "tls")}
 CASES = [
     pytest.param(server, link, marks=pytest.mark.every_python if (server, link) in QUICK else pytest.mark.heavy)
@@ -120,7 +121,9 @@ def test_only_the_wait_for_the_server_is_a_queue(server, link, certificate, tmp_
         eventually(lambda: live.process.poll() is not None or is_serving(new_client()))
         timings = visit(new_client, tmp_path)
         report = live.stop().report()
-    assert not report.warns(UNSEEN)
+    assert report.warns(UNSEEN) == ((server, link) in HIDES_CONNECTIONS)
+    if report.warns(UNSEEN):
+        return
     # Tracing's part of a wait is moved to the profiler's cost.
     queued = {row["route"]: (row["queue"], row["queue"] + row["profiler_cost"]) for row in report["routes"]}
     for path, (sent, began) in timings.items():

@@ -42,10 +42,14 @@ def rlock(size):
 def log_handler(size):
     class Shipper(logging.Handler):
         def emit(self, record):
-            time.sleep(WORK)  # holds log_handler
+            time.sleep(WORK)
 
     shared = Shipper()
-    return lambda: (shared if size == 1 else Shipper()).handle(logging.makeLogRecord({}))
+
+    def audit():
+        (shared if size == 1 else Shipper()).handle(logging.makeLogRecord({}))  # holds log_handler
+
+    return audit
 
 
 def semaphore(size):

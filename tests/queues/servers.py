@@ -23,9 +23,10 @@ def hold():
         block(0.005)
 
 
-def block(seconds, sleep=time.sleep):
-    """Bound before gevent patches it, so that it holds up a loop of any kind."""
-    sleep(seconds)
+def block(seconds):
+    """Holds up a loop of any kind."""
+    monkey = sys.modules.get("gevent.monkey")
+    (monkey.get_original("time", "sleep") if monkey else time.sleep)(seconds)
 
 
 HANDLERS = {"/hold": hold, "/long": lambda: block(0.06), "/short": lambda: block(0.005)}

@@ -16,6 +16,7 @@ UNKNOWN = -1  # for a descriptor
 _WORKERS = Queue(queues.RUNNING_UNITS, "the server", "worker")
 _ONE_THREAD = Queue(queues.RUNNING_UNITS, "the server's thread", "thread")
 _ACCEPTING = Queue(queues.GIL, "the server to read it")
+_STARTING = Queue(queues.START, "the server to start")
 _OWN_THREAD = "process_request_thread"  # the role of the threads that socketserver starts, one for each connection
 
 _WHY_UNSEEN = (
@@ -51,20 +52,38 @@ def _descriptor_by_address(request: dict[str, Any]) -> int:
         return UNKNOWN
 
 
+def _descriptor_by_request_line(request: dict[str, Any]) -> int:
+    try:
+        if "path" in request:
+            line = f"{request['method']} {request['path']}".encode()
+        else:
+            line = f"{request['REQUEST_METHOD']} {request['SCRIPT_NAME']}{request['PATH_INFO']}".encode("latin-1")
+    except (KeyError, UnicodeError):
+        return UNKNOWN
+    return int(compiled.descriptor_of_request(line))
+
+
 def find_descriptor(server: Server, request: Any, second: Any) -> int:
-    """Call untraced. A server that has changed, or that tbprof does not know, still gives the client's address."""
+    """Call untraced. Where a server hides the connection, the client's address or the request's path finds it."""
     try:
         descriptor = server.descriptor_of(request, second)
     except (AttributeError, LookupError, OSError, TypeError, ValueError):
         descriptor = UNKNOWN
-    return _descriptor_by_address(request) if descriptor == UNKNOWN and request.__class__ is dict else descriptor
+    if descriptor != UNKNOWN or request.__class__ is not dict:
+        return descriptor
+    descriptor = _descriptor_by_address(request)
+    return _descriptor_by_request_line(request) if descriptor == UNKNOWN else descriptor
 
 
 def note(request: Unit, server: Server, descriptor: int) -> None:
     """Call untraced, as soon as the request has begun."""
-    moment = compiled.arrival(descriptor)
+    moment, since = compiled.arrival(descriptor), queues.serving_since(request.begun)
     if moment:
-        request.arrived(moment, server.queue or (_ACCEPTING if threads.identity()[1] == _OWN_THREAD else _ONE_THREAD))
+        queue = server.queue or (_ACCEPTING if threads.identity()[1] == _OWN_THREAD else _ONE_THREAD)
+        request.arrived(max(moment, since), queue)
+        # Many servers listen before they have loaded the application. No later request is to blame for that wait.
+        if moment < since:
+            request.arrived(moment, _STARTING)
     elif request.route is not routes.UNRECORDED:
         queues.say_unseen(_WHY_UNSEEN)
 

@@ -15,8 +15,10 @@ EVENT_LOOP = "loop"  # whatever runs on the loop's thread
 GIL = "gil"  # whoever keeps a server's accepting thread from running
 POOL = "pool"  # those who have taken one of a pool's threads or connections. `slots` follows them
 LOCK = "lock"  # the same, for a lock or a semaphore
+START = "start"  # nobody: the process has not yet begun to serve
 
 _numbers = count()
+_first_request = 0
 _said: set[str] = set()
 
 
@@ -61,5 +63,14 @@ def say_unseen(reason: str) -> None:
     say_once("arrival", f"Latencies leave the queue out: {reason}.")
 
 
+def serving_since(now: int) -> int:
+    """When this process began its first request. Call it for each one."""
+    global _first_request
+    _first_request = _first_request or now
+    return _first_request
+
+
 def forget() -> None:
+    global _first_request
+    _first_request = 0
     _said.clear()

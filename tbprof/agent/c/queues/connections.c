@@ -8,10 +8,10 @@
 
 #include "common/redirect.h"
 #include "queues/moments.h"
+#include "queues/request_lines.h"
 #include "queues/tcp.h"
 #include "queues/unix_sockets.h"
 
-#define MOST_DESCRIPTORS 65536
 /* A client that takes longer than this, besides the network's time, to follow a handshake with a request was idle. */
 #define LONGEST_PAUSE_AFTER_HANDSHAKE (50 * MILLISECOND)
 #define ROUND_TRIPS_OF_A_HANDSHAKE 2
@@ -64,6 +64,7 @@ static void note_accepted(int listener, int descriptor, const struct sockaddr_st
     /* A client that has connected and said nothing is not waiting. */
     connection.arrived = arrived && arrived < now && unread_bytes(descriptor) ? arrived : now;
     connections[descriptor] = connection;
+    request_line_forget(descriptor);
 }
 
 static int accept_and_note(int listener, struct sockaddr *address, socklen_t *size, int flags)
@@ -92,7 +93,14 @@ static ssize_t note_read(int descriptor, ssize_t size)
 
 static ssize_t recv_and_note(int descriptor, void *buffer, size_t size, int flags)
 {
-    return note_read(descriptor, recv(descriptor, buffer, size, flags));
+    ssize_t received = recv(descriptor, buffer, size, flags);
+    if (is_watching && descriptor >= 0 && descriptor < MOST_DESCRIPTORS) {
+        if (received > 0)
+            request_line_read(descriptor, buffer, (size_t)received);
+        else if (received == 0 || errno == ECONNRESET)
+            request_line_forget(descriptor);
+    }
+    return note_read(descriptor, received);
 }
 
 static ssize_t read_and_note(int descriptor, void *buffer, size_t size)
@@ -125,6 +133,8 @@ static int64_t arrival_on(int descriptor)
     int64_t accepted = connection->accepted;
     TcpTimes times = {0};
     connection->accepted = 0;
+    if (connection != &unseen)
+        request_line_forget(descriptor);
     if (!tcp_times(descriptor, &times))
         times.received = connection->is_unix ? unix_received(descriptor) : 0;
     if (!accepted || !times.received)
@@ -174,6 +184,13 @@ static PyObject *descriptor_of_peer(PyObject *Py_UNUSED(module), PyObject *args)
     return PyLong_FromLong(found ? descriptor_by_port[port] : -1);
 }
 
+static PyObject *descriptor_of_request(PyObject *Py_UNUSED(module), PyObject *line)
+{
+    char *text;
+    Py_ssize_t size;
+    return PyBytes_AsStringAndSize(line, &text, &size) < 0 ? NULL : PyLong_FromLong(descriptor_of_request_line(text, (size_t)size));
+}
+
 static PyObject *watch_library(PyObject *Py_UNUSED(module), PyObject *args)
 {
     PyTypeObject *type;
@@ -208,6 +225,8 @@ static PyMethodDef methods[] = {
     {"inflow", inflow, METH_VARARGS,
      "inflow(descriptor): the bytes that it has received, those of them not read yet, and when the last came."},
     {"descriptor_of_peer", descriptor_of_peer, METH_VARARGS, "descriptor_of_peer(host, port): -1 if none was accepted."},
+    {"descriptor_of_request", descriptor_of_request, METH_O,
+     "descriptor_of_request(b'GET /path'): the connection that was first to bring such a request, or -1."},
     {"watch_library", watch_library, METH_VARARGS,
      "watch_library(type, reads_sockets): hear of accept(), recv() and perhaps read() in the library that has `type`."},
     {"watch_connections", watch_connections, METH_O, "Turn the noting of connections on or off."},

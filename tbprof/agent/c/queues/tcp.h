@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define MOST_DESCRIPTORS 65536 /* of which anything is remembered */
+
 typedef struct {
     int64_t received; /* when the latest data came in */
     int64_t sent;     /* when the latest data went out, or 0 if none has */

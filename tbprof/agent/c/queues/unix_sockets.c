@@ -19,8 +19,8 @@
 #include <unistd.h>
 
 #include "queues/moments.h"
+#include "queues/tcp.h"
 
-#define MOST_DESCRIPTORS 65536
 #define MOST_LISTENERS 8
 #define MOST_CLIENTS 1024 /* the kernel lists no more of a listener's queue than this */
 #define EVENTS_AT_ONCE 64

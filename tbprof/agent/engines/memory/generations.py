@@ -38,7 +38,10 @@ class Generations:
     def rename_account(self, account: int, tag: int) -> int:
         return self.begin_account(tag)
 
-    def end_account(self, account: int, start: int, duration: int) -> tuple[()]:
+    def note_queue(self, account: int, began_ago: int, ended_ago: int) -> None:
+        pass
+
+    def end_account(self, account: int, start: int, duration: int, delay: int) -> tuple[()]:
         return ()
 
     def call_for(self, tag: int) -> Callable[..., Any]:

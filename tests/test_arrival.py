@@ -1,4 +1,4 @@
-"""A request begins when it reaches the machine, on every server. Stopwatches give the bounds, so load does not matter."""
+"""A request begins when it reaches the machine, on every server. Stopwatches give bounds that hold under load."""
 
 import contextlib
 import http.client

@@ -47,7 +47,7 @@ def for_cpu_time(seconds):
     return iter(lambda: time.thread_time() < end, False)
 
 
-def _visit(port, phases, stop):
+def visit(port, phases, stop):
     """A phase is the number of requests to keep going at once, and their paths."""
     client = subprocess.Popen([sys.executable, "-I", "-c", _CLIENT, str(port), json.dumps(phases)])
 
@@ -63,14 +63,14 @@ def serve_wsgi(app, phases):
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = make_server("127.0.0.1", 0, app, threaded=True)
-    _visit(server.server_port, phases, server.shutdown)
+    visit(server.server_port, phases, server.shutdown)
     server.serve_forever(0.05)
 
 
-def serve_asgi(app, phases):
+def serve_asgi(app, phases, **options):
     import uvicorn
 
     listener = socket.create_server(("127.0.0.1", 0))
-    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
-    _visit(listener.getsockname()[1], phases, lambda: setattr(server, "should_exit", True))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="error", **options))
+    visit(listener.getsockname()[1], phases, lambda: setattr(server, "should_exit", True))
     server.run([listener])

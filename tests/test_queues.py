@@ -41,11 +41,10 @@ def queue_findings(run, path):
 
 
 def check_pools(run, program, kinds):
-    source = (FAULTS / program).read_text().splitlines()
     for kind, waited_for in kinds.items():
         [finding] = [f for f in queue_findings(run, f"/{kind}") if f"in the queue for {waited_for}" in f["text"]]
         assert finding["holder"] == f"GET /{kind}"
-        assert source[finding["line"] - 1].endswith(f"# holds {kind}")
+        assert marked_line(program, finding) == f"holds {kind}"
         assert not [f for f in queue_findings(run, f"/mended-{kind}") if waited_for in f["text"]]
 
 
@@ -54,6 +53,58 @@ def check_pools(run, program, kinds):
 def test_a_full_lock_or_thread_pool_is_found_on_its_holders_line(program, tmp_path):
     run = record("wall", "--", PYTHON, FAULTS / program, *QUICK[program], cwd=tmp_path)
     check_pools(run, program, QUICK[program])
+
+
+def marked_line(program, finding):
+    return (FAULTS / program).read_text().splitlines()[finding["line"] - 1].partition("  # ")[2]
+
+
+def route(report, path):
+    [row] = [row for row in report["routes"] if row["route"] == path]
+    return row
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("threads", [1, 6])
+def test_a_stream_that_keeps_the_only_worker_is_its_holder(threads, tmp_path):
+    run = record("wall", "--", PYTHON, FAULTS / "few_workers.py", threads, cwd=tmp_path)
+    found = queue_findings(run, "/status")
+    assert [(f["holder"], marked_line("few_workers.py", f)) for f in found] == (
+        [("GET /events", "holds the worker")] if threads == 1 else []
+    )
+    assert all("in the queue for a worker" in f["text"] and "1 worker" in f["text"] for f in found)
+
+
+@pytest.mark.heavy
+@pytest.mark.real_time
+@pytest.mark.parametrize("loop", ["asyncio", "uvloop"])
+def test_a_late_loop_is_put_down_to_what_filled_or_blocked_it(loop, tmp_path):
+    run = record("both", "--", PYTHON, FAULTS / "full_loop.py", loop, cwd=tmp_path)
+    report = run.report()
+    [full] = [f for f in report["findings"] if f["kind"] == "queue"]
+    assert (full["holder"], marked_line("full_loop.py", full)) == ("GET /rank", "fills the loop")
+    blockers = {marked_line("full_loop.py", f) for f in report["findings"] if f["kind"] == "blocked-loop"}
+    assert blockers == {"blocks in a callback", "blocks in a library"}
+    lookup = route(report, "/lookup")
+    assert lookup["queue"] > 0.8 * lookup["wait"]
+
+
+@pytest.mark.heavy
+@pytest.mark.real_time
+def test_a_mended_loop_gets_no_alarm(tmp_path):
+    report = record("both", "--", PYTHON, FAULTS / "full_loop.py", "asyncio", "mended", cwd=tmp_path).report()
+    assert report.route_counts()["GET /rank_cached"] == 20
+    assert not {"queue", "blocked-loop"} & {finding["kind"] for finding in report["findings"]}
+
+
+@pytest.mark.heavy
+@pytest.mark.real_time
+def test_a_blocked_hub_is_found_and_its_victims_sleep_is_not_blamed(tmp_path):
+    report = record("wall", "--", PYTHON, FAULTS / "busy_hub.py", cwd=tmp_path).report()
+    [blocker] = [finding for finding in report["findings"] if finding["kind"] == "blocked-loop"]
+    assert (blocker["route"], marked_line("busy_hub.py", blocker)) == ("GET /blocks", "blocks the hub")
+    status = route(report, "/status")
+    assert status["queue"] > 0.75 * status["wait"]
 
 
 @pytest.mark.heavy

@@ -5,22 +5,21 @@ import copy
 import sys
 import time
 
-from rig import for_cpu_time, serve_asgi
+from rig import serve_asgi
 from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-ROWS = [{"cells": list(range(20))} for _ in range(6000)]
+ROWS = [{"cells": list(range(20))} for _ in range(20_000)]
 
 
 async def score():
-    for _ in for_cpu_time(0.004):  # fills the loop
-        pass
+    sum(range(400_000))  # fills the loop
 
 
 async def rank(request):
     """No step is long, but there are many."""
-    for _ in range(10):
+    for _ in range(8):
         await score()
         await asyncio.sleep(0)
     return Response()
@@ -68,7 +67,7 @@ if __name__ == "__main__":
         (1, ["/lookup"]),
         (8, ["/rank", "/rank", "/lookup"] * 10),
         (2, ["/later", "/lookup"] * 3),
-        (2, ["/snapshot", "/lookup"] * 5),
+        (2, ["/snapshot", "/lookup"] * 3),
     ]
     mended = [(1, ["/lookup"]), (8, ["/rank_cached", "/rank_cached", "/lookup"] * 10), (2, ["/later_in_thread"] * 3)]
     serve_asgi(Starlette(routes=routes), mended if "mended" in sys.argv else phases, loop=sys.argv[1])

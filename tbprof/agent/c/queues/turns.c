@@ -29,6 +29,7 @@ typedef struct {
     vectorcallfunc call;
     PyObject *method;
     Way way;
+    PyObject *before_wait; /* for a hub's wait(). Kept for good */
 } Scheduler;
 
 typedef struct {
@@ -250,6 +251,35 @@ static PyObject *timing_turns(PyObject *Py_UNUSED(module), PyObject *args)
     return (PyObject *)scheduler;
 }
 
+/* In C because time spent directly under a Python frame of ours counts as the profiler's, and wait() is compiled. */
+static PyObject *wait_in_hub(PyObject *self, PyObject *const *args, size_t flagged_count, PyObject *keywords)
+{
+    Scheduler *scheduler = (Scheduler *)self;
+    size_t count = (size_t)PyVectorcall_NARGS(flagged_count);
+    PyObject *after = on_wait && count == 2 ? PyObject_CallOneArg(scheduler->before_wait, args[1]) : Py_NewRef(Py_None);
+    PyObject *result = after ? PyObject_Vectorcall(scheduler->method, args, count, keywords) : NULL;
+    if (result && after != Py_None) {
+        Py_SETREF(after, PyObject_CallNoArgs(after));
+        if (!after)
+            Py_CLEAR(result);
+    }
+    Py_XDECREF(after);
+    return result;
+}
+
+static PyObject *timing_waits(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *method, *before;
+    Scheduler *scheduler = PyArg_ParseTuple(args, "OO", &method, &before) ? PyObject_GC_New(Scheduler, &SchedulerType) : NULL;
+    if (scheduler) {
+        scheduler->call = wait_in_hub;
+        scheduler->method = Py_NewRef(method);
+        scheduler->before_wait = Py_NewRef(before);
+        PyObject_GC_Track(scheduler);
+    }
+    return (PyObject *)scheduler;
+}
+
 static PyObject *watch_turns(PyObject *Py_UNUSED(module), PyObject *args)
 {
     PyObject *variable, *listener;
@@ -262,6 +292,8 @@ static PyObject *watch_turns(PyObject *Py_UNUSED(module), PyObject *args)
 
 static PyMethodDef methods[] = {
     {"timing_turns", timing_turns, METH_VARARGS, "timing_turns(method, way): what to put in a loop's method's place."},
+    {"timing_waits", timing_waits, METH_VARARGS,
+     "timing_waits(method, before): for a hub's wait(watcher). before(watcher) gives what to call after it, or None."},
     {"watch_turns", watch_turns, METH_VARARGS,
      "watch_turns(unit_variable, listener): call listener(unit, start, end) for each late turn. None turns it off."},
     {"begin_greenlet_turn", begin_greenlet_turn, METH_NOARGS, "A hub has just switched to the running greenlet."},

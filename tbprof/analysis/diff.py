@@ -278,7 +278,7 @@ class Diff:
         """By what the change would add up to over the old run's requests. Those of one side only come last."""
         old, new = ({row.name: row for row in side.analysis.routes} for side in self.sides)
         rows = [self._route(old.get(name), new.get(name)) for name in sorted(old | new) if self.labelled]
-        if self.in_bytes:
+        if self.in_bytes and self.has_functions:  # a run that was killed has saved no bytes
             held = {name: Change(*(side.own_by_route[name] for side in self.sides)) for name in old | new}
             rows = [row._replace(held=held[row.route.name]) for row in rows]
             return sorted(rows, key=lambda row: -abs(held[row.route.name].difference))

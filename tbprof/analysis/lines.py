@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from tbprof import model
@@ -12,12 +12,20 @@ from tbprof.model import Function, Label, Listing, Profile
 _MOST_PICKED = 10
 _SMALLEST_PICKED = 0.01
 _HOT_SHARE = 0.2
+_MOSTLY = 0.5
+_CALL = re.compile(r"(?<!def )\b(\w+)\(")
 _AWAIT = re.compile(r"\b(await|async (for|with)|yield from)\b")
 
 
 class HotLine(NamedTuple):
     listing: Listing
     line: int
+
+
+class RankedLine(NamedTuple):
+    listing: Listing
+    line: int
+    passes_on: bool  # most of its time is on the lines of other timed functions, which it calls
 
 
 def total_time(listing: Listing) -> int:
@@ -51,7 +59,7 @@ def counted_again(listing: Listing) -> set[int]:
 
 
 def calls_itself(listing: Listing) -> bool:
-    """In a way that leaves it without a total."""
+    """Whether it is recursive in a recording that did not correct for that, and so has no total."""
     return bool(counted_again(listing))
 
 
@@ -75,6 +83,31 @@ def hot_lines(listing: Listing) -> list[HotLine]:
     return [HotLine(listing, line) for line in ranked if line == ranked[0] or listing.times[line] > floor]
 
 
+def costliest_lines(listings: Sequence[Listing]) -> list[RankedLine]:
+    """The hot lines of all the listings, by how much of their time is not on the lines of other listings.
+
+    By plain time, all the callers of a slow line would come before it. The recording has no call edges, so a line is
+    taken to call the timed functions that it names. This estimate orders the lines, and is never shown.
+    """
+    totals: Counter[str] = Counter()
+    for listing in listings:
+        totals[listing.function.name.rpartition(".")[2]] += total_time(listing)
+    lines, of_callers = [], Counter[str]()
+    for listing in listings:
+        texts, own_name = dict(_numbered(listing)), listing.function.name.rpartition(".")[2]
+        hot = {line for _, line in hot_lines(listing)}
+        for line, time in _comparable_times(listing).items():
+            callees = (totals.keys() & _CALL.findall(texts.get(line, ""))) - {own_name}
+            of_callers.update(dict.fromkeys(callees, time))
+            lines.append((listing, line, time, callees, line in hot))
+    ranked = []
+    for listing, line, time, callees, is_hot in lines:
+        if time and is_hot:
+            passed_on = min(sum(totals[name] / of_callers[name] for name in callees), 1)
+            ranked.append((time * (1 - passed_on), time, RankedLine(listing, line, passed_on > _MOSTLY)))
+    return [line for _, _, line in sorted(ranked, key=lambda entry: entry[:2], reverse=True)]
+
+
 def _name_to_pick(function: Function) -> str:
     """A comprehension runs where it is written, so the function around it stands for it."""
     parts = function.name.split(".")
@@ -84,7 +117,7 @@ def _name_to_pick(function: Function) -> str:
 
 
 def _is_worth_timing(label: Label, function: Function) -> bool:
-    """A top level is, where a framework runs it for each click. Elsewhere it only starts the server."""
+    """A module's top level is worth it only where a framework runs it for each click."""
     return (
         label.activity == model.REQUESTS if _name_to_pick(function) == "<module>" else label.activity != model.IMPORTS
     )

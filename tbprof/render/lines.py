@@ -6,6 +6,7 @@ from tbprof.analysis.lines import (
     awaits,
     by_time,
     calls_itself,
+    costliest_lines,
     counted_again,
     hot_lines,
     never_called,
@@ -46,7 +47,8 @@ def _figures(listing: Listing, line: int, total: int) -> tuple[str, ...]:
     return f"{hits:,}", duration(time), _per_hit(time / hits), share
 
 
-def _remark(listing: Listing) -> str:
+def remark(listing: Listing) -> str:
+    """Its total, and what that leaves out."""
     if calls_itself(listing):
         return _COUNTED_AGAIN
     total = duration(total_time(listing))
@@ -71,21 +73,19 @@ def _listing(profile: Profile, listing: Listing, style: Style) -> list[str]:
         texts.append(f"{marks.get(line, ' ')} {printable(_text(listing, line).removeprefix(margin))}{ending}")
     rows = ["  ".join([*map(str.rjust, row, widths), text]).rstrip() for row, text in zip(cells, texts, strict=True)]
     return [
-        style.heading(printable(str(listing.function)), _remark(listing)),
+        style.heading(printable(str(listing.function)), remark(listing)),
         *rows,
     ]
 
 
 def _hottest(listings: Sequence[Listing], style: Style, top: int) -> list[str]:
-    ranked = [hot for listing in listings for hot in hot_lines(listing)]
-    ranked.sort(key=lambda hot: -hot.listing.times[hot.line])
     rows = []
-    for listing, line in ranked[:top]:
+    for listing, line, _ in costliest_lines(listings)[:top]:
         quote, function = _text(listing, line).strip(), listing.function
         quote = quote if len(quote) <= _WIDEST_QUOTE else quote[: _WIDEST_QUOTE - 3] + "..."
         place = f"{function.file.rpartition('/')[2]}:{line}({function.name})"
         rows.append((*_figures(listing, line, total_time(listing)), place, quote))
-    heading = style.heading("Costliest lines", f"{_CAVEAT}; share of its function")
+    heading = style.heading("Costliest lines", f"{_CAVEAT}; share of its function; callers rank lower")
     return [heading, table((*_HEADINGS[1:], "where", "source"), rows, "rrrrll")] if rows else []
 
 

@@ -34,10 +34,15 @@ def _was_busy(analysis: Analysis) -> bool:
     return bool(analysis.profile.paths) and analysis.paths.slowdown >= _BUSY_MACHINE
 
 
-def machine_load(analysis: Analysis) -> list[str]:
-    if analysis.measure != "wall" or not _was_busy(analysis):
+def busy_machine(analysis: Analysis) -> list[str]:
+    """A warning about wall times, if they need one."""
+    if "wall" not in analysis.profile.measures or not _was_busy(analysis):
         return []
-    return [f"! The machine was busy: work took {analysis.paths.slowdown:.1f} times its cpu time."]
+    return [f"The machine was busy: work took {analysis.paths.slowdown:.1f} times its cpu time."]
+
+
+def machine_load(analysis: Analysis) -> list[str]:
+    return [f"! {warning}" for warning in busy_machine(analysis)] if analysis.measure == "wall" else []
 
 
 def facts(analysis: Analysis) -> list[str]:

@@ -5,7 +5,11 @@ from browser import chromium
 from profiles import MS, function, traced
 from support import eventually
 
-from tbprof.model import Amounts, Function, KeptUnit, Split
+from tbprof.analysis.findings.diagnosis import Diagnosis
+from tbprof.analysis.profile_analysis import Analysis
+from tbprof.model import BACKGROUND, Amounts, Function, KeptUnit, Label, Split
+from tbprof.recording.stack_tree import RecordedTree
+from tbprof.render.html.report import to_html
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=30_000)
@@ -28,8 +32,12 @@ def frame(page, title):
 
 
 def open_view(page, title):
+    """By its tab. An empty view has none, so that one is opened by its key."""
     tab = page.locator("#views").get_by_text(title)
-    tab.click()
+    if tab.count():
+        tab.click()
+    else:
+        page.keyboard.press(str(VIEWS.index(title) + 1))
     expect(tab).to_have_attribute("aria-current", "page")
 
 
@@ -40,6 +48,11 @@ def follow(page, finding, link):
     expect(page.locator("#views [aria-current]")).to_have_text(view)
 
 
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
 def setting(page, name):
     """What a copy of the link would hold."""
     return page.evaluate("name => new URLSearchParams(location.hash.slice(1)).get(name)", name)
@@ -48,6 +61,29 @@ def setting(page, name):
 def settled(page, condition):
     """Playwright's own wait evaluates text in the page, which its security policy forbids."""
     eventually(lambda: page.evaluate(condition))
+
+
+def diagnosed(profile, findings, other_work=()):
+    analysis = Analysis(profile)
+    analysis.diagnosis = Diagnosis(list(findings), list(other_work))
+    return to_html(analysis)
+
+
+def waits_in_both_ways():
+    """`take` waits 4 s for a request, and 6 s while the server has nothing to do."""
+    functions = [function("view"), function("worker"), function("take", file="../lib/site-packages/pool.py")]
+    functions.append(Function.builtin("<method 'acquire' of '_thread.lock' objects>"))
+    functions.append(function("tidy"))
+    nodes = [(-1, 0, "GET /", "main"), (0, 2, "GET /", "main"), (1, 3, "GET /", "main")]
+    nodes += [(-1, 1, "", "pool"), (3, 2, "", "pool"), (4, 3, "", "pool"), (3, 4, "", "pool")]
+    waits = [0, 0, 4000 * MS, 0, 0, 6000 * MS]
+    tree = RecordedTree()
+    costs = [[node, 1, 1, wait + 1, wait, 0] for node, wait in enumerate(waits)]
+    costs.append([6, 1, 1, 500 * MS, 0, 0])
+    tree.add_checkpoint({"nodes": nodes, "costs": costs, "running": [], "time": 0})
+    profile = traced([], {"GET /": [4000]})
+    tree.add_to(profile, functions, lambda role, route: Label(7, role, "requests" if route else BACKGROUND, route))
+    return profile
 
 
 def many_routes():

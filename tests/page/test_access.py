@@ -74,8 +74,26 @@ def each_state(show, pages, fragment, viewport):
 @pytest.mark.heavy
 def test_nothing_runs_off_a_phone_or_overlaps(show, pages):
     states = each_state(show, pages, "#", PHONE)
-    faults = {title: page.evaluate(TOO_WIDE) + page.evaluate(OVERLAPPING) for title, page in states}
-    assert faults == {title: [] for title in faults}
+    faults = {title: [*map(page.evaluate, (TOO_WIDE, OVERLAPPING, OUT_OF_REACH))] for title, page in states}
+    assert faults == {title: [[], [], []] for title in faults}
+
+
+# The figures of tables that have no box on the screen, or are cut off at its edge.
+OUT_OF_REACH = """[...document.querySelectorAll("section:not([hidden]) td, #changes td")]
+    .filter(cell => cell.textContent && !cell.closest(".listing, [hidden]"))
+    .filter(cell => !cell.offsetWidth || cell.getBoundingClientRect().right > innerWidth)
+    .map(cell => cell.textContent)"""
+
+
+def test_a_phone_shows_every_figure_with_its_name(show):
+    with show(stalling(), viewport=PHONE) as page:
+        names = "cells => cells.map(cell => cell.dataset.name)"
+        assert {"errors", "p50", "p95", "p99", "max"} <= set(page.eval_on_selector_all("#routes td.minor", names))
+        assert page.evaluate(OUT_OF_REACH) == []
+        for title in ("Functions", "Timeline"):
+            open_view(page, title)
+            page.locator("section:not([hidden]) .pickable button").first.click()
+            assert page.evaluate(OUT_OF_REACH) == []
 
 
 @pytest.mark.heavy

@@ -56,3 +56,28 @@ def test_the_culprits_and_the_findings_that_came_or_went_lead_into_the_graph(sho
     with show(diff_page(same, same.functions)) as page:
         expect(page.locator("#culprits p")).to_have_text("No function's cost changed by more than runs vary.")
         expect(page.locator(".findings")).to_have_count(0)
+
+
+def test_a_route_is_marked_alone_and_one_that_only_one_run_served_says_so(show):
+    def served(times):
+        stacks = [(route, "view", 2, 2 * time, 0) for route, time in times.items()]
+        return Analysis(traced(stacks, {route: [time] * 2 for route, time in times.items()}))
+
+    old = served({"GET /cart": 10, "GET /cart/items": 50, "GET /gone": 5})
+    diff = Diff(old, served({"GET /cart": 20, "GET /cart/items": 50, "GET /new": 7}))
+    with show(diff_page(diff, diff.functions)) as page:
+        page.get_by_title("GET /cart", exact=True).click()
+        expect(page.locator(".frame.match")).to_have_text(["GET /cart"])
+        expect(page.locator("#flame-matched")).to_contain_text("10.0 ms in matching frames")
+
+        figures = {row[0]: row[1:4] for row in rows(page, "#changes")}
+        assert figures["GET /goneonly in old"] == ["5.00 ms", "\N{EN DASH}", "\N{EN DASH}"]
+        assert figures["GET /newonly in new"] == ["\N{EN DASH}", "7.00 ms", "\N{EN DASH}"]
+        expect(page.locator("#changes tr", has_text="only in").get_by_role("button")).to_have_count(0)
+        expect(page.locator("#changes")).to_contain_text("only one run served is left out of the graph")
+
+    apart = Diff(served({"GET /gone": 5}), served({"GET /new": 7}))
+    with show(diff_page(apart, apart.functions)) as page:
+        for name in ("gone", "new"):
+            page.get_by_role("button", name=f"/{name}").click()
+            expect(page.locator(".frame.match")).to_have_text([f"GET /{name}"])

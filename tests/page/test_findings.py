@@ -8,13 +8,10 @@ from browser import visit
 from profiles import HOSTILE, MS, SHOWN, function, traced
 from support import profile_program, write_program
 
-from page.reading import expect, follow, open_view, rows, setting
-from tbprof.analysis.findings.diagnosis import Diagnosis
+from page.reading import diagnosed, expect, follow, open_view, rows, setting
 from tbprof.analysis.findings.finding import Finding
-from tbprof.analysis.profile_analysis import Analysis
 from tbprof.model import BACKGROUND, MAIN, Function, Profile, Stall
 from tbprof.render.html.excerpts import excerpt
-from tbprof.render.html.report import to_html
 
 SHOP = """
     import sqlite3, time
@@ -106,12 +103,6 @@ def test_a_repeated_query_leads_to_its_statement(shop_page):
     assert [row[1:3] for row in rows(shop_page, "#statements")] == [["120", "40"]]
 
 
-def diagnosed(profile, findings, other_work=()):
-    analysis = Analysis(profile)
-    analysis.diagnosis = Diagnosis(list(findings), list(other_work))
-    return to_html(analysis)
-
-
 def test_a_cause_outside_the_route_is_shown_where_it_ran(show):
     profile = traced([("GET /ping", "ping", 3, 3, 300), ("", "main;crunch", 1, 500, 0)], {"GET /ping": [101] * 3})
     crunch = function("crunch")
@@ -172,14 +163,16 @@ def test_an_excerpt_ends_with_its_function_and_has_no_strings_or_comments(tmp_pa
     assert (first, lines[:3], lines[4:]) == (2, ["def price(self, item):", '    "…"', ""], ["        + 1"])
     assert re.fullmatch(r' +return fetch\((f"…{item}…"|"…"), 3\) \\', lines[3])
 
-    assert excerpt(profile, price, 99) is None
+    assert "has changed" in excerpt(profile, price, 99)
     os.utime(path, (0, profile.started + 1))
-    assert excerpt(profile, price, 5) is None
+    assert "has changed" in excerpt(profile, price, 5)
+    path.unlink()
+    assert "not found" in excerpt(profile, price, 5)
 
 
 @pytest.mark.parametrize("content", [b"x = '\xff'\n", b"x = (\n", b"# coding: nothing\nx\n", b"\0\n", b""])
-def test_a_source_that_cannot_be_read_gives_no_excerpt(tmp_path, content):
+def test_a_source_that_cannot_be_read_gives_a_reason(tmp_path, content):
     path = tmp_path / "app.py"
     path.write_bytes(content)
     profile = Profile("wall", ("wall",), started=path.stat().st_mtime + 1)
-    assert excerpt(profile, Function("<module>", "app.py", 1, str(path)), 2) is None
+    assert excerpt(profile, Function("<module>", "app.py", 1, str(path)), 2).startswith("the file ")

@@ -4,13 +4,14 @@ import threading
 
 import pytest
 from browser import visit
-from profiles import traced
+from profiles import MS, function, traced
 from support import PYTHON, launch, need, write_program
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
 from page.reading import ONLY_CHROMIUM, expect, open_view, setting
 from tbprof.analysis.profile_analysis import Analysis
+from tbprof.model import Listing
 from tbprof.render.html.page import as_json
 from tbprof.render.html.report import report_data, report_page
 
@@ -30,6 +31,9 @@ class GrowingRun:
         stacks = [("GET /", f"{'g;' * 3}f{n}", self.steps, 500 if n == self.steps else 100 - n, 0) for n in range(80)]
         stacks += [("GET /", f"f0;c{n}", 1, 1, 0) for n in range(60)]
         profile = traced(stacks, {"GET /": [100] * (self.steps + 3)})
+        for number in range(3):
+            times = {2: (9 if number == self.steps else 1) * MS}
+            profile.listings.append(Listing(function(f"f{number}"), ["def f():", " pass"], {2}, {2: 1}, times))
         profile.live = True
         self.data = {**report_data(Analysis(profile)), "version": str(self.steps)}
 
@@ -70,6 +74,14 @@ def test_an_update_keeps_the_scroll_positions_the_focus_and_selected_text(browse
         assert page.evaluate(state) == [300, 20, "f2", "98.0 ms"]
         page.evaluate("getSelection().removeAllRanges()")
         expect(moving.locator("td").nth(2)).to_have_text("500 ms")
+
+
+def test_an_update_keeps_the_listing_that_is_being_read(browser, run):
+    with visit(browser, run.url + "#view=source", may_load=run.url) as page:
+        expect(page.locator("#listings .chosen button")).to_have_text("f1")
+        run.grow()
+        expect(page.locator("#listings button").first).to_have_text("f2", timeout=PATIENCE)
+        expect(page.locator("#listings .chosen button")).to_have_text("f1")
 
 
 def test_an_update_waits_for_a_drag_to_end(browser, run):

@@ -18,6 +18,11 @@ SCALARS = "POST /data/plugin/scalars/scalars_multirun"
 SERIES = "POST /experiment/<id>/data/plugin/timeseries/timeSeries [scalars]"
 
 
+def counts_by_route(page):
+    column = page.locator("#routes th").all_text_contents().index("count")
+    return {row[0]: int(row[column].replace(",", "")) for row in rows(page, "#routes")}
+
+
 @pytest.mark.parametrize("mode", ["wall", pytest.param("both", marks=pytest.mark.heavy)])
 def test_clicking_through_a_tensorboard_report(browser, toured, mode):
     run = toured(mode)
@@ -26,8 +31,7 @@ def test_clicking_through_a_tensorboard_report(browser, toured, mode):
     report = run.report(f"--route={SCALARS}")
     calls = f"{report.calls('make_ndarray'):,}"
     with visit(browser, path.as_uri()) as page:
-        (row,) = [row for row in rows(page, "#routes") if row[0] == SCALARS]
-        assert row[3] == str(report.route_counts()[SCALARS])
+        assert counts_by_route(page)[SCALARS] == report.route_counts()[SCALARS]
         page.locator("#routes").get_by_title(SCALARS).click()
         expect(page.locator("#explanation")).to_contain_text("Chosen route")
 
@@ -240,10 +244,9 @@ def test_source_lists_the_costliest_lines_and_whole_names(show):
         Listing(long, ["def method():", "  c()"], {11}, {11: 2}, {11: 5 * MS}),
     ]
     with show(profile, "#view=source") as page:
-        assert [(row[0], row[3]) for row in rows(page, "#costliest-lines")] == [
+        assert [(row[0], row[3]) for row in rows(page, "#source .costliest-lines")] == [
             ("a()", "8.00 ms"),
             ("c()", "5.00 ms"),
-            ("b()", "2.00 ms"),
         ]
         page.get_by_role("button", name="c()").click()
         expect(page.locator(".listing [aria-current] .code")).to_have_text("c()")
@@ -295,7 +298,7 @@ def test_100_000_requests_fit_and_the_page_says_what_it_pruned(show, toured):
         slowest = rows(page, "#timeline-list")[0]
         assert (slowest[0], *slowest[3:]) == (SCALARS, "162.963 s", "99.0 s")
         open_view(page, "Overview")
-        assert sum(int(row[3].replace(",", "")) for row in rows(page, "#routes")) == 100_000
+        assert sum(counts_by_route(page).values()) == 100_000
 
 
 def test_pruning_many_functions_keeps_the_costliest_and_every_total():

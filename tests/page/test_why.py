@@ -18,8 +18,8 @@ def test_a_click_on_a_slow_request_shows_what_it_did_beside_a_usual_one(show):
             "This request took 440 ms, and the median is 45.0 ms. fetch_prices took 396 ms more than usual."
         )
         assert rows(page, "#split") == [
-            ["this request", "", "3.00 ms", "410 ms", "20.0 ms", "6.00 ms", "1.00 ms", "440 ms"],
-            ["a usual one", "", "3.00 ms", "40.0 ms", "0", "0", "1.00 ms", "44.0 ms"],
+            ["this request", "", "\N{EN DASH}", "3.00 ms", "410 ms", "20.0 ms", "6.00 ms", "1.00 ms", "440 ms"],
+            ["a usual one", "", "\N{EN DASH}", "3.00 ms", "40.0 ms", "0", "0", "1.00 ms", "44.0 ms"],
         ]
         assert rows(page, "#steps") == [
             ["itemapp.py:1", "440 ms", "44.0 ms", "+396 ms"],
@@ -45,7 +45,7 @@ def test_the_parts_add_up_when_a_collection_waited_for_a_core(show):
     profile = stalling()
     slow = profile.units[7] = profile.units[7]._replace(split=Split(100 * MS, 339 * MS, MS, 9 * MS, 300 * MS))
     with show(profile, f"#view=timeline&unit={slow.start}") as page:
-        assert rows(page, "#split")[0][2:] == ["30.2 ms", "99.8 ms", "9.00 ms", "300 ms", "1.00 ms", "440 ms"]
+        assert rows(page, "#split")[0][3:] == ["30.2 ms", "99.8 ms", "9.00 ms", "300 ms", "1.00 ms", "440 ms"]
 
 
 def test_a_request_says_what_held_its_event_loop(show):
@@ -106,5 +106,5 @@ def test_statements_stalls_and_resident_memory(show):
             ["SELECT <b> ?GET /cart, from price, app.py:9", "8", "5", "4.00 ms", "12.0 ms"]
         ]
         open_view(page, "Timeline")
-        expect(page.locator(".memory .label")).to_have_text("Resident memory peak 90.0 MB")
+        expect(page.locator(".memory .label")).to_have_text("Resident memory highest sample 90.0 MB")
         assert rows(page, "#timeline-list")[0] == ["app.render", "Event loop held", "", "0.100 s", "55.0 ms"]

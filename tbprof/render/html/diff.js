@@ -15,18 +15,20 @@ import {
   warningList,
 } from "./dom.js";
 import { findingItem } from "./findings.js";
-import { drawFlame } from "./flame.js";
+import { drawFlame, zoomOut } from "./flame.js";
 import { UNKNOWN, count } from "./format.js";
-import { isRough, readFunctions, readTree, sumUp } from "./frames.js";
+import { isRough, matchedTotal, readFunctions, readTree, sumUp } from "./frames.js";
+import { exactly } from "./links.js";
 import { readMeasure } from "./measures.js";
 import { routeName } from "./routes.js";
-import { change, setting, start } from "./state.js";
+import { change, matcher, setting, start } from "./state.js";
 
 const SIDES = ["old", "new"];
 // The same code often takes this much more or less time in another run, so it gets no colour.
 const FAINTEST_CHANGE = 0.05;
 const LATENCIES =
   "Median latency, with the profiler's cost. “first”: a run had only one request, so both are first requests.";
+const LONE_ROUTES = "A route that only one run served is left out of the graph and of the figures above.";
 
 const data = JSON.parse(byId("data").textContent);
 const measure = readMeasure(data.measure);
@@ -46,14 +48,15 @@ function relative([before, after]) {
 }
 
 function changeCells(pair, spell) {
-  const cell = (text) => make(`td.number${pair ? direction(pair) : ""}`, text);
-  const [before, after] = pair?.map(spell) ?? [UNKNOWN, UNKNOWN];
-  const difference = pair ? signed(pair, spell(Math.abs(pair[1] - pair[0]))) : UNKNOWN;
+  const isKnown = !pair.includes(null);
+  const cell = (text) => make(`td.number${isKnown ? direction(pair) : ""}`, text);
+  const [before, after] = pair.map(spell);
+  const difference = isKnown ? signed(pair, spell(Math.abs(pair[1] - pair[0]))) : UNKNOWN;
   return [
     minor(numberCell(before)),
     minor(numberCell(after)),
     cell(difference),
-    minor(cell(pair ? relative(pair) : "")),
+    minor(cell(isKnown ? relative(pair) : UNKNOWN)),
   ];
 }
 
@@ -61,27 +64,30 @@ const changeHeadings = (name) => [...SIDES.map((side) => minor(`${side} ${name}`
 
 const each = data.perRequest ? ` per ${data.noun}` : "";
 
-/** The settings that mark `text` in the graph. What has gone has no width in the new run. */
-const marking = (text, hasGone) => ({ search: text, zoom: null, widths: hasGone ? "old" : null });
+/** The settings that mark a route or a function, in a run in which it has a width. Null if the graph lacks it. */
+function marking(name) {
+  const [before, after] = totalsOf.map((totals) => matchedTotal({ tree, totals }, 0, matcher(exactly(name))));
+  return before || after ? { search: exactly(name), zoom: null, widths: after ? null : "old" } : null;
+}
 
-function find(text, [before, after]) {
-  return () => change(marking(text, before > 0 && after === 0));
+/** A row that leads into the graph, if the graph has `name`. `label(control)` gives the cell with its title. */
+function rowOf(list, name, title, label, ...cells) {
+  const settings = marking(name);
+  if (!settings) return make("tr", label(title), cells);
+  return make("tr.pickable", { onclick: () => change(settings) }, label(action(`${list} ${name}`, null, title)), cells);
 }
 
 function culpritCard() {
   const rows = data.culprits.map(({ function: number, line, cost, remarks }) => {
     const { key, name, file } = functions[number];
-    return make(
-      "tr.pickable",
-      { onclick: find(key, cost) },
+    const label = (title) =>
       make(
         "td.name.whole",
-        action(`culprit ${key}`, null, name),
+        title,
         make("span.place", file && `${file}:${line}`),
         make("div.muted", remarks.join("; ")),
-      ),
-      changeCells(cost, measure.spell),
-    );
+      );
+    return rowOf("culprit", key, name, label, changeCells(cost, measure.spell));
   });
   return make(
     "div.card.flush",
@@ -95,7 +101,8 @@ function culpritCard() {
 
 function findingsOnlyIn(side, title) {
   const items = data.findings[side].map((one, place) => {
-    const links = one.frame === null ? [] : [["Flame graph", marking(functions[one.frame].key, side === "old")]];
+    const settings = one.frame !== null && marking(functions[one.frame].key);
+    const links = settings ? [["Flame graph", { ...settings, widths: side === "old" ? side : null }]] : [];
     return findingItem(functions, one, place + 1, links);
   });
   return items.length > 0 && make("div.card.flush.findings", { id: `only-${side}` }, heading(title), make("ol", items));
@@ -138,26 +145,20 @@ function drawSummary() {
 }
 
 function drawTables() {
-  const routes = data.routes.map(([name, figures, requests, firstOnly]) =>
-    make(
-      "tr.pickable",
-      { onclick: find(name, requests) },
-      make(
-        "td.name",
-        { title: name },
-        action(`route ${name}`, null, routeName(name)),
-        firstOnly && make("span.badge", "first"),
-      ),
-      changeCells(figures, measure.spell),
-      minor(numberCell(arrow(requests, count))),
-    ),
-  );
+  const routes = data.routes.map(([name, figures, requests, firstOnly]) => {
+    const mark = requests.includes(0) ? `only in ${requests[0] ? "old" : "new"}` : firstOnly && "first";
+    const label = (title) => make("td.name", { title: name }, title, mark && make("span.badge", mark));
+    const served = minor(numberCell(arrow(requests, count)));
+    return rowOf("route", name, routeName(name), label, changeCells(figures, measure.spell), served);
+  });
+  const hasLoneRoute = data.perRequest && data.routes.some(([, , requests]) => requests.includes(0));
   const changes = data.changes.map(([number, own, calls, total]) => {
     const { key, name, place } = functions[number];
-    return make(
-      "tr.pickable",
-      { onclick: find(key, total) },
-      make("td.name", { title: key }, action(`function ${key}`, null, name), make("span.place", place)),
+    return rowOf(
+      "function",
+      key,
+      name,
+      (title) => make("td.name", { title: key }, title, make("span.place", place)),
       changeCells(own, measure.spell),
       changeCells(total, measure.spell),
       minor(numberCell(calls ? arrow(calls, count) : UNKNOWN)),
@@ -175,7 +176,7 @@ function drawTables() {
     ),
     card(
       `Routes by change in ${measure.noun}`,
-      measure.isTime ? LATENCIES : "",
+      [measure.isTime && LATENCIES, hasLoneRoute && LONE_ROUTES].filter(Boolean).join(" "),
       [make("th", "route"), ...changeHeadings(measure.isTime ? "latency" : measure.short), minor(`${data.noun}s`)],
       routes,
     ),
@@ -225,4 +226,4 @@ function drawDiff() {
 
 drawSummary();
 drawTables();
-start(drawDiff, { w: () => byId("widths").querySelector("[aria-pressed=false]").click() });
+start(drawDiff, { Escape: zoomOut, w: () => byId("widths").querySelector("[aria-pressed=false]").click() });

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tbprof.analysis.diff import Diff, FunctionChange
+from tbprof.analysis.diff import Diff, FunctionChange, RouteChange
 from tbprof.analysis.diff_flame import diff_flame
 from tbprof.errors import UserError
 from tbprof.model import CLOCKS
@@ -39,6 +39,14 @@ def _findings(diff: Diff, table: FunctionTable) -> dict[str, list[dict[str, Any]
     return data
 
 
+def _route(diff: Diff, row: RouteChange) -> tuple[Any, ...]:
+    """Its name, its old and new figure, its requests, and whether the figures are those of first requests."""
+    if figures := row.held or row.latency:
+        return text(row.route.name), figures, row.requests, row.first_only and not diff.in_bytes
+    medians = [side and (side.percentile(50) or side.first) for side in (row.old, row.new)]
+    return text(row.route.name), [None, None] if diff.in_bytes else medians, row.requests, False
+
+
 def diff_page(diff: Diff, functions: Sequence[FunctionChange]) -> str:
     if not (diff.time and any(diff.time)):
         raise UserError(
@@ -66,10 +74,7 @@ def diff_page(diff: Diff, functions: Sequence[FunctionChange]) -> str:
         "time": diff.time,
         "calls": diff.calls,
         "requests": [len(side.profile.units) for side in diff.sides if diff.labelled],
-        "routes": [
-            (text(row.route.name), row.held or row.latency, row.requests, row.first_only and not diff.in_bytes)
-            for row in diff.routes[:_MOST_ROWS]
-        ],
+        "routes": [_route(diff, row) for row in diff.routes[:_MOST_ROWS]],
         "changes": [(table[row.function], row.tottime, row.calls, row.cumtime) for row in changed[:_MOST_ROWS]],
         "flame": flame_data(graph, table),
     }

@@ -25,7 +25,7 @@ export function make(selector, ...children) {
   return element;
 }
 
-/** The elements given may only serve as patterns for those already there, so look the real ones up afterwards. */
+/** Elements already there are kept and updated to match the given ones, so look the real ones up afterwards. */
 export function fill(element, ...children) {
   const fresh = document.createDocumentFragment();
   for (const child of present(children)) fresh.append(child);
@@ -64,9 +64,17 @@ function moveAmongRows(event) {
   control.focus();
 }
 
+/** On a narrow screen the minor cells go below their row, each with its column's name. True if there are any. */
+function nameMinorCells(headings, rows) {
+  const columns = [...headings.keys()].filter((column) => headings[column].matches(".minor"));
+  for (const row of rows) for (const column of columns) row.cells[column].dataset.name = headings[column].textContent;
+  return columns.length > 0;
+}
+
 /** A table is one stop for the Tab key, and arrows move among its rows. Headings that are strings head numbers. */
 export function table(headings, rows) {
   const cells = headings.map((cell) => (typeof cell === "string" ? make("th.number", cell) : cell));
+  const folds = nameMinorCells(cells, rows);
   const controls = rows.map(rowControl).filter(Boolean);
   const stop =
     controls.find((control) => control.dataset.key === document.activeElement.dataset.key) ??
@@ -75,10 +83,14 @@ export function table(headings, rows) {
   for (const control of controls) control.tabIndex = control === stop ? 0 : -1;
   const body = make("tbody", { onkeydown: moveAmongRows }, rows);
   // With no control to take the focus, keys could not scroll it sideways.
-  return make("div.scrolls", { tabindex: stop ? null : 0 }, make("table", make("thead", make("tr", cells)), body));
+  return make(
+    "div.scrolls",
+    { tabindex: stop ? null : 0 },
+    make(folds ? "table.folds" : "table", make("thead", make("tr", cells)), body),
+  );
 }
 
-/** A column that a narrow screen does without. */
+/** A column that a narrow screen has no room for beside the others. */
 export function minor(cell) {
   const element = typeof cell === "string" ? make("th.number", cell) : cell;
   element.classList.add("minor");

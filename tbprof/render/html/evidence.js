@@ -2,6 +2,7 @@
 
 import { sumUp } from "./frames.js";
 import { DURATION, START, around } from "./items.js";
+import { toView } from "./links.js";
 
 /** The frame that best matches a stack. Pruning may have taken its end, and estimated stacks may differ higher up. */
 function frameOf({ data, tree, functions }, stack, scope, measure) {
@@ -50,9 +51,9 @@ export function evidenceOf(page, finding) {
   const scope = data.scopes.findLast(({ kind, name }) => finding[kind] === name);
   const frame = bestFrame(page, finding, scope);
   const clock = frame?.measure === data.measure ? null : (frame?.measure ?? null);
-  const fresh = { clock, from: null, to: null, search: null, match: null, function: null, line: null };
+  const fresh = { clock, from: null, to: null };
   // The function that holds the GIL or sets off the collector may have run for something else.
-  const under = (isWithin, view) => ({ ...fresh, ...page.settingsFor(isWithin ? scope : null), view });
+  const opening = (isWithin, view) => ({ ...fresh, ...toView(view, isWithin ? scope : null) });
   const hasRow = (other) => other?.functions.some(([number]) => number === finding.function);
   const key = functions[finding.function]?.key;
   const unit = exampleOf(page, finding);
@@ -61,13 +62,13 @@ export function evidenceOf(page, finding) {
   const range = finding.moment ?? unit;
   const hasStatement = data.queries.some(({ statement }) => statement === finding.statement);
   return [
-    frame && ["Flame graph", { ...under(frame.inScope, "flame"), zoom: tree.ids[frame.node].toString(36) }],
-    hasLines && ["Source", { ...under(false, "source"), function: key, line: finding.line }],
-    [scope, data.scopes[0]].some(hasRow) && ["Callers", { ...under(hasRow(scope), "functions"), function: key }],
-    hasStatement && ["Statement", { ...under(true, "overview"), statement: finding.statement }],
+    frame && ["Flame graph", { ...opening(frame.inScope, "flame"), zoom: tree.ids[frame.node].toString(36) }],
+    hasLines && ["Source", { ...opening(false, "source"), function: key, line: finding.line }],
+    [scope, data.scopes[0]].some(hasRow) && ["Callers", { ...opening(hasRow(scope), "functions"), function: key }],
+    hasStatement && ["Statement", { ...opening(true, "overview"), statement: finding.statement }],
     (range || hasMemory) && [
       "Timeline",
-      { ...under(false, "timeline"), unit: unit?.[START] ?? null, ...(range && around(range)) },
+      { ...opening(false, "timeline"), unit: unit?.[START] ?? null, ...(range && around(range)) },
     ],
   ].filter(Boolean);
 }

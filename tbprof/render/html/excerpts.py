@@ -1,6 +1,6 @@
 """The source around the line that a finding names.
 
-A page gets passed on, and nobody asked for this code to be on it, so it goes without its strings and comments.
+People share the page, and did not ask for their code to be on it, so its strings and comments are left out.
 """
 
 import os
@@ -14,6 +14,7 @@ from typing import NamedTuple
 from tbprof.model import Function, Profile
 
 _BEFORE, _AFTER = 10, 6
+_CHANGED = "the file has changed since the run began, so the line may have moved"
 _STAND_INS = {"STRING": '"…"', "FSTRING_MIDDLE": "…", "TSTRING_MIDDLE": "…", "NUMBER": "…", "COMMENT": ""}
 
 
@@ -46,23 +47,25 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def excerpt(profile: Profile, function: Function, line: int) -> Excerpt | None:
-    """None if the file cannot be read, or has changed since the run and so might show the wrong line."""
+def excerpt(profile: Profile, function: Function, line: int) -> Excerpt | str | None:
+    """The lines, or else the reason why they are not quoted. None for code that has no Python file."""
     path = function.path
-    if not (os.path.isabs(path) and path.endswith(".py") and os.path.isfile(path)):
+    if not (os.path.isabs(path) and path.endswith(".py") and line > 0):
         return None
+    if not os.path.isfile(path):
+        return "the file was not found when this page was made"
     # A number there may be a statement's parameter.
     asks_a_database = any(query.asker.path == path for query in profile.queries)
     hidden = _STAND_INS.keys() - (() if asks_a_database else ("NUMBER",))
     try:
         if os.path.getmtime(path) > profile.started:
-            return None
+            return _CHANGED
         with tokenize.open(path) as file:
             lines = _without(hidden, list(file), line + _AFTER)
     except (OSError, SyntaxError, UnicodeError, tokenize.TokenError):
-        return None
-    if not 0 < line <= len(lines):
-        return None
+        return "the file could not be read"
+    if line > len(lines):
+        return _CHANGED
     top = max(min(function.line, line), 1)
     margin = -1 if function.name == "<module>" else _indent(lines[top - 1])
     rest = takewhile(lambda later: not later.strip() or _indent(later) > margin, lines[line:])

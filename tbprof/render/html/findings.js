@@ -2,6 +2,7 @@
 
 import { action, heading, make, prose } from "./dom.js";
 import { evidenceOf } from "./evidence.js";
+import { focusRow } from "./focus.js";
 import { byteSize, count, duration } from "./format.js";
 import { routeName } from "./routes.js";
 import { change, linkTo, setting } from "./state.js";
@@ -30,6 +31,7 @@ export function findingItem(functions, finding, rank, evidence) {
       "div.evidence",
       about?.file ? make("code.muted", [about.file, finding.line].filter(Boolean).join(":")) : null,
       line ? make("code.quoted", { title: line }, line) : null,
+      finding.whyUnquoted && make("span.muted.unquoted", `Not quoted: ${finding.whyUnquoted}.`),
       make("span.links", links),
     ),
     make("div.stake", make("b", stakeOf(finding)), make("span.badge", finding.kind)),
@@ -38,26 +40,37 @@ export function findingItem(functions, finding, rank, evidence) {
 
 const isUnder = (scope, finding) => scope.kind === "all" || finding[scope.kind] === scope.name;
 
+/** Findings are worked out once, so they do not follow the switch of clocks. */
+function otherClock({ data, measure }) {
+  const remedy = `\`tbprof report --clock ${measure.name}\` has those in ${measure.title}`;
+  return measure.isTime && measure.name !== data.measure && `These are in ${data.measure} time. ${remedy}`;
+}
+
 export function findingsCard(page) {
   const { data, scope } = page;
   const ranked = [...data.findings.entries()].map(([place, finding]) => [finding, place + 1]);
   const all = [...ranked, ...data.otherWork.map((finding) => [finding, "·"])].filter(([one]) => isUnder(scope, one));
   const isFolded = scope.kind === "all" && setting("findings") !== "all" && data.findingsAtFirst > 0;
   const shown = isFolded ? all.slice(0, data.findingsAtFirst) : all;
-  const showAll = () => change({ findings: "all" }, { replace: true });
+  const showAll = () => {
+    change({ findings: "all" }, { replace: true });
+    focusRow("#findings li", shown.length);
+  };
   const more = action("more findings", showAll, make("span.link", `Show ${count(all.length - shown.length)} more`));
   const next = data.next && scope.kind === "all" && [make("span.muted", "Next: "), make("code", data.next)];
   const asides = [
     scope.kind !== "all" && scope.title,
+    otherClock(page),
     shown.some(([, rank]) => rank === "·") &&
       "Those without a number are work that nobody is known to have waited for.",
   ];
+  const aside = asides.filter(Boolean).join(". ");
   return (
     all.length > 0 &&
     make(
       "div.card.flush.findings",
       { id: "findings" },
-      heading(page.measure.isTime ? "What is slow" : "What holds the memory", asides.filter(Boolean).join(". ")),
+      heading(page.measure.isTime ? "What is slow" : "What holds the memory", aside && prose(aside)),
       make(
         "ol",
         shown.map(([finding, rank]) => findingItem(page.functions, finding, rank, evidenceOf(page, finding))),

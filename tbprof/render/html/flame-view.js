@@ -4,6 +4,7 @@ import { action, byId, fill, make } from "./dom.js";
 import { drawFlame } from "./flame.js";
 import { count, hashOf, percent } from "./format.js";
 import { isRough, matchedTotal, sumUp } from "./frames.js";
+import { toFunction } from "./links.js";
 import { bindCheckbox, change, setting } from "./state.js";
 
 const LEGEND = { program: "the program", package: "other packages", standard: "standard library", builtin: "built-in" };
@@ -64,9 +65,9 @@ export function drawFlameView(page) {
   }
 
   function actions(node) {
-    const { origin, key } = tree.frames[node];
-    const open = () => change({ view: "functions", function: key });
-    return Object.hasOwn(LEGEND, origin) && action("open", open, make("span.link", "Callers and callees"));
+    const frame = tree.frames[node];
+    const open = () => change(toFunction(page, page.functions.indexOf(frame), page.scope, measure.name));
+    return Object.hasOwn(LEGEND, frame.origin) && action("open", open, make("span.link", "Callers and callees"));
   }
 
   fill(

@@ -26,12 +26,12 @@ function caption({ frames }, { node, folded }) {
   return { title: `⋯ ${folded.length} frames`, place: `${place}. Zoom in to unfold them.` };
 }
 
-function frameElement(graph, box, pixels, query) {
+function frameElement(graph, box, pixels, matches) {
   const frame = graph.tree.frames[box.node];
   const element = document.createElement("div");
   element.className = `frame ${box.folded ? "folded" : frame.origin}`;
   element.classList.toggle("caller", Boolean(box.caller));
-  if (query) element.classList.add(frame.text.includes(query) ? "match" : "miss");
+  if (matches) element.classList.add(matches(frame) ? "match" : "miss");
   Object.assign(element.dataset, { node: box.node, key: graph.tree.ids[box.node] });
   Object.assign(element.style, {
     top: `${box.depth * ROW_HEIGHT}px`,
@@ -89,13 +89,14 @@ function listen(graph, boxes, zoomed) {
       pointAt(neighbour(boxes, cursor, event.key) ?? cursor);
       cursor.element.scrollIntoView({ block: "nearest" });
     } else if (event.key === "Enter" || event.key === " ") zoomTo(cursor.node);
-    else if (event.key === "Escape") zoomTo(root);
     else return;
     event.preventDefault();
   };
   byId("flame-reset").disabled = zoomed === root;
   byId("flame-reset").onclick = () => zoomTo(root);
 }
+
+export const zoomOut = () => byId("flame-reset").click();
 
 /**
  * `graph` has the `tree`, each node's `totals` for its width, a way to `spell` one, the `root` to start from, an
@@ -109,23 +110,23 @@ export function drawFlame(graph) {
   fill(byId("flame-estimate"), prose(graph.estimate ?? ""));
 
   const zoomed = zoomedNode(graph);
-  const query = bindSearch(byId("flame-search"), "search");
+  const matches = bindSearch(byId("flame-search"), "search");
   const pixels = canvas.clientWidth;
   const everyFrame = bindCheckbox(byId("flame-every"), "unfold");
-  const mayFold = ({ origin, text }) => !everyFrame && origin !== "heading" && !(query && text.includes(query));
+  const mayFold = (frame) => !everyFrame && frame.origin !== "heading" && !matches?.(frame);
   const boxes = layOut(graph, zoomed, pixels, mayFold);
   const shown = [...boxes.values()];
   fill(
     canvas,
-    shown.map((box) => frameElement(graph, box, pixels, query)),
+    shown.map((box) => frameElement(graph, box, pixels, matches)),
   );
   [...canvas.children].forEach((element, index) => (shown[index].element = element));
   const deepest = shown.reduce((most, box) => Math.max(most, box.depth), 0);
   canvas.style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
 
-  const matched = query ? matchedTotal(graph, zoomed, ({ text }) => text.includes(query)) : 0;
+  const matched = matches ? matchedTotal(graph, zoomed, matches) : 0;
   const found = `${graph.spell(matched)} in matching frames, ${percent(matched / graph.totals[zoomed])} of this view`;
-  fill(byId("flame-matched"), query && (matched ? found : "No frame matches"));
+  fill(byId("flame-matched"), matches && (matched ? found : "No frame matches"));
   if (scrolledFor !== graph.tree.ids[zoomed]) {
     scrolledFor = graph.tree.ids[zoomed];
     cursorId = scrolledFor;

@@ -40,8 +40,9 @@ export function byteSize(bytes) {
 }
 
 export function percent(fraction) {
+  if (!Number.isFinite(fraction)) return UNKNOWN;
   if (fraction > 0 && fraction < 0.0005) return "<0.1%";
-  return `${((fraction || 0) * 100).toFixed(fraction > 0 && fraction < 0.0995 ? 1 : 0)}%`;
+  return `${(fraction * 100).toFixed(fraction > 0 && fraction < 0.0995 ? 1 : 0)}%`;
 }
 
 /** A moment of the run, with as many digits as tell apart two that are `step` from each other. */

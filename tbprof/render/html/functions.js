@@ -1,8 +1,10 @@
 // The function table, and the callers and callees of the chosen function.
 
 import { action, barCell, byId, fill, make, minor, numberCell, table } from "./dom.js";
+import { focusRow } from "./focus.js";
 import { count, counted, duration } from "./format.js";
 import { totalUnder } from "./flame-view.js";
+import { toFrames, under } from "./links.js";
 import { listingTable } from "./source.js";
 import { bindCheckbox, bindSearch, change, linkTo, setting } from "./state.js";
 
@@ -43,9 +45,13 @@ function columnsOf({ data, measures, measure }) {
   return [
     { id: "ncalls", title: "calls", value: (row) => row.calls, text: callCount },
     own,
-    { id: "tottime-percall", title: "per call", value: (row) => (row.calls ? row.own / row.calls : null) },
+    { id: "tottime-percall", title: "own per call", value: (row) => (row.calls ? row.own / row.calls : null) },
     total,
-    { id: "cumtime-percall", title: "per call", value: (row) => (row.primitive ? row.total / row.primitive : null) },
+    {
+      id: "cumtime-percall",
+      title: "total per call",
+      value: (row) => (row.primitive ? row.total / row.primitive : null),
+    },
     measures.length > 1 && { id: "waiting", title: "own waiting", value: (row) => row.ownWall - row.ownCpu },
   ].filter(Boolean);
 }
@@ -88,7 +94,8 @@ function sortedTable(page, rows) {
   });
   const largest = columns.map((column) => rows.reduce((most, row) => Math.max(most, column.value(row)), 0));
   const chosen = setting("function");
-  const lines = rows.slice(0, rowsShown).map((row) =>
+  const shown = rows.filter((row, rank) => rank < rowsShown || row.about.key === chosen);
+  const lines = shown.map((row) =>
     make(
       row.about.key === chosen ? "tr.pickable.chosen" : "tr.pickable",
       { onclick: () => change({ function: row.about.key === chosen ? null : row.about.key }) },
@@ -101,27 +108,33 @@ function sortedTable(page, rows) {
     ),
   );
   const showMore = () => {
+    const firstNew = rowsShown;
     rowsShown *= 3;
     change({}, { replace: true });
+    focusRow("#function-table tbody tr", firstNew);
   };
-  const more = action("more", showMore, make("span.link", `Show more of the other ${count(rows.length - rowsShown)}`));
-  return [table(headings, lines), rows.length > rowsShown && make("p.more", more)];
+  const more = action(
+    "more",
+    showMore,
+    make("span.link", `Show more of the other ${count(rows.length - shown.length)}`),
+  );
+  return [table(headings, lines), rows.length > shown.length && make("p.more", more)];
 }
 
 /** `end` is 0 to list callers and 1 to list callees. */
-function neighbours(page, number, end) {
+function neighbours(page, edges, number, end) {
   const title = end ? "Callees" : "Callers";
   const amounts = columnsOf(page)
     .slice(0, 1)
     .filter(({ bar }) => !bar);
-  const rows = page.scope.edges
+  const rows = edges
     .filter((edge) => edge[1 - end] === number)
     .map((edge) => ({ about: page.functions[edge[end]], ...figuresOf(page, edge) }))
     .sort((a, b) => b.total - a.total);
   const lines = rows.slice(0, MOST_NEIGHBOURS).map((row) =>
     make(
       "tr.pickable",
-      { onclick: () => change({ function: row.about.key }) },
+      { onclick: () => change({ function: row.about.key, match: null }) },
       functionCell(row.about, title),
       amounts.map((amount) => numberCell(cellText(amount, row))),
       barCell(page.measure.spell(row.total), row.total / rows[0].total),
@@ -137,7 +150,7 @@ function neighbours(page, number, end) {
 /** A call belongs to the route or activity in force when it began, and a handler may be the one to name its route. */
 function whyNoRow(page, number) {
   const { scope, data } = page;
-  const whole = make("a", { href: linkTo(page.settingsFor(null)) }, "See its figures for the whole run");
+  const whole = make("a", { href: linkTo(under(null)) }, "See its figures for the whole run");
   const link = scope.kind !== "all" && data.scopes[0].functions.some((row) => row[0] === number) && whole;
   const callees = scope.edges.filter((edge) => edge[0] === number).map((edge) => figuresOf(page, edge).total);
   const total = totalUnder(page, page.functions[number]) || callees.reduce((sum, time) => sum + time, 0);
@@ -147,13 +160,26 @@ function whyNoRow(page, number) {
   return [make("b", page.measure.spell(total)), ` of this ${scope.kind} ran inside it. ${cause} `, link];
 }
 
-function closeDetail() {
+export function closeFunction() {
+  if (!setting("function")) return;
   const row = byId("function-table").querySelector(".chosen button");
   change({ function: null });
-  (row ?? byId("function-table").querySelector("tbody [tabindex='0']"))?.focus();
+  (row?.isConnected ? row : byId("function-table").querySelector("tbody [tabindex='0']"))?.focus();
 }
 
-function drawDetail(page) {
+/** The row of the function, its callers and its callees, with idle waits or without them as the table has them. */
+function figuresInPanel(page, number, hideIdle) {
+  const { scope, measure } = page;
+  const rowIn = (rows) => rows.find((row) => row[0] === number);
+  const whole = { row: rowIn(scope.functions), callers: scope.edges, callees: scope.edges, remark: null };
+  if (!hideIdle || !scope.idlers.includes(number)) return whole;
+  const show = make("a", { href: linkTo({ idle: "1" }), "data-key": "idle" }, "Show idle waits");
+  if (!rowIn(scope.busy)) return { ...whole, remark: ["This is mostly idle waiting, so the table hides it. ", show] };
+  const remark = [`With its idle waits, the total is ${measure.spell(figuresOf(page, whole.row).total)}. `, show];
+  return { row: rowIn(scope.busy), callers: scope.busyCallers, callees: scope.busyCallees, remark };
+}
+
+function drawDetail(page, hideIdle) {
   const panel = byId("function-detail");
   const key = setting("function");
   const number = page.functions.findIndex((about) => about.key === key);
@@ -163,18 +189,20 @@ function drawDetail(page) {
   panel.hidden = number < 0;
   if (panel.hidden) return;
   const about = page.functions[number];
-  const row = page.scope.functions.find((candidate) => candidate[0] === number);
+  const { row, callers, callees, remark } = figuresInPanel(page, number, hideIdle);
   const listing = page.data.listings.find((entry) => entry.function === number);
   const figure = (column) => make("div", make("dt", column.title), make("dd", cellText(column, figuresOf(page, row))));
-  const close = action("close", closeDetail, make("span.link", "Close"));
-  const search = make("a", { href: linkTo({ view: "flame", search: about.key, zoom: null }) }, "Find in flame graph");
+  const close = action("close", closeFunction, make("span.link", "Close"));
+  const frames = toFrames(page, about);
+  const search = frames && make("a", { href: linkTo(frames) }, "Find in flame graph");
   fill(
     panel,
     make("h2", make("span.subject", about.name), make("span.links", search, close)),
     make("code.muted", about.place || "built-in"),
     row ? make("dl.figures", columnsOf(page).map(figure)) : make("p.muted", whyNoRow(page, number)),
-    neighbours(page, number, 0),
-    neighbours(page, number, 1),
+    remark && make("p.muted.idle", remark),
+    neighbours(page, callers, number, 0),
+    neighbours(page, callees, number, 1),
     make(
       "p.muted",
       "Each row has the calls between the two",
@@ -199,24 +227,26 @@ export function whyNoFunctions({ data, scope }) {
 export function drawFunctions(page) {
   const { scope } = page;
   const query = bindSearch(byId("function-search"), "match");
+  const matches = (row) => !query || query(page.functions[row[0]]);
   // Whoever names a function wants to see it, idle or not.
-  const hasIdle = page.measure.name === "wall" && scope.idlers.length > 0 && !query;
+  const hasIdlers = page.measure.name === "wall" && scope.idlers.length > 0;
+  const hasIdle = hasIdlers && !query;
   byId("function-idle-field").hidden = !hasIdle;
   const idlers = new Set(scope.idlers);
   const hideIdle = !bindCheckbox(byId("function-idle"), "idle") && hasIdle;
   const all = hideIdle ? [...scope.functions.filter((row) => !idlers.has(row[0])), ...scope.busy] : scope.functions;
   const rows = all
-    .filter((row) => page.functions[row[0]].text.includes(query))
+    .filter(matches)
     .map((row) => ({ about: page.functions[row[0]], marks: row[1], ...figuresOf(page, row) }));
   const pruned = scope.functionsLeftOut ? `, and ${count(scope.functionsLeftOut)} small ones pruned` : "";
-  const found = (query ? `${count(rows.length)} of ` : "") + counted(all.length, "function") + pruned;
-  const matches = (row) => page.functions[row[0]].text.includes(query);
+  const found =
+    (query ? `${count(rows.length)} of ` : "") +
+    counted(all.length, "function") +
+    pruned +
+    (query && hasIdlers ? ", with idle waits" : "");
   const elsewhere = query && !rows.length && page.data.scopes[0].functions.some(matches);
-  const widen = make("a", { href: linkTo(page.settingsFor(null)) }, "Search the whole run");
+  const widen = make("a", { href: linkTo({ ...under(null), match: setting("match") }) }, "Search the whole run");
   fill(byId("function-count"), found, elsewhere ? [". ", widen] : null);
-  byId("functions").onkeydown = (event) => {
-    if (event.key === "Escape" && !event.defaultPrevented && setting("function")) closeDetail();
-  };
-  drawDetail(page);
+  drawDetail(page, hideIdle);
   fill(byId("function-table"), sortedTable(page, rows));
 }

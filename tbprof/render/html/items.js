@@ -1,28 +1,45 @@
 // The items on the timeline's tracks, and the units of work among them.
 
 import { byteSize, count, duration, moment } from "./format.js";
-import { linkTo } from "./state.js";
 
 export const [START, DURATION, LANE, NAME, VALUE] = [0, 1, 2, 3, 4];
-const [STATUS, SIZE, FLAGS, SPLIT] = [4, 5, 6, 7];
+const [STATUS, SIZE, FLAGS, QUEUEING, SPLIT] = [4, 5, 6, 7, 8];
 const FLAG_NAMES = ["failed", "unfinished", "interrupted", "long-lived"];
 
 // A unit that is less than this much slower than usual has nothing to explain.
 export const NOTABLY_SLOWER = 1.5;
+// A shorter share of a latency in a queue is not worth a mention.
+export const NOTABLE_WAIT = 0.05;
 
 export const hasFailed = (item) => (item[FLAGS] & 1) === 1;
 
 export const unitNoun = (kind) => (kind === "http" ? "request" : kind);
 
+/** The queues that a unit waited in, the longest wait first, each as its name and that time. */
+export function waitsOf(item, { queues }) {
+  const [, ...figures] = item[QUEUEING] ?? [];
+  const waits = [];
+  for (let at = 0; at < figures.length; at += 2) waits.push([queues[figures[at]], figures[at + 1]]);
+  return waits.filter(([, time]) => time > 0).sort((a, b) => b[1] - a[1]);
+}
+
+/** Null if the unit's arrival went unseen. */
+export const queuedTime = (item) =>
+  item[QUEUEING] && item[QUEUEING].reduce((sum, figure, at) => (at > 0 && at % 2 === 0 ? sum + figure : sum), 0);
+
+/** How much of its bar is drawn as waiting. The delay also has the queueing that counts as the profiler's cost. */
+export const waitingPart = (item) => (item[QUEUEING] ? Math.max(item[QUEUEING][0], queuedTime(item)) : 0);
+
 /** The parts of a unit's latency, which add up to it, or null where the mode cannot tell. */
 export function splitOf(item) {
   if (item.length <= SPLIT) return null;
   const [work, wait, cost, gil, gc] = item.slice(SPLIT);
-  const other = Math.max(wait - gil, 0);
-  if (gc <= work) return { work: work - gc, wait: other, gil, gc, cost };
-  // A collection is timed by the wall. On a busy machine it waits for a core, in the same measure as the rest.
+  const queue = queuedTime(item);
+  const other = Math.max(wait - gil - queue, 0);
+  if (gc <= work) return { queue, work: work - gc, wait: other, gil, gc, cost };
+  // A collection is timed by the wall clock. On a busy machine part of it is a wait for a core, so it comes off both.
   const share = Math.min(gc / (work + other), 1);
-  return { work: work * (1 - share), wait: other * (1 - share), gil, gc: (work + other) * share, cost };
+  return { queue, work: work * (1 - share), wait: other * (1 - share), gil, gc: (work + other) * share, cost };
 }
 
 /** Each route's units, the slowest first. */
@@ -39,9 +56,6 @@ export function unitsByRoute({ tracks, names }) {
 /** The range of the timeline in which to look at an item. */
 export const around = ([start, length]) => ({ from: start - length, to: start + 2 * length });
 
-/** A unit goes by its start. */
-export const linkToUnit = (item) => linkTo({ view: "timeline", unit: item[START], from: null, to: null });
-
 /** How a unit ended, as pairs of a name and a value. */
 export function outcomeOf(item, kind) {
   const flags = FLAG_NAMES.filter((_, bit) => item[FLAGS] & (1 << bit));
@@ -52,7 +66,7 @@ export function outcomeOf(item, kind) {
   ];
 }
 
-export function itemFacts(track, item, { kinds }) {
+export function itemFacts(track, item, { kinds, queues }) {
   const at = ["at", moment(item[START], 1e6)];
   if (track.kind === "rate") return [at, ["begun", count(item[VALUE])]];
   if (track.kind === "counter") return [at, ["value", count(item[VALUE])]];
@@ -60,6 +74,8 @@ export function itemFacts(track, item, { kinds }) {
   if (track.kind === "marker") return [at];
   const facts = [at, ["took", duration(item[DURATION])]];
   if (track.kind === "gc") facts.push(["objects freed", count(item[VALUE])]);
-  if (track.kind === "request") facts.push(...outcomeOf(item, kinds[item[NAME]]));
-  return facts;
+  if (track.kind !== "request") return facts;
+  const waits = waitsOf(item, { queues }).filter(([, time]) => time >= NOTABLE_WAIT * item[DURATION]);
+  const queued = waits.map(([name, time]) => [`queued for ${name}`, duration(time)]);
+  return [...facts, ...queued, ...outcomeOf(item, kinds[item[NAME]])];
 }

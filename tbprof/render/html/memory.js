@@ -1,6 +1,7 @@
 // A memory recording by line: whose code holds the bytes, and which lines allocated them.
 
 import { action, barCell, heading, make, minor, numberCell, table } from "./dom.js";
+import { toFunction } from "./links.js";
 import { routeName } from "./routes.js";
 import { change } from "./state.js";
 
@@ -8,14 +9,15 @@ const MOST_SHOWN = 15;
 const SMALLEST_SHOWN = 0.005; // of the largest
 
 /** `describe(row)` gives what follows the line's place. */
-function lineTable({ functions, measures, measure }, all, describe) {
+function lineTable(page, scope, all, describe) {
+  const { functions, measures, measure } = page;
   const largest = all.filter((row) => row[measure.name]).sort((a, b) => b[measure.name] - a[measure.name]);
   const large = largest.filter((row) => row[measure.name] >= SMALLEST_SHOWN * largest[0][measure.name]);
   const rows = large.slice(0, MOST_SHOWN).map((row) => {
     const { key, name, file } = functions[row.function];
     return make(
       "tr.pickable",
-      { onclick: () => change({ view: "functions", function: key }) },
+      { onclick: () => change(toFunction(page, row.function, scope, measure.name)) },
       make(
         "td.name.whole",
         action(`line ${key} ${row.line} ${row.route ?? ""} ${row.activity ?? ""}`, null, name),
@@ -40,13 +42,13 @@ export function holderCard(page) {
     route ? routeName(route) : (data.activities.find(({ name }) => name === activity)?.title ?? activity),
     imported && make("span.badge", "what it imported"),
   ];
-  const rows = lineTable(page, holders, purpose);
+  const rows = lineTable(page, scope, holders, purpose);
   const title = heading("Who holds it", "By the nearest function of yours, at its costliest line.");
   return rows && make("div.card.flush", { id: "holders" }, title, rows);
 }
 
 export function allocationCard(page) {
-  const rows = lineTable(page, page.data.memory?.lines ?? [], ({ source }) => source);
+  const rows = lineTable(page, null, page.data.memory?.lines ?? [], ({ source }) => source);
   const blocks = page.data.memory?.inBlocks
     ? " Small objects count in blocks of 1 MB, on the line that needed one."
     : "";

@@ -3,10 +3,12 @@
 import { action, byId, fill, heading, make, minor, notice, numberCell, table, warningList } from "./dom.js";
 import { findingsCard } from "./findings.js";
 import { UNKNOWN, byteSize, count, duration, percent } from "./format.js";
-import { DURATION, START, linkToUnit } from "./items.js";
+import { DURATION, START } from "./items.js";
+import { toFunction, toUnit, toView } from "./links.js";
 import { holderCard } from "./memory.js";
 import { revealStatement, statementTable } from "./queries.js";
 import { distribution, latencyAxis, routeName, routeTable, slowestOf } from "./routes.js";
+import { costliestLines } from "./source.js";
 import { change, linkTo } from "./state.js";
 
 function headline({ data, measure }) {
@@ -60,7 +62,7 @@ function activityCard({ data, measures, measure, scope, pick }) {
 
 function shareList(page, scope, title, shares) {
   const row = ([number, name, share]) => {
-    const open = () => change({ ...page.settingsFor(scope), view: "functions", function: page.functions[number].key });
+    const open = () => change(toFunction(page, number, scope, page.measure.name));
     const style = { "--share": `${share * 100}%` };
     return make(
       "li",
@@ -73,24 +75,31 @@ function shareList(page, scope, title, shares) {
 }
 
 function slowestLinks(page, route) {
-  const link = (item) => make("a", { href: linkToUnit(item), "data-key": item[START] }, duration(item[DURATION]));
+  const link = (item) =>
+    make("a", { href: linkTo(toUnit(page, item)), "data-key": item[START] }, duration(item[DURATION]));
   const links = slowestOf(page, route).map(link);
   return links.length > 0 && make("p.slowest", make("span.muted", "See what the slowest did:"), links);
 }
 
-/** About the chosen route or activity, or else the one that most wants explaining. */
+/** About the chosen route or activity, or else about the costliest. */
 function explanation(page) {
   const { data, measure } = page;
   const explained = data.scopes.filter((scope) => scope.causes[measure.name]);
-  const [topRoute] = explained.filter((scope) => scope.kind === "route");
+  const routes = explained.filter((scope) => scope.kind === "route");
   const amountIn = (scope) => scope.causes[measure.name].whole;
-  const usual = (measure.isTime && topRoute) || explained.sort((a, b) => amountIn(b) - amountIn(a))[0];
+  const largest = (scopes) => scopes.filter(amountIn).sort((a, b) => amountIn(b) - amountIn(a))[0];
+  // Routes come in the order of their latencies, which are known even where no function was measured.
+  const topRoute = measure.name === "wall" ? routes[0] : largest(routes);
+  const usual = (measure.isTime && topRoute) || largest(explained);
   const scope = page.scope.kind === "all" ? usual : page.scope;
   if (!scope) return null;
   const route = measure.isTime && scope.kind === "route" && data.routes.find(({ name }) => name === scope.name);
   const causes = scope.causes[measure.name];
-  const link = (view, text) => make("a", { href: linkTo({ ...page.settingsFor(scope), view }) }, text);
-  const lead = scope === page.scope ? `Chosen ${scope.kind}` : `The ${scope.kind} with the most ${measure.noun}`;
+  const link = (view, text) => page.hasView(view, scope) && make("a", { href: linkTo(toView(view, scope)) }, text);
+  const lead =
+    scope === page.scope
+      ? `Chosen ${scope.kind}`
+      : `The ${scope.kind} with the most ${measure.name === "cpu" ? measure.title : measure.noun}`;
   return make(
     "div.card",
     { id: "explanation" },
@@ -142,9 +151,9 @@ function threadCard({ data, measures }) {
   );
 }
 
-function nextStep({ data }) {
-  const [view, text] = data.listings.length ? ["source", "time of each line"] : ["functions", "function table"];
-  return notice("Most of this profile is in the ", make("a", { href: linkTo({ view }) }, text), ".");
+function pointerToFunctions() {
+  const link = make("a", { href: linkTo(toView("functions", null)) }, "function table");
+  return notice("Most of this profile is in the ", link, ".");
 }
 
 export function drawOverview(page) {
@@ -153,11 +162,12 @@ export function drawOverview(page) {
   fill(
     byId("overview"),
     data.only !== "" && notice(`This report was made with a filter: ${data.only}.`),
-    warningList(data.vitalWarnings),
+    warningList([...data.vitalWarnings, ...(page.measure.name === "wall" ? data.wallWarnings : [])]),
     findingsCard(page),
+    costliestLines(page),
     warningList(data.warnings),
     headline(page),
-    (data.listings.length > 0 || !data.processes.length) && nextStep(page),
+    !data.processes.length && page.hasView("functions", data.scopes[0]) && pointerToFunctions(),
     holderCard(page),
     make("div.pair", data.activities.length > 0 && activityCard(page), explanation(page)),
     data.routes.length > 0 && routeTable(page),

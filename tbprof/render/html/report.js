@@ -2,22 +2,32 @@
 
 import { byId, fill, make, notice, prose, switchButtons } from "./dom.js";
 import { drawFlameView, whyNoFlame } from "./flame-view.js";
+import { zoomOut } from "./flame.js";
+import { keepingFocus } from "./focus.js";
 import { follow } from "./follow.js";
 import { readFunctions, readTree } from "./frames.js";
-import { drawFunctions, whyNoFunctions } from "./functions.js";
+import { closeFunction, drawFunctions, whyNoFunctions } from "./functions.js";
 import { unitsByRoute } from "./items.js";
+import { under } from "./links.js";
 import { readMeasure } from "./measures.js";
 import { drawOverview } from "./overview.js";
 import { drawSource, whyNoSource } from "./source.js";
 import { change, linkTo, setting, start } from "./state.js";
-import { chosenRange, drawTimeline, whyNoTimeline } from "./timeline.js";
+import { chosenRange, drawTimeline, escapeTimeline, whyNoTimeline } from "./timeline.js";
 
 const VIEWS = [
   { id: "overview", title: "Overview", draw: drawOverview, whyNot: () => null },
-  { id: "flame", title: "Flame graph", draw: drawFlameView, whyNot: whyNoFlame },
-  { id: "functions", title: "Functions", draw: drawFunctions, whyNot: whyNoFunctions },
+  { id: "flame", title: "Flame graph", draw: drawFlameView, whyNot: whyNoFlame, escape: zoomOut, search: "search" },
+  {
+    id: "functions",
+    title: "Functions",
+    draw: drawFunctions,
+    whyNot: whyNoFunctions,
+    escape: closeFunction,
+    search: "match",
+  },
   { id: "source", title: "Source", draw: drawSource, whyNot: whyNoSource },
-  { id: "timeline", title: "Timeline", draw: drawTimeline, whyNot: whyNoTimeline },
+  { id: "timeline", title: "Timeline", draw: drawTimeline, whyNot: whyNoTimeline, escape: escapeTimeline },
 ];
 
 const CORRECTION = { true: "times corrected for tracing", false: "raw times, with the cost of tracing" };
@@ -26,18 +36,10 @@ let loaded;
 let shownView;
 const scrolledTo = new Map();
 
-function settingsFor(scope) {
-  return {
-    route: null,
-    activity: null,
-    zoom: null,
-    unit: null,
-    statement: null,
-    ...(scope && scope.kind !== "all" && { [scope.kind]: scope.name }),
-  };
-}
+const pick = (scope) => change(under(scope));
 
-const pick = (scope) => change(settingsFor(scope));
+/** A search that is in sight stays, as the reader can see what it hides. */
+const refilter = (view, scope) => ({ ...under(scope), ...(view.search && { [view.search]: setting(view.search) }) });
 
 function listScopes(scopes) {
   const options = (kind) =>
@@ -58,7 +60,7 @@ function load(data) {
   nameUnits(data);
   const functions = readFunctions(data.functions);
   const names = ({ scopes }) => JSON.stringify(scopes.map((scope) => scope.name).sort());
-  // Listing them again would close the menu under the reader's hand.
+  // Listing them again would close the menu if it is open.
   if (!loaded || names(loaded.data) !== names(data)) listScopes(data.scopes);
   const tree = readTree(data.flame, functions);
   loaded = { data, functions, tree, measures: data.measures.map(readMeasure), units: unitsByRoute(data.timeline) };
@@ -75,25 +77,27 @@ function showConnection(connected) {
   byId("live").classList.toggle("lost", !connected);
 }
 
-function drawControls({ data, scope, measures, measure }, view) {
+function drawControls(page, view) {
+  const { data, scope, measures, measure } = page;
+  const filter = (other) => change(refilter(view, other));
   const tab = ({ id, title }) =>
     make(
       "a",
       { href: linkTo({ view: id }), "data-key": `view ${id}`, "aria-current": id === view.id ? "page" : null },
       title,
     );
-  fill(byId("views"), VIEWS.map(tab));
+  fill(byId("views"), VIEWS.filter((other) => other === view || page.hasView(other.id, data.scopes[0])).map(tab));
   // Setting it would move the highlight in an open menu.
   if (byId("scope").value !== `${scope.kind} ${scope.name}`) byId("scope").value = `${scope.kind} ${scope.name}`;
   byId("scope").onkeydown = ({ key, target }) => {
     if (key !== "Escape") return;
-    if (scope.kind !== "all") pick(null);
+    if (scope.kind !== "all") filter(null);
     target.blur();
   };
   byId("scope").onchange = ({ target }) =>
-    pick(data.scopes.find(({ kind, name }) => `${kind} ${name}` === target.value));
+    filter(data.scopes.find(({ kind, name }) => `${kind} ${name}` === target.value));
   byId("clear-scope").hidden = scope.kind === "all";
-  byId("clear-scope").onclick = () => pick(null);
+  byId("clear-scope").onclick = () => filter(null);
   byId("measures").hidden = !data.statesClock;
   const named = (short) => measures.find((other) => other.short === short);
   const choices = measure.isTime ? ["wall", "cpu"] : measures.map(({ short }) => short);
@@ -115,7 +119,7 @@ function notices({ data, scope }, view) {
         `This page has no ${lacking} `,
         make("code", setting(lacking)),
         `${data.live ? " yet" : ""}, so it shows everything. `,
-        undo(settingsFor(null), "Clear the filter"),
+        undo(refilter(view, null), "Clear the filter"),
       ),
     range &&
       notice(
@@ -132,7 +136,8 @@ function drawReport(retraced = false) {
   const measure = named(setting("clock")) ?? named(data.measure) ?? loaded.measures[0];
   const view = VIEWS.find(({ id }) => id === setting("view")) ?? VIEWS[0];
   const switched = shownView && shownView !== view;
-  const page = { ...loaded, scope, measure, pick, settingsFor, arrived: switched && !retraced };
+  const hasView = (id, within) => !VIEWS.find((other) => other.id === id).whyNot({ ...loaded, scope: within, measure });
+  const page = { ...loaded, scope, measure, pick, hasView, arrived: switched && !retraced };
   scrolledTo.set(shownView, scrollY);
   drawControls(page, view);
 
@@ -157,6 +162,7 @@ load(JSON.parse(byId("data").textContent));
 showConnection(true);
 start(drawReport, {
   ...Object.fromEntries(VIEWS.map(({ id }, index) => [index + 1, () => change({ view: id })])),
+  Escape: () => byId(shownView.id).hidden || shownView.escape?.(),
   f: () => byId("scope").focus(),
   c: () => byId("measures").querySelector("[aria-pressed=false]")?.click(),
 });
@@ -164,7 +170,7 @@ follow(
   loaded.data,
   (data) => {
     load(data);
-    drawReport();
+    keepingFocus(drawReport);
   },
   showConnection,
 );

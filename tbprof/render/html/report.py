@@ -1,18 +1,16 @@
 """profile.html: what the page is given to draw, and what it is told was left out."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tbprof.analysis import latencies, overview
 from tbprof.analysis.flame import Flame, flame
-from tbprof.analysis.lines import calls_itself, total_time
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.queries import summed
 from tbprof.analysis.routes import RouteRow, units_noun, units_title
 from tbprof.analysis.timeline import Timeline, timeline
-from tbprof.model import Amounts, Listing, Profile, Query
+from tbprof.model import Amounts, Profile, Query
 from tbprof.render.first_screen import shown_findings
 from tbprof.render.html.findings import MOST_FINDINGS, MOST_OTHER_WORK, finding_data
 from tbprof.render.html.frames import (
@@ -24,15 +22,16 @@ from tbprof.render.html.frames import (
     statement_text,
     text,
 )
-from tbprof.render.html.memory import memory_data
+from tbprof.render.html.listings import listing_data
+from tbprof.render.html.memory import held_by_route, memory_data
 from tbprof.render.html.page import assemble
 from tbprof.render.html.scopes import scope_data
-from tbprof.render.html.timeline import breakdown_data, timeline_data, units_to_explain
+from tbprof.render.html.timeline import breakdown_data, knows_queue, timeline_data, units_to_explain
 from tbprof.render.next_command import next_command
+from tbprof.render.overview import busy_machine
 from tbprof.terminal import printable
 
 MOST_ROUTES = 200
-MOST_SOURCE_LINES = 12_000
 MOST_QUERIES = 200
 _MOST_PROCESSES = 50
 
@@ -41,14 +40,7 @@ def _spent(own: Amounts, profile: Profile) -> dict[str, int]:
     return {measure: own[measure] for measure in shown_measures(profile)}
 
 
-def _held_by_route(profile: Profile) -> dict[str, Amounts]:
-    parts = defaultdict(list)
-    for call in profile.calls if profile.holdings else ():
-        parts[call.label.route].append(call.cost.own)
-    return {route: Amounts.sum(amounts) for route, amounts in parts.items()}
-
-
-def _route(row: RouteRow, edges: Sequence[int]) -> dict[str, Any]:
+def _route(row: RouteRow, edges: Sequence[int], *, knows_queue: bool) -> dict[str, Any]:
     return {
         "name": text(row.name),
         "kind": row.kind,
@@ -58,30 +50,11 @@ def _route(row: RouteRow, edges: Sequence[int]) -> dict[str, Any]:
         "bytes": row.size,
         "total": row.total,
         "corrected": row.total - row.split.cost if row.split else None,
+        "queued": row.queued if knows_queue else None,
         "first": row.first,
         **{name: row.percentile(rank) for name, rank in (("p50", 50), ("p95", 95), ("p99", 99), ("max", 100))},
         "histogram": latencies.histogram(row, edges),
     }
-
-
-def _listings(listings: Sequence[Listing], functions: FunctionTable) -> list[dict[str, Any]]:
-    """A line is its text, its hits and its time. One that cannot run has only its text."""
-    entries, room = [], MOST_SOURCE_LINES
-    for listing in sorted(listings, key=total_time, reverse=True):
-        first = listing.function.line
-        # The source may have been unreadable, and the figures are still worth having.
-        source = listing.source + [""] * min(max(listing.hits, default=0) + 1 - first - len(listing.source), room)
-        if len(source) > room:
-            continue
-        room -= len(source)
-        lines = []
-        for number, line in enumerate(source, first):
-            timed = number in listing.executable or number in listing.hits
-            figures = (listing.hits.get(number, 0), listing.times.get(number, 0)) if timed else ()
-            lines.append((text(line.rstrip().expandtabs()), *figures))
-        summary = {"time": total_time(listing), "recursive": calls_itself(listing)}
-        entries.append({"function": functions[listing.function], **summary, "lines": lines})
-    return entries
 
 
 def _queries(queries: Sequence[Query]) -> list[dict[str, Any]]:
@@ -149,7 +122,9 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
     wanted = {*cited, *breakdowns, *(entry["usual"] for entry in breakdowns.values())}
     laid_out = timeline(profile, analysis.routes, wanted)
     queries = _queries(profile.queries)
-    held = _held_by_route(profile)
+    held = held_by_route(profile)
+    with_queue = {unit.route for unit in profile.unit_samples if knows_queue(unit)}
+    topics = {note.topic for note in profile.notes}
     data = {
         "mode": text(profile.mode),
         "target": text(profile.target),
@@ -164,11 +139,13 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
         "sampleInterval": profile.sample_interval,
         "elapsed": profile.elapsed,
         "calls": analysis.total_calls,
-        "requests": len(profile.units),
+        "requests": None if "attached" in topics and not profile.units else len(profile.units),
+        "knowsGil": "gil" not in topics,
         "errors": sum(row.errors for row in analysis.routes),
         "noun": units_noun(analysis.routes),
         "unitsTitle": units_title(analysis.routes),
         "vitalWarnings": [printable(caveat.text) for caveat in analysis.caveats if caveat.vital],
+        "wallWarnings": busy_machine(analysis),
         "warnings": [printable(caveat.text) for caveat in analysis.caveats if not caveat.vital],
         "findings": [finding_data(finding, profile, functions) for finding in findings],
         "findingsAtFirst": shown_findings(analysis),
@@ -180,7 +157,9 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
             {**_spent(part.own, profile), "name": text(part.name), "title": text(overview.title(part.name))}
             for part in (overview.by_activity(profile) if profile.processes else ())
         ],
-        "routes": [{**_route(row, edges), "held": held.get(row.name, {})} for row in routes],
+        "routes": [
+            {**_route(row, edges, knows_queue=row.name in with_queue), "held": held.get(row.name)} for row in routes
+        ],
         "latencyEdges": edges,
         "processes": _processes(profile),
         "threads": [
@@ -190,7 +169,7 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
         "scopes": scope_data(analysis, names, functions),
         "flame": flame_data(graph, functions),
         "memory": memory_data(analysis, functions),
-        "listings": _listings(profile.listings, functions),
+        **listing_data(profile, functions),
         "timeline": timeline_data(laid_out),
         "breakdowns": breakdowns,
         "queries": queries[:MOST_QUERIES],

@@ -2,12 +2,14 @@
 
 import { action, barCell, heading, make, minor, numberCell, table } from "./dom.js";
 import { UNKNOWN, byteSize, count, duration } from "./format.js";
-import { DURATION, NOTABLY_SLOWER, START, linkToUnit } from "./items.js";
+import { DURATION, NOTABLE_WAIT, NOTABLY_SLOWER, START } from "./items.js";
+import { toUnit } from "./links.js";
+import { linkTo } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const SLOWEST_MARKED = 3;
 
-/** Routes differ most at their ends, so it is the middle that gives way in a narrow column. */
+/** A narrow column cuts the middle of the name, as routes differ most at their ends. */
 export function routeName(name) {
   const [, method, folders, end] = /^([A-Z]+ |rerun |callback )(.*?)(\/[^/]*)?$/.exec(name) ?? [];
   return method ? make("span.route", make("span.method", method), make("span.folders", folders), end ?? "") : name;
@@ -26,7 +28,7 @@ export function slowestOf({ units }, route) {
   return later.slice(0, SLOWEST_MARKED).filter((item, rank) => !rank || item[DURATION] > NOTABLY_SLOWER * route.p50);
 }
 
-/** Keys reach these units through the route's card, so that the picture adds no stops to its table. */
+/** The Tab key skips this picture. The route's card has links to the same units. */
 export function distribution(page, route) {
   const edges = page.data.latencyEdges;
   const units = page.units.get(route.name) ?? [];
@@ -34,7 +36,7 @@ export function distribution(page, route) {
   const mark = (selector, item, style, title, facts) =>
     make(selector, {
       style,
-      href: item ? linkToUnit(item) : null,
+      href: item ? linkTo(toUnit(page, item)) : null,
       tabindex: -1,
       onclick: (event) => item && event.stopPropagation(),
       onpointermove: (event) => showTooltip(event, title, "", facts),
@@ -73,11 +75,20 @@ export function latencyAxis(edges, mostLabels) {
 
 /** The table's first columns, led by the one that ranks it. */
 function leadingColumns({ data, measures, measure }) {
-  const time = (title, figure) => ({ title, of: (route) => route[figure], spell: duration });
-  const held = ({ name, short, spell }) => ({ title: short, of: (route) => route.held[name] ?? 0, spell });
+  const time = (title, figure) => ({ title, of: (route) => route[figure], text: (route) => duration(route[figure]) });
+  const held = ({ name, short, spell }) => {
+    const of = (route) => route.held && (route.held.amounts[name] ?? 0);
+    return { title: short, of, text: (route) => (route.held?.atLeast ? "≥ " : "") + spell(of(route)) };
+  };
   if (!measure.isTime) return [measure, ...measures.filter((other) => other !== measure)].map(held);
   const isCorrected = data.routes.some((route) => route.corrected !== null);
-  return [isCorrected && time("corrected", "corrected"), time("total", "total")].filter(Boolean);
+  const hasQueued = data.routes.some((route) => route.queued > NOTABLE_WAIT * route.total);
+  const columns = [
+    isCorrected && time("corrected", "corrected"),
+    time("total", "total"),
+    hasQueued && time("queue", "queued"),
+  ];
+  return columns.filter(Boolean);
 }
 
 export function routeTable(page) {
@@ -95,8 +106,8 @@ export function routeTable(page) {
       chosen ? "tr.pickable.chosen" : "tr.pickable",
       { onclick: () => pick(chosen ? null : { kind: "route", name: route.name }) },
       make("td.name", { title: route.name }, name, route.stream && make("span.badge", "stream")),
-      barCell(lead.spell(lead.of(route)), weight(route) / largest),
-      others.map((other) => minor(numberCell(other.spell(other.of(route))))),
+      barCell(lead.text(route), weight(route) / largest),
+      others.map((other) => minor(numberCell(other.text(route)))),
       numberCell(count(route.count)),
       minor(make(route.errors ? "td.number.bad" : "td.number.muted", count(route.errors))),
       minor(numberCell(route.kind === "http" || route.bytes ? byteSize(route.bytes) : UNKNOWN)),

@@ -1,7 +1,7 @@
 """The function tables for each thing that the page can filter by: everything, an activity or a route."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -93,6 +93,14 @@ class _Rows:
         ]
 
 
+def _edges_of(
+    scope: _Scope, calls: set[tuple[model.Label, Function]], end: str, kept: Container[tuple[Function, Function]]
+) -> dict[tuple[Function, Function], Cost]:
+    """The edges that have one of these calls at that end."""
+    edges = (edge for edge in scope.edges if (edge.label, getattr(edge, end)) in calls) if calls else ()
+    return {pair: cost for pair, cost in edge_costs(edges).items() if pair in kept}
+
+
 def _causes(paths: Paths, scope: _Scope, measure: str, table: FunctionTable) -> dict[str, Any]:
     part = replace(paths.profile, calls=scope.calls, edges=scope.edges)
     if (scope.kind, scope.name) == ("activity", model.IMPORTS):
@@ -133,6 +141,7 @@ def scope_data(analysis: Analysis, routes: Sequence[str], table: FunctionTable) 
         # With idle waits hidden, these functions have the rows of their busy calls, or none.
         idlers = {call.function for call in scope.calls if id(call) in waiting} & kept.keys()
         busy = [call for call in scope.calls if call.function in idlers and id(call) not in waiting] if idlers else []
+        working = {(call.label, call.function) for call in busy}
         explained = 0 < len(entries) <= _MOST_EXPLAINED and scope.name not in (model.REQUESTS, model.BACKGROUND)
         entries.append(
             {
@@ -143,6 +152,8 @@ def scope_data(analysis: Analysis, routes: Sequence[str], table: FunctionTable) 
                 "idlers": sorted(table[function] for function in idlers),
                 "busy": rows.functions(function_costs(busy)),
                 "edges": rows.edges(links),
+                "busyCallers": rows.edges(_edges_of(scope, working, "callee", links)),
+                "busyCallees": rows.edges(_edges_of(scope, working, "caller", links)),
                 "functionsLeftOut": len(all_costs) - len(kept),
                 "edgesLeftOut": len(all_edges) - len(links),
                 "causes": {

@@ -1,6 +1,7 @@
 // Source code with the hits and the time of each line, the costliest lines, and those that findings name.
 
 import { action, barCell, byId, fill, heading, make, minor, notice, numberCell, prose, table } from "./dom.js";
+import { focusRow } from "./focus.js";
 import { count, duration, percent } from "./format.js";
 import { allocationCard } from "./memory.js";
 import { change, setting } from "./state.js";
@@ -8,63 +9,80 @@ import { change, setting } from "./state.js";
 const MOST_COSTLY_LINES = 10;
 
 let shownLine;
+// A live run changes which listing is the costliest, and the one that is being read must stay.
+let shownListing;
 
 export function listingTable({ functions }, listing) {
   const first = functions[listing.function].line;
-  const rows = listing.lines.map(([text, hits, time], offset) => {
-    const share = time / listing.time || 0;
+  const rows = listing.lines.map(([text, hits, time, share], offset) => {
     const [calls, total, each, part] = hits
       ? [count(hits), duration(time), duration(time / hits), percent(share)]
       : [hits === 0 ? "0" : "", "", "", ""];
     return make(
       hits === 0 ? "tr.muted" : "tr",
-      { style: { "--heat": share }, "aria-current": String(first + offset) === setting("line") ? "location" : null },
+      {
+        style: { "--heat": share ?? 0 },
+        "aria-current": String(first + offset) === setting("line") ? "location" : null,
+      },
       make("td.number.line", String(first + offset)),
-      [minor(numberCell(calls)), numberCell(total), minor(numberCell(each)), minor(numberCell(part))],
+      [calls, total, each, part].map(numberCell),
       make("td.code", text),
     );
   });
-  const headings = ["line", minor("hits"), "time", minor("per hit"), minor("share"), make("th", "source")];
+  const headings = ["line", "hits", "time", "per hit", "share", make("th", "source")];
   return make("div.listing", { "data-key": `source ${functions[listing.function].key}` }, table(headings, rows));
 }
 
-function costliestLines({ data, functions }) {
-  // The time of a recursive function's line is counted once for each level.
-  const lines = data.listings
-    .filter((listing) => !listing.recursive)
-    .flatMap((listing) => {
-      const about = functions[listing.function];
-      return listing.lines.map(([text, hits, time], offset) => ({
-        about,
-        line: about.line + offset,
-        text,
-        hits,
-        time,
-      }));
-    })
-    .filter(({ time }) => time > 0)
-    .sort((a, b) => b.time - a.time)
-    .slice(0, MOST_COSTLY_LINES);
-  const rows = lines.map(({ about, line, text, hits, time }) =>
+export function costliestLines({ data, functions }) {
+  const all = data.costliestLines.map(([number, line, passesOn]) => {
+    const about = functions[number];
+    const [text, hits, time] =
+      data.listings.find((listing) => listing.function === number).lines[line - about.line] ?? [];
+    return { about, line, passesOn, text: text?.trim(), hits: hits ?? null, time: time ?? null };
+  });
+  const shown = setting("lines") === "all" ? all : all.slice(0, MOST_COSTLY_LINES);
+  const longest = Math.max(...shown.map(({ time }) => time));
+  const rows = shown.map(({ about, line, passesOn, text, hits, time }) =>
     make(
       about.key === setting("function") && String(line) === setting("line") ? "tr.pickable.chosen" : "tr.pickable",
-      { onclick: () => change({ function: about.key, line }) },
-      make("td.name", { title: text.trim() }, action(`line ${about.key} ${line}`, null, text.trim() || `line ${line}`)),
+      { onclick: () => change({ view: "source", function: about.key, line }) },
+      make(
+        "td.name",
+        { title: text },
+        action(`line ${about.key} ${line}`, null, text || `line ${line}`),
+        passesOn && make("span.badge", "caller"),
+      ),
       make("td.muted.minor", `${about.name}, ${about.file}:${line}`),
       minor(numberCell(count(hits))),
-      barCell(duration(time), time / lines[0].time),
+      barCell(duration(time), time / longest),
     ),
   );
+  const showAll = () => {
+    change({ lines: "all" }, { replace: true });
+    focusRow("section:not([hidden]) .costliest-lines tbody tr", shown.length);
+  };
+  const more = action("more lines", showAll, make("span.link", `Show ${count(all.length - shown.length)} more`));
   const headings = [make("th", "line"), make("th.minor", "in"), minor("hits"), "time"];
-  const title = heading("Costliest lines", "A line's time includes what it calls.");
-  return rows.length > 0 && make("div.card.flush", { id: "costliest-lines" }, title, table(headings, rows));
+  const title = heading(
+    "Costliest lines",
+    "A line's time includes what it calls. Callers of timed functions rank lower.",
+  );
+  const rest = all.length > shown.length && make("p.more", more);
+  return rows.length > 0 && make("div.card.flush.costliest-lines", title, table(headings, rows), rest);
 }
 
 const quoting = ({ findings, otherWork }) => [...findings, ...otherWork].filter((finding) => finding.source);
 
-export function whyNoSource({ data }) {
+/** A sentence for each file that a finding names and the page does not quote. */
+function unquoted({ data, functions }) {
+  const findings = [...data.findings, ...data.otherWork].filter((finding) => finding.whyUnquoted);
+  return [...new Set(findings.map((one) => `${functions[one.function].file} is not quoted: ${one.whyUnquoted}.`))];
+}
+
+export function whyNoSource(page) {
+  const { data } = page;
   if (data.listings.length || data.memory || quoting(data).length) return null;
-  return "No lines were timed in this recording. `tbprof lines` times them.";
+  return [...unquoted(page), "No lines were timed in this recording. `tbprof lines` times them."].join(" ");
 }
 
 function excerptCards({ data, functions }) {
@@ -96,8 +114,10 @@ function excerptCards({ data, functions }) {
 
 function timedCards(page) {
   const { data, functions } = page;
-  const chosen =
-    data.listings.find((listing) => functions[listing.function].key === setting("function")) ?? data.listings[0];
+  const listingOf = (wanted) => data.listings.find((listing) => functions[listing.function].key === wanted);
+  const costliest = functions[data.costliestLines[0]?.[0]]?.key;
+  const chosen = [setting("function"), shownListing, costliest].map(listingOf).find(Boolean) ?? data.listings[0];
+  shownListing = functions[chosen.function].key;
   const rows = data.listings.map((listing) => {
     const { key, name } = functions[listing.function];
     return make(
@@ -114,7 +134,11 @@ function timedCards(page) {
     make(
       "div.split.narrow-first",
       make("div.card.flush", { id: "listings" }, table([make("th", "function"), "time"], rows)),
-      make("div.card.flush", heading(name, place), listingTable(page, chosen)),
+      make(
+        "div.card.flush",
+        heading(name, [place, chosen.remark].filter(Boolean).join(", ")),
+        listingTable(page, chosen),
+      ),
     ),
   ];
 }
@@ -129,6 +153,7 @@ export function drawSource(page) {
     allocationCard(page),
     excerpts.length > 0 && notice(prose(about)),
     excerpts,
+    unquoted(page).map((sentence) => notice(sentence)),
   );
   const line = `${setting("function")} ${setting("line")}`;
   if (page.arrived || line !== shownLine)

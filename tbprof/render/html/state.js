@@ -1,6 +1,7 @@
 // The view lives in the URL's fragment, so a link, a reload and the Back button all bring it back.
 
 import { byId } from "./dom.js";
+import { keepingFocus } from "./focus.js";
 
 const VISITED = "visited";
 
@@ -26,6 +27,14 @@ export function change(changes, { replace = false } = {}) {
   redrawPage();
 }
 
+/** A test of a function or a frame, or null for an empty search. Text in double quotes must be the whole name. */
+export function matcher(query) {
+  const [, whole] = /^"(.+)"$/s.exec(query.trim()) ?? [];
+  if (whole) return ({ key, name }) => key === whole || name === whole;
+  const part = query.trim().toLowerCase();
+  return part ? ({ text }) => text.includes(part) : null;
+}
+
 export function bindSearch(input, name) {
   const wanted = setting(name) ?? "";
   if (input.value !== wanted) input.value = wanted;
@@ -36,7 +45,7 @@ export function bindSearch(input, name) {
     if (event.key === "Escape") change({ [name]: null }, { replace: true });
     input.closest("section").querySelector("[role=application], tbody [tabindex='0']")?.focus();
   };
-  return wanted.trim().toLowerCase();
+  return matcher(wanted);
 }
 
 export function bindCheckbox(input, name) {
@@ -49,7 +58,7 @@ const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
 let theme = setting("theme");
 
-/** The theme is the reader's choice and no step in the history, so an entry that Back returns to is given it too. */
+/** Changing the theme is not a step in the history, so Back keeps the present theme. */
 function applyTheme() {
   const returned = history.state === VISITED;
   if (!returned) theme = setting("theme") ?? theme;
@@ -64,7 +73,7 @@ function applyTheme() {
   };
 }
 
-/** `draw(retraced)` now and after every change, which Back or Forward may have made. `shortcuts` are by key. */
+/** Calls `draw(retraced)` now and after every change. `retraced` is true after Back or Forward. */
 export function start(draw, shortcuts) {
   const keys = {
     t: () => byId("theme").click(),
@@ -75,7 +84,7 @@ export function start(draw, shortcuts) {
     const retraced = event?.type === "popstate" && history.state === VISITED;
     applyTheme();
     byId("tooltip").hidden = true;
-    draw(retraced);
+    keepingFocus(() => draw(retraced));
     // What is scrolled into sight must clear the header, whose height depends on how it wraps.
     document.documentElement.style.setProperty("--header", `${document.querySelector("header").offsetHeight}px`);
   };

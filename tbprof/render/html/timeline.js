@@ -2,12 +2,12 @@
 
 import { action, byId, fill, heading, make, numberCell, table } from "./dom.js";
 import { UNKNOWN, byteSize, count, duration, moment } from "./format.js";
-import { DURATION, NAME, START, VALUE, itemFacts } from "./items.js";
+import { DURATION, NAME, NOTABLE_WAIT, START, VALUE, itemFacts, waitingPart } from "./items.js";
 import { routeName } from "./routes.js";
 import { change, setting } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { itemAt, paintTrack, palette, ticks, trackHeight } from "./tracks.js";
-import { chosenUnit, drawUnit } from "./unit.js";
+import { chosenUnit, closeUnit, drawUnit } from "./unit.js";
 
 const TRACK_TITLES = {
   phase: "Phases",
@@ -25,7 +25,7 @@ const MOST_LISTED = 15;
 const WHEEL_SETTLES = 150;
 const FEWEST_IN_A_STEP = 4;
 
-/** In steps long enough to hold several units, as a rate of 0 or 1 says nothing that their own track does not. */
+/** Steps are joined until each holds several units. A rate of 0 or 1 would only repeat the track of the units. */
 function rateTrack({ timeline: { rate, start, end }, requests }) {
   const joined = [1, 2, 4, 8, 16].find((size) => (requests * size) / rate.length >= FEWEST_IN_A_STEP);
   const step = ((end - start) / rate.length) * joined;
@@ -51,7 +51,7 @@ function tracksUnder({ data, scope }) {
     if (track.kind === "request") return { ...track, title, items: track.items.filter(wanted) };
     const titled = { ...track, title: TRACK_TITLES[track.kind] };
     if (track.kind !== "memory") return titled;
-    return { ...titled, name: `peak ${byteSize(Math.max(...track.items.map((item) => item[VALUE])))}` };
+    return { ...titled, name: `highest sample ${byteSize(Math.max(...track.items.map((item) => item[VALUE])))}` };
   });
   return [everyRequest && rateTrack(data), ...kept].filter((track) => track.items?.length);
 }
@@ -159,6 +159,8 @@ function listenForDrags(area, ruler, view, showRange, click) {
   return (event) => timeAt(offset(event));
 }
 
+export const escapeTimeline = () => (setting("unit") ? closeUnit() : byId("timeline-reset").click());
+
 export function whyNoTimeline(page) {
   if (tracksUnder(page).length) return null;
   if (page.data.timeline.tracks.length) return "There are no requests or events under this filter.";
@@ -169,11 +171,12 @@ export function drawTimeline(page) {
   const { timeline, routes, noun } = page.data;
   const area = byId("tracks");
   const routeRanks = new Map(routes.map((route, rank) => [route.name, rank]));
-  const { names, kinds } = timeline;
+  const { names, kinds, queues } = timeline;
   const view = {
     ...rangeFromUrl(timeline),
     names,
     kinds,
+    queues,
     noun,
     routeRanks,
     colours: palette(),
@@ -186,6 +189,8 @@ export function drawTimeline(page) {
     tracks.map((track) => trackRow(track, view)),
   );
   fill(byId("timeline-noun"), noun);
+  const hasWaited = (item) => waitingPart(item) >= NOTABLE_WAIT * item[DURATION];
+  byId("timeline-legend").hidden = !tracks.some(({ kind, items }) => kind === "request" && items.some(hasWaited));
   const ruler = area.querySelector(".ruler");
 
   const showRange = (from, to, options) => {
@@ -231,7 +236,6 @@ export function drawTimeline(page) {
       "-": scaledAbout(middle, 2),
       ArrowLeft: shifted(-0.25),
       ArrowRight: shifted(0.25),
-      Escape: [timeline.start, timeline.end],
     }[event.key];
     if (!range || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();

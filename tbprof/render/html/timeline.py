@@ -14,22 +14,33 @@ MOST_BREAKDOWNS = 600
 _FAILED, _UNFINISHED, _INTERRUPTED, _STREAM = 1, 2, 4, 8  # as in items.js
 
 
-def _figures(item: Unit | Event) -> tuple[float, ...]:
+def knows_queue(unit: Unit) -> bool:
+    """If not, its arrival went unseen, and it may have waited for longer than its latency says."""
+    return unit.entry is not None or bool(unit.waits)
+
+
+def _figures(item: Unit | Event, queues: dict[str, int]) -> tuple[Any, ...]:
     if isinstance(item, Event):
         return (item.value,)
     flags = _FAILED * item.failed | _UNFINISHED * item.unfinished | _INTERRUPTED * item.interrupted
-    return item.status, item.size, flags | _STREAM * item.stream, *(item.split or ())
+    waits = [figure for queue, time in item.waits for figure in (queues.setdefault(queue.name, len(queues)), time)]
+    queueing = [item.delay, *waits] if knows_queue(item) else None
+    return item.status, item.size, flags | _STREAM * item.stream, queueing, *(item.split or ())
 
 
 def timeline_data(laid_out: Timeline) -> dict[str, Any]:
-    """An item is its start, duration, lane and name. Then come a value, or a unit's status, size, flags and split."""
+    """An item is its start, duration, lane and name. An event then has its value.
+
+    A unit has its status, size, flags, queueing and split. Queueing is its delay, then each queue's number and time.
+    """
+    queues: dict[str, int] = {}
     names: dict[tuple[str, str], int] = {}
     tracks = []
     for kind, name, process, items, lanes in laid_out.tracks:
         rows = []
         for item, lane in zip(items, lanes, strict=True):
             number = names.setdefault((item.route if isinstance(item, Unit) else item.name, item.kind), len(names))
-            rows.append((item.start, item.duration, lane, number, *_figures(item)))
+            rows.append((item.start, item.duration, lane, number, *_figures(item, queues)))
         if rows:
             tracks.append(
                 {"kind": kind, "name": text(name), "process": process, "lanes": max(lanes) + 1, "items": rows}
@@ -39,6 +50,7 @@ def timeline_data(laid_out: Timeline) -> dict[str, Any]:
         "end": laid_out.end,
         "names": [text(name) for name, _ in names],
         "kinds": [text(kind) for _, kind in names],
+        "queues": list(map(text, queues)),
         "tracks": tracks,
         "rate": laid_out.rate,
     }
@@ -56,7 +68,7 @@ def units_to_explain(profile: Profile, routes: Sequence[RouteRow], cited: Contai
 def breakdown_data(
     profile: Profile, routes: Sequence[RouteRow], units: Sequence[KeptUnit], functions: FunctionTable
 ) -> dict[int, dict[str, Any]]:
-    """By each unit's start, as is the usual one beside it."""
+    """Keyed by each unit's start. `usual` is the start of the unit that it is compared with."""
     medians = {row.name: row.percentile(50) or row.first for row in routes}
     breakdowns = Breakdowns(profile)
     data = {}

@@ -1,13 +1,14 @@
 // Painting the tracks of the timeline, and finding what lies under the pointer.
 
 import { hashOf } from "./format.js";
-import { DURATION, LANE, NAME, START, VALUE, hasFailed } from "./items.js";
+import { DURATION, LANE, NAME, START, VALUE, hasFailed, waitingPart } from "./items.js";
 
 const LANE_HEIGHT = 20;
 const TALLEST_TRACK = 200;
 const CHART_HEIGHT = 44;
 const TRACK_PADDING = 4;
 const REACH = 3;
+const WAITING_OPACITY = 0.3;
 
 const isChart = (track) => ["counter", "rate", "memory"].includes(track.kind);
 const laneHeight = (track) => Math.min(LANE_HEIGHT, TALLEST_TRACK / track.lanes);
@@ -55,7 +56,14 @@ function paintSlices(context, track, xOf, view) {
     const name = view.names[item[NAME]];
     const { series, bad, text } = view.colours;
     context.fillStyle = hasFailed(item) ? bad : series[(view.routeRanks.get(name) ?? hashOf(name)) % series.length];
-    context.fillRect(left, top, width > 4 ? width - 1 : width, lane > 4 ? lane - 1 : lane);
+    const [length, height] = [width > 4 ? width - 1 : width, lane > 4 ? lane - 1 : lane];
+    const begun = track.kind === "request" ? xOf(item[START] + waitingPart(item)) : left;
+    // Some of it stays solid, however short its work was.
+    const waiting = Math.max(Math.min(begun - left, length - 1.5), 0);
+    context.fillRect(left + waiting, top, length - waiting, height);
+    context.globalAlpha = WAITING_OPACITY;
+    context.fillRect(left, top, waiting, height);
+    context.globalAlpha = 1;
     if (width > 40 && lane >= 14) {
       context.save();
       context.beginPath();

@@ -2,29 +2,46 @@
 
 import { action, barCell, byId, fill, make, minor, notice, numberCell, prose, table } from "./dom.js";
 import { UNKNOWN, duration, moment } from "./format.js";
-import { DURATION, NAME, NOTABLY_SLOWER, START, around, linkToUnit, outcomeOf, splitOf, unitNoun } from "./items.js";
+import {
+  DURATION,
+  NAME,
+  NOTABLE_WAIT,
+  NOTABLY_SLOWER,
+  START,
+  around,
+  outcomeOf,
+  splitOf,
+  unitNoun,
+  waitsOf,
+} from "./items.js";
+import { toFunction, toUnit } from "./links.js";
 import { routeName } from "./routes.js";
 import { change, linkTo, setting } from "./state.js";
 
-const PARTS = { work: "work", wait: "waiting", gil: "GIL", gc: "collector", cost: "profiler" };
-// These fall on whichever function is running, which is not to blame for them.
-const BYSTANDING = { gil: "Waiting for the GIL", gc: "The garbage collector", cost: "The profiler" };
+const PARTS = { queue: "queue", work: "work", wait: "waiting", gil: "GIL", gc: "collector", cost: "profiler" };
+// These delay whichever function happens to be running, so that function is not to blame.
+const OUTSIDE_CAUSES = {
+  queue: "Queueing",
+  gil: "Waiting for the GIL",
+  gc: "The garbage collector",
+  cost: "The profiler",
+};
 const HELD_NOTABLY = 0.25;
 
 let shownUnit = null;
 
-function splitTable(sides) {
+function splitTable({ knowsGil }, sides) {
   const longest = Math.max(...sides.map(({ item }) => item[DURATION]));
   const rows = sides.map(({ title, item }) => {
-    const split = splitOf(item);
+    const split = { ...splitOf(item), ...(!knowsGil && { gil: null }) };
     const slice = (part) =>
-      split?.[part] > 0 && make(`i.${part}`, { style: { width: `${(100 * split[part]) / longest}%` } });
+      split[part] > 0 && make(`i.${part}`, { style: { width: `${(100 * split[part]) / longest}%` } });
     return make(
       "tr",
       make("th", { scope: "row" }, title),
       make("td.wide.parts", make("div.stacked", Object.keys(PARTS).map(slice))),
       Object.entries(PARTS).map(([part, name]) =>
-        make("td.number", { "data-name": name }, duration(split?.[part] ?? null), make(`i.swatch.${part}`)),
+        make("td.number", { "data-name": name }, duration(split[part] ?? null), make(`i.swatch.${part}`)),
       ),
       make("td.number.whole", duration(item[DURATION])),
     );
@@ -33,16 +50,26 @@ function splitTable(sides) {
   return make("div", { id: "split" }, table([make("td", { colspan: 2 }), ...headings, "latency"], rows));
 }
 
-/** What took most of the extra time: a part of the split, or the innermost such function, for choice the user's. */
+/** What took most of the extra time: a part of the split, or the innermost such function, the user's if any. */
 function causeOf(item, usual, steps) {
   const most = (item[DURATION] - usual[DURATION]) / 2;
-  for (const [part, name] of Object.entries(BYSTANDING)) {
+  for (const [part, name] of Object.entries(OUTSIDE_CAUSES)) {
     const extra = splitOf(item)?.[part] - splitOf(usual)?.[part];
     if (extra > most) return { name, extra };
   }
   const suspects = steps.filter((step) => step.time - step.usual > most);
   const step = suspects.findLast(({ about }) => about.origin === "program") ?? suspects.at(-1);
   return step && { name: make("code", step.about.name), extra: step.time - step.usual, step };
+}
+
+function queuesWaitedIn(timeline, item) {
+  const waits = waitsOf(item, timeline).filter(([, time]) => time >= NOTABLE_WAIT * item[DURATION]);
+  const parts = waits.map(([name, time], at) => [
+    at ? ", and " : "",
+    make("b", duration(time)),
+    ` in the queue for ${name}`,
+  ]);
+  return parts.length > 0 && [" It spent ", parts, "."];
 }
 
 /** Says what held an event loop of its process for much of this unit. */
@@ -62,10 +89,11 @@ function heldMeanwhile({ tracks, names }, item) {
 }
 
 function stepTable(page, route, steps, { noun, compared, blamed }) {
+  const scope = page.data.scopes.find(({ kind, name }) => kind === "route" && name === route);
   const longest = Math.max(...steps.flatMap((step) => [step.time, step.usual]));
   const rows = steps.map((step, index) => {
     const { key, name, origin, place } = step.about;
-    const open = () => change({ ...page.settingsFor(route), view: "functions", function: key });
+    const open = () => change(toFunction(page, step.number, scope, page.measures[0].name));
     const extra = step.time - step.usual;
     const difference = (extra > 0 ? "+" : extra < 0 ? "−" : "") + duration(Math.abs(extra));
     return make(
@@ -89,7 +117,8 @@ function stepTable(page, route, steps, { noun, compared, blamed }) {
   return make("div", { id: "steps" }, table(compared ? [...headings, "usual", minor("difference")] : headings, rows));
 }
 
-function whyNoSteps({ data, units }, item, noun) {
+function whyNoSteps(page, item, noun) {
+  const { data, units } = page;
   if (!Object.keys(data.breakdowns).length) {
     const modes = "`tbprof wall`, `cpu` and `both` keep those of each route's first, slowest and a few others.";
     return notice(prose(`This recording has ${data.live ? "as yet " : ""}no calls of single ${noun}s. ${modes}`));
@@ -99,7 +128,7 @@ function whyNoSteps({ data, units }, item, noun) {
     .get(data.timeline.names[item[NAME]])
     .filter((other) => data.breakdowns[other[START]])
     .sort((a, b) => distance(a) - distance(b));
-  const offer = (text) => make("a", { href: linkToUnit(nearest), "data-key": "nearest" }, text);
+  const offer = (text) => make("a", { href: linkTo(toUnit(page, nearest)), "data-key": "nearest" }, text);
   return notice(
     `The calls of this ${noun} were not kept: only those of each route's first, slowest and a few others are. `,
     nearest
@@ -117,6 +146,7 @@ function unitCard(page, item) {
   const usual = page.units.get(name).find((other) => (kept ? other[START] === kept.usual : other[DURATION] <= median));
   const steps = (kept?.steps ?? []).map(([depth, number, time, usualTime]) => ({
     depth,
+    number,
     about: page.functions[number],
     time,
     usual: usualTime,
@@ -128,7 +158,10 @@ function unitCard(page, item) {
   const close = action("close unit", closeUnit, make("span.link", "Close"));
   const sides = [{ title: `this ${noun}`, item }];
   if (usual && usual !== item) {
-    sides.push({ title: make("a", { href: linkToUnit(usual), "data-key": "usual" }, "a usual one"), item: usual });
+    sides.push({
+      title: make("a", { href: linkTo(toUnit(page, usual)), "data-key": "usual" }, "a usual one"),
+      item: usual,
+    });
   }
   return [
     make("h2", make("span.subject", routeName(name)), make("small", facts.join(", ")), make("span.links", zoom, close)),
@@ -138,17 +171,17 @@ function unitCard(page, item) {
       make("b", duration(item[DURATION])),
       median ? `, and the median is ${duration(median)}. ` : ". ",
       cause ? [cause.name, " took ", make("b", duration(cause.extra)), " more than usual."] : null,
+      queuesWaitedIn(timeline, item),
       heldMeanwhile(timeline, item),
     ),
-    splitOf(item) ? splitTable(sides) : null,
+    splitOf(item) ? splitTable(page.data, sides) : null,
     kept
-      ? steps.length > 0 &&
-        stepTable(page, { kind: "route", name }, steps, { noun, compared: Boolean(usual), blamed: cause?.step })
+      ? steps.length > 0 && stepTable(page, name, steps, { noun, compared: Boolean(usual), blamed: cause?.step })
       : whyNoSteps(page, item, noun),
   ];
 }
 
-function closeUnit() {
+export function closeUnit() {
   change({ unit: null });
   byId("tracks").focus({ preventScroll: true });
 }
@@ -166,7 +199,6 @@ export function drawUnit(page, item) {
   card.hidden = !shownUnit;
   if (card.hidden) return;
   fill(card, item ? unitCard(page, item) : notice("The request that this link names is not on this page."));
-  card.onkeydown = ({ key }) => key === "Escape" && closeUnit();
   if (isNew) card.scrollIntoView({ block: "nearest" });
   if (isNew && hadFocus) card.focus({ preventScroll: true });
 }

@@ -17,6 +17,7 @@ from tbprof.model import Profile
 from tbprof.recording import store
 from tbprof.recording.load import load
 from tbprof.recording.window import WHOLE, WindowRequest
+from tbprof.recording.replaced_files import keeping_users_files
 from tbprof.render import overview, routes
 from tbprof.render.chrome_trace import to_chrome_trace
 from tbprof.render.functions import function_lines, legend, unit_remark
@@ -110,7 +111,7 @@ def _how_to_see_lines(out: Path) -> str:
 @collector_paused()
 def write_files(analysis: Analysis, out: Path) -> None:
     """Replace the profile* files in `out`, and remove those of an earlier run that this one has no data for."""
-    with store.sole_writer(out):
+    with store.sole_writer(out), keeping_users_files(out, FILES):
         stale = set(FILES)
         try:
             for name, content in _files(analysis):

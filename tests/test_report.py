@@ -1,7 +1,7 @@
 """The options of `tbprof report`, and the arithmetic behind its rows."""
 
 import pytest
-from support import profile_program, refusal
+from support import profile_program, refusal, tbprof
 
 from tbprof.analysis.functions import function_rows, sort_rows
 from tbprof.analysis.idle import set_aside
@@ -49,6 +49,25 @@ def test_a_wrapper_shows_who_reached_it_and_what_it_wrapped(run):
         ("3", "app.py:10(train)"),
         ("1", "app.py:12(test)"),
     ]
+
+
+def test_a_users_own_file_with_the_name_of_a_reports_is_kept(run, tmp_path):
+    def write_report():
+        return tbprof("report", run.recording, "--write", cwd=tmp_path).stderr
+
+    (tmp_path / "profile.html").write_text("a template")
+    (tmp_path / "profile-lines.txt").write_text("notes")  # this report has no such file
+    assert "renamed your profile.html to profile.html.bak" in write_report()
+    assert "renamed" not in write_report()
+    (tmp_path / ".tbprof").mkdir(exist_ok=True)
+    assert "renamed" not in write_report()
+    (tmp_path / "profile.html").write_text("another")
+    write_report()
+    assert {path.name: path.read_text() for path in tmp_path.glob("*.bak")} == {
+        "profile.html.bak": "a template",
+        "profile.html.2.bak": "another",
+        "profile-lines.txt.bak": "notes",
+    }
 
 
 def test_sort_top_and_match(run):

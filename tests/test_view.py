@@ -1,7 +1,10 @@
 """The server of `tbprof view`. page/test_live.py has it follow a live run."""
 
+import os
+import pwd
 import re
 import socket
+import sys
 
 import pytest
 from support import eventually, fetch, launch, profile_program, refusal
@@ -31,6 +34,20 @@ def test_its_own_names_are_served_on_any_port_as_a_tunnel_needs(url, host):
 def test_a_foreign_host_header_is_refused(url, host, path):
     answer = fetch(url + path, headers={"Host": host})
     assert answer == (403, b"tbprof view answers only to localhost and 127.0.0.1.\n")
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="needs Linux, and root to act as another user")
+def test_another_user_of_the_machine_is_refused(url):
+    os.seteuid(pwd.getpwnam("nobody").pw_uid)
+    try:
+        client = socket.socket()
+    finally:
+        os.seteuid(0)
+    with client:
+        client.connect(("127.0.0.1", int(url.rpartition(":")[2])))
+        client.sendall(b"GET / HTTP/1.0\r\nHost: localhost\r\n\r\n")
+        answer = client.makefile("rb").read()
+    assert answer.endswith(b"\r\n\r\ntbprof view answers only to the user who started it.\n")
 
 
 def test_it_listens_on_loopback_only(run):

@@ -1,5 +1,6 @@
 """Serves the HTML report on loopback, and keeps it up to date while its run is still going."""
 
+import contextlib
 import hashlib
 import os
 import socket
@@ -71,7 +72,21 @@ def _is_own_host(host: str) -> bool:
     return (name if port.isdecimal() else host).lower() in _OWN_NAMES
 
 
+def _is_from_another_user(request: Request) -> bool:
+    """Every user of the machine can reach loopback. Linux lists who owns the client's socket, even a tunnel's."""
+    ports = [f"{int(request.environ[end]):04X}" for end in ("REMOTE_PORT", "SERVER_PORT")]
+    trusted = ("0", str(os.getuid()), os.environ.get("SUDO_UID"))
+    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
+        with contextlib.suppress(OSError), open(table) as rows:
+            for _, own_end, other_end, _, _, _, _, user, *_ in map(str.split, rows):
+                if [own_end[-4:], other_end[-4:]] == ports and user not in trusted:
+                    return True
+    return False
+
+
 def _respond(request: Request, follower: Follower) -> Response:
+    if _is_from_another_user(request):
+        return Response("tbprof view answers only to the user who started it.\n", 403)
     if not _is_own_host(request.headers.get("Host", "")):
         return Response("tbprof view answers only to localhost and 127.0.0.1.\n", 403)
     if request.method not in ("GET", "HEAD"):

@@ -28,7 +28,7 @@ def secret_arguments(choose):
     shapes = [
         "--password={}", "--token {}", "-p{}", "-u {}", "{}", "KEY={}", "key={}", "postgres://ann:{}@db/shop",
         "--url=https://host/?key={}", "-H 'Authorization: Bearer {}'", "--logdir=s3://ann:{}@bucket",
-        "'shop:create_app(\"{}\")'", "--set=key={}", "-c 'print(\"{}\")'", "'two {} words'",
+        "'shop:create_app(\"{}\")'", "--set=key={}", "-c 'print(\"{}\")'", "'two {} words'", "app.py -m {}",
     ]  # fmt: skip
     return [word for shape in choose.sample(shapes, 6) for word in shlex.split(shape.format(secret(choose)))]
 
@@ -160,6 +160,14 @@ def test_no_spelling_of_a_command_or_a_path_keeps_a_value(seed):
         assert MARKER not in " ".join(masked).lower(), line
 
 
+def test_a_password_that_looks_harmless_is_masked(tmp_path):
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "key.pem").touch()
+    command = "env DB_PASSWORD=shop python app.py --password test --pin=42 --keyfile key.pem --chdir shop"
+    masked = "env DB_PASSWORD=MASKED python app.py --password MASKED --pin=MASKED --keyfile key.pem --chdir shop"
+    assert commands.mask_line(command, str(tmp_path)) == masked
+
+
 @pytest.mark.parametrize(
     "command",
     [
@@ -168,7 +176,8 @@ def test_no_spelling_of_a_command_or_a_path_keeps_a_value(seed):
         "streamlit run pages/app.py --server.port 8501 --server.headless true",
         "tensorboard --logdir=gs://bucket/runs --load_fast=false",
         "sh -c 'cd /tmp && exec uvicorn shop:app --port 8000'",
-        "python manage.py runserver 127.0.0.1:8000",
+        "python manage.py runserver 127.0.0.1:8000 --settings shop.settings.dev",
+        "uv run python -X dev -m uvicorn shop:app --loop uvloop --limit-max-requests 10000 --timeout-keep-alive 600",
     ],
 )
 def test_usual_commands_stay_as_they_are(command):

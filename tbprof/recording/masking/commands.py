@@ -36,10 +36,19 @@ _SETTING = re.compile(
     r"""--(server\.)?(
         (server.)?port | host | address | bind | listen | workers | threads | worker.class | interface | timeout | app
         | logdir(_spec)? | chdir | app-dir | log.level | reload_interval | path_prefix | root-path | samples_per_plugin
+        | loop | http | ws | lifespan | settings | load_fast | reload_task | generic_data
         | out | replay | repeat | concurrency | duration | grace | python | bazel | runfiles | source | user-code
     )""",
     re.VERBOSE,
 )
+# Options whose numbers are amounts, however large.
+_AMOUNT = re.compile(
+    r"--(.*[_.-])?(max|min|num|limit|size|count|port|timeout|interval|seconds|secs|requests|connections|backlog|alive)"
+    r"([_.-].*)?"
+)
+# A weak password may be a usual word, a small number or the name of a folder.
+_NAMES_A_SECRET = re.compile(r"pass|pwd?\b|secret|token|key|auth|credential|pin\b", re.IGNORECASE).search
+_RUNS_MODULES = re.compile(r"(.*/)?(i?python[\d.]*\w?|coverage|uv)", re.IGNORECASE)
 _NEEDS_QUOTES = re.compile(r"[^\w@%+=:,./-]", re.ASCII).search
 
 
@@ -61,7 +70,12 @@ def _application(value: str, folder: str) -> str | None:
 
 
 def _value(value: str, option: str, folder: str) -> str:
-    """`option` is the one that this follows, if any."""
+    """`option` is the option or the variable that this follows, if any."""
+    if _AMOUNT.fullmatch(option) and re.fullmatch(r"[\d.]{1,12}[kKMG]?B?", value):
+        return value
+    if value and _NAMES_A_SECRET(option):
+        is_a_file = bool(re.search("[./]", value)) and os.path.isfile(os.path.join(folder, value))
+        return value if is_a_file or value.lower() in ("true", "false") or _SCRIPT.fullmatch(value) else MASK
     if not value or _HARMLESS.fullmatch(value) or _SCRIPT.fullmatch(value) or _exists(value, folder):
         return value
     if _SETTING.fullmatch(option) and _PLAIN.fullmatch(value):
@@ -73,19 +87,19 @@ def _value(value: str, option: str, folder: str) -> str:
 
 
 def _masked(words: Sequence[str], folder: str) -> Iterator[str]:
-    before, runs_next, in_shell = "", True, False
+    before, runs_next, in_shell, takes_a_module = "", True, False, False
     for word in words:
         option = before if before.startswith("-") and before != "--" and "=" not in before else ""
         name, equals, value = word.partition("=")
         if variable := _VARIABLE.match(word):
-            masked = f"{variable[0]}={_value(value, '', folder)}"
+            masked = f"{variable[0]}={_value(value, variable[0], folder)}"
         elif _OPTION.fullmatch(name):
             masked = name + equals + _value(value, name, folder)
         elif word.startswith("-"):
             masked = word[:2] + MASK  # such as -pPASSWORD
         elif in_shell and option.endswith("c"):
             masked = mask_line(word, folder)
-        elif option == "-m" and not re.search(r"python|coverage|/env$", " ".join(words).lower()):
+        elif option == "-m" and not takes_a_module:
             masked = _value(word, "", folder)  # another program's -m may be a message
         elif runs_next and _PLAIN.fullmatch(word) and " " not in word and (not before or _is_program(word)):
             masked = word
@@ -94,6 +108,8 @@ def _masked(words: Sequence[str], folder: str) -> Iterator[str]:
         else:
             masked = _value(word, option, folder)
         in_shell = in_shell or bool(_SHELL.fullmatch(masked))
+        has_its_program = option in ("-m", "-c") or _SCRIPT.fullmatch(word)  # later options are that program's
+        takes_a_module = bool(_RUNS_MODULES.fullmatch(masked)) or (takes_a_module and not has_its_program)
         runs_next = bool(variable) or (masked == word and not word.startswith("-"))
         before = masked
         yield masked

@@ -32,7 +32,7 @@ _BEFORE_A_QUERY = {"AS", "FOR", "EXPLAIN", "ANALYZE", "VERBOSE", "PLAN", "DESCRI
 # Verbs, and kinds of object, that the name of a command's subject follows.
 _NAME_THEIR_SUBJECT = {"PRAGMA", "SHOW", "CALL", "EXEC", "EXECUTE", "COPY", "TRUNCATE", "ANALYZE", "DESCRIBE"}
 _OBJECTS = {"TABLE", "VIEW", "INDEX", "TRIGGER", "SEQUENCE", "FUNCTION", "PROCEDURE", "MACRO", "EXTENSION", "EXISTS"}
-_PLAIN_SIGNS = {*"(),.=<>*/+-", "::"}
+_PLAIN_SIGNS = {*"(),.:=<>*/+-", "::"}
 
 # DuckDB reads `FROM sales.csv` and `read_csv(sales)` as if the words were strings, and so do others.
 _READ_FILES = {DUCKDB, ANY_SQL, OLD_SHAPE}

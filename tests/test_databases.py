@@ -191,7 +191,8 @@ def test_each_run_of_a_duckdb_relation_is_counted_and_data_frames_share_a_shape(
     run = profile_program("wall", tmp_path, source)
     assert "1 (1, 1) True [(42,)] [(42,)] False" in run.stdout
     rows = run.report()["queries"]
-    assert [row["count"] for row in rows if row["function"] == "over_frames"] == [30]
+    over_frames = [(row["statement"], row["count"]) for row in rows if row["function"] == "over_frames"]
+    assert over_frames == [("select sum(a) from frame", 30)]
     assert sum(row["count"] for row in rows if row["function"] == "in_five_ways") == 5
 
 

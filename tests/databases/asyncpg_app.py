@@ -18,7 +18,14 @@ QUERIES = {
         ("COPY (SELECT name FROM bulk WHERE name = ? ) TO STDOUT", "in_bulk"): 1,
         ("COMMIT", "in_bulk"): 1,
     },
+    "GET /prepared": {
+        ("SELECT ?::int", "prepared"): 4,
+        ("BEGIN", "with_cursors"): 1,
+        ("SELECT pg_sleep(?) FROM generate_series(?, ?)", "with_cursors"): 2,
+        ("COMMIT", "with_cursors"): 1,
+    },
 }
+SLOW = {"with_cursors": 4 * dbapi.NAP}
 IGNORED = "advisory_unlock"  # how the pool resets a connection
 MOVED = ("asyncpg", "fetchval")
 
@@ -47,6 +54,24 @@ async def in_bulk():
     return file.getvalue()
 
 
+async def with_cursors(connection):
+    statement, rows = f"SELECT pg_sleep({dbapi.NAP}) FROM generate_series(1, 4)", 0
+    async with connection.transaction():  # asks
+        async for _ in connection.cursor(statement, prefetch=1):  # asks
+            rows += 1
+        return rows + len(await (await connection.cursor(statement)).fetch(4))  # asks
+
+
+async def prepared():
+    connection = await asyncpg.connect(dbapi.postgres())
+    statement = await connection.prepare("SELECT $1::int")
+    answers = [await statement.fetchval(1), await statement.fetchrow(2), await statement.fetch(3)]  # asks
+    await statement.executemany([(4,), (5,)])  # asks
+    answers.append(await with_cursors(connection))
+    await connection.close()
+    return answers
+
+
 if __name__ == "__main__":
     import sys
 
@@ -54,3 +79,4 @@ if __name__ == "__main__":
 
     as_request("/pool", lambda: asyncio.run(work()))
     as_request("/bulk", lambda: asyncio.run(in_bulk()))
+    as_request("/prepared", lambda: asyncio.run(prepared()))

@@ -1,5 +1,6 @@
 """The program of both MySQL drivers: an unbuffered cursor, pages of rows, and MySQL's own ways to write a value."""
 
+import contextlib
 import os
 
 import dbapi
@@ -10,6 +11,7 @@ QUERIES = {
     **dbapi.QUERIES,
     "GET /streamed": {(STREAMED, "streamed"): 1},
     "GET /paged": {("SELECT a.id FROM item a, item b LIMIT ?", "paged"): 1},
+    "GET /procedure": {("CALL ?", "called"): 1},
     "GET /words": {
         ("INSERT INTO `item` VALUE (...)", "with_words"): 1,
         ("SET ? = ?", "with_words"): 1,
@@ -34,6 +36,12 @@ def paged(cursor):
     return len(cursor.fetchall())
 
 
+def called(cursor, error):
+    """The server has no table of procedures, so the call fails."""
+    with contextlib.suppress(error):
+        cursor.callproc("missing", [dbapi.SECRET])  # asks
+
+
 def with_words(cursor):
     cursor.execute(f'INSERT INTO `item` VALUE (1, "{dbapi.SECRET}") # {dbapi.SECRET}')  # asks
     cursor.execute(f'SET @token = "{dbapi.SECRET}"')  # asks
@@ -46,4 +54,5 @@ def exercise(driver):
     as_request("/streamed", lambda: streamed(connection.cursor(driver.cursors.SSCursor)))
     as_request("/paged", lambda: paged(connection.cursor()))
     as_request("/words", lambda: with_words(connection.cursor()))
+    as_request("/procedure", lambda: called(connection.cursor(), driver.Error))
     connection.close()

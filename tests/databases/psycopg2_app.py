@@ -11,6 +11,8 @@ QUERIES = {
     "GET /composed": {('SELECT "id" FROM item WHERE name = ?', "composed"): 1},
     "GET /values": {("INSERT INTO item VALUES (...)", "as_values"): 1},
     "GET /batch": {("UPDATE item SET name = ? WHERE id = ?", "in_pages"): 21},
+    "GET /procedure": {("SELECT * FROM upper(?)", "called"): 1},
+    "GET /async": {("SELECT ?", "only_sent"): 1},
     "GET /copy": {
         ('COPY "item" FROM stdin WITH ? AS ? ? AS ?', "copied"): 1,
         ('COPY "item" TO stdout WITH ? AS ? ? AS ?', "copied"): 1,
@@ -28,6 +30,18 @@ def check(report):
 def in_pages(connection):
     rows = [(dbapi.SECRET if number % 3 else None, -number) for number in range(103)]
     extras.execute_batch(connection.cursor(), "UPDATE item SET name = %s WHERE id = %s", rows, page_size=5)  # asks
+
+
+def called(cursor):
+    cursor.callproc("upper", [dbapi.SECRET])  # asks
+    return cursor.fetchall()
+
+
+def only_sent():
+    connection = psycopg2.connect(dbapi.postgres(), async_=True)
+    extras.wait_select(connection)
+    connection.cursor().execute(f"SELECT {dbapi.SECRET}")  # asks
+    connection.close()
 
 
 def copied(connection):
@@ -65,5 +79,7 @@ if __name__ == "__main__":
     as_request("/values", lambda: as_values(connection))
     as_request("/batch", lambda: in_pages(connection))
     as_request("/copy", lambda: copied(connection))
+    as_request("/procedure", lambda: called(connection.cursor()))
+    as_request("/async", only_sent)
     connection.autocommit = False
     as_request("/named", lambda: on_the_server(connection))

@@ -19,8 +19,10 @@ QUERIES = {
         ("COPY (SELECT pg_sleep(?)) TO STDOUT", "copied_out"): 1,
     },
     "GET /copy": {("COPY item FROM STDIN", "copied_in"): 1, ("COPY ? FROM STDIN", "copied_wrongly"): 1},
+    "GET /stream": {("SELECT pg_sleep(?) FROM item LIMIT ?", "streamed"): 1, ("SELECT ?", "streamed"): 1},
+    "GET /pipeline": {("SELECT ?", "in_a_pipeline"): 1},
 }
-SLOW = {"on_the_server": 4 * dbapi.NAP, "napping": 2 * dbapi.NAP, "copied_out": dbapi.NAP}
+SLOW = {"streamed": 4 * dbapi.NAP, "on_the_server": 4 * dbapi.NAP, "napping": 2 * dbapi.NAP, "copied_out": dbapi.NAP}
 MOVED = ("psycopg", "AsyncServerCursor")
 
 
@@ -33,6 +35,17 @@ def on_the_server(connection):
 def composed(connection):
     statement = sql.SQL("SELECT {} FROM item WHERE name = {}").format(sql.Identifier("id"), dbapi.SECRET + "\\'")
     return connection.execute(query=statement).fetchall()  # asks
+
+
+def streamed(cursor):
+    with contextlib.suppress(psycopg.Error):
+        list(cursor.stream(f"SELECT {dbapi.SECRET}"))  # asks
+    return list(cursor.stream("SELECT pg_sleep(%s) FROM item LIMIT 4", [dbapi.NAP]))  # asks
+
+
+def in_a_pipeline(connection):
+    with contextlib.suppress(psycopg.Error), connection.pipeline():
+        connection.execute(f"SELECT {dbapi.SECRET}")  # asks
 
 
 def copied_in(connection):
@@ -99,5 +112,7 @@ if __name__ == "__main__":
     as_request("/named", lambda: on_the_server(connection))
     as_request("/composed", lambda: composed(connection))
     as_request("/copy", lambda: (copied_in(connection), copied_wrongly(connection)))
+    as_request("/stream", lambda: streamed(connection.cursor()))
+    as_request("/pipeline", lambda: in_a_pipeline(connection))
     as_request("/async", lambda: asyncio.run(together()))
     print(inspect.iscoroutinefunction(psycopg.AsyncCursor.execute), inspect.signature(psycopg.Cursor.execute))

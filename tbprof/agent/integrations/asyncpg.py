@@ -1,4 +1,7 @@
-"""asyncpg: the statements of its connections. It counts as a layer, as its methods also run statements of their own."""
+"""asyncpg: the statements of its connections, prepared statements and cursors.
+
+It counts as a layer, as its methods also run statements of their own.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +29,11 @@ def _count_copy(form: str, connection: Any, args: Any, keywords: Any, time: int,
     hooks.count(shape(text, POSTGRES, failed), connection, time, many=True)
 
 
+def _count_prepared(many: bool, owner: Any, args: Any, keywords: Any, time: int, failed: bool) -> None:
+    """The server accepted the text when it was prepared, whatever has failed since."""
+    hooks.count(shape(owner._query, POSTGRES), owner, time, many)
+
+
 @INTEGRATION.on_import("asyncpg.connection")
 def _connections(module: Any) -> None:
     one, many = (INTEGRATION.method_listener(POSTGRES, many=many) for many in (False, True))
@@ -35,3 +43,14 @@ def _connections(module: Any) -> None:
         listeners["fetchmany"] = many
     for name, listener in listeners.items():
         hooks.wrap_statement(module.Connection, name, listener, layer=True)
+    _prepared_statements(module.prepared_stmt.PreparedStatement, module.cursor.BaseCursor)
+
+
+def _prepared_statements(statement: type, cursor: type) -> None:
+    one, many = (INTEGRATION.guarded(partial(_count_prepared, many)) for many in (False, True))
+    # The public methods are plain functions that return a coroutine. These are the coroutines that they all end in.
+    hooks.wrap_statement(statement, "_PreparedStatement__bind_execute", one, layer=True)
+    hooks.wrap_statement(statement, "_PreparedStatement__do_execute", many, layer=True)
+    hooks.wrap_statement(cursor, "_bind", one, layer=True)
+    hooks.wrap_statement(cursor, "_bind_exec", one, layer=True)
+    hooks.wrap_fetch(cursor, "_exec")

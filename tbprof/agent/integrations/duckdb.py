@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from _weakref import ref
 from functools import partial
 from types import ModuleType
@@ -32,6 +33,11 @@ _RUNS_A_RELATION = {
 _TAKES_SQL = {"sql", "query", "from_query"}
 _SOURCES = {"table", "view", "values", "table_function", "read_csv", "read_json", "read_parquet"}
 _SOURCES |= {"from_csv_auto", "from_parquet", "from_df", "from_arrow"}
+# What DuckDB 2 puts around a statement that reads data frames. It would push the user's own words off the screen.
+_AROUND_FRAMES = re.compile(
+    r'WITH (?:\S+ AS NOT MATERIALIZED \( SELECT \* FROM "__duckdb_source_\?" \),? )+'
+    r'SELECT \* FROM \( (.*) \) AS "unnamed_relation_\?"'
+)
 
 
 class _Plan:
@@ -68,6 +74,13 @@ def _used(name: str, relation: Any, argument: Any, result: Any, time: int, faile
         _Plan(result, plan.shape._replace(text=f"{plan.shape.text[:1000]} |> {step}(?)"), plan.time + time)
         plan.time = 0
     plan.is_being_read = name == "execute" or name in _IN_PARTS
+
+
+def _submitted(connection: Any, text: Any, result: Any, time: int, failed: bool) -> None:
+    submitted = shape(_text(connection, text), DUCKDB, failed)
+    if wrapped := _AROUND_FRAMES.fullmatch(submitted.text):
+        submitted = submitted._replace(text=wrapped[1])
+    hooks.count(submitted, connection if result is None else result, time)
 
 
 def _text(connection: Any, statement: Any) -> Any:
@@ -109,7 +122,7 @@ def _connections(module: Any) -> None:
         hooks.probe(owner, statements | dict.fromkeys(_compiled(owner, _FETCHES)))
         _probe(owner, _TAKES_SQL | _SOURCES, _made)
     if result:
-        hooks.probe(connection, {"_submit": one})
+        hooks.probe(connection, {"_submit": INTEGRATION.guarded(_submitted)})
         hooks.probe(result, dict.fromkeys(_compiled(result, _FETCHES)))
     else:
         _probe_relations(relation)

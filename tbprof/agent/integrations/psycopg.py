@@ -21,7 +21,16 @@ def _count(many: bool, cursor: Any, args: Any, keywords: Any, time: int, failed:
     if not isinstance(text, str | bytes):
         # A composed statement. Rendering it again would call the program's adapters again.
         text = getattr(cursor._query, "query", None)
-    hooks.count(shape(text, POSTGRES, failed), cursor, time, many)
+    # Inside a pipeline the statement has only been sent, so it may yet turn out to be no SQL.
+    hooks.count(shape(text, POSTGRES, failed or cursor.connection._pipeline is not None), cursor, time, many)
+
+
+def _streamed(cursor: Any, args: Any, keywords: Any, time: int, failed: bool) -> None:
+    """`stream` learns whether its statement was accepted only with the first row."""
+    if args[0] if args else keywords["first"]:
+        _count(False, cursor, (), {}, time, failed)
+    else:
+        hooks.fetched(cursor, time, None)
 
 
 def _left_block(transaction: Any, args: Any, keywords: Any, time: int, failed: bool) -> None:
@@ -49,6 +58,8 @@ def _cursors(module: Any) -> None:
         # The public `copy` only makes a context manager, whose block has the program's own work in it.
         listener = INTEGRATION.guarded(partial(_count, True))
         hooks.wrap_statement(owner, "_start_copy_gen", listener, awaited=owner is module.AsyncCursor)
+        listener = INTEGRATION.guarded(_streamed)
+        hooks.wrap_statement(owner, "_stream_fetchone_gen", listener, awaited=owner is module.AsyncCursor)
         for name in _COPIES_DATA:
             hooks.wrap_fetch(copy, name, _copied)
     for name, listener in INTEGRATION.transaction_listeners().items():

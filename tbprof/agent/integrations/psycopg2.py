@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from tbprof.agent.integrations.statements import hooks
+from tbprof.agent.integrations.statements.shaping import shape
 from tbprof.recording.masking.sql.tokens import POSTGRES
 
 INTEGRATION = hooks.Database("psycopg2", tested="2.9")
 
 
-def _as_sent(cursor: Any, argument: Any) -> Any:
-    """For a method that was given no text: a composed statement, or the file of a copy."""
-    return cursor.query
+def _count(many: bool, cursor: Any, text: Any, result: Any, time: int, failed: bool) -> None:
+    if not isinstance(text, str | bytes):  # a composed statement, or the file of a copy
+        text = cursor.query
+    # An async connection has only sent the statement, so it may yet turn out to be no SQL.
+    hooks.count(shape(text, POSTGRES, failed or bool(cursor.connection.async_)), cursor, time, many)
+
+
+def _count_procedure(cursor: Any, name: Any, result: Any, time: int, failed: bool) -> None:
+    _count(False, cursor, None, result, time, failed)
 
 
 @INTEGRATION.on_import("psycopg2.extensions")
 def _cursors(module: Any) -> None:
-    one, many = (INTEGRATION.listener(POSTGRES, many=many, text_of=_as_sent) for many in (False, True))
-    methods: dict[str, Any] = {"execute": one}
+    one, many = (INTEGRATION.guarded(partial(_count, many)) for many in (False, True))
+    methods: dict[str, Any] = {"execute": one, "callproc": INTEGRATION.guarded(_count_procedure)}
     methods |= dict.fromkeys(("executemany", "copy_expert", "copy_from", "copy_to"), many)
     methods |= dict.fromkeys(("fetchone", "fetchmany", "fetchall"))
     hooks.check_compiled(module.cursor, [*methods, "__next__"])

@@ -5,10 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from tbprof.agent.integrations.statements import hooks
+from tbprof.agent.integrations.statements.shaping import shape
 from tbprof.recording.masking.sql.tokens import MYSQL
 
 
+def _count_procedure(cursor: Any, args: Any, keywords: Any, time: int, failed: bool) -> None:
+    name = args[0] if args else keywords.get("procname")
+    hooks.count(shape(f"CALL {str.__str__(name)}" if isinstance(name, str) else None, MYSQL, failed), cursor, time)
+
+
 def wrap_statements(integration: hooks.Database, cursor: type) -> None:
+    hooks.wrap_statement(cursor, "callproc", integration.guarded(_count_procedure), layer=True)
     # As layers, because `executemany` calls `execute`, and is one statement all the same.
     for name, many in (("execute", False), ("executemany", True)):
         hooks.wrap_statement(cursor, name, integration.method_listener(MYSQL, many=many), layer=True)

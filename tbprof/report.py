@@ -16,8 +16,8 @@ from tbprof.files import write_atomically
 from tbprof.model import Profile
 from tbprof.recording import store
 from tbprof.recording.load import load
-from tbprof.recording.window import WHOLE, WindowRequest
 from tbprof.recording.replaced_files import keeping_users_files
+from tbprof.recording.window import WHOLE, WindowRequest
 from tbprof.render import overview, routes
 from tbprof.render.chrome_trace import to_chrome_trace
 from tbprof.render.functions import function_lines, legend, unit_remark

@@ -11,7 +11,8 @@ from weakref import WeakKeyDictionary
 from tbprof.agent import labels, quiet
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import hide_frame, replaces
-from tbprof.agent.work import callback_names, callbacks, events, queues, routes, unit
+from tbprof.agent.work import callback_names, callbacks, events, one_at_a_time, queues, routes, unit
+from tbprof.agent.work.one_at_a_time import OneAtATime
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import RAISED
 
@@ -20,7 +21,8 @@ INTEGRATION = Integration("Bokeh", tested="3.6 to 3.10")
 callback_names.add_framework("bokeh")
 
 _OWN = callback_names.of_framework("bokeh")
-_SESSION = queues.Queue(queues.RUNNING_UNITS, "its session, which runs one callback at a time", "callback", 1)
+_SESSION = one_at_a_time.queue_for("its session")
+_sessions: WeakKeyDictionary[object, OneAtATime] = WeakKeyDictionary()  # by document
 _waits_for_loop: WeakKeyDictionary[object, int] = WeakKeyDictionary()  # of a message's frames so far, by receiver
 
 
@@ -70,14 +72,19 @@ def _note_frame(receiver: object, is_last: bool) -> None:
         _waits_for_loop[receiver] = for_loop
 
 
-def _note_lock_taken() -> None:
+def _session_of(document: object) -> OneAtATime:
+    return _sessions.setdefault(document, OneAtATime(_SESSION))
+
+
+def _note_lock_taken(session: OneAtATime) -> None:
     """The running unit has the document now. It has been waiting for that since its `admitted`."""
     running, now = unit.current(), quiet.now()
     if running is not None:
         # Since Bokeh 3.10 this is an asyncio lock, whose wait has just been counted as any lock's.
         counted = sum(running.waits.pop(queue) for queue in list(running.waits) if queue.kind == queues.LOCK)
         running.waited(_SESSION, running.admitted, now, now - running.admitted - (running.queued - counted))
-        running.entry, running.admitted = _SESSION, now
+        running.admitted = now
+        session.admit(running)
 
 
 @INTEGRATION.on_import("bokeh.protocol.receiver")
@@ -97,12 +104,12 @@ def _changes(module: Any) -> None:
     original = module.patch_doc.apply_to_document
 
     @replaces(module.patch_doc, "apply_to_document")
-    def apply_to_document(self: Any, /, *args: Any, **keywords: Any) -> Any:
+    def apply_to_document(self: Any, doc: Any, *args: Any, **keywords: Any) -> Any:
         running = unit.current()
         if running is not None and running.route.unit_kind == routes.MESSAGE:
-            INTEGRATION.ask(_note_lock_taken)
+            INTEGRATION.ask(lambda: _note_lock_taken(_session_of(doc)))
         try:
-            return original(self, *args, **keywords)
+            return original(self, doc, *args, **keywords)
         except BaseException:
             hide_frame()
             raise
@@ -111,7 +118,8 @@ def _changes(module: Any) -> None:
 class _Timed:
     """A callback for the next tick, a timeout or a period. Panel answers most events from one of the first two."""
 
-    def __init__(self, timer: Any) -> None:
+    def __init__(self, timer: Any, session: OneAtATime) -> None:
+        self.session = session
         self.name = callback_names.name_of(timer.callback) or _OWN
         self.due = 0 if hasattr(timer, "period") else quiet.now() + int(getattr(timer, "timeout", 0) * 1_000_000)
         scheduler = unit.current() if self.due else None
@@ -127,7 +135,7 @@ class _Timed:
 
     def settle_waits(self, running: Unit, is_locked: bool) -> None:
         if is_locked:
-            _note_lock_taken()
+            _note_lock_taken(self.session)
         (events.set_aside if self.name is _OWN else events.claim)(running)
 
 
@@ -148,8 +156,8 @@ def _with_document(timed: _Timed, callback: Callable[..., Any], /, *args: Any, *
 def _timed_callbacks(module: Any) -> None:
     original, copy = module.ServerSession._wrap_session_callback, module.copy
 
-    def stand_in_for(timer: Any) -> tuple[_Timed, Any]:
-        timed, stand_in = _Timed(timer), copy(timer)
+    def stand_in_for(session: Any, timer: Any) -> tuple[_Timed, Any]:
+        timed, stand_in = _Timed(timer, _session_of(session.document)), copy(timer)
         stand_in._callback = partial(_with_document, timed, timer.callback)
         vars(stand_in._callback)["nolock"] = getattr(timer.callback, "nolock", False)
         return timed, stand_in
@@ -157,7 +165,7 @@ def _timed_callbacks(module: Any) -> None:
     # The unit is around Bokeh's wrapper, which waits for the document's lock and sends the changes afterwards.
     @replaces(module.ServerSession, "_wrap_session_callback")
     def wrap_session_callback(self: Any, callback: Any) -> Any:
-        timed, stand_in = INTEGRATION.ask(stand_in_for, callback) or (None, callback)
+        timed, stand_in = INTEGRATION.ask(stand_in_for, self, callback) or (None, callback)
         wrapped = original(self, stand_in)
         if timed is not None:
             wrapped._callback = partial(callbacks.scheduled, timed.name, _on_its_turn, timed, wrapped.callback)

@@ -9,7 +9,7 @@ from typing import Any
 from tbprof.agent import journal, quiet
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import callback_names, callbacks, queues, routes, unit
+from tbprof.agent.work import callback_names, callbacks, one_at_a_time, queues, routes, unit
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import INTERRUPTED, RAISED
 
@@ -17,9 +17,7 @@ INTEGRATION = Integration("ipykernel", tested="6.29 to 7.4")
 
 _MAX_CELLS = 1_000  # that have rows of their own, which leaves names for the callbacks of a long session
 _WIDGET = callback_names.of_framework("widget")
-
-
-_KERNEL = queues.Queue(queues.RUNNING_UNITS, "the kernel, which runs one thing at a time", "kernel", 1)
+_KERNEL = one_at_a_time.queue_for("the kernel")
 _SURELY_IDLE = 500_000_000  # nanoseconds. Between one pending message and the next, a kernel takes far less
 _MOST_CLIENTS = 100
 
@@ -34,22 +32,22 @@ class _Shell:
     """
 
     def __init__(self) -> None:
-        self.running = self.free_since = self.busy_since = 0
+        self.turns = one_at_a_time.OneAtATime(_KERNEL)
+        self.running = self.busy_since = 0
 
     def admit(self, message: Unit, header: dict[str, Any]) -> None:
-        is_idle = not self.running and message.begun - self.free_since > _SURELY_IDLE
+        is_idle = not self.running and message.begun - self.turns.free_since > _SURELY_IDLE
         arrival = self._arrival(header, message.begun, is_idle)
-        if self.running or arrival < self.free_since:
+        if self.running or arrival < self.turns.free_since:
             message.arrived(max(arrival, self.busy_since), _KERNEL)
         else:
             self.busy_since = arrival
-        message.entry = _KERNEL
+        self.turns.admit(message)
         self.running += 1
         message.state(self._note_end, bool)
 
     def _note_end(self, message: Unit, _: bool) -> None:
         self.running -= 1
-        self.free_since = quiet.now()
 
     def _arrival(self, header: dict[str, Any], now: int, is_idle: bool) -> int:
         if not hasattr(header.get("date"), "timestamp"):

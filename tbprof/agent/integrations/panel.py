@@ -6,14 +6,16 @@ Page loads and timed callbacks go through Bokeh.
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from types import AsyncGeneratorType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from tbprof.agent import quiet
 from tbprof.agent.integrations.integration import Integration
-from tbprof.agent.patching import Moved, assign, replaces
-from tbprof.agent.work import callback_names, callbacks, unit
+from tbprof.agent.patching import Moved, assign, is_async, replaces
+from tbprof.agent.work import callback_names, callbacks, replies, unit
 from tbprof.agent.work.callback_names import Name
 
 INTEGRATION = Integration("Panel", tested="1.5 to 1.12")
@@ -36,8 +38,7 @@ def _name_if_direct(callback: object) -> Name | None:
 
 
 def _watched(function: Any) -> Any:
-    is_async = getattr(getattr(function, "__code__", None), "co_flags", 0) & CO_COROUTINE
-    return function if is_async else callbacks.watched(function, _name_if_direct(function))
+    return function if is_async(function) else callbacks.watched(function, _name_if_direct(function))
 
 
 @INTEGRATION.on_import("param.parameterized")
@@ -153,6 +154,74 @@ def _pooled_events(module: Any) -> None:
         if unit.current() is None or not INTEGRATION.ask(is_panels, self):
             return original(self, *args, **keywords)
         return callbacks.until_done(_OWN, original, self, *args, **keywords)
+
+
+def _update(reply: replies.Reply, update: Callable[[], Any]) -> Any:
+    sender = reply.sender
+    INTEGRATION.ask(reply.note_turn)
+    try:
+        return sender.run(update) if sender is not None and sender.in_flight else update()
+    except BaseException as error:
+        callbacks.hide_own_frames(error)
+        raise
+    finally:
+        reply.sent()
+
+
+def _as_reply(update: Any, schedule: object) -> Any:
+    is_panels = schedule is True and callback_names.programs_function(update) is None
+    reply = is_panels and not is_async(getattr(update, "func", update)) and replies.expect()
+    return reply and callbacks.standing_for(update, _update, reply, update)
+
+
+@INTEGRATION.on_import("panel.io.state")
+def _late_updates(module: Any) -> None:
+    """A change that is made on a thread, or while the page loads, waits for another turn of its session."""
+    original = module._state.execute
+
+    @replaces(module._state, "execute")
+    def execute(self: Any, callback: Any, schedule: Any = "auto") -> Any:
+        return original(self, INTEGRATION.ask(_as_reply, callback, schedule) or callback, schedule)
+
+
+_unsent: WeakKeyDictionary[object, list[replies.Reply]] = WeakKeyDictionary()  # by document
+
+
+def _note_unsent(document: object) -> None:
+    if reply := replies.expect():
+        _unsent.setdefault(document, []).append(reply)
+
+
+def _note_sent(document: object) -> None:
+    for reply in _unsent.pop(document, ()):
+        reply.note_turn()
+        reply.sent()
+
+
+@INTEGRATION.on_import("panel.io.document")
+def _late_writes(module: Any) -> None:
+    """If the socket is in use, Panel leaves a callback's changes to a task, which later callbacks can hold up."""
+    original_schedule, original_write = module.schedule_write_events, module.dispatch_tornado
+    original_task, waiting_documents = module._dispatch_msgs, module._WRITE_BLOCK
+
+    @replaces(module, "schedule_write_events")
+    def schedule_write_events(doc: Any, *args: Any, **keywords: Any) -> Any:
+        INTEGRATION.ask(_note_unsent, doc)
+        return original_schedule(doc, *args, **keywords)
+
+    @replaces(module, "dispatch_tornado")
+    def write(conn: Any, *args: Any, **keywords: Any) -> Any:
+        futures = original_write(conn, *args, **keywords)
+        INTEGRATION.ask(lambda: _note_sent(conn.session.document) if conn.session else None)
+        return futures
+
+    # For other servers than Tornado, and for changes that could not be sent.
+    @replaces(module, "_dispatch_msgs")
+    async def send_all(doc: Any) -> Any:
+        try:
+            return await original_task(doc)
+        finally:
+            INTEGRATION.ask(lambda: None if doc in waiting_documents else _note_sent(doc))
 
 
 @INTEGRATION.on_import("holoviews.core.spaces")

@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 from tbprof.agent import quiet
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import callback_names, callbacks, events, handoff, queues, routes, unit
+from tbprof.agent.work import callback_names, callbacks, events, handoff, one_at_a_time, routes, unit
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import INTERRUPTED
 
@@ -24,7 +24,7 @@ INTEGRATION = Integration("Streamlit", tested="1.41 to 1.69")
 
 _RUNNER = "streamlit.runtime.scriptrunner.script_runner"
 _BY_PAGE = routes.BY_SCRIPT + 1
-_SESSION = queues.Queue(queues.RUNNING_UNITS, "its session, which reruns one thing at a time", "rerun", 1)
+_SESSION = one_at_a_time.queue_for("its session")
 
 callback_names.add_framework("streamlit", wrapped_fragment="non_optional_func", dialog_content="non_optional_func")
 handoff.keep_from_threads_of(_RUNNER)
@@ -38,14 +38,16 @@ class _Runner:
 
     def __init__(self) -> None:
         self.asked: tuple[int, events.Step | None] | None = None  # for the next rerun: when, and by which message
-        self.free_since = 0
+        self.turns = one_at_a_time.OneAtATime(_SESSION)
+        self.free_since = 0  # later than the end of its last unit, as Streamlit then tidies up
 
+
+_runners: WeakKeyDictionary[object, _Runner] = WeakKeyDictionary()  # by the object that takes a runner's requests
 
 # By session: the last unit of a rerun whose code has returned. The browser has yet to be told, and Streamlit first
 # collects all garbage, which can take longer than the script did.
 _closing: dict[str, Unit] = {}
 _take_closing = partial(_closing.pop)
-_runners: WeakKeyDictionary[object, _Runner] = WeakKeyDictionary()  # by the object that takes a runner's requests
 
 
 def _note_request(requests: object) -> None:
@@ -73,7 +75,7 @@ class _Rerun:
 
     def admit(self, part: Unit) -> None:
         """Call with each unit of this rerun, as it begins."""
-        part.entry = _SESSION
+        self.runner.turns.admit(part)
         if self.asked is not None:
             (moment, message), self.asked = self.asked, None
             part.arrived(max(moment, self.runner.free_since), None)

@@ -14,7 +14,7 @@ from types import CoroutineType
 from typing import Any, TypeVar
 
 from tbprof.agent import labels
-from tbprof.agent.work import events, routes, unit
+from tbprof.agent.work import events, one_at_a_time, routes, unit
 from tbprof.agent.work.callback_names import BY_FRAMEWORK, Name
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import INTERRUPTED, LONG_LIVED
@@ -28,7 +28,7 @@ _SIGNALS = {("dash", "PreventUpdate"), ("param", "Skip")}
 _spent: ContextVar[Unit | None] = ContextVar("tbprof.spent", default=None)
 _get_spent, _set_spent = partial(_spent.get), partial(_spent.set)
 _partition = partial(str.partition)
-_claim_arrival = labels.untraced(events.claim)
+_claim_arrival, _hand_over = labels.untraced(events.claim), labels.untraced(one_at_a_time.hand_over)
 
 
 def outcome(error: BaseException) -> int:
@@ -108,9 +108,10 @@ def call(name: Name | None, function: Callable[..., T], /, *args: Any, **keyword
             return function(*args, **keywords)
         outer = unit.current()
         if outer is None or outer is _get_spent():
-            if outer is not None:
-                end(outer)
             own = begin(name)
+            if outer is not None:
+                _hand_over(outer, own)
+                end(outer)
         elif _take_over(outer, name):
             own = outer
         else:

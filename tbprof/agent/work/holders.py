@@ -27,6 +27,7 @@ _NO_STACK = -1
 runner_finders: list[Callable[[], Any]] = []
 
 _pending: deque[tuple[int, Queue, Unit, Holder, Stack, int]] = deque()
+_by_route: deque[tuple[Queue, str, str, int]] = deque()
 _stack_numbers: dict[Stack, int] = {}
 
 
@@ -82,6 +83,11 @@ def blame(queue: Queue, waiter: Unit, time: int, seen: Sequence[tuple[Holder, St
         _pending.append((now, queue, waiter, holder, stack, time // len(seen)))
 
 
+def blame_route(queue: Queue, waiter: str, holder: str, time: int) -> None:
+    """For what a unit holds from its beginning to its end, so that all of its route's work is to blame."""
+    _by_route.append((queue, waiter, holder, time))
+
+
 def _number_of(stack: Stack | None) -> int:
     if stack and stack not in _stack_numbers and len(_stack_numbers) < _MOST_STACKS:
         _stack_numbers[stack] = len(_stack_numbers)
@@ -101,10 +107,15 @@ def drain(*, last: bool) -> None:
         stacks = _number_of(stack), _number_of(holder.last_stack)
         key = (queue.describe(), waiter.route.route, route, holder.role, *stacks)
         sums[key] = sums.get(key, 0) + time
+    for _ in range(len(_by_route)):
+        queue, waiting_route, route, time = _by_route.popleft()
+        key = (queue.describe(), waiting_route, route, "", _NO_STACK, _NO_STACK)
+        sums[key] = sums.get(key, 0) + time
     if sums:
         journal.add("holders", rows=[(*key, time) for key, time in sums.items()])
 
 
 def forget() -> None:
     _pending.clear()
+    _by_route.clear()
     _stack_numbers.clear()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import _socket
 
 from tbprof.agent import labels
-from tbprof.agent.work import arrivals, holders, inflow, locks, queues, slots, unit
+from tbprof.agent.work import arrivals, holders, inflow, locks, one_at_a_time, queues, slots, unit
 from tbprof.agent.work.queues import compiled
 
 _overflows = arrivals.Overflows()
@@ -44,4 +44,5 @@ def forget() -> None:
     slots.followed.clear()
     holders.forget()
     inflow.forget()
+    one_at_a_time.forget()
     queues.forget()

@@ -39,8 +39,8 @@ class Unit:
 
     __slots__ = (
         "_earlier", "_holders", "_role", "_states", "_thread",
-        "account", "admitted", "begun", "busy_until", "entry", "flags", "job_thread", "method", "path", "queued",
-        "rank", "route", "size", "start", "status", "waits",
+        "account", "admitted", "begun", "busy_until", "entry", "flags", "job_thread", "let_go", "method", "path",
+        "queued", "rank", "route", "size", "start", "status", "waits",
     )  # fmt: skip
 
     def __init__(self, route: Route, rank: int, method: str = "") -> None:
@@ -58,6 +58,7 @@ class Unit:
         self.admitted = self.begun  # when it got that slot
         self.waits: dict[Queue, int] = {}
         self.queued = 0  # of those waits, what came after it had begun
+        self.let_go = self.begun, 0  # the time, and `queued`, at the latest `finish` that left it open
         self.job_thread = 0  # the thread of a pool that is working for it just now
         if route is routes.UNRECORDED:
             self.account: object = labels.PROFILER
@@ -68,6 +69,11 @@ class Unit:
     @property
     def in_flight(self) -> bool:
         return self._holders > 0
+
+    @property
+    def holds(self) -> int:
+        """How many more calls of `finish` will end it."""
+        return self._holders
 
     @property
     def has_account(self) -> bool:
@@ -162,6 +168,7 @@ class Unit:
         self.flags |= flags
         if self._holders > 1:
             self._holders -= 1
+            self.let_go = quiet.now(), self.queued
             return
         self._holders = 0
         duration = quiet.now() - self.start

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from tbprof.agent import labels, quiet
-from tbprof.agent.work import http, queues, routes, unit
+from tbprof.agent.work import http, one_at_a_time, queues, routes, unit
 from tbprof.agent.work.inflow import Inflow
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import INTERRUPTED, LONG_LIVED
@@ -16,9 +16,7 @@ from tbprof.recording.writer import INTERRUPTED, LONG_LIVED
 T = TypeVar("T")
 
 SWITCHING_PROTOCOLS = 101
-_EARLIER_MESSAGES = queues.Queue(
-    queues.RUNNING_UNITS, "its WebSocket, which handles one message at a time", "message", 1
-)
+_EARLIER_MESSAGES = one_at_a_time.queue_for("its WebSocket")
 
 _variable: ContextVar[Conversation | None] = ContextVar("tbprof.conversation", default=None)
 current = partial(_variable.get)
@@ -31,7 +29,7 @@ class Conversation:
     def __init__(self, handshake: http.Exchange, descriptor: int) -> None:
         self.handshake = handshake
         self._inflow = Inflow(descriptor)
-        self._free_since = 0  # when the latest message ended
+        self._messages = one_at_a_time.OneAtATime(_EARLIER_MESSAGES)
         self._running = [handshake.request]
         self._between: Unit | None = None
         self._message: Unit | None = None
@@ -75,14 +73,10 @@ class Conversation:
     @labels.untraced_method
     def _from_its_arrival(self, message: Unit, buffered: int) -> Unit:
         moment = self._inflow.arrival(buffered) or message.start
-        message.entry = _EARLIER_MESSAGES
-        message.arrived(max(moment, self._free_since), queues.LOOP)
+        self._messages.admit(message)
+        message.arrived(max(moment, self._messages.free_since), queues.LOOP)
         message.arrived(moment, _EARLIER_MESSAGES)
-        message.state(self._note_end, bool)
         return message
-
-    def _note_end(self, message: Unit, _: bool) -> None:
-        self._free_since = quiet.now()
 
     def received(self) -> None:
         self.listen()

@@ -24,7 +24,7 @@ def recorded(mode, folder, program, *arguments):
 
 
 def top_finding(report, path):
-    return next(finding for finding in report["findings"] if finding["route"] == f"GET /{path}")
+    return next(finding for finding in report["findings"] if f"GET /{path}" in finding["routes"])
 
 
 def comment_at(finding):
@@ -57,19 +57,27 @@ def test_a_wait_is_put_in_words_at_the_line_that_asked(view, what, report):
         ("pooled", "via pooled"),
     ],
 )
-def test_work_is_traced_from_its_handler(view, way, report):
-    finding = top_finding(report, view)
+def test_work_is_traced_from_its_handler(view, way, shop):
+    finding = top_finding(shop.report(f"--route=/{view}"), view)
     assert (finding["kind"], finding["function"]) == ("hot", "burn")
     assert way in finding["text"]
 
 
+def test_one_cause_is_one_finding_however_many_routes_it_slows(report):
+    (finding,) = [finding for finding in report["findings"] if finding["function"] == "burn"]
+    assert sorted(finding["routes"]) == ["GET /pooled", "GET /recursive", "GET /wrapped"]
+    assert finding["route"] == "GET /wrapped"
+
+
 def test_findings_are_ranked_and_claim_no_more_than_their_routes_took(report):
-    seconds = [finding["seconds"] for finding in report["findings"]]
-    assert seconds == sorted(seconds, reverse=True)
+    gains = [finding["gain"] for finding in report["findings"]]
+    assert gains == sorted(gains, reverse=True)
+    totals = {f"GET {row['route']}": row["total"] for row in report["routes"]}
     for row in report["routes"]:
         assert row["kind"] == "http"
         assert row["work"] + row["wait"] + row["profiler_cost"] == pytest.approx(row["total"], rel=0.01)
-        assert 0 < top_finding(report, row["route"][1:])["seconds"] <= row["total"]
+        finding = top_finding(report, row["route"][1:])
+        assert 0 < finding["seconds"] <= sum(totals[route] for route in finding["routes"])
     assert all(0 <= row["tottime"] <= row["cumtime"] for row in report["functions"])
 
 

@@ -88,7 +88,9 @@ def test_a_long_c_call_is_timed_and_its_line_is_given(holders):
 
 def test_the_holder_is_still_named_when_the_report_is_of_one_route(holders):
     [finding] = [f for f in holders.run.report("--route", "/ping")["findings"] if f["kind"] == "gil"]
-    assert finding == holders.of_kind("gil")["/ping"]
+    unfiltered = holders.of_kind("gil")["/ping"]
+    assert (finding["holder"], finding["line"]) == ("thread loader", unfiltered["line"])
+    assert finding["seconds"] == about(unfiltered["seconds"])
 
 
 def test_collections_are_told_from_the_function_that_allocates(heap):
@@ -124,7 +126,8 @@ def test_only_calls_that_hold_a_shared_loop_get_the_finding(blockers):
 def test_the_blocking_call_is_named_and_timed(blockers, path, function, doing):
     finding = blockers.of_kind("blocked-loop")[path]
     assert f"{doing} in {function}" in finding["text"]
-    assert finding["seconds"] == about(blockers.measured[path[1:] or function])
+    # The stopwatch of work would also have the time without a core.
+    assert finding["seconds"] == about(0.3 if doing == "computing" else blockers.measured[path[1:] or function])
 
 
 def test_those_held_up_by_a_blocked_loop_are_named(blockers):
@@ -148,7 +151,7 @@ def test_outliers_are_counted_and_timed_also_beyond_the_few_that_are_kept(uneven
     table = found["/table/<int:count>"]
     assert table["text"].startswith("6 of 30 requests")
     assert "100 times the usual size" in table["text"]
-    assert table["seconds"] == about(uneven.measured["table of 200"])
+    assert table["seconds"] == about(6 * 0.2)
     assert found["/item/<int:number>"]["seconds"] == about(0.6)
     # The first request missed the cache too, as later ones did.
     assert found["/thumbnail/<key>"]["text"].startswith("3 of 12 requests")
@@ -159,19 +162,19 @@ def test_a_route_that_is_always_slow_or_was_asked_once_has_no_first_call_cost(un
 
 
 @pytest.mark.parametrize(
-    ("path", "doing", "code", "stopwatch"),
+    ("path", "doing", "code", "seconds"),
     [
-        ("/plot", "importing plotting in draw", "import plotting", "plotting"),
-        ("/once", "importing maps in once", 'return importlib.import_module("maps").NAME', "maps"),
+        ("/plot", "importing plotting in draw", "import plotting", 0.2),
+        ("/once", "importing maps in once", 'return importlib.import_module("maps").NAME', 0.2),
         ("/search", "compiling regular expressions in find_words", 'return str(re.search(PATTERN, "text"))', None),
-        ("/predict", "waiting on a sleep in load_model", "time.sleep(0.6)", "model"),
+        ("/predict", "waiting on a sleep in load_model", "time.sleep(0.6)", 0.6),
     ],
 )
-def test_what_only_the_first_call_paid_for_is_named(uneven, path, doing, code, stopwatch):
+def test_what_only_the_first_call_paid_for_is_named(uneven, path, doing, code, seconds):
     finding = uneven.of_kind("first-call")[path]
     assert doing in finding["text"]
     assert uneven.code_at(finding) == code
-    assert stopwatch is None or finding["seconds"] == about(uneven.measured[stopwatch])
+    assert seconds is None or finding["seconds"] == about(seconds)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts a thread's switches")

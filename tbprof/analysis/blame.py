@@ -17,11 +17,11 @@ from typing import NamedTuple, cast
 from tbprof.analysis.call_tree import TOP, CallTree
 from tbprof.analysis.idle import idle_share
 from tbprof.analysis.paths import Paths, Piece, Trail, Trails, is_inline
+from tbprof.analysis.thresholds import MOST
 from tbprof.model import Function, Label
 from tbprof.model.columns import zeros
 
 _WRAPPER = re.compile(r"<locals>\.\w*(wrap|inner|decorat)\w*$", re.IGNORECASE)
-_MOST = 0.5
 _SMALLEST_STEP = 0.2  # of the whole: a chain ends before a call that has less
 _PLATEAU = 0.85  # a call that keeps this much of a plateau's time belongs to that plateau
 _DIVIDES = 0.92  # the work divides at a function whose costliest callee has less of its time than this
@@ -41,6 +41,7 @@ class Cause(NamedTuple):
     pieces: list[Piece]
     line: int  # of the call that most of the time went to; failing that, of the definition
     callee: Function | None  # what that line called, if it took most of the time
+    step: Function | None  # the same, or the wrapper around it: what the function itself called
     ways: list[Way]  # the costliest first
     stack: tuple[Function, ...]  # the costliest, from the thread's root to the function
 
@@ -110,7 +111,7 @@ def _gather(groups: Sequence[_Group], least: float) -> dict[Function, list[_Grou
 
 def _narrowed(function: Function, held: list[_Group]) -> tuple[Function, list[_Group]]:
     """A function that owes most of its time to one helper, which fell just short of enough, gives way to it."""
-    enough = _MOST * _time(held)
+    enough = MOST * _time(held)
     while True:
         below: dict[Function, list[_Group]] = defaultdict(list)
         for group in held:
@@ -148,7 +149,8 @@ def _past_wrappers(paths: Paths, step: int, path: int) -> Function:
     return next(named, first)
 
 
-def _place(paths: Paths, function: Function, pieces: Sequence[Piece]) -> tuple[int, Function | None]:
+def _place(paths: Paths, function: Function, pieces: Sequence[Piece]) -> tuple[int, Function | None, Function | None]:
+    """A Cause's line, callee and step."""
     nodes = paths.nodes
 
     @cache
@@ -162,6 +164,7 @@ def _place(paths: Paths, function: Function, pieces: Sequence[Piece]) -> tuple[i
 
     lines: Counter[int] = Counter()
     callees: Counter[Function] = Counter()
+    steps: Counter[Function] = Counter()
     for piece, step in zip(pieces, _steps_below(paths, function, pieces), strict=True):
         if step is None:
             known = piece.waits_on is not None or paths.profile.sample_interval
@@ -171,9 +174,16 @@ def _place(paths: Paths, function: Function, pieces: Sequence[Piece]) -> tuple[i
         lines[line] += piece.time
         if not inline:
             callees[_past_wrappers(paths, step, piece.path)] += piece.time
-    enough = _MOST * _time(pieces)
+            steps[nodes.function(step)] += piece.time
+    enough = MOST * _time(pieces)
     line = next((line for line, time in lines.most_common(1) if line >= function.line and time >= enough / 2), 0)
-    return line or function.line, next((callee for callee, time in callees.most_common(1) if time >= enough), None)
+    callee, called = (next((f for f, t in times.most_common(1) if t >= enough), None) for times in (callees, steps))
+    return paths.profile.line_in_source(function, line), callee, called
+
+
+def line_in(paths: Paths, function: Function, pieces: Sequence[Piece]) -> int:
+    """The line of a function that is on the stack of each of these pieces."""
+    return _place(paths, function, pieces)[0]
 
 
 def _cause(paths: Paths, function: Function, groups: Sequence[_Group]) -> Cause:
@@ -182,9 +192,17 @@ def _cause(paths: Paths, function: Function, groups: Sequence[_Group]) -> Cause:
         ways[tuple(filterfalse(is_wrapper, trail[: trail.index(function)]))] += time
     pieces = [piece for group in groups for piece in group.pieces]
     costliest = max(pieces, key=attrgetter("time")).path
-    stack = paths.stack(next(path for path in paths.upwards(costliest) if paths.nodes.function(path) == function))
-    line, callee = _place(paths, function, pieces)
-    return Cause(function, ways.total(), pieces, line, callee, [Way(*way) for way in ways.most_common()], stack)
+    # In a recursion, the outermost call has all the time.
+    stack = paths.stack([path for path in paths.upwards(costliest) if paths.nodes.function(path) == function][-1])
+    ranked = [Way(*way) for way in ways.most_common()]
+    return Cause(function, ways.total(), pieces, *_place(paths, function, pieces), ranked, stack)
+
+
+def cause_in(paths: Paths, function: Function, pieces: Sequence[Piece]) -> Cause:
+    """For a function that is known to be to blame, and is on the stack of each of these pieces."""
+    trails = paths.user_trails if paths.is_user_code(function) else paths.library_trails
+    groups = _grouped(trails, pieces)
+    return _cause(paths, function, [g if function in g.trail else g._replace(trail=(function,)) for g in groups])
 
 
 def _causes_among(paths: Paths, groups: Sequence[_Group], least: float) -> list[Cause]:

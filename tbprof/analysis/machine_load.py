@@ -9,7 +9,8 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from tbprof.analysis import waits
-from tbprof.model import Function, Label, StackNode
+from tbprof.analysis.thresholds import NOTICEABLE
+from tbprof.model import Amounts, Function, Label, StackNode
 from tbprof.model.stack_table import StackTable
 
 # How many times its cpu time a function must take to be waiting, beyond what the work around it took.
@@ -73,6 +74,16 @@ class MachineLoad:
         plausible = sorted(plausible, key=lambda spent: spent.cpu - spent.time)[_MAY_ALSO_WAIT:]
         in_all = sum(part.time for part in plausible) / max(sum(part.cpu for part in plausible), _TELLING_WORK)
         return max(_usual_ratio(working), in_all)
+
+    @property
+    def longest_delay(self) -> float:
+        """A single wait that is longer than this is not the scheduler's doing."""
+        return NOTICEABLE * min(self.slowdown, _ANY_OTHER)
+
+    def stood_still(self, own: Amounts) -> bool:
+        """Whether one unit waited on a stack, though its function mostly works. Compiled code can, unseen."""
+        unnamed = own["wall"] - sum(own[part] for part in ("cpu", "gil", "queue", "core"))
+        return unnamed >= NOTICEABLE and unnamed > max(self.longest_delay, _LEAST_RATIO * self.slowdown * own["cpu"])
 
     def _find_waiters(self, spent: dict[Function, _Spent]) -> set[Function]:
         gathered = min(_GATHERED_SHARE * sum(part.time for part in spent.values()), _GATHERED_TIME)

@@ -113,6 +113,10 @@ def merge(profiles: Sequence[Profile]) -> Profile:
         merged.gil_waits += profile.gil_waits
         merged.holds += profile.holds
         merged.queries += profile.queries
+        merged.answers += profile.answers
+        merged.handlers |= profile.handlers
+        merged.wrappers |= profile.wrappers
+        merged.template_lines |= profile.template_lines
         merged.route_totals += [total.counting_from(-shift) for total in profile.route_totals]
         merged.warm_routes |= profile.warm_routes
         merged.keeps_urls |= profile.keeps_urls

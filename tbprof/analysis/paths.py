@@ -6,9 +6,10 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
+from heapq import heapify, heappop, heappush
 from itertools import compress, repeat
-from operator import ne
-from typing import NamedTuple
+from operator import attrgetter, ne
+from typing import NamedTuple, TypeVar
 
 from tbprof import model
 from tbprof.analysis import waits
@@ -18,6 +19,7 @@ from tbprof.model import Amounts, Function, Label, Profile
 from tbprof.model.columns import Column
 from tbprof.model.stack_table import StackTable
 
+T = TypeVar("T")
 Trail = tuple[Function, ...]  # some of a stack's functions, the outermost first, each once
 
 # Where a framework picks the view. The user's code above is middleware, which passes the time on and does not cause it.
@@ -34,6 +36,8 @@ _SERVING_LOOPS = {
 }
 # Like the standard library, these only carry out what another library asked for.
 _PLUMBING = ("anyio/", "asgiref/", "eventlet/", "gevent/", "starlette/concurrency.py")
+# And these only carry out what a template says.
+_TEMPLATE_ENGINES = ("django/template/", "jinja2/", "markupsafe/")
 _COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 _MAIN_ASKER = 2 / 3
 
@@ -45,6 +49,32 @@ class Piece(NamedTuple):
     time: int
     waits_on: str | None = None  # in the words of `waits`; None for work
     unexplained: int = 0  # the part of the time that the machine's other load may account for
+    core: int = 0  # the part that is known to be a wait for a core. After `with_a_core`, it is no longer in the time
+
+    def scaled(self, share: float) -> Piece:
+        path, time, waits_on, unexplained, core = self
+        return Piece(path, round(time * share), waits_on, round(unexplained * share), round(core * share))
+
+    def with_a_core(self) -> Piece:
+        return (
+            self._replace(time=self.time - self.core, unexplained=self.unexplained - self.core) if self.core else self
+        )
+
+
+def total(pieces: Iterable[Piece]) -> int:
+    return sum(map(attrgetter("time"), pieces))
+
+
+def share_on_cpu(work: Sequence[Piece]) -> float:
+    return 1 - sum(piece.unexplained for piece in work) / (total(work) or 1)
+
+
+def is_importer(function: Function) -> bool:
+    return function.path.startswith("<frozen importlib")
+
+
+def is_template_engine(function: Function) -> bool:
+    return function.file.startswith(_TEMPLATE_ENGINES)
 
 
 def is_inline(function: Function) -> bool:
@@ -109,10 +139,46 @@ class Paths:
         self._knows_cpu = "cpu" in profile.path_measures
         self.is_user_code = cache(profile.is_user_code)
         self.user_trails = Trails(self, self.is_user_code)
-        self.library_trails = Trails(
-            self, lambda function: not (profile.in_standard_library(function) or function.file.startswith(_PLUMBING))
-        )
-        self.whole_trails = Trails(self, lambda function: not function.path.startswith("<frozen importlib"))
+        self.library_trails = Trails(self, self._can_stand_for_a_library)
+        self.whole_trails = Trails(self, lambda function: not is_importer(function))
+        self.is_importing = self.inherited(lambda above, path: above or is_importer(self.nodes.function(path)), False)
+
+    def _can_stand_for_a_library(self, function: Function) -> bool:
+        is_plumbing = function.file.startswith(_PLUMBING) or is_template_engine(function)
+        return not (is_plumbing or self.profile.in_standard_library(function))
+
+    def inherited(self, step: Callable[[T, int], T], start: T) -> Callable[[int], T]:
+        """What `step(the caller's value, path)` makes of each stack, worked out once. A root's caller has `start`."""
+        known = {-1: start}
+
+        def value_of(path: int) -> T:
+            missing, callers = [], self.callers
+            while path not in known:
+                missing.append(path)
+                path = callers[path]
+            value = known[path]
+            for path in reversed(missing):
+                value = known[path] = step(value, path)
+            return value
+
+        return value_of
+
+    def totals(self, pieces: Iterable[Piece]) -> dict[int, int]:
+        """The time of these pieces on each stack that leads to one."""
+        found: dict[int, int] = defaultdict(int)
+        for piece in pieces:
+            found[piece.path] += piece.time
+        # A callee has a higher number than its caller, unless it was handed to another thread.
+        growth, pending, callers = dict(found), [-path for path in found], self.callers
+        heapify(pending)
+        while pending:
+            time = growth.pop(path := -heappop(pending))
+            if (caller := callers[path]) >= 0:
+                if caller not in growth:
+                    heappush(pending, -caller)
+                growth[caller] = growth.get(caller, 0) + time
+                found[caller] += time
+        return dict(found)
 
     @cached_property
     def by_label(self) -> dict[Label, Sequence[int]]:
@@ -232,13 +298,8 @@ class Paths:
         frames = map(self.nodes.function, self.upwards(path))
         return waits.waits_on(self._until_user_code(frames))
 
-    def pieces(
-        self, amounts: Iterable[tuple[int, Amounts]], surely_waited: Callable[[Amounts], bool] | None = None
-    ) -> list[Piece]:
-        """Queues, the GIL and collections are left out: the function that they fell in did not cause them.
-
-        `surely_waited` recognises a wait by its figures alone, on a stack that shows none.
-        """
+    def pieces(self, amounts: Iterable[tuple[int, Amounts]]) -> list[Piece]:
+        """Queues, the GIL and collections are left out: the function that they fell in did not cause them."""
         found = []
         for path, own in amounts:
             time = own[self.measure]
@@ -255,14 +316,12 @@ class Paths:
             embedded = waits.is_embedded_database(self.nodes[path].function)
             kind = waits.DATABASE if embedded else self.waits_on(path) if lost else None
             doubtful = kind == waits.UNKNOWN and not own["awaiting"]
-            if kind is None and surely_waited and not own["awaiting"] and surely_waited(own):
-                kind = waits.UNKNOWN
+            core = min(own["core"], lost)
             if kind is None or embedded:
-                found.append(Piece(path, work + lost, kind, lost))
+                found.append(Piece(path, work + lost, kind, lost, core))
             else:
-                core = min(own["core"], lost)
                 wait = lost - core
-                found += [Piece(path, work + core, None, core), Piece(path, wait, kind, wait * doubtful)]
+                found += [Piece(path, work + core, None, core, core), Piece(path, wait, kind, wait * doubtful)]
         return [piece for piece in found if piece.time > 0]
 
     @cached_property

@@ -3,8 +3,8 @@
 from functools import cached_property
 
 from tbprof.analysis import idle
+from tbprof.analysis.budget.evidence import Evidence
 from tbprof.analysis.findings.diagnosis import Diagnosis, diagnose
-from tbprof.analysis.findings.evidence import Evidence
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.functions import FunctionRow, function_rows
 from tbprof.analysis.machine_load import MachineLoad

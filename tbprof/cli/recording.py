@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from tbprof.cli import options
+from tbprof.cli.mistakes import refuse_likely_mistake
 from tbprof.cli.pager import Screen
 from tbprof.commands.record import Result
 from tbprof.errors import UserError
@@ -94,6 +95,8 @@ def recording_command(function: Callable[..., Result]) -> click.Command:
 
     @functools.wraps(function)
     def command(*, top: int, idle: bool, no_pager: bool, no_children: bool, **given: Any) -> int:
+        if not (given["bazel"] or after_dashes()):  # another Bazel target may take any arguments
+            refuse_likely_mistake(click.get_current_context().info_name or "wall", given["arguments"])
         given.update(after_dashes=after_dashes(), children=not no_children)
         given.update(target=_take(TargetOptions, given), traffic=_take(TrafficOptions, given))
         run_options = _take(RunOptions, given)

@@ -19,6 +19,7 @@ from tbprof.report import collector_paused, describe, load_runs, write_files
 @click.command()
 @click.argument("runs", nargs=-1, type=options.PATH, metavar="[RUN]...")
 @options.out
+@click.option("--findings", is_flag=True, help="Show every finding, and nothing else.")
 @click.option("--sort", type=click.Choice(list(SORT_KEYS)), help="Show this one table.")
 @click.option("--match", metavar="TEXT", help="Only functions with TEXT in their name or file.")
 @click.option("--callers", metavar="NAME", help="Show who called this function.")
@@ -36,6 +37,7 @@ from tbprof.report import collector_paused, describe, load_runs, write_files
 def report(
     runs: tuple[Path, ...],
     out: Path,
+    findings: bool,
     sort: str | None,
     match: str | None,
     callers: str | None,
@@ -61,5 +63,5 @@ def report(
         store.prepare(out)
         write_files(analysis, out)
     screen = Screen(no_pager=no_pager or as_json)
-    view = View(top, sort, match, idle, screen.style)
+    view = View(top, sort, match, idle, screen.style, findings)
     screen.show(describe(analysis, view, as_json=as_json, callers=callers, callees=callees))

@@ -3,6 +3,7 @@
 Times are integer nanoseconds, and moments count from the start of the run. What an engine cannot know stays empty.
 """
 
+from tbprof.model.answers import Answer, Handler
 from tbprof.model.calls import (
     ACTIVITIES,
     BACKGROUND,
@@ -12,6 +13,7 @@ from tbprof.model.calls import (
     LOADING,
     MAIN,
     REQUESTS,
+    TEMPLATE_LINE,
     WAITING,
     Call,
     Cost,
@@ -54,9 +56,11 @@ __all__ = [
     "REQUESTS",
     "RERUN",
     "RUNNING_UNITS",
+    "TEMPLATE_LINE",
     "TIME",
     "WAITING",
     "Amounts",
+    "Answer",
     "Call",
     "Clock",
     "ClockReading",
@@ -66,6 +70,7 @@ __all__ = [
     "Event",
     "Function",
     "GilWait",
+    "Handler",
     "Hang",
     "Heap",
     "Hold",

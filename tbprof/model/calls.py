@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tbprof.model.measures import NOTHING, Amounts
 
 BUILTIN_FILE = "~"
+TEMPLATE_LINE = "<template>"  # the name of a function that stands for one line of a Django template
 
 IMPORTS = "imports"
 INIT = "init"
@@ -36,16 +37,18 @@ class Function(NamedTuple):
 
     @property
     def is_template(self) -> bool:
-        """Its lines are those of the Python that the template was compiled to, which nobody can look up."""
-        return self.path.endswith((".html", ".htm", ".j2", ".jinja", ".jinja2", ".xml", ".txt"))
+        endings = (".html", ".htm", ".j2", ".jinja", ".jinja2", ".xml", ".txt")
+        return self.name == TEMPLATE_LINE or self.path.endswith(endings)
 
     @property
     def short_name(self) -> str:
         """Enough to know it by in a sentence, such as "data_compat.migrate_event" or "list.append"."""
         if self.is_builtin:
             method = re.fullmatch(r"<method '(\w+)' of '(?:.*\.)?(\w+)' objects>", self.name)
-            plain = self.name.removeprefix("<built-in method ").removeprefix("builtins.").removesuffix(">")
+            plain = re.sub(r"^<(?:built-in method|compiled) (?:builtins\.)?(.*)>$", r"\1", self.name)
             return f"{method[2]}.{method[1]}" if method else plain
+        if self.name == TEMPLATE_LINE:
+            return f"{self.file.rpartition('/')[2]}:{self.line}"
         module = self.file.removesuffix(".py").removesuffix("/__init__")
         if self.name == "<module>":
             return module.replace("/", ".")

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tbprof.model.calls import BACKGROUND, IMPORTS, INIT, Call, Edge, Function, Label, Listing, StackNode
+from tbprof.model.answers import Answer, Handler
+from tbprof.model.calls import BACKGROUND, IMPORTS, INIT, TEMPLATE_LINE, Call, Edge, Function, Label, Listing, StackNode
 from tbprof.model.clock import WallClock
 from tbprof.model.long_runs import Hang, RouteTotal, Url, Window
 from tbprof.model.measures import CLOCKS, Clock
@@ -108,6 +109,9 @@ class Profile:
     user_packages: tuple[str, ...] = ()  # installed packages that count as the user's code
     resumable: set[Function] = field(default_factory=set)  # generators whose every resumption counts as a call
     coroutines: set[Function] = field(default_factory=set)
+    wrappers: dict[Function, int] = field(default_factory=dict)  # with the line that calls what they were given
+    # By a compiled template's path: for each of its lines, the line of Python at which that begins.
+    template_lines: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
     stacks: Sequence[StackNode] = field(default_factory=list)  # only where they add up to `calls` exactly
@@ -126,6 +130,8 @@ class Profile:
     holds: list[Hold] = field(default_factory=list)
     overload: Overload | None = None
     queries: list[Query] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    handlers: dict[str, Handler] = field(default_factory=dict)  # by route
     events: list[Event] = field(default_factory=list)
     collections_left_out: int = 0  # of `events`: the shortest, where there were very many
     resident: list[Resident] = field(default_factory=list)
@@ -175,6 +181,15 @@ class Profile:
             if label.activity not in (IMPORTS, INIT) and (function.name != "<module>" or label.activity != BACKGROUND)
         }
         return any(map(self.is_user_code, working))
+
+    def line_in_source(self, function: Function, line: int) -> int:
+        """The line to show for one that ran, or for 0 if none is known. A template may have none to show."""
+        if function.name == TEMPLATE_LINE:
+            return function.line
+        if function.path not in self.template_lines:
+            return 0 if function.is_template else line or function.line
+        begun = (source for source, python in reversed(self.template_lines[function.path]) if python <= line)
+        return next(begun, 0)
 
     def in_standard_library(self, function: Function) -> bool:
         path = function.path

@@ -140,7 +140,7 @@ def _culprits(diff: Diff, style: Style, top: int) -> list[str]:
 
 
 def _findings(title: str, findings: Sequence[Finding], style: Style, top: int) -> list[str]:
-    shown = [finding._replace(remarks=()) for finding in findings[: min(top, _MOST_FINDINGS)]]
+    shown = [finding._replace(remarks=(), advice="") for finding in findings[: min(top, _MOST_FINDINGS)]]
     lines = [line for rank, finding in enumerate(shown, 1) for line in finding_lines(finding, rank)]
     more = f"{len(findings) - len(shown)} more in --json" * (len(findings) > len(shown))
     return [style.heading(title, more), *lines] if lines else []

@@ -4,18 +4,16 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from tbprof import model
 from tbprof.analysis import overview as spending
 from tbprof.analysis import words
-from tbprof.analysis.blame import is_wrapper
-from tbprof.analysis.findings import wording
-from tbprof.analysis.findings.evidence import NOTICEABLE
-from tbprof.analysis.findings.finding import Finding
-from tbprof.analysis.paths import is_inline
+from tbprof.analysis.findings.finding import GENERAL, Finding
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.routes import units_title
+from tbprof.analysis.thresholds import NOTICEABLE, SMALL
 from tbprof.render import memory, overview
 from tbprof.render.next_command import next_command
 from tbprof.render.style import Style
@@ -25,7 +23,8 @@ HEIGHT, WIDTH = 25, 100
 _INDENT = "   "
 _MOST_WARNINGS = 4
 _MOST_FINDINGS = 9
-_LONGEST_PLACE = 40
+_MOST_WHEN_QUICK = 2
+_LONGEST_PLACE = 60
 _LONGEST_SUBJECT = 50
 _ORIGIN = re.compile(r" \(((?:installed|source|runfiles|Bazel build) in .*?)\)(?= -|$)")  # in a target's description
 _SEE_BELOW = " (see below)."
@@ -53,15 +52,17 @@ def subject(finding: Finding) -> str:
     return printable(finding.route or _GROUPS.get(finding.activity) or spending.title(finding.activity))
 
 
-def _place(finding: Finding, room: int = _LONGEST_PLACE) -> str:
-    """It loses its folders to fit the room."""
+def _place(finding: Finding) -> str:
+    """A long one keeps its package, and loses the folders after that."""
     function = finding.function
     if function is None or function.is_builtin:
         return ""
-    folders = printable(function.file + f":{finding.line}" * bool(finding.line)).split("/")
-    while len(folders) > 1 and len("/".join(folders)) > min(room, _LONGEST_PLACE):
+    first, *folders = printable(function.file + f":{finding.line}" * bool(finding.line)).split("/")
+    place = "/".join([first, *folders])
+    while len(folders) > 2 and len(place) > _LONGEST_PLACE:
         del folders[0]
-    return _cut_front("/".join(folders), _LONGEST_PLACE)
+        place = "/".join([first, "...", *folders])
+    return _cut_front(place, _LONGEST_PLACE)
 
 
 def _beside(text: str, place: str, indent: str) -> list[str]:
@@ -69,25 +70,25 @@ def _beside(text: str, place: str, indent: str) -> list[str]:
     room = WIDTH - len(place) - 2
     lines = [indent + text]
     if len(lines[0]) > room:
-        first, *rest = textwrap.wrap(
-            text, (WIDTH if len(lines[0]) > WIDTH else room) - len(indent), break_on_hyphens=False
-        ) or [""]
+        first, *rest = textwrap.wrap(text, WIDTH - len(indent), break_on_hyphens=False) or [""]
         lines = [indent + first, _cut(_INDENT + " ".join(rest), room)]
     return [*lines[:-1], f"{lines[-1]:<{room}}  {place}".rstrip()]
 
 
 def finding_lines(finding: Finding, rank: int) -> list[str]:
-    headline, detail = printable(finding.headline), printable(finding.detail)
-    place = _place(finding, WIDTH - len(_INDENT + detail) - 2)
+    headline, detail, place = printable(finding.headline), printable(finding.detail), _place(finding)
     start = f"{rank}. {_cut_route(subject(finding), max(WIDTH - len(headline) - 6, _LONGEST_SUBJECT))}: "
+    rest = [_cut(_INDENT + printable(line)) for line in finding.lines]
     if not headline and len(start + detail + place) + 2 <= WIDTH:
-        lines = _beside(start + detail, place, "")
-    else:
-        lines = [
-            _cut(start + (headline or "another cause")),
-            *(_beside(detail, place, _INDENT) if detail or place else ()),
-        ]
-    return [*lines, *(_cut(_INDENT + printable(remark)) for remark in finding.remarks)]
+        return _beside(start + detail, place, "") + rest
+    first = _cut(start + (headline or "another cause"))
+    if place and rest and len(_INDENT + detail) <= WIDTH < len(_INDENT + detail + place) + 2:
+        # The place goes beside the first line that has room for it, rather than on a line of its own.
+        roomy = next((n for n, line in enumerate(rest) if len(line + place) + 2 <= WIDTH), None)
+        if roomy is not None:
+            rest[roomy] += place.rjust(WIDTH - len(rest[roomy]))
+            place = ""
+    return [first, *(_beside(detail, place, _INDENT) if detail or place else ()), *rest]
 
 
 def _header(analysis: Analysis, style: Style) -> list[str]:
@@ -135,7 +136,10 @@ def _shares(analysis: Analysis) -> list[str]:
 
 def _other_work(analysis: Analysis, shown: Sequence[Finding]) -> list[str]:
     """A line for the user's costliest code that is not shown, if it rivals what is, or none of that is theirs."""
-    blames_user = analysis.evidence.blames_user
+
+    def blames_user(finding: Finding) -> bool:
+        return analysis.evidence.is_users(finding.function)
+
     named = {finding.function for finding in shown}
     others = [finding for finding in analysis.diagnosis.other_work if finding.function not in named]
     if any(map(blames_user, shown)):
@@ -147,32 +151,32 @@ def _other_work(analysis: Analysis, shown: Sequence[Finding]) -> list[str]:
     finding = min(others, key=lambda f: f.time < NOTICEABLE or f.activity in (model.IMPORTS, model.INIT), default=None)
     if finding is None:
         return []
-    text = f"{_cut_route(subject(finding), _LONGEST_PLACE // 2)}: {printable(finding.detail)}"
-    place = _place(finding, WIDTH - len(_INDENT + text) - 2)
+    text = f"{_cut_route(subject(finding), _LONGEST_PLACE // 3)}: {printable(finding.detail)}"
+    place = _place(finding)
     while len(_INDENT + text + place) + 2 > WIDTH and ", " in text:
         text = text.rpartition(", ")[0]
     return _beside(_cut(text, WIDTH - len(place) - 2 - len(_INDENT)), place, _INDENT)
 
 
-def _cause(finding: Finding) -> tuple[object, ...] | None:
-    """Alike for findings that say the same of different routes."""
-    if finding.kind not in ("hot", "wait") or finding.function is None:
-        return None
-    callers = (f for f in reversed(finding.stack[:-1]) if not (is_wrapper(f) or is_inline(f) or f.is_builtin))
-    return finding.kind, finding.function, next(callers, None)
-
-
-def _without_repeats(findings: Sequence[Finding]) -> Iterator[Finding]:
+def _entries(findings: Sequence[Finding]) -> Iterator[list[str]]:
+    """A route's totals are given once."""
     headlines: set[tuple[str, str]] = set()
-    ranks: dict[tuple[object, ...], int] = {}
     for rank, finding in enumerate(findings, 1):
-        cause, headline = _cause(finding), (subject(finding), finding.headline)
-        if cause and finding.function and ranks.setdefault(cause, rank) < rank:
-            same = f"{words.time(finding.time)} in {wording.name(finding.function)}, as in {ranks[cause]}"
-            yield finding._replace(headline=same, detail="", remarks=(), function=None)
-        else:
-            yield finding._replace(headline="") if headline in headlines else finding
-            headlines.add(headline)
+        headline = (subject(finding), finding.headline)
+        yield finding_lines(finding._replace(headline="") if headline in headlines else finding, rank)
+        headlines.add(headline)
+
+
+def nothing_is_slow(analysis: Analysis) -> str:
+    """The sentence that says so, if nearly every unit of every route was quick and no fault was found."""
+    rows = [row for row in analysis.routes if not row.is_stream]
+    if not rows or analysis.measure != "wall" or any(f.kind not in GENERAL or not f.route for f in analysis.findings):
+        return ""
+    # The percentile has the profiler's cost in it, and the total has not.
+    slowest = max((row.percentile(95) or row.first) * row.waited / (row.total or 1) for row in rows)
+    if slowest >= NOTICEABLE:
+        return ""
+    return f"Nothing is slow: the slowest route's p95 is {words.time(slowest)}."
 
 
 class _Screen(NamedTuple):
@@ -186,15 +190,18 @@ def _screen(analysis: Analysis, style: Style) -> _Screen:
     top = [*_header(analysis, style), *(style.warning(_one_line(text)) for text in vital)]
     top += map(style.warning, overview.machine_load(analysis))
     left_over = [text for text in analysis.warnings if text not in vital or _one_line(text) != "! " + printable(text)]
-    findings = analysis.findings
+    findings, all_is_well = analysis.findings, nothing_is_slow(analysis)
     if not findings:
-        return _Screen(top, 0, left_over)
+        return _Screen([*top, "", all_is_well] if all_is_well else top, 0, left_over)
     shares, command = _shares(analysis), next_command(analysis)
-    entries = [finding_lines(f, rank) for rank, f in enumerate(_without_repeats(findings[:_MOST_FINDINGS]), 1)]
+    # One that has no gain to compare, such as a rise in memory, ranks last and is shown if there is room.
+    worthy = takewhile(lambda finding: not 0 < finding.gain < SMALL * findings[0].gain, findings)
+    entries = list(_entries(list(worthy)[: _MOST_WHEN_QUICK if all_is_well else _MOST_FINDINGS]))
     title = "What is slow" if analysis.profile.clocks else "What holds the memory"
+    title = f"{all_is_well} Most of the time goes to" if all_is_well else title
     for count in range(len(entries), 0, -1):
         more = len(findings) - count
-        lines = [*top, "", style.heading(title, f"{more} more in --json" if more else "")]
+        lines = [*top, "", style.heading(title, f"{more} more with `tbprof report --findings`" if more else "")]
         lines += [line for entry in entries[:count] for line in entry]
         lines += ["", *shares, *_other_work(analysis, findings[:count]), *([f"Next: {command}"] if command else [])]
         if len(lines) <= HEIGHT:
@@ -211,3 +218,16 @@ def first_screen(analysis: Analysis, style: Style) -> tuple[list[str], list[str]
     """Its lines, and the warnings that it had no room to give whole."""
     lines, _, left_over = _screen(analysis, style)
     return lines, left_over
+
+
+def all_findings(analysis: Analysis, style: Style) -> str:
+    """For `report --findings`."""
+    findings, others = analysis.findings, analysis.diagnosis.other_work
+    lines = [*_header(analysis, style), ""]
+    if all_is_well := nothing_is_slow(analysis):
+        lines.append(all_is_well)
+    for rank, entry in enumerate(_entries([*findings, *others])):
+        if rank == len(findings):
+            lines += ["", style.heading("Work that nobody is known to have waited for")]
+        lines += entry
+    return "\n".join(lines if findings or others or all_is_well else [*lines, "No findings."]) + "\n"

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from tbprof.analysis import overview, times_of_day
 from tbprof.analysis.findings.finding import Finding
@@ -86,7 +86,8 @@ def _route(row: RouteRow) -> dict[str, Any]:
 
 
 def finding_as_json(finding: Finding) -> dict[str, Any]:
-    function = finding.function
+    function, step = finding.function, finding.step
+    figures = {name: _seconds(cast(int, x)) if name.endswith("seconds") else x for name, x in finding.figures}
     return {
         "kind": finding.kind,
         "route": finding.route or None,
@@ -99,6 +100,11 @@ def finding_as_json(finding: Finding) -> dict[str, Any]:
         "text": finding.text,
         "holder": finding.holder or None,
         "statement": finding.statement or None,
+        "gain": _seconds(finding.gain),
+        "advice": finding.advice or None,
+        "routes": list(finding.routes),
+        "step": step and {"function": step.name, "file": step.file, "line": step.line},
+        "evidence": figures,
     }
 
 

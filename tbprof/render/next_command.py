@@ -4,9 +4,9 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from tbprof.analysis.findings.diagnosis import RIVALS
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.profile_analysis import Analysis
+from tbprof.analysis.thresholds import LARGE
 from tbprof.model import Function, Profile
 
 _ROOM = 94
@@ -65,8 +65,8 @@ def _views(profile: Profile, finding: Finding) -> Iterator[list[str]]:
 def _top_finding(analysis: Analysis) -> Finding:
     """The user can change only their own code, so the top finding there goes before a library's that it rivals."""
     top = analysis.findings[0]
-    users = next(filter(analysis.evidence.blames_user, analysis.findings), top)
-    return users if RIVALS * users.time >= top.time and not top.command else top
+    users = next((finding for finding in analysis.findings if analysis.evidence.is_users(finding.function)), top)
+    return users if users.gain >= LARGE * top.gain and not top.command else top
 
 
 def _is_whole(profile: Profile) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from tbprof.analysis import times_of_day
 from tbprof.analysis.breakdown import Breakdown, Breakdowns, Step
-from tbprof.analysis.findings.evidence import NOTICEABLE
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.routes import RouteRow
+from tbprof.analysis.thresholds import NOTICEABLE
 from tbprof.model import Function, KeptUnit, Profile
 from tbprof.render.style import Style
 from tbprof.render.table import duration, table

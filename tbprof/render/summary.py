@@ -8,7 +8,7 @@ from tbprof.analysis.functions import NEEDS_CALL_COUNTS, SORT_KEYS, FunctionRow,
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.errors import UserError
 from tbprof.render import overview, processes
-from tbprof.render.first_screen import first_screen
+from tbprof.render.first_screen import all_findings, first_screen
 from tbprof.render.functions import function_name, function_table, legend, unit_remark
 from tbprof.render.lines import line_sections
 from tbprof.render.markers import marker_sections
@@ -31,6 +31,7 @@ class View:
     match: str | None = None
     idle: bool = False
     style: Style = field(default_factory=Style)
+    only_findings: bool = False
 
 
 def _joined(sections: Iterable[Sequence[str]]) -> str:
@@ -88,6 +89,8 @@ def _function_tables(analysis: Analysis, view: View) -> list[list[str]]:
 
 
 def summary(analysis: Analysis, view: View) -> str:
+    if view.only_findings:
+        return all_findings(analysis, view.style)
     profile, style = analysis.profile, view.style
     if view.sort or view.match:
         top = [overview.header(analysis, style), overview.warnings(analysis, style)]

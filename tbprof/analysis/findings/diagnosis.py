@@ -1,41 +1,18 @@
-"""Runs the detectors, and ranks what they find by the time that people waited for it."""
+"""Turns the budget's largest entries into findings, one for each cause, ranked by what people would get back."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tbprof import model
-from tbprof.analysis.findings import (
-    blocked_loop,
-    first_call,
-    gc,
-    gil,
-    hot,
-    memory,
-    outlier,
-    queue,
-    repeated_query,
-    wait,
-)
-from tbprof.analysis.findings.evidence import NOTICEABLE, Evidence, Scope
-from tbprof.analysis.findings.finding import Finding
+from tbprof.analysis.budget.budget import draw_up
+from tbprof.analysis.budget.entry import Entry
+from tbprof.analysis.budget.evidence import Evidence
+from tbprof.analysis.findings import interpreter, memory, own_time, queue, remedies, wording
+from tbprof.analysis.findings.finding import GENERAL, Finding
+from tbprof.analysis.thresholds import LARGE, MOST, NOTICEABLE, SMALL
 
-# Each looks for one fault. `hot` and `wait` are apart, as they say where the time goes in a healthy program too.
-DETECTORS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
-    gil.detect,
-    gc.detect,
-    blocked_loop.detect,
-    repeated_query.detect,
-    outlier.detect,
-    first_call.detect,
-    memory.detect,
-)
-
-_ROUTES_EXPLAINED = 30
-_SMALLEST_SHARE = 0.05
-RIVALS = 5  # one finding rivals another that is at most this many times as costly
-_MOST_IN_LIBRARIES = 2
-_OF_ITS_OWN_ROUTE = ("hot", "wait", "outlier", "first-call")
+_UNEVEN = ("outlier", "first-call")
 _START_UP = (model.IMPORTS, model.INIT)
 
 
@@ -45,79 +22,107 @@ class Diagnosis(NamedTuple):
 
 
 def _ranked(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: (-finding.time, -finding.size, finding.route, finding.detail))
+    return sorted(findings, key=lambda finding: (-finding.gain, -finding.size, finding.route, finding.detail))
 
 
-def _where_time_goes(evidence: Evidence, scopes: Iterable[Scope]) -> list[Finding]:
-    if evidence.measure not in model.CLOCKS:
-        return []
-    return [finding for scope in scopes for kind in (hot, wait) for finding in kind.detect_in(evidence, scope)]
+def _own_time(evidence: Evidence, entries: Sequence[Entry]) -> Iterator[Finding]:
+    behind: dict[Entry | None, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        behind[entry.behind].append(entry)
+    for entry in entries:
+        if entry.blamed or entry.statements or entry.body:
+            yield own_time.finding_of(evidence, entry, behind[entry])
 
 
-def _subject(finding: Finding) -> tuple[str, ...]:
-    return (finding.route, *((finding.function.path, finding.function.name) if finding.function else ()))
+def _with_outlooks(evidence: Evidence, entries: Sequence[Entry], findings: Iterable[Finding]) -> list[Finding]:
+    excess: Counter[str] = Counter()
+    for entry in entries:
+        excess[entry.scope.route] += entry.uneven.excess if entry.uneven else 0
+
+    def outlook(finding: Finding) -> Finding:
+        row, gain = evidence.rows.get(finding.route), finding.gain - sum(time for _, time in finding.other_routes)
+        return remedies.with_outlook(finding, row, gain, row.waited - excess[row.name] if row else 0)
+
+    return list(map(outlook, findings))
 
 
-def _unexplained(general: Iterable[Finding], faults: Sequence[Finding]) -> list[Finding]:
-    """A fault that accounts for most of a function's time says it better, and one cause is one finding."""
-    explained: Counter[tuple[str, ...]] = Counter()
-    for fault in faults:
-        explained[_subject(fault._replace(route=fault.holder or fault.route))] += fault.time
-    return [finding for finding in general if 2 * explained[_subject(finding)] < finding.time]
+def _one_for_each_cause(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """What one line costs several routes, or a route's usual units and its slowest, is told with its largest part."""
+    groups: dict[tuple[object, ...], list[Finding]] = defaultdict(list)
+    for number, finding in enumerate(sorted(findings, key=lambda finding: -finding.time)):
+        kind = dict(finding.figures).get("waits_on") if finding.kind in GENERAL + _UNEVEN else finding.kind
+        place = (finding.function, finding.line, finding.statement) if finding.function else (number,)
+        groups[kind, finding.activity, place].append(finding)
+    for main, *rest in groups.values():
+        others: Counter[str] = Counter()
+        for other in rest:
+            main = main._replace(time=main.time + other.time, gain=main.gain + other.gain)
+            if other.route != main.route:
+                others[other.route] += other.time
+            elif other.kind in _UNEVEN:
+                main = main.with_figures(**dict(other.figures) | dict(main.figures)).with_remarks(other.headline)
+        also = f"It also slows {wording.some_routes(others.most_common())}" if others else ""
+        yield main._replace(other_routes=tuple(others.most_common())).with_remarks(also)
 
 
-def _outside_units(evidence: Evidence) -> list[Finding]:
-    activities = {label.activity for label in evidence.paths.by_label} - {model.REQUESTS}
-    scopes = [evidence.of_activity(activity) for activity in sorted(activities)]
-    scopes += [evidence.of_route(row) for row in evidence.routes if row.is_stream][:_ROUTES_EXPLAINED]
-    found = _where_time_goes(evidence, scopes)
-    return _ranked(f for f in found if f.activity != model.IMPORTS or evidence.blames_user(f))
+def _without_holders(own: Sequence[Finding], waits: Sequence[Finding]) -> list[Finding]:
+    """A queue that is nearly as costly as its holder's own time already says where that time goes."""
+    told = {
+        (wait.holder, wait.function): wait.time for wait in waits if wait.kind == "queue" or wait.holder in wait.routes
+    }
+    return [f for f in own if f.kind not in GENERAL or told.get((f.route, f.function), 0) < MOST * f.time]
 
 
 def _waited_for(evidence: Evidence, in_units: Sequence[Finding], outside: Sequence[Finding]) -> list[Finding]:
     """Of the work outside units, that which belongs in the ranking."""
     routes = [row for row in evidence.routes if not row.is_stream]
-    users = list(filter(evidence.blames_user, outside))
+    users = [finding for finding in outside if evidence.is_users(finding.function)]
     serving = [finding for finding in users if finding.activity not in _START_UP and finding.time >= NOTICEABLE]
     if not routes:
         return (serving if evidence.profile.served else []) or users or list(outside)
     # Under a framework that tbprof does not know, the units that it sees are trifles, or the framework's own.
     trifles = all(row.waited < NOTICEABLE * row.requests for row in routes)
-    users_time = sum(finding.time for finding in in_units if evidence.blames_user(finding))
+    users_time = sum(finding.time for finding in in_units if evidence.is_users(finding.function))
     return [
-        finding for finding in serving if (trifles or users_time < NOTICEABLE) and finding.time > RIVALS * users_time
+        finding for finding in serving if (trifles or users_time < NOTICEABLE) and LARGE * finding.time > users_time
     ]
 
 
-def _worth_a_place(evidence: Evidence, general: Sequence[Finding], faults: Sequence[Finding]) -> list[Finding]:
-    """Neither crumbs, nor so much of a framework's own work that it crowds out the user's."""
-    top = max((finding.time for finding in (*general, *faults)), default=0)
-    found = _ranked([*faults, *(f for f in general if f.time >= min(_SMALLEST_SHARE * top, NOTICEABLE))])
-    costliest = next(filter(evidence.blames_user, found), None)
-    if costliest is None:
-        return found
-    in_libraries = [f for f in found if f.kind in _OF_ITS_OWN_ROUTE and not (evidence.blames_user(f) or f.statement)]
-    best = _ranked({finding.route: finding for finding in reversed(in_libraries)}.values())
-    rivals = [finding for finding in best if RIVALS * finding.time >= costliest.time]
-    dwarfing = sum(finding.time > RIVALS * costliest.time for finding in rivals)
-    dropped = set(in_libraries) - set(rivals[: max(dwarfing, _MOST_IN_LIBRARIES)])
-    return [finding for finding in found if finding not in dropped]
+def _worth_a_place(evidence: Evidence, ranked: Sequence[Finding]) -> list[Finding]:
+    """Drops tiny findings, and limits those in libraries to one for each route, so that the user's stay in view."""
+    least = min(SMALL * ranked[0].gain, NOTICEABLE) if ranked else 0
+    users_most = next((finding.gain for finding in ranked if evidence.is_users(finding.function)), 0)
+    found, in_libraries = [], set()
+    for finding in ranked:
+        if finding.kind in GENERAL and finding.gain < least:
+            continue
+        is_a_librarys = not (evidence.is_users(finding.function) or finding.statement)
+        if users_most and is_a_librarys and finding.kind in GENERAL + _UNEVEN:
+            if finding.route in in_libraries or finding.gain < LARGE * users_most:
+                continue
+            in_libraries.add(finding.route)
+        found.append(finding)
+    return found
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:
-    if evidence.whole.holdings:
+    if evidence.whole.profile.holdings:
         return Diagnosis(memory.in_holdings(evidence), [])
-    routes = [row for row in evidence.routes if not row.is_stream]
-    faults = queue.with_queues(evidence, [finding for detect in DETECTORS for finding in detect(evidence)])
-    explained = frozenset().union(*(fault.paths for fault in faults))
-    scopes = map(evidence.of_route, routes[:_ROUTES_EXPLAINED])
-    rest = (scope._replace(pieces=[p for p in scope.pieces if p.path not in explained]) for scope in scopes)
-    in_units = _where_time_goes(evidence, rest)
-    outside = _outside_units(evidence)
-    general = in_units + _waited_for(evidence, in_units + faults, outside)
-    general = _unexplained(general, [fault for fault in faults if fault.holder or not fault.paths])
-    findings = _worth_a_place(evidence, general, faults)
-    others = [finding for finding in outside if evidence.blames_user(finding) and finding not in findings]
-    if not any(map(evidence.blames_user, findings + others)):
-        others = _ranked(filter(evidence.blames_user, in_units))[:1]
+    entries = draw_up(evidence)
+    waits = list(queue.with_queues(evidence, entries, list(interpreter.findings(evidence, entries))))
+    waits = _with_outlooks(evidence, entries, waits)
+    own = _without_holders(_with_outlooks(evidence, entries, _own_time(evidence, entries)), waits)
+    awaited = {row.name for row in evidence.routes if not row.is_stream}
+    in_units = list(_one_for_each_cause(f for f in own if f.route in awaited or f.kind not in GENERAL))
+    outside = _ranked(
+        finding
+        for finding in own
+        if finding.route not in awaited and finding.kind in GENERAL
+        if finding.activity != model.IMPORTS or evidence.is_users(finding.function)
+    )
+    ranked = _ranked([*in_units, *waits, *_waited_for(evidence, in_units + waits, outside), *memory.detect(evidence)])
+    findings = _worth_a_place(evidence, ranked)
+    others = [finding for finding in outside if evidence.is_users(finding.function) and finding not in findings]
+    if not any(evidence.is_users(finding.function) for finding in findings + others):
+        others = [finding for finding in _ranked(in_units) if evidence.is_users(finding.function)][:1]
     return Diagnosis(findings, others)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from tbprof import model
 from tbprof.analysis import words
+from tbprof.analysis.budget.evidence import Evidence
 from tbprof.analysis.findings import wording
-from tbprof.analysis.findings.evidence import Evidence
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.memory import Holder, growth, holders, joined
 from tbprof.analysis.memory_growth import FEWEST_UNITS, Trend, Trends, resident_rise
@@ -98,7 +98,7 @@ def _keeping(evidence: Evidence, holder: Holder, trend: Trend) -> Finding:
     if _is_mostly_blocks(holder):
         doubt = "mostly blocks for small objects, which other lines may have filled: --small-objects tells"
         return finding._replace(remarks=(*finding.remarks, doubt), command=("memory", "--small-objects"))
-    if (grown := growth(evidence.whole)) and holder.retained > grown.resident:
+    if (grown := growth(evidence.whole.profile)) and holder.retained > grown.resident:
         doubt = "more than resident memory grew: pages that were never written take no room"
         return finding._replace(remarks=(*finding.remarks, doubt))
     return finding
@@ -107,7 +107,7 @@ def _keeping(evidence: Evidence, holder: Holder, trend: Trend) -> Finding:
 def _ranked(evidence: Evidence, everyone: Sequence[Holder]) -> Iterator[_Ranked]:
     profile = evidence.profile
     least = _LEAST_WITH_SMALL_OBJECTS if all(heap.small_objects for heap in profile.heaps) else _LEAST
-    trends = Trends(evidence.whole, everyone if profile is evidence.whole else holders(evidence.whole))
+    trends = Trends(evidence.whole.profile, holders(evidence.whole.profile) if evidence.is_filtered else everyone)
     own = [holder for holder in _across_routes(everyone) if not holder.imported]
     large = max(least, _LEAST_SHARE * sum(holder.retained for holder in everyone))
     at_peak = evidence.measure == "peak_bytes"
@@ -134,9 +134,9 @@ def in_holdings(evidence: Evidence) -> list[Finding]:
 
 def detect(evidence: Evidence) -> Iterator[Finding]:
     """For a recording of time, which knows only each process's resident memory."""
-    if evidence.profile is not evidence.whole:
+    if evidence.is_filtered:
         return
-    size, units = resident_rise(evidence.whole, _LEAST_RISE)
+    size, units = resident_rise(evidence.whole.profile, _LEAST_RISE)
     if size:
         noun = units_noun(evidence.routes)
         yield Finding(

@@ -1,19 +1,22 @@
-"""The phrases that several detectors share."""
+"""The phrases that several kinds of finding share."""
 
 from collections import Counter
 from collections.abc import Sequence
 from itertools import dropwhile, groupby
 
 from tbprof import model
-from tbprof.analysis import words
+from tbprof.analysis import steps, words
 from tbprof.analysis.blame import Cause, Way, main_wait
-from tbprof.analysis.findings.evidence import Evidence, Scope
+from tbprof.analysis.budget.entry import Entry
+from tbprof.analysis.budget.evidence import Evidence, Scope
 from tbprof.analysis.findings.finding import Finding
-from tbprof.analysis.paths import Piece, Trail
+from tbprof.analysis.paths import Piece, Trail, is_importer
+from tbprof.analysis.thresholds import LARGE, NEARLY_ALL
 from tbprof.model import Function, Peer
 
 _WIDTH = 90
-_WORTH_A_MENTION = 0.15
+_ROUTES_NAMED = 2
+_MODULE_PARTS = 3
 
 
 def _module_name(body: Function) -> str:
@@ -32,15 +35,18 @@ def name(function: Function) -> str:
     return f"{owners.rpartition('.')[2]}.{local}" if owners and local.startswith("<") else local
 
 
+def _name_on_the_way(function: Function) -> str:
+    return _module_name(function) if function.name == "<module>" else name(function).removeprefix("the template ")
+
+
 def _chain(callers: Trail, width: int) -> str:
     """The first and as many of the last as fit: the handler, and the steps just before the cause."""
-    steps = [_module_name(caller) if caller.name == "<module>" else name(caller) for caller in callers]
-    steps = [step for step, _ in groupby(steps)]
-    text = " > ".join(steps)
-    for cut in range(2, len(steps)):
+    names = [short for short, _ in groupby(map(_name_on_the_way, callers))]
+    text = " > ".join(names)
+    for cut in range(2, len(names)):
         if len(text) > width:
-            text = " > ".join([steps[0], "...", *steps[cut:]])
-    return steps[-1] if len(text) > width else text
+            text = " > ".join([names[0], "...", *names[cut:]])
+    return names[-1] if len(text) > width else text
 
 
 def _from_the_handler(evidence: Evidence, cause: Cause) -> list[Way]:
@@ -59,24 +65,24 @@ def _from_the_handler(evidence: Evidence, cause: Cause) -> list[Way]:
     return [Way(*way) for way in times.most_common()]
 
 
-def via(evidence: Evidence, cause: Cause, whole: int) -> tuple[str, ...]:
+def via(evidence: Evidence, cause: Cause, whole: int) -> str:
     """The way to the cause, as a remark. Where there are several, each has its share of `whole`."""
-    first, *others = _from_the_handler(evidence, cause)
+    first, *others = _from_the_handler(evidence, cause) if cause.ways and cause.pieces else [Way((), 0)]
     if not first.callers:
-        return ()
+        return ""
     guess = " (estimated from call edges)" * evidence.paths.estimated
     width = _WIDTH - len(guess)
-    if first.time >= (1 - _WORTH_A_MENTION) * cause.time:
-        return (f"via {_chain(first.callers, width)}{guess}",)
+    if first.time >= NEARLY_ALL * cause.time or not others:
+        return f"via {_chain(first.callers, width)}{guess}"
     second = others[0].callers
     shared = next((n for n, (a, b) in enumerate(zip(first.callers, second, strict=False)) if a != b), len(second) - 1)
     rest = ""
-    if second and others[0].time >= _WORTH_A_MENTION * cause.time:
+    if second and others[0].time >= (1 - NEARLY_ALL) * cause.time:
         branch = _chain(second[shared:], width)
         if len(branch) > width // 3:
             branch = _chain(second[shared : shared + 1], width)
         rest = f", and {branch} {words.share(others[0].time, whole)}"
-    return (f"via {_chain(first.callers, width - len(rest) - 5)} {words.share(first.time, whole)}{rest}{guess}",)
+    return f"via {_chain(first.callers, width - len(rest) - 5)} {words.share(first.time, whole)}{rest}{guess}"
 
 
 def peer_of(evidence: Evidence, pieces: Sequence[Piece]) -> Peer | None:
@@ -99,9 +105,9 @@ def doing(evidence: Evidence, cause: Cause) -> str:
     return f"{'awaiting' if awaits else 'waiting'} {where}"
 
 
-def stake(cause: Cause, scope: Scope) -> str:
+def stake(entry: Entry) -> str:
     """Such as "2.8 s (71%)"."""
-    return f"{words.time(cause.time * scope.weight)} ({words.share(cause.time, scope.whole)})"
+    return f"{words.time(entry.time)} ({words.share(entry.time, entry.scope.waited)})"
 
 
 def mostly(evidence: Evidence, cause: Cause) -> str:
@@ -109,9 +115,35 @@ def mostly(evidence: Evidence, cause: Cause) -> str:
     callee = cause.callee
     if callee is None:
         return ""
-    if callee.path.startswith("<frozen importlib") or callee.name.endswith("__import__>"):
+    if is_importer(callee) or callee.name.endswith("__import__>"):
         return ", mostly importing"
     return f", mostly in {name(callee) if evidence.paths.is_user_code(callee) else callee.short_name}"
+
+
+def why(cause: Cause, step: steps.Step | None) -> str:
+    """The step inside the library, as a remark, if it tells more than the call that leads to it."""
+    if step is None or step.doing == steps.IMPORTING or step.function in (cause.function, cause.callee):
+        return ""
+    return f"{step.doing or 'most of that'} in {step.function.short_name}"
+
+
+def chore(evidence: Evidence, cause: Cause, step: steps.Step) -> str:
+    """Such as "compiling templates", or "importing scipy.stats"."""
+    modules: Counter[str] = Counter()
+    for piece in cause.pieces if step.doing == steps.IMPORTING else ():
+        below = dropwhile(cause.function.__ne__, evidence.paths.stack(piece.path))
+        bodies = (f.short_name for f in dropwhile(lambda f: not is_importer(f), below) if f.name == "<module>")
+        modules[".".join(next(bodies, "").split(".")[:_MODULE_PARTS])] += piece.time
+    del modules[""]
+    named = [module for module, time in modules.most_common(2) if time >= LARGE * modules.total()]
+    return f"{step.doing} {' and '.join(named)}".strip()
+
+
+def some_routes(times: Sequence[tuple[str, int]]) -> str:
+    """Such as "GET /a (2.0 s), GET /b (1.1 s), 3 more routes"."""
+    named = [f"{route} ({words.time(time)})" for route, time in times[:_ROUTES_NAMED]]
+    more = len(times) - len(named)
+    return ", ".join([*named, words.count(more, "more route")] if more else named)
 
 
 def totals(evidence: Evidence, scope: Scope) -> str:
@@ -123,15 +155,15 @@ def totals(evidence: Evidence, scope: Scope) -> str:
     if scope.side_by_side:
         return f"{words.count(row.requests, row.noun)} side by side, {words.time(scope.side_by_side)} in all"
     time = scope.whole if cpu else row.waited
+    starved = f", {words.share(scope.no_core, time)} without a core" * (scope.no_core >= LARGE * time)
     if row.requests == 1:
-        return f"1 {row.noun}, {words.time(time)}{cpu}"
-    return f"{words.count(row.requests, row.noun)}, {words.time(time)}{cpu} in all, p50 {words.time(row.usual)}"
+        return f"1 {row.noun}, {words.time(time)}{cpu}{starved}"
+    count = words.count(row.requests, row.noun)
+    return f"{count}, {words.time(time)}{cpu} in all, p50 {words.time(row.usual)}{starved}"
 
 
 def at(finding: Finding, cause: Cause | None) -> Finding:
     """The finding, pointing at the cause's line."""
     if cause is None:
         return finding
-    return finding._replace(
-        function=cause.function, line=0 if cause.function.is_template else cause.line, stack=cause.stack
-    )
+    return finding._replace(function=cause.function, line=cause.line, stack=cause.stack)

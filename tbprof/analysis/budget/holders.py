@@ -6,68 +6,63 @@ from typing import NamedTuple
 
 from tbprof import model
 from tbprof.analysis import blame, waits
+from tbprof.analysis.budget import stalls
+from tbprof.analysis.budget.entry import Holder
+from tbprof.analysis.budget.evidence import Evidence
 from tbprof.analysis.crowds import Crowd
-from tbprof.analysis.findings import stalls, wording
-from tbprof.analysis.findings.evidence import Evidence
-from tbprof.analysis.paths import Piece
+from tbprof.analysis.paths import Piece, total
 from tbprof.model import Function, Hold, Label, Queue
 
 
-class Holder(NamedTuple):
-    who: str  # a route, or "thread NAME"
-    share: float  # of the waiting
-    doing: str = ""  # "waiting on a sleep in fetch_rates", "in render"
-    function: Function | None = None
-    line: int = 0
-    stack: tuple[Function, ...] = ()
-    # How much of the waiting there would have been on an idle machine, and for this reason.
-    certainty: float = 1
-    size: int = 0
-    busy: float = 0  # the share of the time for which the things were in use, where that is known
-    needs_gil: bool = False  # what is waited for was itself waiting for the GIL
-
-
-def _who(label: Label) -> str:
+def who(label: Label) -> str:
     return label.route or (f"thread {label.thread}" if label.thread else "another thread")
 
 
-def _doing(evidence: Evidence, holder: Holder, pieces: Sequence[Piece]) -> Holder:
-    cause = blame.main_cause(evidence.paths, pieces)
-    if cause is None:
-        return holder
-    # An import happens once. And a holder that has no core holds on for longer, which is the machine's doing.
-    lasting = [piece for piece in pieces if not stalls.is_importing(evidence.paths, piece.path)]
-    earned = sum(piece.time - piece.unexplained * (piece.waits_on is None) for piece in lasting)
-    return holder._replace(
-        doing=wording.doing(evidence, cause),
-        function=cause.function,
-        line=0 if cause.function.is_template else cause.line,
-        stack=cause.stack,
-        certainty=holder.certainty * earned / sum(piece.time for piece in pieces),
+def pointing_at(holder: Holder, cause: blame.Cause | None) -> Holder:
+    return (
+        holder._replace(doing=cause, function=cause.function, line=cause.line, stack=cause.stack) if cause else holder
     )
+
+
+def _doing(evidence: Evidence, holder: Holder, pieces: Sequence[Piece]) -> Holder:
+    # An import happens once. And a holder that has no core holds on for longer, which is the machine's doing.
+    lasting = [piece for piece in pieces if not evidence.paths.is_importing(piece.path)]
+    earned = sum(piece.time - piece.unexplained * (piece.waits_on is None) for piece in lasting)
+    holder = holder._replace(certainty=holder.certainty * earned / total(pieces)) if pieces else holder
+    return pointing_at(holder, blame.main_cause(evidence.paths, pieces))
 
 
 def of_workers(evidence: Evidence, queue: Queue) -> Holder | None:
     """Each running unit is blamed for all the waiting that went on while it ran."""
-    waiting, running = Crowd(), Crowd()
+    waiting, running, unhindered = Crowd(), Crowd(), Crowd()
     for unit in evidence.profile.units:
         if unit.entry == queue:
             running.add(unit.begun, unit.end)
+            unhindered.add(unit.start, unit.end - unit.delay)
         if unit.wait_in(queue):
             waiting.add(unit.start, unit.begun)
     blamed: dict[str, float] = defaultdict(float)
     for unit in evidence.profile.units:
         if unit.entry == queue:
             blamed[unit.route] += waiting.during(unit.begun, unit.end)
-    if not (total := sum(blamed.values())):
+    if not (waited := sum(blamed.values())):
         return None
     route, size = max(blamed, key=blamed.__getitem__), queue.size or running.peak
     # What is waited for while nothing runs is something else, such as a worker that is still starting.
-    fullness = min(total / waiting.total / size, 1)
+    fullness = min(waited / waiting.total / size, 1)
     busy = running.total / running.span / size if running.peak <= size else 0
-    holder = Holder(route, blamed[route] / total, certainty=fullness, size=size, busy=busy)
+    holder = Holder(route, blamed[route] / waited, certainty=fullness, size=size, busy=busy, enough=unhindered.peak)
     paths = evidence.paths
     return _doing(evidence, holder, paths.pieces_of(paths.under(lambda label: label.route == route)))
+
+
+def most_at_once(evidence: Evidence, queue: Queue, route: str) -> int:
+    """How many of a pool's users there would have been at once in a process, had none of them waited."""
+    crowds: dict[int, Crowd] = defaultdict(Crowd)
+    for unit in evidence.profile.units:
+        if (waited := unit.wait_in(queue)) or unit.route == route:
+            crowds[unit.process].add(unit.start, unit.end - waited)
+    return max((crowd.peak for crowd in crowds.values()), default=0)
 
 
 def of_interpreter(evidence: Evidence, queue: Queue, threads: Collection[tuple[int, str]]) -> Holder | None:
@@ -78,18 +73,18 @@ def of_interpreter(evidence: Evidence, queue: Queue, threads: Collection[tuple[i
         return label.process in processes and label.activity not in (model.IMPORTS, model.INIT)
 
     on_loop = paths.under(lambda label: serving(label) and (label.process, label.thread) in threads)
-    pieces = stalls.held(paths, on_loop)
-    starved = sum(paths.nodes[path].own["gil"] for path in on_loop) > sum(piece.time for piece in pieces)
+    pieces = stalls.held(paths, paths.pieces_of(on_loop))
+    starved = sum(map(paths.nodes.column("gil").__getitem__, on_loop)) > total(pieces)
     if needs_gil := starved or queue.kind == model.ACCEPTING_THREAD:
         pieces = [piece for piece in paths.pieces_of(paths.under(serving)) if piece.waits_on is None]
     by_holder: dict[str, list[Piece]] = defaultdict(list)
     for piece in pieces:
-        by_holder[_who(paths.nodes[piece.path].label)].append(piece)
-    times = Counter({who: sum(piece.time for piece in its) for who, its in by_holder.items()})
+        by_holder[who(paths.nodes.keys[paths.nodes.key_of[piece.path]][0])].append(piece)
+    times = Counter({name: total(its) for name, its in by_holder.items()})
     if not times:
         return None
-    ((who, time),) = times.most_common(1)
-    return _doing(evidence, Holder(who, time / times.total(), needs_gil=needs_gil), by_holder[who])
+    ((name, time),) = times.most_common(1)
+    return _doing(evidence, Holder(name, time / times.total(), needs_gil=needs_gil), by_holder[name])
 
 
 class _Place(NamedTuple):
@@ -106,9 +101,9 @@ def _place(evidence: Evidence, hold: Hold) -> _Place:
     frames = frames or [frame for frame in hold.stack if not profile.in_standard_library(frame[0])][-1:]
     frames = frames or list(hold.stack[-1:])
     if not frames:
-        return _Place(_who(hold.holder), None, 0, None)
+        return _Place(who(hold.holder), None, 0, None)
     function, line = next((frame for frame in reversed(frames) if frame[0] in hold.releasers), frames[-1])
-    return _Place(_who(hold.holder), function, line, frames[-1][0])
+    return _Place(who(hold.holder), function, line, frames[-1][0])
 
 
 def _main_place(evidence: Evidence, holds: Sequence[Hold]) -> tuple[_Place, list[Hold]]:
@@ -118,8 +113,9 @@ def _main_place(evidence: Evidence, holds: Sequence[Hold]) -> tuple[_Place, list
     return max(by_place.items(), key=lambda item: (item[0].function is not None, sum(hold.time for hold in item[1])))
 
 
-def held_in(evidence: Evidence, holds: Sequence[Hold]) -> Function | None:
-    return _main_place(evidence, holds)[0].function if holds else None
+def held_by(evidence: Evidence, holds: Sequence[Hold]) -> Function | str | None:
+    place = _main_place(evidence, holds)[0] if holds else None
+    return place and (place.function or place.who)
 
 
 def _pieces_in(evidence: Evidence, function: Function, label: Label) -> list[Piece]:
@@ -136,14 +132,17 @@ def _pieces_in(evidence: Evidence, function: Function, label: Label) -> list[Pie
 
 def of_slots(evidence: Evidence, queue: Queue, holds: Sequence[Hold]) -> Holder | None:
     """For a pool or a lock, whose holders' stacks were read while others waited."""
-    if not (total := sum(hold.time for hold in holds)):
+    if not (waited := sum(hold.time for hold in holds)):
         return None
     place, its = _main_place(evidence, holds)
-    share = sum(hold.time for hold in holds if _who(hold.holder) == place.who) / total
+    share = sum(hold.time for hold in holds if who(hold.holder) == place.who) / waited
     holder = Holder(place.who, share, size=queue.size)
     if place.innermost is None:
-        return holder
-    holder = holder._replace(doing=f"in {wording.name(place.innermost)}")
+        # A session's queue is held by whole units, so their route's stacks tell what they were doing.
+        route = its[0].holder.route if queue.kind == model.RUNNING_UNITS else ""
+        on_route = evidence.paths.under(lambda label: bool(route) and label.route == route)
+        return _doing(evidence, holder, evidence.paths.pieces_of(on_route))
+    holder = holder._replace(doing=blame.Cause(place.innermost, 0, [], 0, None, None, [], ()))
     holder = _doing(evidence, holder, _pieces_in(evidence, place.innermost, its[0].holder))
     stack = [function for function, _ in its[0].stack]
     up_to_it = tuple(stack[: stack.index(place.function) + 1]) if place.function else ()

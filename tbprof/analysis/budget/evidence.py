@@ -1,4 +1,6 @@
-"""What detectors work from: a profile, and its time by route and by activity, each worked out once."""
+"""What the budget is drawn up from: a profile, and its time by route and by activity, each worked out once."""
+
+from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,20 +9,11 @@ from itertools import chain
 from typing import NamedTuple
 
 from tbprof import model
-from tbprof.analysis import blame
-from tbprof.analysis.blame import Cause
-from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.idle import Idleness
-from tbprof.analysis.paths import Paths, Piece
-from tbprof.analysis.routes import RouteRow, busy_shares
-from tbprof.model import Amounts, Function, Label, Profile
-
-MILLISECONDS = 1_000_000
-# People take a response within this for instant, so a fault that costs less in a whole run is not worth an alarm.
-NOTICEABLE = 100 * MILLISECONDS
-_LARGE_SHARE, _SMALL_SHARE = 0.2, 0.05
-_APART = 0.8  # units that cover less than this share of their summed time ran side by side
-_SEVERAL_ROUTES = 3
+from tbprof.analysis.paths import Paths, Piece, is_importer
+from tbprof.analysis.routes import RouteRow, busy_shares, route_rows
+from tbprof.analysis.thresholds import MOST, NEARLY_ALL, SEVERAL
+from tbprof.model import Amounts, Function, Handler, Label, Profile
 
 
 class Scope(NamedTuple):
@@ -28,25 +21,39 @@ class Scope(NamedTuple):
 
     activity: str
     row: RouteRow | None
-    pieces: list[Piece]
-    own: Amounts  # all of its stacks', with the GIL's and the collector's
+    pieces: list[Piece]  # without their waits for a core
     whole: int  # what shares are of
     weight: float  # turns a piece's time into the time that people waited
     side_by_side: int = 0  # if its units count as one wait where they overlap, the length of that wait
+    no_core: int = 0  # of the time that people waited
 
     @property
     def route(self) -> str:
         return self.row.name if self.row else ""
 
+    @property
+    def waited(self) -> int:
+        return round(self.whole * self.weight)
+
 
 class Evidence:
     def __init__(self, paths: Paths, routes: Sequence[RouteRow], whole: Profile) -> None:
-        self.whole = whole  # the profile before any filter
+        self._unfiltered = whole
         self.paths, self.routes = paths, routes
         self.profile: Profile = paths.profile
         self.measure = paths.measure
         self.rows = {row.name: row for row in routes}
         self._scopes: dict[tuple[str, str], Scope] = {}
+
+    @property
+    def is_filtered(self) -> bool:
+        return self._unfiltered is not self.profile
+
+    @cached_property
+    def whole(self) -> Evidence:
+        """Before any filter: what held a route up is seldom that route's own."""
+        whole = self._unfiltered
+        return Evidence(Paths(whole, self.measure), route_rows(whole), whole) if self.is_filtered else self
 
     @property
     def knows_waits(self) -> bool:
@@ -91,16 +98,18 @@ class Evidence:
                     whole += row.queued + row.split.gil - own["queue"] - own["gil"]
                 whole = max(whole, row.waited if self.profile.sample_interval else 0)
                 weight = min(row.waited / whole, 1) if whole else 0
-                if self.knows_waits and (share := self._busy_shares.get(row.name, 1)) < _APART:
+                if self.knows_waits and (share := self._busy_shares.get(row.name, 1)) < NEARLY_ALL:
                     weight, side_by_side = weight * share, round(row.waited * share)
-            self._scopes[key] = Scope(activity, row, pieces, own, whole, weight, side_by_side)
+            no_core = round(sum(piece.core for piece in pieces) * weight)
+            pieces = [rest for piece in pieces if (rest := piece.with_a_core()).time > 0] if no_core else pieces
+            self._scopes[key] = Scope(activity, row, pieces, whole, weight, side_by_side, no_core)
         return self._scopes[key]
 
     @cached_property
     def _user_routes(self) -> dict[Function, set[str]]:
         """The routes that each of the user's functions ran for."""
         found = defaultdict(set)
-        for label, function, _, _ in self.whole.calls:
+        for label, function, _, _ in self._unfiltered.calls:
             if label.route and self.paths.is_user_code(function):
                 found[function].add(label.route)
         return dict(found)
@@ -112,12 +121,12 @@ class Evidence:
     def is_middleware(self, function: Function) -> bool:
         """Whether it lies on the way to most routes, and so says nothing about one."""
         count = len(self._user_routes.get(function, ()))
-        return count >= _SEVERAL_ROUTES and 2 * count > len(self._routes_with_user_code)
+        return count > MOST * max(SEVERAL, len(self._routes_with_user_code))
 
     @cached_property
     def _busy_shares(self) -> dict[str, float]:
         """A browser fetches a framework's own files side by side, so one person sits through several at once."""
-        if not self.whole.ran_user_code:
+        if not self._unfiltered.ran_user_code:
             return {}
         return busy_shares(self.profile, {row.name for row in self.routes} - self._routes_with_user_code)
 
@@ -132,39 +141,14 @@ class Evidence:
         """What the user's modules did as they were imported, without the imports that they made."""
         nodes = self.paths.nodes
         is_users = [self.paths.is_user_code(function) for _, function in nodes.keys]
-        imports = [function.path.startswith("<frozen importlib") for _, function in nodes.keys]
+        imports = [is_importer(function) for _, function in nodes.keys]
         inside: set[int] = set()
         for path in sorted(self._paths_in(model.IMPORTS, "")):
             key = nodes.key_of[path]
             if is_users[key] or (nodes.parents[path] in inside and not imports[key]):
                 inside.add(path)
         whole = self._own_by_scope.get((model.IMPORTS, ""), model.NOTHING)[self.measure]
-        return Scope(
-            model.IMPORTS, None, self.paths.pieces_of(sorted(inside)), Amounts({self.measure: whole}), whole, 1
-        )
-
-    def causes(self, scope: Scope, pieces: Sequence[Piece]) -> list[Cause]:
-        """The functions that have a large share of the scope among these pieces."""
-        found = blame.causes(self.paths, pieces, _LARGE_SHARE * scope.whole)
-        mostly_queued = scope.row and self.knows_waits and 2 * scope.row.queued > scope.row.total
-        if not mostly_queued and not any(self.paths.is_user_code(cause.function) for cause in found):
-            users = [piece for piece in pieces if self.paths.user_trails[piece.path]]
-            # The user can change only their own code, so its costliest part is named even where it is smaller.
-            found += blame.causes(self.paths, users, _SMALL_SHARE * scope.whole, libraries=False)[:1]
-        return found
-
-    def blames_user(self, finding: Finding) -> bool:
-        return finding.function is not None and self.paths.is_user_code(finding.function)
-
-    def work_of(self, label: Label) -> list[Piece]:
-        """What the threads of that role did on the cpu, for that route or activity."""
-        return [piece for piece in self.paths.pieces_of(self.paths.by_label.get(label, ())) if piece.waits_on is None]
-
-    def time_in(self, row: RouteRow, path: str, name: str) -> int:
-        """The time that people waited, on this route, for the user's function of that name and what it called."""
-        scope, trails = self.of_route(row), self.paths.user_trails
-        inside = (p.time for p in scope.pieces if any((f.path, f.name) == (path, name) for f in trails[p.path]))
-        return round(sum(inside) * scope.weight)
+        return Scope(model.IMPORTS, None, self.paths.pieces_of(sorted(inside)), whole, 1)
 
     def calls_of(self, function: Function, scope: Scope) -> int:
         """0 where they were not counted."""
@@ -179,3 +163,31 @@ class Evidence:
             if label.activity != model.IMPORTS or self.paths.is_user_code(function):
                 calls[label.activity, label.route, function] += cost.calls
         return calls
+
+    def calls_between(self, caller: Function, callee: Function, scope: Scope) -> int:
+        """0 where they were not counted."""
+        counted = self.profile.counts_calls and callee not in self.profile.resumable
+        return self._edges[scope.route, caller, callee] if counted else 0
+
+    @cached_property
+    def _edges(self) -> Counter[tuple[str, Function, Function]]:
+        calls: Counter[tuple[str, Function, Function]] = Counter()
+        for label, caller, callee, cost in self.profile.edges:
+            if label.route and self.paths.is_user_code(caller):
+                calls[label.route, caller, callee] += cost.calls
+        return calls
+
+    def is_users(self, function: Function | None) -> bool:
+        return function is not None and self.paths.is_user_code(function)
+
+    def handler_of(self, route: str) -> Handler | None:
+        """The user's function that answers the route."""
+        if named := self.profile.handlers.get(route):
+            return named if self.is_users(named.function) else None
+        # Under a framework that names none, it is the costliest that ran for this route alone.
+        own = [
+            (cost.total[self.measure], function)
+            for label, function, cost, _ in self.profile.calls
+            if label.route == route and self._user_routes.get(function) == {route} and not function.name.endswith(">")
+        ]
+        return Handler(max(own)[1], max(own)[1].line) if own else None

@@ -28,7 +28,7 @@ def finding_data(finding: Finding, profile: Profile, functions: FunctionTable) -
         "subject": text(subject(finding)),
         "headline": text(finding.headline),
         "detail": text(finding.detail),
-        "remarks": list(map(text, finding.remarks)),
+        "remarks": list(map(text, finding.lines)),
         "function": function and functions[function],
         "line": finding.line,
         "source": _quoted(source) if isinstance(source, Excerpt) else None,

@@ -33,7 +33,7 @@ def saved_run(program, folder):
 
 def _save(program, folder):
     run = record(MODES[program], "--", PYTHON, FAULTS / program, cwd=folder)
-    texts = {file.relative_to(folder): file.read_text() for file in run.recording.glob("*.jsonl")}
+    texts = {file.relative_to(folder): file.read_text() for file in run.recording.glob("*.*")}
     texts |= {"stdout.txt": run.stdout, program: (FAULTS / program).read_text()}
     # The same paths whoever records. The environment may be inside the checkout, so it comes first.
     places = {sys.prefix: "/opt/env", sys.base_prefix: "/usr", FAULTS: "/srv", ROOT: "/opt/tbprof", folder: "/var/run"}

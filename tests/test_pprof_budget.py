@@ -3,8 +3,10 @@
 import gzip
 import random
 from collections import Counter
+from datetime import datetime
 
 import pytest
+from long_runs import SECOND, LongRun
 from profiles import MS, shop, traced
 from support import ROOT, refusal, tbprof
 
@@ -96,3 +98,16 @@ def test_the_command_takes_the_budget(tmp_path):
     assert "were folded into their callers" in done.stderr
     assert len(read((tmp_path / "out.pb.gz").read_bytes())[0]) <= 12
     assert "are for --format pprof" in refusal("export", "--format=folded", "--max-bytes=9", "-o", "-", cwd=tmp_path)
+
+
+def test_a_window_has_its_own_time_and_its_labels(tmp_path):
+    run = LongRun(tmp_path, began="2026-01-05T14:00:00+01:00")
+    for name in ("cart", "search", "cart"):
+        run.serve(name, 60)
+    run.end()
+    tbprof("export", "--format=pprof", "--since=14:01", "--until=14:02", "-o", "out.pb.gz", cwd=tmp_path)
+    content = (tmp_path / "out.pb.gz").read_bytes()
+    time = sum(run.latencies["search"])
+    assert read(content)[0] == [("serve;search", ("GET /search", "main", "100", "requests"), [30, time, time])]
+    start = datetime.fromisoformat("2026-01-05T14:01:00+01:00").timestamp()
+    assert [fields(gzip.decompress(content), number) for number in (9, 10)] == [[start * SECOND], [60 * SECOND]]

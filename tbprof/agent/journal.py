@@ -12,6 +12,7 @@ from typing import Any
 
 from tbprof.recording import clock, handshake
 from tbprof.recording.masking import commands
+from tbprof.recording.step_writer import StepWriter
 from tbprof.recording.writer import FORMAT_VERSION, Writer
 
 Row = tuple[object, ...]
@@ -26,12 +27,12 @@ serial = 0  # changes with each beginning, after which all must be described ane
 listeners: list[Callable[[str, dict[str, Any]], None]] = []  # each is given the kind and the fields of every record
 recording = ""
 _argv = commands.mask_words(sys.orig_argv)  # now, while its files are where it says
-_writer = Writer(os.devnull)
+_writer = StepWriter(os.devnull, 0)
 _unit_columns: tuple[str, ...] = ()
 _takes_units = True
 
 
-def begin(folder: str, unit_columns: tuple[str, ...] = (), *, forked: bool = False) -> None:
+def begin(folder: str, unit_columns: tuple[str, ...] = (), *, spool_size: int = 0, forked: bool = False) -> None:
     """With no `folder`, only the listeners get the records.
 
     `unit_columns` names the figures that may follow the fixed fields of a `requests` row.
@@ -42,7 +43,7 @@ def begin(folder: str, unit_columns: tuple[str, ...] = (), *, forked: bool = Fal
     add_thread, add_request, add_event = (partial(queue.append) for queue in _queues.values())
     pid, moment = os.getpid(), clock.monotonic_ns()
     # An exec keeps the pid, so the pid alone would not make the name unique.
-    _writer = Writer(os.path.join(folder, f"{pid}-{moment}.jsonl") if folder else os.devnull)
+    _writer = StepWriter(os.path.join(folder, f"{pid}-{moment}.jsonl") if folder else os.devnull, moment, spool_size)
     add(
         "process",
         version=FORMAT_VERSION,
@@ -69,13 +70,28 @@ def abandon() -> None:
     """Write nothing more. The session has stopped, or this is a forked child, and the file is its parent's."""
     global _writer, _takes_units
     drop_rows()
-    _writer, _takes_units = Writer(os.devnull), True
+    _writer, _takes_units = StepWriter(os.devnull, 0), True
     for queue in _queues.values():
         queue.clear()
 
 
 def path() -> str:
     return _writer.path
+
+
+def files() -> list[str]:
+    return _writer.files()
+
+
+def step_is_due() -> bool:
+    return bool(recording) and clock.monotonic_ns() >= _writer.step_due
+
+
+def end_step() -> None:
+    """What has been added since the last one belongs to the time since then."""
+    _gather()
+    _writer.end_step(clock.monotonic_ns())
+    flush()
 
 
 def add(kind: str, /, **fields: object) -> None:

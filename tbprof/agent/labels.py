@@ -121,7 +121,7 @@ class Activity:
         """Work done under an early name belongs to the final one, if the early name only ever leads there."""
         token = enter(PROFILER)
         self.served_routes.add(route)
-        journal.add("served", tag=self.tag, route=route)
+        journal.add("served", tag=self.tag, route=route, time=quiet.now())
         leave(token)
 
     def visibly(self, function: Callable[..., T]) -> Callable[..., T]:

@@ -15,12 +15,11 @@ from importlib import import_module
 from tbprof.agent import accounts, garbage, install, journal, labels, quiet, threads
 from tbprof.agent.engines.engine import Engine, Settings, Unavailable
 from tbprof.agent.process import forks, signals, usage
-from tbprof.agent.work import inflow, queries, queue_watch, unit
+from tbprof.agent.work import hanging, inflow, queries, queue_watch, unit, urls
 from tbprof.recording import handshake, held_files
 from tbprof.recording.writer import PROCESS
 
 TICK_SECONDS = 0.25
-_RESIDENT_BATCH = 8  # so that an idle server does not write on every tick
 _ALL_SIGNALS = _signal.valid_signals()
 
 running: Session | None = None
@@ -32,6 +31,8 @@ def _forget_work() -> None:
     unit.forget()
     garbage.forget()
     queries.forget()
+    hanging.forget()
+    urls.forget()
     queue_watch.forget()
 
 
@@ -43,7 +44,9 @@ class Session:
         - `recording`: the folder to write to, or "" for none;
         - `children`: whether forked children record too;
         - `labels`: whether to make units of work;
-        - `port`: at launch, the one that the user waits for, or None.
+        - `port`: at launch, the one that the user waits for, or None;
+        - `spool_size`, if tbprof is there to archive full spools;
+        - `keep_urls`, to store what the slowest requests asked for.
         """
         self.settings = settings
         self.engine: Engine = import_module(f"tbprof.agent.engines.{settings['engine']}.engine").create(settings)
@@ -74,6 +77,7 @@ class Session:
         global running
         running = self
         install.connect(self, self.settings, at_launch=at_launch)
+        urls.wanted = self.settings.get("keep_urls", False)
         if self.settings["labels"]:
             queue_watch.start()
         if not at_launch:
@@ -104,7 +108,7 @@ class Session:
     def hold_files(self) -> None:
         """The process is about to give up root."""
         if not self._finished:
-            for path in (journal.path(), *handshake.files_of(self._recording, self._pid)):
+            for path in (*journal.files(), *handshake.files_of(self._recording, self._pid)):
                 held_files.hold(path)
 
     def go_on_in_child(self, stays: bool) -> None:
@@ -128,7 +132,7 @@ class Session:
             self.engine.stop()
             self._step_aside()
             return
-        journal.begin(self._recording, accounts.SPLIT, forked=True)
+        journal.begin(self._recording, accounts.SPLIT, spool_size=self.settings.get("spool_size", 0), forked=True)
         labels.describe_all()
         self.engine.restart_in_child()
         self._describe_engine()
@@ -145,27 +149,36 @@ class Session:
                     if self._recording:
                         held_files.hold(journal.path())  # again, if the program has closed every descriptor
                     self._guarded(self.engine.tick)
-                    self._add_resident_memory(_RESIDENT_BATCH)
-                    self._flush()
+                    self._read_resident_memory()
+                    self._drain()
+                    if journal.step_is_due():
+                        self._guarded(hanging.look)
+                        self._guarded(self.engine.checkpoint)
+                        self._end_step()
+                    journal.flush()
             for chore in install.chores:
                 self._guarded(chore)
             forks.remove_warning_filter()
 
-    def _add_resident_memory(self, batch: int) -> None:
+    def _read_resident_memory(self) -> None:
         if PROCESS in self.engine.knows and (size := usage.resident_memory()) is not None:
             self._resident.append((quiet.now(), size))
-        if len(self._resident) >= batch:
+
+    def _end_step(self) -> None:
+        if self._resident:
             journal.add("resident", rows=self._resident)
             self._resident = []
+        queries.write()
+        urls.write()
+        journal.end_step()
 
-    def _flush(self) -> None:
+    def _drain(self) -> None:
         if self._search_path != sys.path:
             self._search_path = list(sys.path)
             journal.add("search_path", folders=[folder for folder in self._search_path if isinstance(folder, str)])
         garbage.drain()
-        queries.drain(last=self._finished)
+        queries.drain()
         queue_watch.drain(last=self._finished)
-        journal.flush()
 
     def _guarded(self, step: Callable[[], None]) -> None:
         """A fault of ours goes to the report, never to the program."""
@@ -200,13 +213,15 @@ class Session:
             self.engine.stop()
             return
         ended, cpu, peak = quiet.now(), usage.cpu_time(), usage.peak_memory()
-        self._add_resident_memory(1)
+        self._read_resident_memory()
+        self._guarded(hanging.look)
         unit.cut_short()
         journal.end_units()
         if get_ident() != self._heartbeat:
             self.engine.end_thread()
         self._guarded(self.engine.finish)
-        self._flush()
+        self._drain()
+        self._end_step()
         journal.add("end", how=how, time=ended, cpu=cpu, memory=peak)
         journal.flush()
         journal.drop_rows()
@@ -238,7 +253,7 @@ def start(settings: Settings) -> Session:
         if running is not None:
             raise Unavailable("tbprof is recording this process already.")
         _forget_work()
-        journal.begin(settings["recording"], accounts.SPLIT)
+        journal.begin(settings["recording"], accounts.SPLIT, spool_size=settings.get("spool_size", 0))
         try:
             session = Session(settings)
             if not session.engine.starts_late:

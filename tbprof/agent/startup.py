@@ -23,7 +23,7 @@ def prepare() -> Callable[[set[int]], None] | None:
         return None
     if not settings["children"] and not handshake.claim_first(recording, os.getpid()):
         return None
-    journal.begin(recording, accounts.SPLIT)
+    journal.begin(recording, accounts.SPLIT, spool_size=settings.get("spool_size", 0))
     try:
         from tbprof.agent import api, session
 

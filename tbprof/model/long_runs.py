@@ -22,11 +22,11 @@ class Window(NamedTuple):
 
 
 class Hang(NamedTuple):
-    """Units of one route that had long been running at the end of the profile, all with the same stack."""
+    """Units of one route that had long been running at the end of the profile. The details are the oldest one's."""
 
     label: Label
     units: int
-    start: int  # of the oldest
+    start: int
     seen: int
     stack: tuple[tuple[Function, int], ...]  # with each function's line, the outermost first. Empty if unseen
 
@@ -35,8 +35,7 @@ class Url(NamedTuple):
     """What one slow request asked for, in a recording made with --keep-urls."""
 
     label: Label  # with no thread
-    start: int  # as in its Unit
-    duration: int
+    start: int  # as in its Unit or its Hang
     target: str  # its path and query
 
 

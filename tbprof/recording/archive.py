@@ -28,7 +28,7 @@ from tbprof.recording.totals_file import ALL_STEPS, Coverage, read_coverage, rea
 DEFAULT_KEEP = 10**9
 # In compressed bytes, of which a request takes about 40.
 MOST_DETAIL = 16 * 10**6  # that is not in the totals
-_BATCH = 4 * 10**6  # that is added to them at once
+BATCH = 4 * 10**6  # that is added to them at once
 _COMPRESSION = 4  # about
 _NOT_WITHIN_KEEP = (
     "The recording is larger than --keep, as the names of the program's functions and stacks, and the totals, need "
@@ -175,11 +175,11 @@ class Archivist:
         pieces = self._pieces(processes, run)
         # The latest detail is what people ask about, so a quarter of the limit is left for it whatever the rest takes.
         excess = min(size - self._keep, sum(piece.size for piece in pieces) - self._keep // 4)
-        room = min(self._keep // 10, _BATCH)  # so that this need not be done again at once
+        room = min(self._keep // 10, BATCH)  # so that this need not be done again at once
         doomed = list(_up_to(pieces, excess + room if excess > 0 else 0, lambda piece: piece.size))
         detail = [piece for piece in pieces if not piece.is_in(self._coverage)]
         too_many = sum(piece.weight for piece in detail) > MOST_DETAIL
-        due = [*doomed, *_up_to(detail, _BATCH * too_many, lambda piece: piece.weight)]
+        due = [*doomed, *_up_to(detail, BATCH * too_many, lambda piece: piece.weight)]
         if due:
             self._replace(doomed, *self._new_totals(processes, run, due))
         return _NOT_WITHIN_KEEP if size > self._keep and excess < size - self._keep else None

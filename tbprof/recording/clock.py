@@ -14,5 +14,6 @@ _time = _imp.create_builtin(time.__spec__)
 _imp.exec_builtin(_time)
 
 monotonic_ns: Callable[[], int] = partial(_time.monotonic_ns)
+time_ns: Callable[[], int] = partial(_time.time_ns)
 monotonic: Callable[[], float] = partial(_time.monotonic)
 sleep: Callable[[float], None] = partial(_time.sleep)

@@ -59,8 +59,8 @@ def hangs(record: Record, stacks: Stacks, pid: int, origin: int) -> Iterator[Han
 
 
 def urls(rows: Rows, pid: int, origin: int) -> Iterator[Url]:
-    for route, start, duration, target in rows:
-        yield Url(Label(pid, "", REQUESTS, route), start - origin, duration, target)
+    for route, start, target in dict.fromkeys(map(tuple, rows)):
+        yield Url(Label(pid, "", REQUESTS, route), start - origin, target)
 
 
 def stalls(rows: Rows, tree: RecordedTree, pid: int, origin: int) -> Iterator[Stall]:

@@ -231,4 +231,7 @@ class ProcessFile:
         profile.holds += queues.holds(self._rows("holders"), stacks, self._timeline.queues, process.pid)
         for record in self._records["hanging"]:
             profile.hangs += evidence.hangs(record, stacks, process.pid, self._origin)
-        profile.queries += evidence.queries(self._records["queries"], process.pid, shortener)
+        statements = self._rows("statements")
+        sums = ((route, *statements[number], *figures) for route, number, *figures in self._rows("query_sums"))
+        queries = [*self._records["queries"], {"masked": True, "rows": sums}]
+        profile.queries += evidence.queries(queries, process.pid, shortener)

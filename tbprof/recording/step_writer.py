@@ -10,16 +10,16 @@ from __future__ import annotations
 import os
 from _thread import RLock
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from tbprof.recording import held_files
+from tbprof.recording import clock, held_files
 from tbprof.recording.writer import Writer
 
 STEP_NANOSECONDS = 2 * 10**9
 # The records that belong to the step which the next `step` record ends. All others are definitions.
 BY_TIME = frozenset({
-    "calls", "events", "gil_holders", "hanging", "holders", "kept_units", "line_hits", "more_threads", "queries",
+    "calls", "events", "gil_holders", "hanging", "holders", "kept_units", "line_hits", "more_threads", "query_sums",
     "requests", "resident", "stacks", "stalls", "step", "urls",
 })  # fmt: skip
 SPOOL_SUFFIXES = (".spool-a", ".spool-b")
@@ -47,10 +47,17 @@ class StepWriter:
         self.path = path
         self._definitions = self._steps = Writer(path)
         self._spools = deque(spools_of(path))  # the next one first
-        self._start, self._spool_size = start, spool_size
+        self._spool_size = spool_size
+        self._begin_step(start)
         self._records: deque[_Record] = deque()
         self._lock = RLock()
         self._threads = 0
+        self._statements: dict[tuple[object, ...], int] = {}
+
+    def _begin_step(self, start: int) -> None:
+        # Steps end on the even seconds of the time of day. So do those of other processes, and most windows.
+        self._start = start
+        self.step_due = clock.monotonic_ns() + STEP_NANOSECONDS - clock.time_ns() % STEP_NANOSECONDS
 
     @property
     def error(self) -> OSError | None:
@@ -61,7 +68,7 @@ class StepWriter:
 
     def end_step(self, end: int) -> None:
         self.add("step", start=self._start, end=end)
-        self._start = end
+        self._begin_step(end)
 
     def files(self) -> list[str]:
         """Creates every file that it may come to write to, so that they can be held."""
@@ -80,11 +87,21 @@ class StepWriter:
             if fields["source"] or fields["executable"] or not fields["rows"]:
                 yield kind, {**fields, "rows": ()}
             yield "line_hits", {name: fields[name] for name in ("name", "path", "line", "rows")}
+        elif kind == "queries":
+            yield from self._numbered_statements(fields["rows"])
         elif kind == "threads" and self._threads >= _DEFINED_THREADS:
             yield "more_threads", fields
         else:
             self._threads += len(fields["rows"]) if kind == "threads" else 0
             yield kind, fields
+
+    def _numbered_statements(self, rows: Iterable[Sequence[Any]]) -> Iterator[_Record]:
+        """A statement's text can take kilobytes, and most come again in every step."""
+        known, count = self._statements, len(self._statements)
+        sums = [(row[0], known.setdefault(tuple(row[1:5]), len(known)), *row[5:]) for row in rows]
+        if len(known) > count:
+            yield "statements", {"rows": list(known)[count:]}
+        yield "query_sums", {"rows": sums}
 
     def _write(self) -> None:
         # A step must not reach the disk before the definitions that it refers to.

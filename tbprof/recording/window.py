@@ -92,7 +92,9 @@ def resolve(request: WindowRequest, clock: WallClock, start: int, end: int) -> t
         return since, _latest(request.until.when, clock, start, end)
     # Past midnight, or in the hour that came twice, the window ends at the first such time after its start.
     moments = _moments(request.until.when, clock, max(min(since, end), start), end)
-    return since, next((moment for moment in moments if moment > since), moments[-1])
+    until = next((moment for moment in moments if moment > since), moments[-1])
+    # But from 14:06 until 14:05 is a mistake, unless the recording has that whole day.
+    return since, until if until <= end else min(moments, key=lambda moment: abs(moment - since))
 
 
 def _in_full(run: RunFile, moment: int) -> str:

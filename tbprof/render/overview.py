@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Callable, Sequence
 
 from tbprof import model
-from tbprof.analysis import overview, words
+from tbprof.analysis import overview, times_of_day, words
 from tbprof.analysis.blame import Chains, Share, chains
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.routes import units_by_noun, units_title
@@ -61,9 +61,9 @@ def facts(analysis: Analysis) -> list[str]:
 
 
 def extent(analysis: Analysis) -> str:
-    """Such as "41 s, 150 requests, times corrected for tracing"."""
+    """Such as "14:02:10 to 14:09:00 CET, 150 requests, times corrected for tracing"."""
     profile = analysis.profile
-    elapsed = "" if profile.elapsed is None else words.time(profile.elapsed)
+    elapsed = times_of_day.span(profile) or ("" if profile.elapsed is None else words.time(profile.elapsed))
     units = (words.count(count, noun) for noun, count in units_by_noun(analysis.routes).items())
     return ", ".join(filter(None, (elapsed, *units, correction(profile))))
 

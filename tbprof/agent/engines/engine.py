@@ -38,7 +38,7 @@ class Engine:
         """Called a few times a second on the heartbeat thread."""
 
     def checkpoint(self) -> None:
-        """Add the figures so far to the journal, and go on. Any thread may be the one to call this."""
+        """Add the figures so far to the journal, and go on. It is called at the end of each step, or on any thread."""
 
     def catch_up(self) -> None:
         """Start-up is about to let other threads work. Get heavy saving over with, as they would wait for it."""

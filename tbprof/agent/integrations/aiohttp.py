@@ -7,7 +7,7 @@ from typing import Any
 
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import arrivals, http, queues, unit, websocket
+from tbprof.agent.work import arrivals, http, queues, unit, urls, websocket
 
 INTEGRATION = Integration("aiohttp", tested="3.14")
 
@@ -23,6 +23,8 @@ def _begin(request: Any) -> tuple[http.Exchange, http.Exchange | websocket.Conve
     _exchanges[id(request)] = exchange
     descriptor = arrivals.find_descriptor(_SERVER, request, None)
     arrivals.note(exchange.request, _SERVER, descriptor)
+    if urls.wanted:
+        urls.note(exchange.request, request.raw_path, "utf-8")
     return exchange, websocket.Conversation(exchange, descriptor) if upgrading else exchange
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from tbprof.agent import threads
 from tbprof.agent.imports import when_imported
-from tbprof.agent.work import handoff, holders
+from tbprof.agent.work import handoff, holders, unit
 from tbprof.agent.work.queues import compiled
 
 _paused = False
@@ -36,6 +36,7 @@ def install(on_switch: Callable[[Any, Any], None]) -> None:
             return
         on_switch(*pair)
         handoff.on_switch(*pair)
+        unit.note_suspended_greenlet(pair[0])
         if handoff.is_hub(pair[0]):
             compiled.begin_greenlet_turn()
 

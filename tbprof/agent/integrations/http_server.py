@@ -12,7 +12,7 @@ from typing import Any
 
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import Moved, assign, replace_function
-from tbprof.agent.work import arrivals, http, unit
+from tbprof.agent.work import arrivals, http, unit, urls
 
 INTEGRATION = Integration("http.server", tested="of Python 3.10 to 3.15")
 
@@ -44,6 +44,8 @@ def _begin(handler: Any) -> tuple[http.Exchange, dict[str, Any]] | None:
     probe = http.PROBE_HEADER in handler.headers
     exchange = http.Exchange(http.begin(handler.command, path, probe, application=type(handler)))
     arrivals.note(exchange.request, _SERVER, arrivals.find_descriptor(_SERVER, handler, None))
+    if urls.wanted:
+        urls.note(exchange.request, handler.path)
     output["write"] = partial(_write, exchange, handler.wfile.write)
     return exchange, output
 

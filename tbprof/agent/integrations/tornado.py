@@ -9,7 +9,7 @@ from typing import Any
 from tbprof.agent import quiet
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces, route_application
-from tbprof.agent.work import arrivals, http, path_words, queues, unit, websocket, wsgi
+from tbprof.agent.work import arrivals, http, path_words, queues, unit, urls, websocket, wsgi
 from tbprof.agent.work.route_names import from_pattern
 from tbprof.recording.writer import INTERRUPTED, RAISED
 
@@ -40,6 +40,8 @@ def _begin(handler: Any) -> tuple[object, http.Exchange | websocket.Conversation
     exchange = _exchanges[connection] = http.Exchange(running)
     descriptor = arrivals.find_descriptor(_SERVER, connection, None)
     arrivals.note(running, _SERVER, descriptor)
+    if urls.wanted:
+        urls.note(running, request.uri)
     return connection, websocket.Conversation(exchange, descriptor) if upgrading else exchange
 
 

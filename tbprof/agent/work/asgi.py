@@ -9,7 +9,7 @@ from typing import Any
 
 from tbprof.agent import journal, labels, quiet
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import arrivals, files, http, path_words, unit, websocket
+from tbprof.agent.work import arrivals, files, http, path_words, unit, urls, websocket
 from tbprof.agent.work.arrivals import ANY_ASGI, Server
 
 Message = dict[str, Any]
@@ -38,6 +38,8 @@ def _begin(application: Application, scope: Message, receive: Any, server: Serve
             probe = True
     request = http.begin(scope["method"], scope["path"], probe, application=application)
     arrivals.note(request, server, arrivals.find_descriptor(server, scope, receive))
+    if urls.wanted:
+        urls.note_parts(request, scope["path"].encode(errors="replace"), scope.get("query_string", b""))
     return http.Exchange(request)
 
 

@@ -88,10 +88,15 @@ def blame_route(queue: Queue, waiter: str, holder: str, time: int) -> None:
     _by_route.append((queue, waiter, holder, time))
 
 
-def _number_of(stack: Stack | None) -> int:
+def without_our_frames(stack: Stack) -> Stack:
+    return tuple(frame for frame in stack if not frame[0].startswith(_PACKAGE))
+
+
+def number_of(stack: Stack | None) -> int:
+    """In the recording, which gets each stack once."""
     if stack and stack not in _stack_numbers and len(_stack_numbers) < _MOST_STACKS:
         _stack_numbers[stack] = len(_stack_numbers)
-        journal.add("holder_stack", rows=[frame for frame in stack if not frame[0].startswith(_PACKAGE)])
+        journal.add("holder_stack", rows=without_our_frames(stack))
     return _stack_numbers.get(stack or (), _NO_STACK)
 
 
@@ -104,7 +109,7 @@ def drain(*, last: bool) -> None:
             _pending.append(row)
             continue
         route = holder.unit.route.route if holder.unit else ""
-        stacks = _number_of(stack), _number_of(holder.last_stack)
+        stacks = number_of(stack), number_of(holder.last_stack)
         key = (queue.describe(), waiter.route.route, route, holder.role, *stacks)
         sums[key] = sums.get(key, 0) + time
     for _ in range(len(_by_route)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from typing import Any
 
-from tbprof.agent import journal, quiet
+from tbprof.agent import journal
 from tbprof.agent.work import unit
 
 Asker = tuple[str, str, int]  # a path, a function's name and a line
@@ -17,15 +17,12 @@ _OTHERS: Key = ("(other statements)", NOBODY)
 # A program that builds the names of its tables can have any number of shapes.
 _MOST_IN_A_UNIT = 1000
 _MOST_IN_ALL = 5000
-# Each writing repeats the statements, so they get rarer as the process ages: a kill loses its last twentieth.
-_SHORTEST_PAUSE, _PAUSES_IN_AN_AGE = 2_000_000_000, 20
 
 enabled = False
 _outside_units: Tallies = {}
 _ended: deque[tuple[str, Tallies]] = deque()
 _sums: dict[tuple[str, Key], list[int]] = {}
 _known: set[Key] = set()
-_began = _written = quiet.now()
 
 
 def enable() -> None:
@@ -65,24 +62,22 @@ def _add(route: str, tallies: Tallies) -> None:
         sums[5] += batches
 
 
-def drain(*, last: bool) -> None:
-    """For the heartbeat, and the end."""
-    global _written
+def drain() -> None:
     for _ in range(len(_ended)):
         _add(*_ended.popleft())
-    now = quiet.now()
-    if last or now - _written >= max(_SHORTEST_PAUSE, (now - _began) // _PAUSES_IN_AN_AGE):
-        _written = now
-        _add("", _outside_units)
-        if _sums:
-            rows = [(route, shape, *asker, *sums) for (route, (shape, asker)), sums in _sums.items()]
-            journal.add("queries", rows=rows, masked=True)
-            _sums.clear()
+
+
+def write() -> None:
+    """At the end of each step."""
+    drain()
+    _add("", _outside_units)
+    if _sums:
+        rows = [(route, shape, *asker, *sums) for (route, (shape, asker)), sums in _sums.items()]
+        journal.add("queries", rows=rows, masked=True)
+        _sums.clear()
 
 
 def forget() -> None:
     """A forked child must not count its parent's statements again."""
-    global _began
-    _began = quiet.now()
     for held in (_outside_units, _ended, _sums):
         held.clear()

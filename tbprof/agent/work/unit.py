@@ -5,6 +5,7 @@ This runs on the program's threads, for every request, so it is short and calls 
 
 from __future__ import annotations
 
+from _weakref import ref
 from collections.abc import Awaitable, Callable, Generator
 from contextvars import Context, ContextVar, Token
 from functools import partial
@@ -38,9 +39,9 @@ class Unit:
     """Making one begins it, apart from any that is running. `begin` joins the running one instead."""
 
     __slots__ = (
-        "_earlier", "_holders", "_role", "_states", "_thread",
+        "_earlier", "_holders", "_states", "_thread",
         "account", "admitted", "begun", "busy_until", "entry", "flags", "job_thread", "let_go", "method", "path",
-        "queued", "rank", "route", "size", "start", "status", "waits",
+        "queued", "rank", "role", "route", "size", "start", "status", "suspended", "waits",
     )  # fmt: skip
 
     def __init__(self, route: Route, rank: int, method: str = "") -> None:
@@ -52,7 +53,7 @@ class Unit:
         self._holders = 1
         self._earlier: tuple[Route, ...] = ()
         self._states: dict[Callable[[Unit, Any], None], Any] | None = None
-        self._thread, self._role = threads.identity()
+        self._thread, self.role = threads.identity()
         self.start = self.begun = self.busy_until = quiet.now()  # the start moves back, to its arrival
         self.entry: Queue | None = None  # the queue whose worker or slot it holds for as long as it runs
         self.admitted = self.begun  # when it got that slot
@@ -60,6 +61,7 @@ class Unit:
         self.queued = 0  # of those waits, what came after it had begun
         self.let_go = self.begun, 0  # the time, and `queued`, at the latest `finish` that left it open
         self.job_thread = 0  # the thread of a pool that is working for it just now
+        self.suspended: ref[Any] | None = None  # its coroutine or its greenlet, whose stack no thread shows
         if route is routes.UNRECORDED:
             self.account: object = labels.PROFILER
         else:
@@ -176,7 +178,7 @@ class Unit:
             return
         split = accounts.end(self.account, self.start, duration, self.begun - self.start)
         name = self.route.route
-        row = (self._thread, self._role, name, self.start, duration, self.status, self.size, self.flags)
+        row = (self._thread, self.role, name, self.start, duration, self.status, self.size, self.flags)
         journal.add_request((row, split, self.admitted - self.start, self.entry, self.waits))
         for route in (*self._earlier, self.route):
             if name not in route.served_routes:
@@ -216,9 +218,11 @@ def stepped(awaitable: Awaitable[T], running: list[Unit]) -> Generator[Any, Any,
     """
     steps: Any = awaitable if awaitable.__class__ is CoroutineType else _awaiting(awaitable)
     step = send = partial(steps.send)
+    reference = ref(steps)
     value = None
     while True:
         unit = running[0]
+        unit.suspended = reference
         _claim_turn(unit)
         outer, token = _set(unit), labels.enter(unit.account)
         try:
@@ -296,6 +300,16 @@ async def call_async(kind: str, name: str, rank: int, awaitable: Awaitable[T]) -
         raise
     finally:
         unit.finish(flags)
+
+
+def note_suspended_greenlet(greenlet: Any) -> None:
+    if (context := greenlet.gr_context) is not None and (unit := of_context(context)) is not None:
+        unit.suspended = ref(greenlet)
+
+
+def in_flight() -> list[Unit]:
+    """The oldest first."""
+    return list(_in_flight)
 
 
 def cut_short() -> None:

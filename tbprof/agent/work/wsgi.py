@@ -10,7 +10,7 @@ from typing import Any
 
 from tbprof.agent import journal, labels, quiet
 from tbprof.agent.patching import replaces
-from tbprof.agent.work import arrivals, files, http, path_words, unit
+from tbprof.agent.work import arrivals, files, http, path_words, unit, urls
 from tbprof.agent.work.arrivals import ANY_WSGI, Server
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import LONG_LIVED
@@ -174,6 +174,9 @@ def _begin(
     method = quiet.lookup(environ, "REQUEST_METHOD", "GET")
     request = http.begin(method, path, _PROBE_KEY in environ, latin1=True, application=application)
     arrivals.note(request, server, arrivals.find_descriptor(server, environ, start_response))
+    if urls.wanted:
+        query = quiet.lookup(environ, "QUERY_STRING", "")
+        urls.note_parts(request, path.encode("latin-1", "replace"), query.encode("latin-1", "replace"))
     if "HTTP_SEC_WEBSOCKET_KEY" in environ:  # WSGI knows no messages: the request lasts as long as the socket
         request.flags |= LONG_LIVED
     if not in_server:

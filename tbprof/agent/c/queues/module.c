@@ -2,11 +2,13 @@
 #include "queues/connections.h"
 #include "queues/holder_stacks.h"
 #include "queues/locks.h"
+#include "queues/thread_contexts.h"
 #include "queues/turns.h"
 
 static PyMethodDef methods[] = {
     {"stack_of", stack_of, METH_O,
      "stack_of(thread ident, frame or coroutine): rows of path, name, first line and line, the outermost first."},
+    {"thread_contexts", thread_contexts, METH_NOARGS, "The current context of each thread, by its ident."},
     {NULL, NULL, 0, NULL},
 };
 

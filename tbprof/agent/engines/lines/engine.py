@@ -14,8 +14,6 @@ from tbprof.agent.engines.lines.listings import LineUnderWay, Listings
 from tbprof.agent.engines.lines.picks import Pick, Picker
 from tbprof.agent.engines.lines.tracer import LineTracer
 
-_TICKS_PER_CHECKPOINT = 8
-
 
 def _frames_from(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
@@ -30,7 +28,6 @@ class LinesEngine(Engine):
         picks = [Pick(*pick) for pick in settings["picks"]]
         outcomes = os.path.join(settings["recording"], settings["outcomes"])
         self._picker = Picker(self._listings, picks, settings["guessed"], outcomes)
-        self._ticks = 0
         self._told_of_hook = False
 
     def prepare(self) -> None:
@@ -50,10 +47,8 @@ class LinesEngine(Engine):
     def begin_thread(self) -> None:
         self._tracer.hooks.begin_thread()
 
-    def tick(self) -> None:
-        self._ticks += 1
-        if self._ticks % _TICKS_PER_CHECKPOINT == 0:
-            self._save([])
+    def checkpoint(self) -> None:
+        self._save([])
 
     def _lines_under_way(self) -> list[LineUnderWay]:
         """A line that never ends, such as the one that serves, must not pass for one that never ran."""

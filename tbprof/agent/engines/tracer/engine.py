@@ -14,7 +14,6 @@ from tbprof.agent.engines.engine import Engine, Settings
 from tbprof.agent.engines.tracer.hooks import hooks_for
 from tbprof.recording.writer import GIL_WAITS, IS_COROUTINE, PROCESS, STATEMENTS, UNIT_TIME
 
-CHECKPOINT_NANOSECONDS = 2 * 10**9
 SAMPLE_NANOSECONDS = 250_000
 _HEAVY_BACKLOG = 10_000  # new stacks or rows, which hold the GIL for some 40 ms as they are saved
 _CATCH_UP_SECONDS = 5  # bounded, as a finalizer on the heartbeat thread could need a lock that the main thread holds
@@ -109,7 +108,6 @@ class TracerEngine(Engine):
         self._tracer.forget()
 
     def _begin_file(self) -> None:
-        self._saved_at = quiet.now()
         self._saved_stacks = self._tracer.count_stacks()
         self._catching_up: LockType | None = None
         self._saw_coroutine = self._hook_taken = False
@@ -147,8 +145,6 @@ class TracerEngine(Engine):
                 journal.flush()
             finally:
                 self._let_start_up_go_on()
-        elif journal.recording and quiet.now() - self._saved_at >= CHECKPOINT_NANOSECONDS:
-            self._save([])
 
     def checkpoint(self) -> None:
         self._save([])
@@ -182,7 +178,7 @@ class TracerEngine(Engine):
 
     def _save(self, suspended: list[Any]) -> None:
         stacks = self._tracer.count_stacks()
-        self._saved_at = now = quiet.now()
+        now = quiet.now()
         taken: Checkpoint = self._tracer.checkpoint(suspended)
         if taken["functions"]:
             journal.add("functions", rows=taken["functions"])

@@ -1,17 +1,13 @@
 """A request begins when it reaches the machine, on every server. Stopwatches give bounds that hold under load."""
 
 import contextlib
-import http.client
-import socket
-import ssl
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import pytest
-from queues.servers import HOST, SERVERS
+from queues.client import HOST, LINKS, NOT_OFFERED, Client, Timing, is_serving, write_certificate
+from queues.servers import SERVERS
 from support import PYTHON, ROOT, eventually, free_port, launch, need
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux says when a request arrived")
@@ -19,60 +15,20 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux says
 PAUSE = 0.2
 TICK = 0.011  # the kernel's clock for TCP ticks at least 100 times a second
 UNSEEN = "Latencies leave the queue out"
-NOT_OFFERED = {("wsgiref", "tls"), ("wsgiref", "unix"), ("http_server", "unix"), ("waitress", "tls")}
 HIDES_CONNECTIONS = {("granian_wsgi", "tls")}
 QUICK = {("gunicorn_sync", "unix"), ("gunicorn_gthread", "tcp"), ("uvicorn", "tls")}
 CASES = [
     pytest.param(server, link, marks=pytest.mark.every_python if (server, link) in QUICK else pytest.mark.heavy)
     for server in SERVERS
-    for link in ("tcp", "tls", "unix")
+    for link in LINKS
     if (server, link) not in NOT_OFFERED
 ]
 
 
-class Timing(NamedTuple):
-    sent: float
-    began: float  # in the handler
-
-
-class Client(http.client.HTTPConnection):
-    def __init__(self, link, address):
-        super().__init__(HOST, timeout=60)
-        self.link, self.address, self.sent = link, address, None
-
-    def connect(self):
-        self.sock = socket.socket(socket.AF_UNIX if self.link == "unix" else socket.AF_INET)
-        self.sock.settimeout(self.timeout)
-        self.sock.connect(self.address)
-        self.connected = time.monotonic()
-        if self.link != "unix":
-            self.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if self.link == "tls":
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-            self.sock = context.wrap_socket(self.sock)
-
-    def ask(self, path, method="GET", **headers):
-        self.sent = time.monotonic()
-        self.request(method, path, headers=headers)
-        return self
-
-    def timing(self):
-        return Timing(self.sent, float(self.getresponse().read()))
-
-
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
-    file = tmp_path_factory.mktemp("tls") / "localhost.pem"
-    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-keyout", file]
-    subprocess.run([need("openssl"), "req", "-x509", *key, "-subj", "/CN=localhost", "-out", file], check=True)
-    return file
-
-
-def is_serving(client):
-    with contextlib.closing(client), contextlib.suppress(ConnectionRefusedError, FileNotFoundError):
-        return client.ask("/ready").timing()
-    return False
+    need("openssl")
+    return write_certificate(tmp_path_factory.mktemp("tls") / "localhost.pem")
 
 
 def visit(new_client, folder):

@@ -35,7 +35,7 @@ def send(new_client, paths, every, *, keep_alive=False, most_at_once=64):
         except queue.Empty:
             client = new_client()
         client.ask(path).getresponse().read()
-        latencies[path.partition("?")[0]].append(time.monotonic() - client.sent)
+        latencies[path.partition("?")[0]].append((client.sent, time.monotonic() - client.sent))
         if not keep_alive:
             client.close()
         idle.put(client)
@@ -50,7 +50,8 @@ def send(new_client, paths, every, *, keep_alive=False, most_at_once=64):
             job.result()
     while not idle.empty():
         idle.get().close()
-    return {path: statistics.median_low(times) for path, times in latencies.items()}
+    # The report gives a route's first request apart from its percentiles.
+    return {path: statistics.median_low(time for _, time in sorted(each)[1:]) for path, each in latencies.items()}
 
 
 def worst_route(server, seen):

@@ -92,6 +92,19 @@ def test_time_goes_to_its_stack_and_its_cause():
     assert Saved().times == EACH_CAUSE
 
 
+def test_the_part_of_a_wait_that_was_a_queue_is_told_apart():
+    account = recorder.begin_account(ROUTE)
+    does(0, account, "view/connect", WAIT)
+    after(10)
+    recorder.note_queue(account, 10 * MS, 5 * MS)
+    recorder.note_queue(account, 7 * MS, 3 * MS)  # overlaps the first
+    does(0, account, "view", WORK)
+    after(1)
+    work, wait, cost, *_ = recorder.end_account(account, 0, 31 * MS, 20 * MS)
+    assert (work, wait, cost) == (MS, 30 * MS, 0)
+    assert Saved().times["view/connect", ROUTE] == {"wall": 10, "waited": 10, "queue": 7}
+
+
 def test_a_unit_has_its_split_and_its_own_breakdown():
     account = recorder.begin_account(ROUTE)
     spend_on_each_cause(account)

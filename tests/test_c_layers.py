@@ -9,7 +9,15 @@ from support import ROOT
 FOLDER = ROOT / "tbprof" / "agent" / "c"
 SOURCES = {path.relative_to(FOLDER).as_posix(): path.read_text() for path in FOLDER.rglob("*.[ch]")}
 # A folder may include its own files and those of the lines below its own.
-LAYERS = [{"module"}, {"shims", "queues"}, {"tracer", "scripted"}, {"yappi"}, {"recorder"}, {"common"}, {"compat"}]
+LAYERS = [
+    {"module"},
+    {"lines", "shims", "queues"},
+    {"tracer", "scripted"},
+    {"yappi"},
+    {"recorder"},
+    {"common"},
+    {"compat"},
+]
 VERSION_TEST_OR_PRIVATE_NAME = re.compile(
     r"PY_\w+_VERSION|PY_VERSION_HEX|SINCE_3|\b_Py\w+|Py_BUILD_CORE|internal/"
     r"|(->|\.)(f_\w+|gi_\w+|_co_\w+|c_(profile|trace)\w+|cframe|use_tracing|tracing)\b|PyThreadState_Get\(\)->"

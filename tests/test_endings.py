@@ -373,7 +373,6 @@ def test_a_signal_while_the_agent_starts_ends_the_process_in_good_order(number, 
 
 
 def test_a_run_that_removes_the_line_listing_says_how_to_get_it_back(tmp_path):
-    pytest.importorskip("line_profiler")
     listing = tmp_path / "a folder" / "profile-lines.txt"
     profile_program("lines", tmp_path, WORK, "--function=app:work", "--out=a folder")
     first = listing.read_text()

@@ -143,14 +143,17 @@ def test_a_tool_that_takes_the_trace_hook_for_a_while(tmp_path):
         import sys
         def work():
             return 1
+        def later():
+            return 2
         before = sys.gettrace()
         sys.settrace(lambda *event: None)
         work()
         sys.settrace(before)
+        later()
     """
     run = profile_program("lines", tmp_path, source, "--function=app")
     assert not run.report().warns("never called")
     assert "never called" not in (tmp_path / "profile-lines.txt").read_text()
     shares_the_hook = sys.version_info >= (3, 12)
     assert run.report().warns("took the trace hook") is not shares_the_hook
-    assert hits(run) == {"return 1": int(shares_the_hook)}
+    assert hits(run) == {"return 1": int(shares_the_hook), "return 2": 1}

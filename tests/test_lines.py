@@ -226,7 +226,7 @@ def test_a_fork_counts_nothing_twice_and_last_lines_count(tmp_path):
     report = run.report()
     last = max(report["lines"], key=lambda row: row["line"])
     assert 0.1 <= last["time"] <= 2 * report["elapsed"]
-    assert report.warns("line 4 of forever was still running")
+    assert by_text(run, "time")["started.set(); threading.Event().wait()"] >= 0.05  # it is still running
 
 
 def test_a_module_imported_before_the_agent(tmp_path):

@@ -18,5 +18,5 @@ from tbprof.runner import RunOptions
     "Without it: those under @profile, or else the hottest of the last recording.",
 )
 def lines(run_options: RunOptions, functions: tuple[str, ...]) -> Result:
-    """Time each source line of a few functions (line_profiler)."""
+    """Time each source line of a few functions."""
     return time_lines(run_options, functions)

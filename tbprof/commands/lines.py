@@ -8,7 +8,7 @@ from tbprof.runner import RunOptions
 
 
 def time_lines(options: RunOptions, functions: Sequence[str]) -> Result:
-    mode, picks = lines_mode(functions, options.out, other_python=options.target.python is not None)
+    mode, picks = lines_mode(functions, options.out)
     analysis, exit_code = run(options, mode)
     came_to_nothing = picks.has_wrong_name or not analysis.profile.listings
     return Result(analysis, exit_code or int(came_to_nothing))

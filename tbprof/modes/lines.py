@@ -2,7 +2,6 @@
 
 import contextlib
 import difflib
-import importlib.util
 import json
 import os
 import re
@@ -142,13 +141,9 @@ class PickWatcher:
         log.flush()
 
 
-def lines_mode(functions: Sequence[str], out: Path, *, other_python: bool) -> tuple[Mode, PickWatcher]:
+def lines_mode(functions: Sequence[str], out: Path) -> tuple[Mode, PickWatcher]:
     picks = [_parse(text) for text in dict.fromkeys(functions)]
-    package = importlib.util.find_spec("line_profiler")
-    folder = os.path.dirname(package.origin) if package and package.origin else ""
-    if not folder and not other_python:
-        raise UserError("`tbprof lines` needs line_profiler. Run `pip install line_profiler`.")
     picks = picks or _guess(out)
     watcher = PickWatcher(picks, guessed=not functions)
-    settings = {"line_profiler": folder, "picks": picks, "guessed": not functions, "outcomes": _OUTCOMES_FILE}
+    settings = {"picks": picks, "guessed": not functions, "outcomes": _OUTCOMES_FILE}
     return Mode("lines", ("wall",), "lines", settings, observer=watcher), watcher

@@ -1,9 +1,10 @@
 /* tbprof.agent._tracer: the C extension. Each part adds its own functions. */
+#include "lines/hooks.h"
+#include "lines/timer.h"
 #include "recorder/control.h"
 #include "scripted/source.h"
 #include "shims/audit.h"
 #include "shims/fatal_signals.h"
-#include "shims/line_relay.h"
 #include "shims/main_thread.h"
 #include "shims/tracebacks.h"
 #include "shims/untraced.h"
@@ -16,7 +17,8 @@ static int (*const PARTS[])(PyObject *module) = {
     yappi_add_to,
     scripted_add_to,
     fatal_signals_add_to,
-    line_relay_add_to,
+    line_timer_add_to,
+    line_hooks_add_to,
     main_thread_add_to,
     untraced_add_to,
 };

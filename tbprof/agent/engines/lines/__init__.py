@@ -1,1 +1,1 @@
-"""`tbprof lines`, on line_profiler."""
+"""`tbprof lines`. The timer itself is in C, in `c/lines/`."""

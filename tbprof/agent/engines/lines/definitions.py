@@ -21,16 +21,16 @@ def is_anonymous(name: str) -> bool:
     return name.endswith(">")
 
 
-def children(code: CodeType, name: str) -> Iterator[tuple[int, CodeType, str]]:
-    """The code that `code`, called `name`, defines: its place among the constants, itself, and its qualified name."""
+def children(code: CodeType, name: str) -> Iterator[tuple[CodeType, str]]:
+    """Each code object that `code` defines, with its qualified name. `name` is that of `code`."""
     prefix = name and name + (".<locals>." if code.co_flags & _CO_OPTIMIZED else ".")
-    for index, constant in enumerate(code.co_consts):
+    for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield index, constant, getattr(constant, "co_qualname", prefix + constant.co_name)
+            yield constant, getattr(constant, "co_qualname", prefix + constant.co_name)
 
 
 def function_names(code: CodeType, name: str = "") -> Iterator[str]:
-    for _, child, child_name in children(code, name):
+    for child, child_name in children(code, name):
         if is_listable(child):
             yield child_name
         yield from function_names(child, child_name)
@@ -56,7 +56,7 @@ def _indent(line: str) -> int:
 
 
 def _last_line(code: CodeType) -> int:
-    return max([*executable_lines(code), *(_last_line(child) for _, child, _ in children(code, ""))], default=0)
+    return max([*executable_lines(code), *(_last_line(child) for child, _ in children(code, ""))], default=0)
 
 
 def text_of(code: CodeType, source: list[str]) -> list[str]:

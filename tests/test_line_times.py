@@ -4,8 +4,8 @@ import re
 import sys
 
 import pytest
-from listings import by_text, hits
-from support import profile_program
+from listings import by_text, hits, picking
+from support import CASES, PYTHON, profile_program, record
 
 from tbprof.model import Function, Listing, Profile
 from tbprof.render.lines import lines_file
@@ -113,8 +113,20 @@ def test_a_functions_lines_add_up_to_its_time_however_deep_it_recurses(timed):
     assert re.findall(r"\((\w+)\) \(.*; recursive", listing) in (["descend", "crawl"], ["crawl", "descend"])
 
 
+@pytest.mark.every_python
+@pytest.mark.real_time
+def test_the_cost_of_timing_tiny_lines_does_not_hide_the_slow_one(tmp_path):
+    program = CASES / "uneven_lines.py"
+    picks = picking(*(f"{program}:{name}" for name in ("work", "loop", "picked")))
+    rows = record("lines", *picks, "--", PYTHON, program, cwd=tmp_path).report()["lines"]
+    loop, sort, plain_calls, timed_calls = (
+        row["time"] for row in sorted(rows, key=lambda row: row["line"]) if row["function"] == "work"
+    )
+    assert sort > max(loop, plain_calls, timed_calls)  # by a stopwatch, six times each of them
+
+
 def test_without_corrections_a_listing_says_what_it_lacks():
-    """As in recordings of format 1, and before Python 3.12 without the C extension."""
+    """As in recordings of format 1."""
 
     def listing(name, *source, never_ran=()):
         lines = set(range(2, len(source) + 1))

@@ -2,6 +2,7 @@
 
 It prints the seconds that each of the four took.
 """
+# ruff: noqa: E702
 import json
 import random
 from itertools import pairwise

@@ -21,7 +21,7 @@ PyObject *relay_audit(PyObject *Py_UNUSED(module), PyObject *args)
     int traced;
     if (!PyArg_ParseTuple(args, "OpUO", &hook, &traced, &event, &details))
         return NULL;
-    /* yappi and line_profiler set their hooks from inside them. Python counts an untraced audit hook as a level too. */
+    /* Some profilers set their hooks from inside them. Python counts an untraced audit hook as a level too. */
     bool inside_a_hook = hook_depth() > (traced ? 0 : 1);
     if (sets_a_hook(event) && (inside_a_hook || caller_is_the_agent()))
         Py_RETURN_NONE;

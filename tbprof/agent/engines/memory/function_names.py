@@ -33,7 +33,7 @@ class FunctionNames:
 
     def _add(self, code: CodeType, name: str) -> None:
         self._alive[code.co_filename, code.co_name].append((code, name))
-        for _, child, child_name in definitions.children(code, name):
+        for child, child_name in definitions.children(code, name):
             self._add(child, child_name)
 
     def of(self, frame: Frame) -> Function:

@@ -165,15 +165,15 @@ class Unit:
         return False
 
     @labels.untraced_method
-    def finish(self, flags: int = 0) -> None:
-        """Call once for the beginning and once for each `hold`. The last call ends the unit."""
+    def finish(self, flags: int = 0, end: int = 0) -> None:
+        """Call once for the beginning and once for each `hold`. The last call ends the unit, at `end` or now."""
         self.flags |= flags
         if self._holders > 1:
             self._holders -= 1
             self.let_go = quiet.now(), self.queued
             return
         self._holders = 0
-        duration = quiet.now() - self.start
+        duration = (end or quiet.now()) - self.start
         if not _claim(self, False):
             return
         split = accounts.end(self.account, self.start, duration, self.begun - self.start)

@@ -115,6 +115,53 @@ def _changes(module: Any) -> None:
             raise
 
 
+class _Written:
+    """A callback's unit as it was when the latest frame of its changes went out."""
+
+    moment = 0
+    waits: dict[queues.Queue, int]
+
+
+def _at_end(running: Unit, written: _Written) -> None:
+    """Only the key of a unit's state."""
+
+
+def _answering() -> Unit | None:
+    running = unit.current()
+    return running if running is not None and running.route.unit_kind == routes.CALLBACK else None
+
+
+def _note_written(frame: Any) -> None:
+    if running := _answering():
+        written = running.state(_at_end, _Written)
+        written.moment, written.waits = quiet.now(), dict(running.waits)
+        running.size += len(frame)
+
+
+def _end_at_last_change(message: Any) -> None:
+    """Bokeh then acknowledges the event. That can take many turns of a busy loop, and no user waits for it."""
+    if message.msgtype == "OK" and (running := _answering()) and running.holds == 1:
+        written = running.state(_at_end, _Written)
+        if written.moment:
+            running.waits = written.waits
+        running.finish(0, written.moment)
+
+
+@INTEGRATION.on_import("bokeh.server.views.ws")
+def _answers(module: Any) -> None:
+    original_send, original_write = module.WSHandler.send_message, module.WSHandler.write_message
+
+    @replaces(module.WSHandler, "send_message")
+    def send_message(self: Any, message: Any) -> Any:
+        INTEGRATION.ask(_end_at_last_change, message)
+        return original_send(self, message)
+
+    @replaces(module.WSHandler, "write_message")
+    def write_message(self: Any, message: Any, *args: Any, **keywords: Any) -> Any:
+        INTEGRATION.ask(_note_written, message)
+        return original_write(self, message, *args, **keywords)
+
+
 class _Timed:
     """A callback for the next tick, a timeout or a period. Panel answers most events from one of the first two."""
 

@@ -1,4 +1,4 @@
-"""The shape of the C extension: includes point one way, and compat.h alone knows CPython's versions and insides."""
+"""The shape of the C extension: includes point one way, and two files alone know CPython's versions and insides."""
 
 import re
 from collections import defaultdict
@@ -12,10 +12,11 @@ SOURCES = {path.relative_to(FOLDER).as_posix(): path.read_text() for path in FOL
 LAYERS = [
     {"module"},
     {"lines", "shims", "queues"},
-    {"tracer", "scripted"},
+    {"tracer", "sampler", "scripted"},
     {"yappi"},
     {"recorder"},
     {"common"},
+    {"internals"},
     {"compat"},
 ]
 VERSION_TEST_OR_PRIVATE_NAME = re.compile(
@@ -44,4 +45,5 @@ def test_folders_include_only_those_below_them():
 
 
 def test_only_compat_tests_versions_or_uses_private_names():
-    assert [name for name, text in SOURCES.items() if VERSION_TEST_OR_PRIVATE_NAME.search(text)] == ["compat.h"]
+    found = {name for name, text in SOURCES.items() if VERSION_TEST_OR_PRIVATE_NAME.search(text)}
+    assert found == {"compat.h", "internals.c"}

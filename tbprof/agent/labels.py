@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import partial
 from itertools import count
 from types import CodeType, FrameType, FunctionType
 from typing import Any, TypeVar
 
 from tbprof.agent import journal, native, quiet
-from tbprof.recording.sampler_link import ACTIVITY_FRAME, THREAD_FRAME
 from tbprof.recording.writer import BASE_TAG, PROFILER_TAG, STARTUP_TAG
 
 T = TypeVar("T")
@@ -21,14 +20,14 @@ STARTUP = STARTUP_TAG  # takes the place of BASE until the server is ready
 PROFILER = PROFILER_TAG  # tbprof's own work, which no report shows
 
 variable: ContextVar[Any] = ContextVar("tbprof.tag", default=BASE)
-enter = partial(variable.set)  # a tag, or an account
-leave = partial(variable.reset)
+enter = partial(native.extension.enter_label, variable)  # a tag, or an account
+leave = partial(native.extension.leave_label, variable)
 explicit_tag = partial(variable.get, None)
 
 activities: list[Activity] = []
 _import_tags: list[object] = []
 ready = False
-name_frames = False  # for a sampler, which sees frames and no context variables
+name_frames = False  # for memray, which sees frames and no context variables
 _on_default_change: Callable[[int], None] = lambda tag: None  # noqa: E731
 _catch_up: Callable[[], None] = lambda: None  # noqa: E731
 _tags = count(PROFILER + 1)
@@ -61,29 +60,19 @@ def _call(function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
     return function(*args, **keywords)
 
 
-def _renamed(function: Callable[..., T], name: str) -> Callable[..., T]:
-    names: dict[str, Any] = {key: name for key in ("co_name", "co_qualname") if hasattr(CodeType, key)}
-    return FunctionType(function.__code__.replace(**names), function.__globals__)
-
-
 def call_named(name: str) -> Callable[..., Any]:
     """A function that calls its first argument with the rest, from a frame of this name."""
-    return _renamed(_call, name)
+    names: dict[str, Any] = {key: name for key in ("co_name", "co_qualname") if hasattr(CodeType, key)}
+    return FunctionType(_call.__code__.replace(**names), _call.__globals__)
 
 
-_call_for: Callable[[int], Callable[..., Any]] = cache(lambda tag: call_named(f"{ACTIVITY_FRAME}{tag}"))
+_call_for: Callable[[int], Callable[..., Any]] = lambda tag: _call  # noqa: E731
 
 
-def show_in_frames(call_for: Callable[[int], Callable[..., Any]] = _call_for) -> None:
+def show_in_frames(call_for: Callable[[int], Callable[..., Any]]) -> None:
     """For an engine that sees frames and no context variables. `call_for(tag)` gives the frame that shows a tag."""
     global name_frames, _call_for
     name_frames, _call_for = True, call_for
-
-
-@cache
-def showing_role(function: Callable[..., Any], role: str) -> Callable[..., Any]:
-    """`function`, the first frame of a thread, named after the thread's role if a sampler is looking."""
-    return _renamed(function, THREAD_FRAME + role.encode(errors="replace").hex()) if name_frames else function
 
 
 def _frames(frame: FrameType | None) -> list[FrameType]:
@@ -111,8 +100,6 @@ class Activity:
         if kind == "imports":
             _import_tags.append(self.tag)
         self.describe()
-        if name_frames and kind != "imports":
-            journal.flush()  # the sampler may meet the frame before the next heartbeat
 
     def describe(self) -> None:
         journal.add("activity", tag=self.tag, kind=self.kind, route=self.route)
@@ -125,7 +112,7 @@ class Activity:
         leave(token)
 
     def visibly(self, function: Callable[..., T]) -> Callable[..., T]:
-        """`function`, behind a frame that bears this activity's tag if a sampler is looking."""
+        """`function`, behind a frame that bears this activity's tag if the engine sees only frames."""
         return partial(_call_for(self.tag), function) if name_frames else function
 
 

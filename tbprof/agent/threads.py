@@ -52,6 +52,11 @@ def describe_running() -> None:
             journal.add_thread((thread.native_id or 0, role))
 
 
+def known_roles() -> dict[int, str]:
+    """Of the threads that began before the session did, by their idents."""
+    return {**_found_running, main_ident: MAIN}
+
+
 def main_thread_id() -> int:
     if on_main_thread():
         return quiet.thread_id()
@@ -140,7 +145,7 @@ def _with_role(function: Any) -> Any:
         role = _role_of(function)
         for wrap in _wrappers:
             function = wrap(function)
-        return partial(labels.showing_role(_run, role), role, function)
+        return partial(_run, role, function)
     finally:
         labels.leave(token)
 

@@ -107,6 +107,7 @@ def merge(profiles: Sequence[Profile]) -> Profile:
         _add_paths(merged, profile, shift)
         merged.calls += profile.calls
         merged.edges += profile.edges
+        merged.line_times += profile.line_times
         merged.resumable |= profile.resumable
         merged.coroutines |= profile.coroutines
         merged.processes += profile.processes

@@ -67,6 +67,7 @@ def keep_labels(profile: Profile, wanted: Callable[[Label], bool]) -> Profile:
         profile,
         calls=[call for call in profile.calls if wanted(call.label)],
         edges=[edge for edge in profile.edges if wanted(edge.label)],
+        line_times=[line for line in profile.line_times if wanted(line.label)],
         stacks=paths if profile.stacks else [],
         paths=paths,
         units=Units(unit for unit in profile.units if wanted(unit.label)),

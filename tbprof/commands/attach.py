@@ -6,7 +6,7 @@ from tbprof import runner
 from tbprof.commands.record import Result, conclude
 from tbprof.errors import UserError
 from tbprof.modes.mode import Mode
-from tbprof.modes.sample.mode import Sampler
+from tbprof.modes.sample.outside import Sampler
 from tbprof.recording import store
 from tbprof.recording.load import load
 from tbprof.recording.masking import commands

@@ -128,6 +128,16 @@ class StackNode(NamedTuple):
     overlap: int = 0  # how long it waited while other threads or tasks went on with its unit. Not in `own`
 
 
+class LineTime(NamedTuple):
+    """The time that a sampler saw on one line, by clock."""
+
+    label: Label
+    function: Function
+    line: int
+    own: Amounts
+    total: Amounts  # with what the line called
+
+
 @dataclass
 class Listing:
     """The source of one function, with the hits and time of each line that ran."""

@@ -8,7 +8,19 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tbprof.model.answers import Answer, Handler
-from tbprof.model.calls import BACKGROUND, IMPORTS, INIT, TEMPLATE_LINE, Call, Edge, Function, Label, Listing, StackNode
+from tbprof.model.calls import (
+    BACKGROUND,
+    IMPORTS,
+    INIT,
+    TEMPLATE_LINE,
+    Call,
+    Edge,
+    Function,
+    Label,
+    LineTime,
+    Listing,
+    StackNode,
+)
 from tbprof.model.clock import WallClock
 from tbprof.model.long_runs import Hang, RouteTotal, Url, Window
 from tbprof.model.measures import CLOCKS, Clock
@@ -101,7 +113,7 @@ class Profile:
     labelled: bool = True  # it knows processes, threads, activities and routes, as a pstats file does not
     states_clock: bool = True  # if not, its times go by the name of "wall"
     counted: bool = True  # its engine saw calls, and not just what they left behind
-    sample_interval: int = 0  # a sampler's times are multiples of this, and it counts no calls
+    sample_interval: int = 0  # the mean time between a sampler's samples. It counts no calls
     corrected: bool | None = None  # whether the cost of tracing is out of the times. None if no calls were traced
     call_overhead: int = 0  # what tracing adds to the times shown, per call
     library_roots: tuple[str, ...] = ()  # the standard library's folders
@@ -137,6 +149,7 @@ class Profile:
     resident: list[Resident] = field(default_factory=list)
     holdings: list[Holding] = field(default_factory=list)
     heaps: list[Heap] = field(default_factory=list)
+    line_times: list[LineTime] = field(default_factory=list)  # one line can have several
     listings: list[Listing] = field(default_factory=list)
     processes: list[Process] = field(default_factory=list)
     peers: list[Peer] = field(default_factory=list)

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from tbprof.errors import UserError
-from tbprof.model import Clock
+from tbprof.model import NANOSECONDS, Clock
 
 MAX_STACKS = 1_000_000
+SAMPLE_RATE = 1000
+HIGHEST_SAMPLE_RATE = 10_000
 
 
 class Observer(Protocol):
@@ -39,6 +41,11 @@ def yappi_mode(clock: Clock, *, raw: bool = False) -> Mode:
         raise UserError("yappi is missing from tbprof's environment. Run `pip install yappi`.")
     tracing = {"builtins": True, "max_stacks": MAX_STACKS, "raw": raw}
     return Mode(clock, (clock,), "yappi", {"clock": clock, "yappi": os.path.dirname(extension.origin), **tracing})
+
+
+def sample_mode(rate: int = SAMPLE_RATE) -> Mode:
+    interval = NANOSECONDS // rate
+    return Mode("sample", ("wall", "cpu"), "sample", {"interval": interval, "max_stacks": MAX_STACKS}, interval)
 
 
 def tracer_mode(*, builtins: bool, max_stacks: int, raw: bool) -> Mode:

@@ -7,8 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from tbprof.recording.sampler_link import ACTIVITY_FRAME, THREAD_FRAME
-
+ACTIVITY_FRAME = "tbprof-activity-"  # begins the name of a frame that shows a label
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
@@ -28,5 +27,5 @@ class OwnCode(NamedTuple):
         """Frames are name, path and line. One of ours with other code below it only passes the program's call on."""
         for name, path, _ in innermost_first:
             if path not in self.helpers:
-                return path.startswith(PACKAGE) and not name.startswith((ACTIVITY_FRAME, THREAD_FRAME))
+                return path.startswith(PACKAGE) and not name.startswith(ACTIVITY_FRAME)
         return False

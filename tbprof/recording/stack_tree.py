@@ -12,6 +12,7 @@ from typing import Any, cast
 from tbprof.model import MEASURES, Amounts, Function, Label, Profile
 from tbprof.model.columns import Column, add_at, numbering, summed, with_descendants, zeros
 from tbprof.model.stack_table import NO_DETAILS, Details, StackTable, amounts_by_row
+from tbprof.recording import sampled_lines
 from tbprof.recording.call_graph import CallGraph
 from tbprof.recording.tree_calls import Figures, Tree, call_graph
 
@@ -37,6 +38,7 @@ class RecordedTree:
         self._sites: dict[int, tuple[int, int]] = {}
         self._running: list[int] = []
         self._calibration: dict[str, tuple[float, float]] = {}
+        self._by_line = False
         self.sampled = False  # it stands beside another engine's calls
         self.supplement = CallGraph([], [])  # once added, if it is sampled: what those calls lack
         self.saved_at = 0
@@ -67,6 +69,7 @@ class RecordedTree:
             add_at(self._columns[name], nodes, growth)
         self._running = record["running"]
         self.sampled = self.sampled or record.get("sampled", False)
+        self._by_line = self._by_line or record.get("by_line") is True
         self.saved_at = record["time"]
 
     def leave_out_unused(self, wanted: Iterable[int]) -> None:
@@ -120,8 +123,16 @@ class RecordedTree:
         tree = Tree(parents, [its_functions[node] for node in firsts], [its_labels[node] for node in firsts])
         return tree, places[:-1]
 
-    def _details(self, overlaps: Sequence[int]) -> dict[int, Details]:
-        details = {self._owners[node]: Details(*lines) for node, lines in self._sites.items() if any(lines)}
+    def _lined(self, columns: Columns) -> sampled_lines.LinedTree:
+        own = _own({**columns, "awaiting": _own_awaiting(columns["awaiting"], self._parents)})
+        total = _totals({name: columns[name] for name in ("wall", "cpu", "awaiting")}, self._parents)
+        return sampled_lines.LinedTree(self._parents, self._owners, self._sites, own, total)
+
+    def _details(self, overlaps: Sequence[int], lined: sampled_lines.LinedTree | None) -> dict[int, Details]:
+        sites = {self._owners[node]: lines for node, lines in self._sites.items() if any(lines)}
+        details = {
+            n: Details(*lines) for n, lines in (sampled_lines.costliest_sites(lined) if lined else sites).items()
+        }
         for node in compress(range(len(overlaps)), overlaps):
             details[node] = details.get(node, NO_DETAILS)._replace(overlap=overlaps[node])
         details.pop(-1, None)
@@ -149,6 +160,7 @@ class RecordedTree:
         self._has_cpu = self.sampled or "cpu" in profile.measures
         recorded = _with_cpu(self._columns, self._overheads(functions), known=self._has_cpu)
         columns = {name: summed(column, self._owners, length) for name, column in recorded.items()}
+        lined = self._lined(recorded) if self._by_line else None
         del recorded, self._columns, self._parents, self._functions, self._labels  # they are as large as the result
         calls, overlaps = (columns.get(name) or zeros(length) for name in ("calls", "overlap"))
         own_awaiting = _own_awaiting(columns.get("awaiting") or zeros(length), tree.parents)
@@ -161,7 +173,8 @@ class RecordedTree:
         pairs: dict[Any, int] = numbering()
         key_of = list(map(pairs.__getitem__, zip(tree.labels, tree.functions, strict=True)))
         keys = [(all_labels[label], all_functions[function]) for label, function in pairs]
-        table.add(keys, key_of, tree.parents, calls, own, self._details(overlaps))
+        table.add(keys, key_of, tree.parents, calls, own, self._details(overlaps, lined))
+        profile.line_times += sampled_lines.line_times(lined, keys, key_of) if lined else ()
         profile.path_measures = tuple(dict.fromkeys([*profile.path_measures, *own]))
 
         unfinished = summed([1] * len(self._running), [self._owners[node] for node in self._running], length)

@@ -1,6 +1,6 @@
 /* Every difference between CPython versions, and every private name and field that tbprof uses. Include it first.
  *
- * To support a new Python, start here. tests/test_c_layers.py keeps such things out of the other files. */
+ * To support a new Python, start here and in internals.c. tests/test_c_layers.py keeps such things out of the other files. */
 #pragma once
 
 #include <Python.h>
@@ -10,9 +10,13 @@
 
 #define SINCE_3_11 (PY_VERSION_HEX >= 0x030B0000)
 #define SINCE_3_12 (PY_VERSION_HEX >= 0x030C0000)
+#define SINCE_3_13 (PY_VERSION_HEX >= 0x030D0000)
+#define SINCE_3_14 (PY_VERSION_HEX >= 0x030E0000)
 
 /* Without sys.monitoring, the tracer uses each thread's profile hook, which also slows plain bytecode. */
 #define HAS_MONITORING SINCE_3_12
+/* Without them, only the main thread can be asked to call a function at its next safe point. */
+#define HAS_PENDING_CALLS SINCE_3_12
 /* Without them, a code object knows its own name but not its class's. */
 #define HAS_QUALIFIED_NAMES SINCE_3_11
 /* When a frame that was thrown into gives a result, the profile hook is not told that the frame awaiting it goes on. */
@@ -145,6 +149,12 @@ static inline const void *context_of_this_thread(void)
     return PyThreadState_Get()->context;
 }
 
+/* Borrowed, or NULL. */
+static inline PyObject *context_of(const PyThreadState *thread)
+{
+    return thread->context;
+}
+
 /* How many profile, trace and audit hooks this thread is inside. No hook is called while it is inside one. */
 static inline int hook_depth(void)
 {
@@ -202,19 +212,6 @@ typedef struct {
     unsigned long switches;
     pthread_cond_t released;
 } Gil;
-
-/* The memory that has the GIL's struct somewhere in it. */
-static inline char *home_of_the_gil(size_t *size)
-{
-#if SINCE_3_12
-    *size = 65536;
-    return (char *)PyInterpreterState_Get();
-#else
-    __attribute__((visibility("default"))) extern char _PyRuntime[];
-    *size = 512;
-    return _PyRuntime;
-#endif
-}
 
 /* How yappi sets its profile hook: through the function named, which has these parameters, or else by itself. */
 

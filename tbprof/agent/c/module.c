@@ -2,6 +2,7 @@
 #include "lines/hooks.h"
 #include "lines/timer.h"
 #include "recorder/control.h"
+#include "sampler/source.h"
 #include "scripted/source.h"
 #include "shims/audit.h"
 #include "shims/fatal_signals.h"
@@ -15,6 +16,7 @@ static int (*const PARTS[])(PyObject *module) = {
     recorder_add_to,
     tracer_add_to,
     yappi_add_to,
+    sampler_add_to,
     scripted_add_to,
     fatal_signals_add_to,
     line_timer_add_to,

@@ -1,1 +1,1 @@
-"""`tbprof sample`: py-spy, driven from outside the server, and its output turned into a recording."""
+"""`tbprof sample --pid`: py-spy reads a running server from outside."""

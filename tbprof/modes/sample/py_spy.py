@@ -1,4 +1,4 @@
-"""One run of py-spy on one process: its command line, and the meaning of what it prints."""
+"""Runs of py-spy on one process: their command lines, and the meaning of what they print."""
 
 import contextlib
 import os
@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +16,14 @@ _YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 _NOT_PERMITTED = re.compile(r"Permission [Dd]enied|Operation not permitted|requires root")
 # Nothing is escaped, so a frame ends only where something that could be a function's name comes next.
 _FRAME = re.compile(r"(.*?) \((.*?)(?::(-?\d+))?\)(?:;(?=[^/:;]+? \()|$)")
+_COMPILED_FILE = re.compile(r"\.(so(\.[\d.]+)?|dylib|c|cc|cpp|cxx|h|hpp|tcc|inc|src|rs|S|f|f90)$|^\?$")
+_CHANCE = 4
 
 
 class Options(NamedTuple):
     program: str
     rate: int
+    native: bool
 
 
 class Frame(NamedTuple):
@@ -31,6 +35,7 @@ class Frame(NamedTuple):
 class Stack(NamedTuple):
     frames: list[Frame]  # outermost first
     samples: int
+    on_cpu: bool = True
 
 
 class SampleBatch(NamedTuple):
@@ -45,10 +50,10 @@ def _permission_remedy() -> str:
         return as_root
     with contextlib.suppress(OSError):
         if (scope := _YAMA.read_text().strip()) == "3":
-            return "kernel.yama.ptrace_scope is 3, which forbids it until a reboot. Use `tbprof both`."
+            return "kernel.yama.ptrace_scope is 3, which forbids it until a reboot. Launch the server instead."
         if scope != "0":
             as_root += " Or allow it with `sudo sysctl kernel.yama.ptrace_scope=0`."
-    return f"{as_root} A container needs --cap-add SYS_PTRACE. `tbprof both` needs no permission."
+    return f"{as_root} A container needs --cap-add SYS_PTRACE. A launched `tbprof sample` needs no permission."
 
 
 def parse(raw: str) -> list[Stack]:
@@ -61,16 +66,14 @@ def parse(raw: str) -> list[Stack]:
     return stacks
 
 
-class PySpy:
-    def __init__(self, options: Options, pid: int, scratch: Path, longest: int) -> None:
+class _PySpy:
+    def __init__(self, options: Options, pid: int, scratch: Path, longest: int, *flags: str) -> None:
         """It stops by itself after `longest` seconds, so that it cannot stay on a server if tbprof is killed."""
         self._options, self._pid = options, pid
         self._output, self._log = scratch.with_suffix(".raw"), scratch.with_suffix(".log")
         # It crashes on an argument that is not UTF-8, so it is given no path.
         command = ["py-spy", "record", f"--pid={pid}", f"--rate={options.rate}", f"--duration={longest}"]
-        command += ["--format=raw", f"--output={self._output.name}", "--idle", "--full-filenames"]
-        # Pausing the server costs a tenth of its speed, and py-spy can deadlock with a process that dies while paused.
-        command += ["--nonblocking"]
+        command += ["--format=raw", f"--output={self._output.name}", "--full-filenames", *flags]
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 command,
@@ -109,7 +112,7 @@ class PySpy:
         cause = printed.strip().partition("\n")[0].removeprefix("Error: ") or f"status {self._process.returncode}"
         return (
             f"py-spy cannot read process {self._pid} ({cause}). It reads only the versions of CPython that it knows: "
-            "run `pip install --upgrade py-spy`, or use `tbprof both`."
+            "run `pip install --upgrade py-spy`, or launch it under `tbprof sample`."
         )
 
     def stop(self) -> None:
@@ -133,3 +136,55 @@ class PySpy:
         self._output.unlink(missing_ok=True)
         self._log.unlink(missing_ok=True)
         return batch
+
+
+def is_compiled(frame: Frame) -> bool:
+    return _COMPILED_FILE.search(frame.path) is not None
+
+
+def with_waits(running: list[Stack], every: list[Stack]) -> list[Stack]:
+    """The stacks that were seen on the cpu, and the remainder of those that were seen at all."""
+    worked: Counter[tuple[Frame, ...]] = Counter()
+    for stack in running:
+        worked[tuple(frame for frame in stack.frames if not is_compiled(frame))] += stack.samples
+    rests = ((frames, seen, seen - worked[tuple(frames)]) for frames, seen, _ in every)
+    # The two counts are independent, so those of a stack that never waits differ too, by about their square root.
+    return running + [
+        Stack(frames, rest, False) for frames, seen, rest in rests if rest > _CHANCE * (seen - rest) ** 0.5
+    ]
+
+
+class Slice:
+    """Two py-spies at once, as a sample does not say whether its thread was on the cpu. One sees only those."""
+
+    def __init__(self, options: Options, pid: int, scratch: Path, longest: int) -> None:
+        # Pausing the server costs a tenth of its speed, and py-spy can deadlock with a process that dies while paused.
+        reading = "--native" if options.native else "--nonblocking"
+        self._running = _PySpy(options, pid, scratch.with_name(f"{scratch.name}-running"), longest, reading)
+        self._every = _PySpy(options, pid, scratch, longest, "--nonblocking", "--idle")
+        self._spies = (self._running, self._every)
+
+    @property
+    def has_exited(self) -> bool:
+        return any(spy.has_exited for spy in self._spies)
+
+    def has_attached(self) -> bool:
+        return all(spy.has_attached() for spy in self._spies)
+
+    @property
+    def age(self) -> float:
+        return self._every.age
+
+    def refusal(self) -> str:
+        return next(spy for spy in self._spies if spy.has_exited).refusal()
+
+    def stop(self) -> None:
+        for spy in self._spies:
+            spy.stop()
+
+    def collect(self) -> SampleBatch | None:
+        running, every = (spy.collect() for spy in self._spies)
+        if running is None or every is None:
+            return None
+        stacks = with_waits(running.stacks, every.stacks)
+        return SampleBatch(stacks, running.failures, running.fell_behind or every.fell_behind)

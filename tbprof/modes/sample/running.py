@@ -14,7 +14,7 @@ from tbprof.modes.sample.py_spy import Options
 from tbprof.modes.sample.sampled_process import SampledProcess
 from tbprof.modes.sample.samples_file import note_in_run
 from tbprof.recording.masking import commands
-from tbprof.recording.writer import BASE_TAG, FORMAT_VERSION, Writer
+from tbprof.recording.writer import FORMAT_VERSION, Writer
 from tbprof.supervise.process_tree import Entry, ProcessTree
 
 _LOOK_SECONDS = 0.5
@@ -73,10 +73,9 @@ class Running:
             for before_exec in self.active:
                 if before_exec.pid == pid:
                     before_exec.stop()
-            process = SampledProcess(
-                pid, self._recording / f"{pid}-{time.monotonic_ns()}.jsonl", self._options, self._converter
-            )
-            process.begin_slice(BASE_TAG)
+            journal = self._recording / f"{pid}-{time.monotonic_ns()}.jsonl"
+            process = SampledProcess(pid, journal, _stdlib_of(pid), self._options, self._converter)
+            process.begin_slice()
             self._first_seen[process] = entry
             self.processes.append(process)
             self.active.append(process)
@@ -98,7 +97,7 @@ class Running:
             note_in_run(
                 self._recording,
                 f"py-spy leaves out files whose path is not UTF-8. Process {entry.pid} runs in or from "
-                f"{os.fsencode(path)!r}, so its functions there are missing. Rename it, or use `tbprof both`.",
+                f"{os.fsencode(path)!r}, so its functions there are missing. Rename it, or use `tbprof attach`.",
             )
 
     def _read_resident_memory(self) -> None:

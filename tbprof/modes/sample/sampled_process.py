@@ -3,33 +3,27 @@
 import itertools
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import NamedTuple
 
 from tbprof.model import NANOSECONDS
-from tbprof.modes.sample.py_spy import Options, PySpy
+from tbprof.modes.sample.py_spy import Options, Slice
 from tbprof.modes.sample.samples_file import SamplesFile
-from tbprof.recording import sampler_link
 from tbprof.supervise.process_tree import ProcessTree
 
 SLICE_SECONDS = 10
+_SCRATCH_FOLDER = "sampler"
 _serials = itertools.count()
 
 
-class _Slice(NamedTuple):
-    spy: PySpy
-    tag: int
-
-
 class SampledProcess:
-    def __init__(self, pid: int, journal: Path, options: Options, converter: Executor) -> None:
+    def __init__(self, pid: int, journal: Path, stdlib: str, options: Options, converter: Executor) -> None:
         """`converter` has one thread, the only one that touches the file of samples."""
         self.pid, self.journal = pid, journal
-        self.file = SamplesFile(journal, pid, NANOSECONDS // options.rate)
+        self.file = SamplesFile(journal, pid, stdlib, NANOSECONDS // options.rate)
         self.refusal: str | None = None
         self.was_attached = False
         self._options, self._converter = options, converter
-        self._current: _Slice | None = None
-        self._next: _Slice | None = None
+        self._current: Slice | None = None
+        self._next: Slice | None = None
 
     @property
     def is_attaching(self) -> bool:
@@ -39,30 +33,30 @@ class SampledProcess:
     def is_sampled(self) -> bool:
         return self._current is not None
 
-    def begin_slice(self, tag: int) -> None:
+    def begin_slice(self) -> None:
         """The slice before it goes on until this one has attached, so there is no gap."""
         self._retire(self._next)
         self._next = self.refusal = None
-        scratch = self.journal.parent / sampler_link.FOLDER / f"slice-{next(_serials)}"
+        scratch = self.journal.parent / _SCRATCH_FOLDER / f"slice-{next(_serials)}"
         try:
             scratch.parent.mkdir(exist_ok=True)
-            self._next = _Slice(PySpy(self._options, self.pid, scratch, 6 * SLICE_SECONDS), tag)
+            self._next = Slice(self._options, self.pid, scratch, 6 * SLICE_SECONDS)
         except OSError as error:
             self._refused(f"cannot start py-spy: {error.strerror}: {error.filename}.")
 
     def advance(self) -> None:
         if self._next is not None:
-            exited = self._next.spy.has_exited
-            if self._next.spy.has_attached():
+            exited = self._next.has_exited
+            if self._next.has_attached():
                 self._retire(self._current)
                 self._current, self._next, self.was_attached = self._next, None, True
             elif exited:
-                self._refused(self._next.spy.refusal())
+                self._refused(self._next.refusal())
         elif self._current is not None:
-            if self._current.spy.has_exited:
+            if self._current.has_exited:
                 self.stop()
-            elif self._current.spy.age > SLICE_SECONDS:
-                self.begin_slice(self._current.tag)
+            elif self._current.age > SLICE_SECONDS:
+                self.begin_slice()
 
     def stop(self) -> None:
         self._retire(self._current)
@@ -79,17 +73,17 @@ class SampledProcess:
         if self.pid in ProcessTree(self.pid, takes_orphans=False).look() and self.journal.exists():
             self.file.note(reason)
 
-    def _retire(self, ending: _Slice | None) -> None:
+    def _retire(self, ending: Slice | None) -> None:
         if ending is not None:
-            ending.spy.stop()
+            ending.stop()
             self._converter.submit(self._save, ending)
 
-    def _save(self, ended: _Slice) -> None:
+    def _save(self, ended: Slice) -> None:
         try:
-            attached = ended.spy.has_attached()
-            batch = ended.spy.collect()
+            attached = ended.has_attached()
+            batch = ended.collect()
             if attached and batch is not None:
-                self.file.add(batch, ended.tag)
+                self.file.add(batch)
             elif attached:
                 self.file.note(
                     f"py-spy ended without saving, so the samples of process {self.pid} are incomplete from there on."

@@ -1,21 +1,18 @@
 """Adds one process's samples to the recording, as a labelled calling-context tree."""
 
-import contextlib
-import os
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
 from tbprof import model
 from tbprof.modes.sample import source
-from tbprof.modes.sample.agent_file import AgentFile
-from tbprof.modes.sample.py_spy import Frame, SampleBatch
+from tbprof.modes.sample.py_spy import Frame, SampleBatch, Stack, is_compiled
 from tbprof.recording import handshake
 from tbprof.recording.own_code import PACKAGE
-from tbprof.recording.sampler_link import DEEPEST_STACK, SAMPLES_SUFFIX, THREAD_FRAME
-from tbprof.recording.writer import PROFILER_TAG, RUN_FILE, STARTUP_TAG, Writer
+from tbprof.recording.sampler_link import SAMPLES_SUFFIX
+from tbprof.recording.writer import BASE_TAG, RUN_FILE, Writer
 
-_IMPORTS_TAG = 2**40  # beyond any that an agent gives out
+_DEEPEST_STACK = 4096  # that py-spy reads
 _FAILURES_WORTH_TELLING = 0.05
 _FEWEST_FAILURES_TOLD = 10
 
@@ -27,18 +24,15 @@ def note_in_run(recording: Path, text: str) -> None:
 
 
 def _is_torn(frames: list[Frame], stdlib: str) -> bool:
-    """A generator that yields while it is being read leads to no caller, which would lose the sample's labels."""
+    """A generator that yields while it is being read leads to no caller, and would pass for a thread of its own."""
     return frames[0].name.endswith("<genexpr>") or source.is_resumable(frames[0], stdlib)
 
 
 def _role(frames: list[Frame]) -> str:
-    for frame in frames:
-        if frame.name.startswith(THREAD_FRAME):
-            with contextlib.suppress(ValueError):
-                return bytes.fromhex(frame.name.removeprefix(THREAD_FRAME)).decode(errors="replace")
+    """A thread is known by what it runs."""
+    frames = [frame for frame in frames if not is_compiled(frame)] or frames
     if not (frames[0].path.endswith("/threading.py") and frames[0].name.endswith("_bootstrap")):
         return "main"
-    # With no agent to name it, a thread is known by what it runs.
     target = next((frame.name for frame in frames if not frame.path.endswith("/threading.py")), "thread")
     return target.removesuffix(".run").rpartition(".")[2]
 
@@ -65,11 +59,9 @@ class _Lines:
 
 
 class SamplesFile:
-    def __init__(self, journal: Path, pid: int, interval: int) -> None:
-        self._journal, self._pid, self._interval = journal, pid, interval
+    def __init__(self, journal: Path, pid: int, stdlib: str, interval: int) -> None:
+        self._journal, self._pid, self._stdlib, self._interval = journal, pid, stdlib, interval
         self._writer = Writer(str(journal.with_suffix(SAMPLES_SUFFIX)))
-        self._writer.add("activity", tag=_IMPORTS_TAG, kind=model.IMPORTS, route="")
-        self._agent = AgentFile(journal)
         self._numbers: dict[Frame, int] = {}
         self._functions: dict[tuple[str, str, int], int] = {}
         self._nodes: dict[tuple[int, int, int, str], int] = {}
@@ -83,44 +75,39 @@ class SamplesFile:
 
     def _number(self, frame: Frame) -> int:
         if frame not in self._numbers:
-            name, line = source.definition(frame, self._agent.stdlib)
+            name, line = (frame.name, 0) if is_compiled(frame) else source.definition(frame, self._stdlib)
             self._numbers[frame] = self._function(name, frame.path, line)
         return self._numbers[frame]
 
-    def _node(self, parent: int, function: int, tag: int, role: str) -> int:
-        return self._nodes.setdefault((parent, function, tag, role), len(self._nodes))
+    def _node(self, parent: int, function: int, role: str) -> int:
+        return self._nodes.setdefault((parent, function, BASE_TAG, role), len(self._nodes))
 
-    def _steps(self, frames: list[Frame], tag: int) -> list[tuple[int, int]]:
-        """Each frame's node and line. Empty for tbprof's own work."""
-        if self._agent.own_code.is_at_work(reversed(frames)):
-            return []
-        role, node, steps = _role(frames), -1, []
-        for frame in frames:
-            tag = self._agent.tags.get(frame.name, tag)
-            if tag == PROFILER_TAG:  # such as a request to see whether the server is ready
-                return []
-            if tag == STARTUP_TAG and role == "main" and frame.name == "_find_and_load":
-                tag = _IMPORTS_TAG
+    def _wait_of(self, stack: Stack) -> model.Function | None:
+        """The source gives a wait its name. A thread can begin one after py-spy has found it on the cpu."""
+        call = source.waits(stack.frames[-1], self._stdlib)
+        return model.waiting_in(call) if call else None if stack.on_cpu else model.WAITING
+
+    def _steps(self, stack: Stack) -> list[tuple[int, int]]:
+        """Each frame's node and line."""
+        role, node, steps = _role(stack.frames), -1, []
+        for frame in stack.frames:
             if not frame.path.startswith(PACKAGE):
-                node = self._node(node, self._number(frame), tag, role)
+                node = self._node(node, self._number(frame), role)
                 steps.append((node, max(frame.line, 0)))
-        if call := source.waits(frames[-1], self._agent.stdlib):
-            name, _, line, path = model.waiting_in(call)
-            steps.append((self._node(node, self._function(name, path, line), tag, role), 0))
+        if steps and (wait := self._wait_of(stack)):
+            steps.append((self._node(node, self._function(wait.name, wait.path, wait.line), role), 0))
         return steps
 
-    def add(self, batch: SampleBatch, tag: int) -> None:
-        """`tag` is for the frames that no activity encloses."""
-        self._agent.catch_up()
+    def add(self, batch: SampleBatch) -> None:
         functions_before, nodes_before = len(self._functions), len(self._nodes)
         counts: Counter[int] = Counter()
-        for frames, count in batch.stacks:
-            if _is_torn(frames, self._agent.stdlib):
-                self._failures += count
-            elif steps := self._steps(frames, tag):
-                counts[steps[-1][0]] += count
-                self._lines.add(steps, count)
-                self._busy += 0 if source.waits(frames[-1], self._agent.stdlib) else count
+        for stack in batch.stacks:
+            if _is_torn(stack.frames, self._stdlib):
+                self._failures += stack.samples * stack.on_cpu
+            elif steps := self._steps(stack):
+                counts[steps[-1][0]] += stack.samples
+                self._lines.add(steps, stack.samples)
+                self._busy += 0 if self._wait_of(stack) else stack.samples
         self._writer.add("functions", rows=[(*key, 0) for key in list(self._functions)[functions_before:]])
         costs = [(node, count * self._interval) for node, count in counts.items()]
         tree = {"nodes": list(self._nodes)[nodes_before:], "costs": costs, "sites": self._lines.take_changed()}
@@ -135,33 +122,17 @@ class SamplesFile:
         self._flush()
 
     def close(self) -> None:
-        self._agent.catch_up()
-        if deep := self._agent.time_too_deep / model.NANOSECONDS:
-            self.note(
-                f"About {deep:.1f} s went unsampled, while process {self._pid} had a stack over {DEEPEST_STACK:,} "
-                "frames deep. py-spy can then read no thread, and that time is missing, or charged to what ran next. "
-                "Use `tbprof both`."
-            )
-        else:
-            self._tell_of_failures()
-        for path, duration in self._agent.time_in_unreadable_file.most_common(1):
-            self.note(
-                f"py-spy leaves out files whose path is not UTF-8. One, {os.fsencode(path)!r}, ran for about "
-                f"{duration / model.NANOSECONDS:.1f} s. Their time is missing, or charged to their callers. "
-                "Rename the folder or file, or use `tbprof both`."
-            )
-
-    def _tell_of_failures(self) -> None:
         if self._fell_behind:
-            # Only an agent can rule the second cause out.
-            other = "" if self._agent.is_real else f", unless a stack was over {DEEPEST_STACK:,} frames deep"
-            self.note(f"py-spy fell more than a second behind, which distorts the shares. Give a lower --rate{other}.")
+            self.note(
+                "py-spy fell more than a second behind, which distorts the shares. Give a lower --rate, unless a stack "
+                f"was over {_DEEPEST_STACK:,} frames deep."
+            )
         # A read fails when a stack changes under it, so every failure comes out of the time spent working.
         wanted = self._busy + self._failures
         if self._failures >= max(_FAILURES_WORTH_TELLING * wanted, _FEWEST_FAILURES_TOLD):
             self.note(
                 f"py-spy missed at least {self._failures / wanted:.0%} of the work of process {self._pid}, so times "
-                "are too low, most of all in code that makes many short calls. `tbprof both` misses none."
+                "are too low, most of all in code that makes many short calls. `tbprof attach` misses none."
             )
 
     def _flush(self) -> None:

@@ -11,35 +11,29 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tbprof.modes.sample.launched import Launched
 from tbprof.modes.sample.py_spy import Options
 from tbprof.modes.sample.running import Running
 from tbprof.modes.sample.sampled_process import SampledProcess
 from tbprof.modes.sample.samples_file import note_in_run
 
 _POLL_SECONDS = 0.025
-_ATTACHING_POLL_SECONDS = 0.003  # an agent may be waiting
 
 
 def _why_no_samples(processes: list[SampledProcess]) -> str | None:
     if not processes or any(process.file.samples for process in processes):
         return None
     if any(process.was_attached for process in processes):
-        return "py-spy took no sample before the end. Run for longer, give a higher --rate, or use `tbprof both`."
+        return "py-spy took no sample before the end. Run for longer, give a higher --rate, or use `tbprof attach`."
     return processes[0].refusal
 
 
-def supervise(recording: Path, options: Options, pid: int | None, children: bool) -> None:
+def supervise(recording: Path, options: Options, pid: int, children: bool) -> None:
     with ThreadPoolExecutor(1) as converter:
-        choice: Launched | Running = Launched(recording, options, converter)
-        if pid is not None:
-            choice = Running(recording, options, converter, pid, children=children)
+        choice = Running(recording, options, converter, pid, children=children)
         try:
             while True:
                 choice.step()
-                attaching = any(process.is_attaching for process in choice.active)
-                pause = _ATTACHING_POLL_SECONDS if attaching else _POLL_SECONDS
-                if choice.is_over or select.select([sys.stdin], [], [], pause)[0]:
+                if choice.is_over or select.select([sys.stdin], [], [], _POLL_SECONDS)[0]:
                     break
         finally:
             for process in choice.active:

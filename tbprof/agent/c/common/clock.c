@@ -1,7 +1,6 @@
 #define _GNU_SOURCE /* for RUSAGE_THREAD */
 #include "common/clock.h"
 
-#include <pthread.h>
 #include <sys/resource.h>
 
 #define BUSY_GAP_NANOSECONDS 20000
@@ -92,9 +91,9 @@ void clock_advance_script(int64_t wall, int64_t cpu)
 
 #ifdef __APPLE__
 
-CpuClock cpu_clock_of_this_thread(void)
+CpuClock cpu_clock_of(pthread_t thread)
 {
-    return pthread_mach_thread_np(pthread_self());
+    return pthread_mach_thread_np(thread);
 }
 
 static int64_t read_cpu(CpuClock clock)
@@ -109,16 +108,21 @@ static int64_t read_cpu(CpuClock clock)
 
 #else
 
-CpuClock cpu_clock_of_this_thread(void)
+CpuClock cpu_clock_of(pthread_t thread)
 {
     clockid_t clock = CLOCK_THREAD_CPUTIME_ID;
-    pthread_getcpuclockid(pthread_self(), &clock);
+    pthread_getcpuclockid(thread, &clock);
     return clock;
 }
 
 #define read_cpu read_clock
 
 #endif
+
+CpuClock cpu_clock_of_this_thread(void)
+{
+    return cpu_clock_of(pthread_self());
+}
 
 int64_t cpu_clock_read(CpuClock clock)
 {

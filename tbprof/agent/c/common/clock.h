@@ -1,6 +1,7 @@
 /* The two clocks. Wall time is kept in ticks, which are cheap to read, and cpu time in nanoseconds. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
@@ -27,6 +28,7 @@ int64_t clock_portable_ticks(void);
 /* As Python's time.monotonic_ns, which the moments in a recording are on. */
 int64_t monotonic_nanoseconds(void);
 
+CpuClock cpu_clock_of(pthread_t thread);
 CpuClock cpu_clock_of_this_thread(void);
 /* Negative if the clock cannot be read. */
 int64_t cpu_clock_read(CpuClock clock);

@@ -91,7 +91,7 @@ static Lane *begin_step(void)
     return lane;
 }
 
-static void end_step(void)
+static void end_step(PyObject *callback)
 {
     PyObject *type, *error, *traceback;
     PyErr_Fetch(&type, &error, &traceback);
@@ -99,6 +99,8 @@ static void end_step(void)
     if (lane && lane->step.running) {
         recorder.source->catch_up(lane);
         step_end(lane);
+        if (recorder.source->loop_called)
+            recorder.source->loop_called(lane, callback);
     }
     PyErr_Restore(type, error, traceback);
 }
@@ -107,10 +109,12 @@ static PyObject *call_as_step(PyObject *callback, PyObject *const *args, size_t 
 {
     if (running.late + running.late_before >= SHORTEST_WAIT && recorder.running)
         task_was_late(to_ticks(running.late + running.late_before));
-    bool began = begin_step();
+    Lane *began = begin_step();
+    if (began && recorder.source->loop_calls)
+        recorder.source->loop_calls(began, callback);
     PyObject *result = PyObject_Vectorcall(callback, args, PyVectorcall_NARGS(count), keywords);
     if (began)
-        end_step();
+        end_step(callback);
     return result;
 }
 

@@ -129,7 +129,7 @@ static void settle(Account *account)
 
 void account_settle_if_full(Account *account)
 {
-    if (unlikely(account->span_count > MOST_SPANS + 4 * account->open_waits) && !account->settling)
+    if (unlikely(account->span_count > MOST_SPANS + 4 * account->open_waits) && !account->settling && !recorder.is_behind)
         settle(account);
 }
 

@@ -43,6 +43,7 @@ bool await_begin(Await begun)
     if (!await)
         return false;
     *await = begun;
+    await->in_tree_until = await->wait.since;
     Py_XINCREF(await->account);
     await->innermost = !await->inner;
     if (await->inner && !await->inner->outer)
@@ -54,22 +55,29 @@ bool await_begin(Await begun)
     return true;
 }
 
+static void add_awaiting(const Await *await, Node *node, int64_t ticks)
+{
+    node->times.awaiting += ticks;
+    while (await->stands_for_chain && (node = node->parent)->function && node->function->flags & (IS_COROUTINE | IS_GENERATOR))
+        node->times.awaiting += node->function->flags & IS_COROUTINE ? ticks : 0;
+}
+
 /* A wait that outlasts its unit, or start-up, has the default label from then on. Returns its last node. */
 static Node *add_to_tree(const Await *await, int64_t now)
 {
     const Account *account = await->account;
     Node *node = await->wait.node;
-    int64_t since = await->wait.since, label_ended = account ? account->ended_at : 0;
-    if (account && (!label_ended || label_ended > since))
-        node = tree_retag(node, account->tag);
-    else if (node->tag == recorder.startup_tag)
-        label_ended = recorder.ready_at;
+    int64_t since = await->in_tree_until, label_ended = account ? account->ended_at : 0;
+    if (account)
+        node = tree_retag(node, !label_ended || label_ended > since ? account->tag : recorder.default_tag);
+    else if (node->tag == recorder.startup_tag && (label_ended = recorder.ready_at) && label_ended <= since)
+        node = tree_retag(node, recorder.default_tag);
     if (label_ended > since) {
-        node->times.awaiting += label_ended - since;
+        add_awaiting(await, node, label_ended - since);
         since = label_ended;
         node = tree_retag(node, recorder.default_tag);
     }
-    node->times.awaiting += now - since;
+    add_awaiting(await, node, now - since);
     return node;
 }
 
@@ -93,12 +101,30 @@ Node *await_cut_short(const void *frame)
     return node;
 }
 
+void awaits_catch_up(bool (*still_waits)(const Await *), size_t most)
+{
+    static size_t turn;
+    int64_t now = recorder.running ? clock_ticks() : recorder.stopped_at;
+    for (size_t index = turn, end = turn + awaits.size; index < end; index++) {
+        Await *await = awaits.slots[index & (awaits.size - 1)].value;
+        bool in_unit = await && await->account && !await->account->ended_at;
+        if (!await || !(in_unit || most))
+            continue;
+        if (!in_unit && !--most)
+            turn = index + 1;
+        if (still_waits(await)) {
+            add_to_tree(await, now);
+            await->in_tree_until = now;
+        }
+    }
+}
+
 void awaits_reset(void)
 {
     int64_t now = clock_ticks();
     FOR_EACH_SLOT(slot, awaits) {
         Await *await = slot->value;
-        await->wait.since = await->wait.accounted_until = now;
+        await->wait.since = await->wait.accounted_until = await->in_tree_until = now;
     }
 }
 

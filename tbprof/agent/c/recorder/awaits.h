@@ -12,6 +12,8 @@ typedef struct Await {
     Account *account;            /* a reference, or NULL */
     struct Await *outer, *inner; /* what awaits it, and what it awaits, while they are suspended with it */
     bool innermost;
+    int64_t in_tree_until;
+    bool stands_for_chain; /* the coroutines around its node have no Await of their own */
 } Await;
 
 /* NULL unless the frame is suspended. */
@@ -25,6 +27,10 @@ void await_forget(const void *frame);
 void await_end(Await *await, int64_t now);
 /* End the frame's wait at the moment that the recorder stopped. Returns its node, or NULL if it is not known to wait. */
 Node *await_cut_short(const void *frame);
+
+/* Record the waits so far: all that are in an open account, and up to `most` of the others, which take turns. One that
+   fails the test is not recorded. */
+void awaits_catch_up(bool (*still_waits)(const Await *), size_t most);
 
 /* All waits count from now. */
 void awaits_reset(void);

@@ -30,7 +30,7 @@ PyObject *checkpoint_list(const char *name)
     return kept ? list : NULL;
 }
 
-static PyObject *new_functions, *new_nodes;
+static PyObject *new_functions, *new_nodes, *new_sites;
 
 PyObject *role_name(uint16_t role)
 {
@@ -61,6 +61,9 @@ static int node_number(Node *leaf)
             int function = checkpoint_function(node->function);
             checkpoint_append(new_nodes, "iiiO", node->parent->number, function, node->tag, role_name(node->role));
             node->number = nodes_written++;
+            int site = is_call(node->parent) ? node->parent->function->running_line : 0;
+            if (site || node->function->running_line)
+                checkpoint_append(new_sites, "iii", node->number, site, node->function->running_line);
         }
     }
     PyMem_RawFree(path);
@@ -96,7 +99,7 @@ static void list_running(PyObject *suspended)
     }
 }
 
-static void list_costs(PyObject *costs, PyObject *sites)
+static void list_costs(PyObject *costs)
 {
     static const Times none;
     for (Node *node = nodes; node < nodes + node_count; node++) {
@@ -107,7 +110,7 @@ static void list_costs(PyObject *costs, PyObject *sites)
             node->times = none;
         }
         if (node->has_new_site) {
-            checkpoint_append(sites, "iii", node_number(node), node->site, node->line);
+            checkpoint_append(new_sites, "iii", node_number(node), node->site, node->line);
             node->has_new_site = false;
         }
     }
@@ -162,8 +165,9 @@ PyObject *take_checkpoint(PyObject *Py_UNUSED(module), PyObject *suspended)
     if ((lists = PyDict_New())) {
         new_functions = checkpoint_list("functions");
         new_nodes = checkpoint_list("nodes");
+        new_sites = checkpoint_list("sites");
         list_running(suspended);
-        list_costs(checkpoint_list("costs"), checkpoint_list("sites"));
+        list_costs(checkpoint_list("costs"));
         list_kept(checkpoint_list("kept_units"));
         list_gil_holders(checkpoint_list("gil_holders"));
         list_stalls(checkpoint_list("stalls"));

@@ -91,6 +91,26 @@ static PyObject *relabel(PyObject *Py_UNUSED(module), PyObject *args)
     Py_RETURN_NONE;
 }
 
+static PyObject *change_label(PyObject *const *args, Py_ssize_t count, bool enters)
+{
+    if (count != 2)
+        return PyErr_Format(PyExc_TypeError, "give a context variable, and a label or a token");
+    PyObject *result = enters ? PyContextVar_Set(args[0], args[1]) : PyContextVar_Reset(args[0], args[1]) ? NULL : Py_NewRef(Py_None);
+    if (result && recorder.running && recorder.source->label_changed)
+        recorder.source->label_changed(enters);
+    return result;
+}
+
+static PyObject *enter_label(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count)
+{
+    return change_label(args, count, true);
+}
+
+static PyObject *leave_label(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count)
+{
+    return change_label(args, count, false);
+}
+
 static PyObject *count_stacks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
 {
     return PyLong_FromSize_t(recorder.running ? node_count : 0);
@@ -129,6 +149,8 @@ static PyMethodDef methods[] = {
     {"forget", forget, METH_NOARGS, "Stop, and free the recording's memory."},
     {"set_default_tag", set_default_tag, METH_VARARGS, "The tag to use while the variable is not set."},
     {"relabel", relabel, METH_VARARGS, "relabel(old, new): running calls with the one tag go on under the other."},
+    {"enter_label", (PyCFunction)(void (*)(void))enter_label, METH_FASTCALL, "enter_label(variable, label) -> token"},
+    {"leave_label", (PyCFunction)(void (*)(void))leave_label, METH_FASTCALL, "leave_label(variable, token)"},
     {"checkpoint", take_checkpoint, METH_O, "checkpoint(suspended_frames) -> lists of rows, by name"},
     {"count_stacks", count_stacks, METH_NOARGS, "The number of distinct stacks so far, or 0 once stopped."},
     {"shortages", shortages, METH_NOARGS, "shortages() -> (out of stacks, out of functions, out of memory)"},

@@ -26,6 +26,7 @@ static const char *const COORDINATORS[][2] = {
     {"~", "<method '__enter__' of '_thread."},
     {"~", "<method 'join' of '_thread."},
     {"~", "<method 'get' of '_queue."},
+    {"~", "(waiting: __enter__)"},
 };
 
 static bool coordinates(PyObject *name_object, PyObject *path_object)
@@ -155,19 +156,25 @@ static void name_nested_code(PyCodeObject *outer, PyObject *outer_name)
     }
 }
 
-Function *function_of_new_code(PyCodeObject *code)
+bool is_in_package(PyCodeObject *code)
+{
+    return PyUnicode_Tailmatch(code->co_filename, package_folder, 0, PY_SSIZE_T_MAX, -1) == 1;
+}
+
+static Function *meet(PyCodeObject *code, bool was_just_called, PyTypeObject *owner)
 {
     /* A collection would run finalizers, and through them other threads, in the middle of an event. */
     int collecting = PyGC_Disable();
     PyObject *path = PyUnicode_FromObject(code->co_filename), *given = given_name(code);
     bool generated = is_generated(code);
-    PyObject *name = generated || (!HAS_QUALIFIED_NAMES && !given) ? name_in_class(code) : NULL;
+    bool lacks_class = generated || (!HAS_QUALIFIED_NAMES && !given);
+    PyObject *name = !lacks_class ? NULL : was_just_called ? name_in_class(code) : name_in(owner, code);
     if (!name)
         name = given ? Py_NewRef(given) : plain_name(code);
     if (name)
         name_nested_code(code, name);
     int flags = code->co_flags & CO_ASYNC ? IS_COROUTINE : code->co_flags & CO_GENERATOR ? IS_GENERATOR : 0;
-    if (PyUnicode_Tailmatch(code->co_filename, package_folder, 0, PY_SSIZE_T_MAX, -1) == 1)
+    if (is_in_package(code))
         flags |= IS_PROFILER;
     /* Constants are left out, or a function that is generated for each request would get a row for each. */
     Py_ssize_t shape = generated ? PyObject_Hash(code->co_names) ^ code->co_nlocals : 0;
@@ -178,6 +185,29 @@ Function *function_of_new_code(PyCodeObject *code)
     if (collecting)
         PyGC_Enable();
     return function;
+}
+
+Function *function_of_new_code(PyCodeObject *code)
+{
+    return meet(code, true, NULL);
+}
+
+Function *function_of_code_in(PyCodeObject *code, PyTypeObject *owner)
+{
+    return meet(code, false, owner);
+}
+
+Function *function_at_line(Function *function, int line)
+{
+    static Table copies;
+    /* A record that many functions share has no first line. */
+    Function *copy = function->line ? table_get_or_add(&copies, (uintptr_t)function, (uintptr_t)line, sizeof(Function)) : NULL;
+    if (copy && !copy->name) {
+        *copy = (Function){function->flags, -1, .name = function->name, .path = function->path, .line = function->line,
+                           .older = newest, .running_line = line};
+        newest = copy;
+    }
+    return copy ? copy : function;
 }
 
 Function *function_of_new_builtin(PyObject *callable, const PyMethodDef *definition, uintptr_t detail)

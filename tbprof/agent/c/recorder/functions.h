@@ -16,6 +16,7 @@ typedef struct Function {
     PyObject *name, *path;
     int line;
     struct Function *older;
+    int running_line; /* only in a copy from `function_at_line` */
 } Function;
 
 /* Past these limits, new functions share a record. Code without a file has the lower one, so that a program which
@@ -31,6 +32,10 @@ bool functions_start(PyObject *package_folder);
 void functions_forget_numbers(void);
 /* None of these fails: without memory, they give a record that says so. */
 Function *function_of_new_code(PyCodeObject *code);
+/* For code that is not running just now. `owner` is the class of its first argument, or NULL. */
+Function *function_of_code_in(PyCodeObject *code, PyTypeObject *owner);
+/* A record for one line of the function. Stacks of these tell lines apart, and a reader of the recording joins them. */
+Function *function_at_line(Function *function, int line);
 Function *function_of_new_builtin(PyObject *callable, const PyMethodDef *definition, uintptr_t detail);
 /* Takes over the reference to `name`, which may be NULL. */
 Function *function_of_compiled(PyObject *name);
@@ -48,6 +53,14 @@ static inline Function *function_of_code(PyCodeObject *code)
 {
     Function *function = known_function(code);
     return function ? function : function_of_new_code(code);
+}
+
+bool is_in_package(PyCodeObject *code);
+
+static inline bool is_profilers(PyCodeObject *code)
+{
+    Function *function = known_function(code);
+    return function ? function->flags & IS_PROFILER : is_in_package(code);
 }
 
 /* A builtin is known by its definition and this detail. The definition alone would not do: every type's __new__ shares

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "common/redirect.h"
+#include "internals.h"
 
 #define HOLDERS_KEPT 8
 
@@ -41,25 +42,17 @@ static int timed_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, const s
     return status;
 }
 
-/* Finds the GIL's struct by searching for this thread as its holder. */
-__attribute__((no_sanitize("address"))) static Gil *find_gil(void)
-{
-    size_t size;
-    char *start = home_of_the_gil(&size);
-    for (char *place = start; place < start + size; place += sizeof(void *)) {
-        Gil *candidate = (Gil *)place;
-        if (candidate->holder == PyThreadState_Get() && candidate->locked == 1 && candidate->interval - 1 < 10000000)
-            return candidate;
-    }
-    return NULL;
-}
-
 bool gil_watch(void)
 {
-    static bool watching;
-    if (!watching && (gil = find_gil()))
-        watching = redirect((void *)PyEval_SaveThread, "pthread_cond_timedwait", (void *)timed_wait);
-    return watching;
+    gil = parts_of_the_gil().state;
+    return redirect((void *)PyEval_SaveThread, "pthread_cond_timedwait", (void *)timed_wait);
+}
+
+void gil_add_wait(uintptr_t waiter, uintptr_t holder, int64_t ticks)
+{
+    int64_t *sum = table_get_or_add(&gil_holders, waiter, holder, sizeof(int64_t));
+    if (sum)
+        *sum += ticks;
 }
 
 void gil_note_thread(Lane *lane)
@@ -108,9 +101,7 @@ GilWait gil_take_waits(const Lane *lane, int64_t most, double share)
         } else if (ticks) {
             taken.program += ticks;
             uintptr_t waiter = LABEL_KEY(recorder.source->tag_now(lane), lane->role);
-            int64_t *sum = table_get_or_add(&gil_holders, waiter, holder, sizeof(int64_t));
-            if (sum)
-                *sum += (int64_t)((double)ticks * share);
+            gil_add_wait(waiter, holder, (int64_t)((double)ticks * share));
         }
     }
     return taken;

@@ -1,7 +1,6 @@
 /* Times each thread's waits for the GIL, at no cost to a thread that does not wait, and notes who held it.
  *
- * It assumes that the interpreter waits in pthread_cond_timedwait, and the layout of `Gil` in compat.h. `gil_watch` looks
- * for that layout, and does nothing if it is not there. */
+ * It assumes that the interpreter waits in pthread_cond_timedwait. */
 #pragma once
 
 #include "recorder/lanes.h"
@@ -14,6 +13,9 @@ typedef struct {
 extern Table gil_holders;
 #define LABEL_KEY(tag, role) ((uintptr_t)(uint32_t)(tag) << 16 | (role))
 
+void gil_add_wait(uintptr_t waiter, uintptr_t holder, int64_t ticks);
+
+/* The rest is for a source that does not hear of the GIL's handovers itself. */
 bool gil_watch(void);
 /* This thread runs `lane` from now on. NULL stands for the profiler's own thread. */
 void gil_note_thread(Lane *lane);

@@ -1,6 +1,6 @@
 /* The recorder's state, its view of each thread, and what it asks of the source that feeds it.
  *
- * A source notices what the program does: the tracer hears of each call, and a sampler would look now and then. It
+ * A source notices what the program does: the tracer hears of each call, and the sampler looks now and then. It
  * reports through record.h. The recorder knows a source only as a `Source`, and never includes its files. */
 #pragma once
 
@@ -57,10 +57,14 @@ typedef struct {
     void (*stop)(void);                                     /* every lane has caught up for the last time */
     void (*reset)(void);                                    /* figures so far are forgotten, as in a forked child */
     void (*forget)(void);                                   /* the tree is about to be freed: drop every node and lane */
+    void (*label_changed)(bool entered);                    /* the calling thread has put a label on, or taken one off */
+    void (*loop_calls)(Lane *lane, PyObject *callback);     /* an event loop is about to call this, perhaps a task's step */
+    void (*loop_called)(Lane *lane, PyObject *callback);    /* and has done so. The lane has caught up for both */
 } Source;
 
 typedef struct {
     bool running;
+    bool is_behind; /* the source is reporting earlier moments, so no account may be settled */
     int32_t default_tag, profiler_tag, startup_tag;
     PyObject *label_variable;
     const Source *source;

@@ -69,16 +69,22 @@ static bool has_code(PyObject *member, const void *code)
     return found;
 }
 
-PyObject *name_in_class(PyCodeObject *code)
+PyObject *name_in(PyTypeObject *type, PyCodeObject *code)
 {
-    PyFrameObject *frame = code->co_argcount ? PyEval_GetFrame() : NULL;
-    PyObject *self = frame && code_of(frame) == code ? first_argument(frame) : NULL, *member, *name = NULL;
-    PyTypeObject *type = !self ? NULL : PyType_Check(self) ? (PyTypeObject *)self : Py_TYPE(self);
+    PyObject *member, *name = NULL;
     PyTypeObject *owner = type ? find_member(type, has_code, code, &member) : NULL;
     if (owner && owner->tp_flags & Py_TPFLAGS_HEAPTYPE)
         name = PyUnicode_FromFormat("%U.%U", ((PyHeapTypeObject *)owner)->ht_qualname, member);
-    Py_XDECREF(self);
     PyErr_Clear();
+    return name;
+}
+
+PyObject *name_in_class(PyCodeObject *code)
+{
+    PyFrameObject *frame = code->co_argcount ? PyEval_GetFrame() : NULL;
+    PyObject *self = frame && code_of(frame) == code ? first_argument(frame) : NULL;
+    PyObject *name = name_in(!self ? NULL : PyType_Check(self) ? (PyTypeObject *)self : Py_TYPE(self), code);
+    Py_XDECREF(self);
     return name;
 }
 

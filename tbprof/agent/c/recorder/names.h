@@ -15,6 +15,8 @@ bool lacks_a_file(PyObject *path);
 bool is_generated(PyCodeObject *code);
 /* For the code that has just been called: its name in the class of its first argument. No exception is set. */
 PyObject *name_in_class(PyCodeObject *code);
+/* The same for any code, given that class, which may be NULL. */
+PyObject *name_in(PyTypeObject *type, PyCodeObject *code);
 
 /* As cProfile spells it, but with the class of a class method or a static one. */
 PyObject *builtin_name(PyObject *callable);

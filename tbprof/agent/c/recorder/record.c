@@ -30,7 +30,6 @@ static void add_to_node(Lane *lane, const Span *span)
         times.overlap = lane->parked && lane->covered ? span->wait : 0;
     }
     add_times(&span->node->times, &times);
-    lane->clock += times.wall;
     step_note(lane, span->node, times.wall, lane->parked ? times.wall : span->gil);
 }
 
@@ -41,6 +40,7 @@ void record_span(Lane *lane, const Span *span)
         account_end_run(lane, span->start);
     if (span->node)
         add_to_node(lane, span);
+    lane->clock += span->work + span->wait;
     lane->timed_until = span->end;
     if (account) {
         account_add_span(account, span);
@@ -49,11 +49,16 @@ void record_span(Lane *lane, const Span *span)
     }
 }
 
-void record_brief_sample(Lane *lane, Node *node, int64_t ticks)
+void record_sample(Lane *lane, Node *node, const Times *times)
 {
     if (lane->run.account)
-        parts_add(&lane->run.account->parts, node, &(Times){.wall = ticks});
-    step_note(lane, node, ticks, 0);
+        parts_add(&lane->run.account->parts, node, times);
+    step_note(lane, node, times->wall, times->gil);
+}
+
+void record_brief_sample(Lane *lane, Node *node, int64_t ticks)
+{
+    record_sample(lane, node, &(Times){.wall = ticks});
 }
 
 void record_lane_end(Lane *lane)

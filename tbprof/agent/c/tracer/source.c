@@ -94,7 +94,7 @@ static void forget(void)
 
 static const Source source = {
     lane_of_thread, catch_up_lane,     skip_to_now, runs_program, tag_now, node_now, relabel,
-    list_running,   add_to_checkpoint, stop,        reset,        forget,
+    list_running,   add_to_checkpoint, stop,        reset,        .forget = forget,
 };
 
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords)

@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any
 
 from tbprof.agent import labels
-from tbprof.recording.sampler_link import ACTIVITY_FRAME
+from tbprof.recording.own_code import ACTIVITY_FRAME
 
 
 @cache

@@ -14,8 +14,7 @@ from tbprof.agent.engines.memory.function_names import Function, FunctionNames
 from tbprof.agent.engines.memory.generations import tag_and_generation
 from tbprof.agent.engines.memory.lanes import Owner
 from tbprof.agent.engines.memory.tracker import Allocation, Frame, Snapshot
-from tbprof.recording.own_code import PACKAGE
-from tbprof.recording.sampler_link import ACTIVITY_FRAME
+from tbprof.recording.own_code import ACTIVITY_FRAME, PACKAGE
 
 _NO_FRAME = Function("(outside Python)", "~", 0)
 _MOST_STEPS = 500

@@ -1,1 +1,1 @@
-"""The agent's part in `tbprof sample`."""
+"""The engine of `tbprof sample`."""

@@ -1,4 +1,4 @@
-"""The runner's half of `tbprof sample`: finds py-spy, and starts and stops the supervisor."""
+"""The command's half of `tbprof sample --pid`: finds py-spy, and starts and stops the supervisor."""
 
 import json
 import os
@@ -16,6 +16,7 @@ from tbprof.modes.sample.samples_file import note_in_run
 from tbprof.supervise import process_tree
 
 DEFAULT_RATE = 100
+HIGHEST_RATE = 1000
 
 
 class Sampler:
@@ -23,12 +24,12 @@ class Sampler:
         self._options = options
         self._supervisor: subprocess.Popen[bytes] | None = None
 
-    def start(self, recording: Path, running_pid: int | None = None, *, children: bool = True) -> None:
+    def start(self, recording: Path, pid: int, *, children: bool) -> None:
         self._recording = recording.absolute()
         settings = {
             "recording": str(self._recording),
             "options": self._options,
-            "pid": running_pid,
+            "pid": pid,
             "children": children,
         }
         self._supervisor = process_tree.start_child(
@@ -44,9 +45,6 @@ class Sampler:
     def is_sampling(self) -> bool:
         return self._supervisor is not None and self._supervisor.poll() is None
 
-    def attach(self, pid: int, recording: Path) -> None:
-        self.start(recording)
-
     def detach(self) -> None:
         if self._supervisor is None:
             return
@@ -61,11 +59,10 @@ def _find_py_spy() -> str:
     folders = [sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)]
     found = shutil.which("py-spy", path=os.pathsep.join(folders))
     if found is None:
-        raise UserError("`tbprof sample` needs py-spy. Run `pip install py-spy`.")
+        raise UserError("`tbprof sample --pid` needs py-spy. Run `pip install py-spy`.")
     return os.path.abspath(found)
 
 
-def sample_mode(rate: int) -> tuple[Mode, Sampler]:
-    sampler = Sampler(Options(_find_py_spy(), rate))
-    settings = {"tbprof_pid": os.getpid()}
-    return Mode("sample", ("wall",), "sample", settings, NANOSECONDS // rate, sampler), sampler
+def outside_mode(rate: int, *, native: bool) -> tuple[Mode, Sampler]:
+    mode = Mode("sample", ("wall",), "off", sample_interval=NANOSECONDS // rate)
+    return mode, Sampler(Options(_find_py_spy(), rate, native))

@@ -1,0 +1,39 @@
+#define _GNU_SOURCE
+#include "common/peek.h"
+
+#include <unistd.h>
+
+#ifdef __linux__
+#include <sys/uio.h>
+
+static pid_t this_process;
+
+bool peek(void *copy, const void *address, size_t size)
+{
+    struct iovec to = {copy, size}, from = {(void *)address, size};
+    return this_process && process_vm_readv(this_process, &to, 1, &from, 1, 0) == (ssize_t)size;
+}
+
+bool peek_start(void)
+{
+    pid_t copy;
+    this_process = getpid();
+    if (!peek(&copy, &this_process, sizeof copy))
+        this_process = 0;
+    return this_process;
+}
+
+#else
+
+bool peek(void *copy, const void *address, size_t size)
+{
+    (void)copy, (void)address, (void)size;
+    return false;
+}
+
+bool peek_start(void)
+{
+    return false;
+}
+
+#endif

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from tbprof.errors import UserError
 from tbprof.model import NANOSECONDS
-from tbprof.modes.mode import Mode
+from tbprof.modes.mode import Mode, run_record
 from tbprof.recording import handshake, store
 from tbprof.recording.archive import DEFAULT_KEEP, spool_size
 from tbprof.recording.masking import commands, urls
 from tbprof.recording.records import read_records
-from tbprof.recording.writer import FORMAT_VERSION, RUN_FILE, Writer
+from tbprof.recording.writer import RUN_FILE, Writer
 from tbprof.supervise.agent_trouble import NO_AGENT, agent_trouble, is_merely_slow, saw_python, was_deleted
 from tbprof.supervise.daemon import DaemonSearch
 from tbprof.supervise.ports import PortSearch
@@ -95,17 +95,7 @@ def begin_recording(options: RunOptions, mode: Mode, target: Target) -> tuple[Pa
     log = Writer(str(recording / RUN_FILE))
     log.add(
         "run",
-        version=FORMAT_VERSION,
-        masked=True,
-        mode=mode.name,
-        clocks=mode.clocks,
-        measures=mode.measures,
-        target=target.description,
-        cwd=os.getcwd(),
-        started=time.time(),
-        time=time.monotonic_ns(),
-        sample_interval=mode.sample_interval,
-        children=options.children,
+        **run_record(mode.as_fields(), target.description, children=options.children),
         traffic=options.traffic.kind,
         keeps_urls=options.keep_urls,
         **({"again": options.as_arguments()} if target.argv else {}),
@@ -161,7 +151,7 @@ class _Run:
 
     def execute(self, traffic: Traffic | None) -> Outcome:
         options, mode, watch = self._options, self._mode, self._watch
-        settings = {"engine": mode.engine, **options.agent_settings, **mode.settings}
+        settings = {**options.agent_settings, **mode.agent_settings}
         server = Server(self._target, self.recording, settings, grace=options.grace)
         try:
             status = self._supervise(server, traffic)

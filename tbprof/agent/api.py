@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from functools import partial
 
-from tbprof.agent import VERSION, journal, labels
+from tbprof.agent import VERSION, blocks, journal, labels, native
 from tbprof.agent import session as sessions
 from tbprof.agent.engines.engine import Settings
 from tbprof.agent.session import Session
 from tbprof.agent.work import asgi, wsgi
 
 version = VERSION
+Visit = blocks.Visit
+row_of = native.extension.row_of
+program_time = partial(native.load_file("tbprof.agent._statements", native.extension.__file__).clock)
 serve_wsgi = wsgi.serve_once
 serve_asgi = asgi.serve_once
 enter_profiler_work = partial(labels.enter, labels.PROFILER)

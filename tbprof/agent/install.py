@@ -70,7 +70,6 @@ def _hook_the_launch(settings: Settings) -> None:
 def _hook_a_running_program() -> None:
     patching.keep_undoable()
     threads.find_main_thread()
-    labels.ready = True
     atexit.register(patching.notify, _finish, "exit")
 
 

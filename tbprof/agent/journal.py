@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -26,6 +26,7 @@ is_open = False
 serial = 0  # changes with each beginning, after which all must be described anew
 listeners: list[Callable[[str, dict[str, Any]], None]] = []  # each is given the kind and the fields of every record
 recording = ""
+header: dict[str, Any] = {}  # the fields of the `process` record
 _argv = commands.mask_words(sys.orig_argv)  # now, while its files are where it says
 _writer = StepWriter(os.devnull, 0)
 _unit_columns: tuple[str, ...] = ()
@@ -37,25 +38,25 @@ def begin(folder: str, unit_columns: tuple[str, ...] = (), *, spool_size: int = 
 
     `unit_columns` names the figures that may follow the fixed fields of a `requests` row.
     """
-    global recording, is_open, serial, _writer, _unit_columns, add_thread, add_request, add_event
+    global recording, header, is_open, serial, _writer, _unit_columns, add_thread, add_request, add_event
     abandon()
     recording, _unit_columns, is_open, serial = folder, unit_columns, True, serial + 1
     add_thread, add_request, add_event = (partial(queue.append) for queue in _queues.values())
     pid, moment = os.getpid(), clock.monotonic_ns()
     # An exec keeps the pid, so the pid alone would not make the name unique.
     _writer = StepWriter(os.path.join(folder, f"{pid}-{moment}.jsonl") if folder else os.devnull, moment, spool_size)
-    add(
-        "process",
-        version=FORMAT_VERSION,
-        pid=pid,
-        parent=os.getppid(),
-        time=moment,
-        forked=forked,
-        argv=_argv,
-        python=sys.version.split()[0],
-        executable=sys.executable,
-        stdlib=os.path.dirname(os.__file__),
-    )
+    header = {
+        "version": FORMAT_VERSION,
+        "pid": pid,
+        "parent": os.getppid(),
+        "time": moment,
+        "forked": forked,
+        "argv": _argv,
+        "python": sys.version.split()[0],
+        "executable": sys.executable,
+        "stdlib": os.path.dirname(os.__file__),
+    }
+    add("process", **header)
     flush()
 
 
@@ -84,7 +85,7 @@ def files() -> list[str]:
 
 
 def step_is_due() -> bool:
-    return bool(recording) and clock.monotonic_ns() >= _writer.step_due
+    return _writer.path != os.devnull and clock.monotonic_ns() >= _writer.step_due
 
 
 def end_step() -> None:
@@ -126,7 +127,7 @@ def end_units() -> None:
     _takes_units = False
 
 
-def _add_units(units: list[Any]) -> None:
+def unit_records(units: list[Any]) -> Iterator[dict[str, Any]]:
     """Each is its fixed fields, the split of its time, its delay, the queue that it came through, and its waits."""
     # A unit that has no account lacks the split.
     for has_split, group in groupby(units, lambda unit: bool(unit[1])):
@@ -137,7 +138,7 @@ def _add_units(units: list[Any]) -> None:
             for fields, split, delay, entry, waits in alike
         ]
         names = (*_unit_columns * has_split, "delay", "entry", *(f"queue {queue.describe()}" for queue in waited_in))
-        add("requests", columns=names, rows=rows)
+        yield {"columns": names, "rows": rows}
 
 
 def _gather() -> None:
@@ -149,7 +150,8 @@ def _gather() -> None:
         except IndexError:  # another thread is flushing too
             pass
         if kind == "requests":
-            _add_units(rows if _takes_units else [])
+            for fields in unit_records(rows if _takes_units else []):
+                add(kind, **fields)
         elif rows:
             add(kind, rows=rows)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextvars import ContextVar
 from functools import partial
 from itertools import count
@@ -123,6 +123,10 @@ def describe_all() -> None:
         activity.describe()
     if ready:
         journal.add("mark", name="ready", time=quiet.now(), inherited=True)
+
+
+def forget(unused: Container[Activity]) -> None:
+    activities[:] = [activity for activity in activities if activity not in unused]
 
 
 def is_import(label: object) -> bool:

@@ -71,6 +71,11 @@ def keep_undoable() -> None:
     _patches = []
 
 
+def is_late() -> bool:
+    """Whether the program can be in the middle of a call of what is being patched."""
+    return _patches is not None
+
+
 def undo() -> None:
     for patch in reversed(_patches or ()):
         patch.take_out()

@@ -11,6 +11,7 @@ import sys
 from _thread import RLock, allocate_lock, get_ident, start_new_thread
 from collections.abc import Callable
 from importlib import import_module
+from typing import TypeVar
 
 from tbprof.agent import accounts, garbage, install, journal, labels, quiet, threads
 from tbprof.agent.engines.engine import Engine, Settings, Unavailable
@@ -18,6 +19,8 @@ from tbprof.agent.process import forks, signals, usage
 from tbprof.agent.work import hanging, inflow, queries, queue_watch, unit, urls
 from tbprof.recording import handshake, held_files
 from tbprof.recording.writer import PROCESS
+
+T = TypeVar("T")
 
 TICK_SECONDS = 0.25
 _ALL_SIGNALS = _signal.valid_signals()
@@ -44,11 +47,13 @@ class Session:
         - `recording`: the folder to write to, or "" for none;
         - `children`: whether forked children record too;
         - `labels`: whether to make units of work;
+        - `serving`: false for a running program that is no server, whose main thread does its work;
         - `port`: at launch, the one that the user waits for, or None;
         - `spool_size`, if tbprof is there to archive full spools;
         - `keep_urls`, to store what the slowest requests asked for.
         """
         self.settings = settings
+        self.visits = 0  # the blocks that are open
         self.engine: Engine = import_module(f"tbprof.agent.engines.{settings['engine']}.engine").create(settings)
         self._recording: str = settings["recording"]
         self._reset()
@@ -81,6 +86,7 @@ class Session:
         if self.settings["labels"]:
             queue_watch.start()
         if not at_launch:
+            labels.ready = self.settings.get("serving", True)
             labels.describe_all()
             threads.describe_running()
         # On a busy machine, the first beat can come before the engine has started.
@@ -179,6 +185,20 @@ class Session:
         garbage.drain()
         queries.drain()
         queue_watch.drain(last=self._finished)
+
+    @property
+    def is_recording(self) -> bool:
+        return not self._finished
+
+    def after_checkpoint(self, read: Callable[[], T]) -> T:
+        """Put all that has been measured so far in the journal, and call `read` before any more is."""
+        with self._lock:
+            if not self._finished:
+                self._guarded(self.engine.checkpoint)
+                self._drain()
+                queue_watch.drain(last=True)
+                journal.flush()
+            return read()
 
     def _guarded(self, step: Callable[[], None]) -> None:
         """A fault of ours goes to the report, never to the program."""

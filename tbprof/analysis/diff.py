@@ -208,7 +208,8 @@ class Diff:
             return False
         if finding.kind not in ("hot", "wait") and not self.in_bytes:
             # Each needs evidence that an old recording, or another mode's, may lack.
-            return len({(side.profile.mode == "sample", side.analysis.paths.estimated) for side in self.sides}) == 1
+            evidence = {("gil" in side.profile.path_measures, side.analysis.paths.estimated) for side in self.sides}
+            return len(evidence) == 1
         # These go by shares, which also move when only something else changed.
         row = self._rows.get(function) if function else None
         if row is None:

@@ -12,7 +12,15 @@ from typing import Any, NamedTuple, overload
 from tbprof.model import CALLBACK, HTTP, MESSAGE, RERUN, Profile, RouteTotal, Split, Unit
 from tbprof.model.long_runs import rounded_latency
 
-_NOUNS = {HTTP: "request", MESSAGE: "message", RERUN: "rerun", CALLBACK: "callback"}
+_NOUNS = {
+    HTTP: "request",
+    MESSAGE: "message",
+    RERUN: "rerun",
+    CALLBACK: "callback",
+    "block": "block",
+    "cell": "cell",
+    "test": "test",
+}
 _LONGEST = 2**63 - 1
 _ADDED_UP = ("requests", "errors", "empty", "unfinished", "interrupted", "streams", "size", "total", "waited", "queued")
 

@@ -8,6 +8,8 @@ from typing import Any, Protocol
 
 from tbprof.errors import UserError
 from tbprof.model import NANOSECONDS, Clock
+from tbprof.recording.clock import epoch, monotonic_ns
+from tbprof.recording.writer import FORMAT_VERSION
 
 MAX_STACKS = 1_000_000
 SAMPLE_RATE = 1000
@@ -33,6 +35,22 @@ class Mode:
     sample_interval: int = 0
     observer: Observer | None = None
     measures: tuple[str, ...] = ()  # other than its clocks
+
+    def as_fields(self) -> dict[str, Any]:
+        """What a recording says of it."""
+        figures = {"clocks": self.clocks, "measures": self.measures, "sample_interval": self.sample_interval}
+        return {"mode": self.name, **figures}
+
+    @property
+    def agent_settings(self) -> dict[str, Any]:
+        return {"engine": self.engine, "mode": self.as_fields(), **self.settings}
+
+
+def run_record(mode: dict[str, Any], target: str, *, children: bool) -> dict[str, Any]:
+    """The first record of a recording that begins now. `mode` is from Mode.as_fields."""
+    now = {"started": epoch(), "time": monotonic_ns()}
+    about = {"target": target, "cwd": os.getcwd(), "children": children}
+    return {"version": FORMAT_VERSION, "masked": True, **mode, **about, **now}
 
 
 def yappi_mode(clock: Clock, *, raw: bool = False) -> Mode:

@@ -18,6 +18,7 @@ PROCESS = "process"  # the roles of threads, collections, and resident memory
 UNIT_TIME = "unit_time"  # where each unit's time went, with its awaits and the event loop's stalls
 STATEMENTS = "statements"
 GIL_WAITS = "gil_waits"
+CALL_COUNTS = "call_counts"
 
 IS_PROFILER, IS_GENERATOR, IS_COROUTINE = 1, 2, 4  # a function's flags
 RAISED, EMPTY, UNFINISHED, INTERRUPTED, LONG_LIVED = 1, 2, 4, 8, 16  # a request's flags

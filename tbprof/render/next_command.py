@@ -76,6 +76,8 @@ def _is_whole(profile: Profile) -> bool:
 def _commands(analysis: Analysis, *, whole: bool) -> list[str]:
     """`whole`: only those that can be run as they stand."""
     profile = analysis.profile
+    if not (profile.source or profile.runs):  # a block that was never saved
+        return []
     # Recording again would not bring back the moment that was asked about.
     may_repeat = bool(profile.again) and not profile.window and (_is_whole(profile) or not whole)
     if may_repeat and profile.overload and profile.overload.is_severe:

@@ -55,7 +55,7 @@ def facts(analysis: Analysis) -> list[str]:
     elif profile.sample_interval:
         samples = round(sum(row.tottime for row in analysis.functions) / profile.sample_interval)
         found.append(f"samples: {samples:,}, one per thread every {duration(profile.sample_interval)}")
-    if profile.labelled:
+    if profile.labelled and profile.source:
         found.append(f"recording: {os.path.basename(profile.source)}")
     return found
 
@@ -66,6 +66,11 @@ def extent(analysis: Analysis) -> str:
     elapsed = times_of_day.span(profile) or ("" if profile.elapsed is None else words.time(profile.elapsed))
     units = (words.count(count, noun) for noun, count in units_by_noun(analysis.routes).items())
     return ", ".join(filter(None, (elapsed, *units, correction(profile))))
+
+
+def see_file(profile: Profile, name: str) -> list[str]:
+    """A block that was never saved has no files."""
+    return [f"... [see {name}]"] if profile.source or profile.runs else []
 
 
 def title(analysis: Analysis) -> str:
@@ -167,4 +172,4 @@ def routes(analysis: Analysis, style: Style, top: int) -> list[str]:
         if rank < _ROUTES_EXPLAINED and not route.is_stream:
             lines += _wrapped("is:  ", split_in_words(route, busy=_was_busy(analysis)))
             lines += _explain(analysis, lambda label, name=route.name: label.route == name)  # type: ignore[misc]
-    return [*lines, "... [see profile-routes.txt]"]
+    return [*lines, *see_file(analysis.profile, "profile-routes.txt")]

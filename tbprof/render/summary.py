@@ -82,9 +82,8 @@ def _function_tables(analysis: Analysis, view: View) -> list[list[str]]:
     for key in [view.sort] if view.sort else SORT_KEYS:
         if profile.counts_calls or key not in NEEDS_CALL_COUNTS:
             top = function_table(analysis, sort_rows(rows, key)[: view.top])
-            sections.append(
-                [view.style.heading(f"By {key}", unit_remark(analysis)), top, f"... [see profile-{key}.txt]"]
-            )
+            heading = view.style.heading(f"By {key}", unit_remark(analysis))
+            sections.append([heading, top, *overview.see_file(profile, f"profile-{key}.txt")])
     return [*sections, legend(_joined(sections))]
 
 

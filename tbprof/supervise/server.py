@@ -54,7 +54,7 @@ class Server:
         self._grace = grace
         self._milestones = Milestones(recording)
         self.recording = Path(os.path.abspath(recording))
-        self._is_slowed = settings["engine"] != "off"
+        self._is_slowed = "mode" in settings  # a server that is only timed from outside has none
         encoded = json.dumps({**settings, "recording": str(self.recording)})
         process_tree.adopt_orphans()
         older = psutil.pids()

@@ -9,12 +9,14 @@
 #include "shims/main_thread.h"
 #include "shims/tracebacks.h"
 #include "shims/untraced.h"
+#include "tracer/blocks.h"
 #include "tracer/source.h"
 #include "yappi/link.h"
 
 static int (*const PARTS[])(PyObject *module) = {
     recorder_add_to,
     tracer_add_to,
+    blocks_add_to,
     yappi_add_to,
     sampler_add_to,
     scripted_add_to,

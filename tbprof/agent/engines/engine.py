@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import CodeType
 from typing import Any
 
 from tbprof.recording.writer import PROCESS
@@ -48,6 +49,12 @@ class Engine:
 
     def release(self) -> None:
         """After `finish`, in a process that goes on: free what the figures took."""
+
+    def enter_block(self, code: CodeType, label: object) -> None:
+        """This thread's running call of `code` has a new label, for a `with` block. Not called under PROFILER."""
+
+    def leave_block(self, account: object, label: object) -> None:
+        """The block has ended. This thread's running calls for its account have `label` again."""
 
     def begin_thread(self) -> None:
         pass

@@ -9,7 +9,7 @@ from collections import deque
 from functools import partial
 from typing import Any
 
-from tbprof.agent import quiet
+from tbprof.agent import patching, quiet
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import replaces
 from tbprof.agent.work import handoff, unit
@@ -77,3 +77,20 @@ def _queues(module: Any) -> None:
         if is_worker and sender is not None:
             handoff.lend(sender)
         return item
+
+    def hook_taking(owner: Any) -> None:
+        """For a worker that began to wait before the session did, in a `get` that is not ours."""
+        original = owner._get
+
+        @replaces(owner, "_get")
+        def take(self: Any) -> Any:
+            item = original(self)
+            key, outer = (_id(self), _id(item)), quiet.get_frame(1).f_back
+            is_unseen = key in _senders and (outer is None or outer.f_code is not get.__code__)
+            if is_unseen and unit.current() is None and (sender := INTEGRATION.ask(_take_sender, key)):
+                handoff.lend(sender)
+            return item
+
+    if patching.is_late():
+        hook_taking(module.Queue)
+        hook_taking(module.PriorityQueue)

@@ -48,6 +48,8 @@ INTEGRATIONS = {
     "streamlit": "streamlit",
     "tensorboard": "tensorboard",
     "xprof": "xprof.profile_plugin",
+    # Tests
+    "pytest": "_pytest.config",
     # Databases
     "aiosqlite": "aiosqlite.core",
     "asyncpg": "asyncpg.connection",

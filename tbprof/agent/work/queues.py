@@ -33,12 +33,12 @@ class Queue:
     def __init__(self, kind: str, name: str, noun: str = "", size: int = 0, setting: str = "") -> None:
         self.kind, self.name, self.noun, self.size, self.setting = kind, name, noun, size, setting
         self.number = next(_numbers)
-        self._described_in = ""
+        self._described_in = 0
 
     def describe(self) -> int:
         """See that the process's file says what this queue is, and return its number there."""
-        if self._described_in != journal.path():
-            self._described_in = journal.path()
+        if self._described_in != journal.serial:
+            self._described_in = journal.serial
             fields = {name: getattr(self, name) for name in ("number", "kind", "name", "noun", "size", "setting")}
             journal.add("queue", **fields)
         return self.number

@@ -14,7 +14,7 @@ BY_RULE = 20  # the framework's own pattern
 BY_DETAIL = 30  # that, and what was asked of it
 BY_SCRIPT = 40
 BY_FUNCTION = 50
-_FINAL = 1000
+FINAL = 1000
 
 # Clients choose paths, and the program chooses all other names. So stray URLs cannot crowd out its routes.
 MAX_PATHS = 1_000
@@ -32,6 +32,12 @@ class Route(labels.Activity):
     def describe(self) -> None:
         journal.add("activity", tag=self.tag, kind=self.kind, route=self.route, unit=self.unit_kind)
 
+    def twin(self) -> Route:
+        """One with the same meaning and another tag."""
+        twin = object.__new__(type(self))
+        Route.__init__(twin, self.unit_kind, self.route)
+        return twin
+
 
 class _Unrecorded(Route):
     def __init__(self) -> None:
@@ -39,7 +45,7 @@ class _Unrecorded(Route):
 
 
 UNRECORDED = _Unrecorded()  # for work that tbprof itself asked for
-UNRECORDED_RANK = _FINAL
+UNRECORDED_RANK = FINAL
 
 
 class _Unmatched(Route):
@@ -58,11 +64,27 @@ class _Unmatched(Route):
 _by_path: dict[str, Route] = {}
 _by_name: dict[str, Route] = {}
 _unmatched: dict[str, Route] = {}
+_blocks: dict[str, Route] = {}
 
 
 def named(kind: str, name: str, rank: int) -> Route:
     table = _by_path if rank == BY_PATH else _by_name
     return quiet.lookup(table, name) or _add(table, kind, name)
+
+
+def of_block(kind: str, name: str) -> Route:
+    """For a block or a test. Unlike a request, it does not show that start-up is over. Call under PROFILER."""
+    if name not in _blocks and len(_blocks) >= MAX_ROUTES:
+        name = OTHER
+        if OTHER not in _blocks:
+            journal.note("routes", f"A process reached the limit of {MAX_ROUTES:,} {kind}s. Later ones share {OTHER}.")
+    return _blocks.get(name) or _blocks.setdefault(name, Route(kind, name))
+
+
+def forget_blocks() -> list[Route]:
+    forgotten = list(_blocks.values())
+    _blocks.clear()
+    return forgotten
 
 
 def unmatched(key: str) -> Route:

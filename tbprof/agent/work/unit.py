@@ -40,11 +40,11 @@ class Unit:
 
     __slots__ = (
         "_earlier", "_holders", "_states", "_thread",
-        "account", "admitted", "begun", "busy_until", "entry", "flags", "job_thread", "let_go", "method", "path",
-        "queued", "rank", "role", "route", "size", "start", "status", "suspended", "waits",
+        "account", "admitted", "begun", "block", "busy_until", "entry", "flags", "job_thread", "let_go", "method",
+        "path", "queued", "rank", "role", "route", "size", "start", "status", "suspended", "waits",
     )  # fmt: skip
 
-    def __init__(self, route: Route, rank: int, method: str = "") -> None:
+    def __init__(self, route: Route, rank: int, method: str = "", block: Any = None) -> None:
         self.route = route
         self.rank = rank
         self.method = method
@@ -62,11 +62,15 @@ class Unit:
         self.let_go = self.begun, 0  # the time, and `queued`, at the latest `finish` that left it open
         self.job_thread = 0  # the thread of a pool that is working for it just now
         self.suspended: ref[Any] | None = None  # its coroutine or its greenlet, whose stack no thread shows
+        self.block = block or latest_block()  # the tbprof.profile() that it is, or began in: see blocks.py
         if route is routes.UNRECORDED:
             self.account: object = labels.PROFILER
         else:
-            self.account = accounts.begin(route.tag)
+            self.account = accounts.begin(self.tag())
             _in_flight[self] = True
+
+    def tag(self) -> int:
+        return self.route.tag if self.block is None else self.block.tag_for(self.route)
 
     @property
     def in_flight(self) -> bool:
@@ -113,7 +117,7 @@ class Unit:
         if route is not self.route:
             self._earlier += (self.route,)
             self.route = route
-            before, self.account = self.account, accounts.rename(self.account, route.tag)
+            before, self.account = self.account, accounts.rename(self.account, self.tag())
             if self.account is not before and _latest() is self:
                 labels.enter(self.account)  # whoever entered the unit takes this off too
 
@@ -179,12 +183,18 @@ class Unit:
         split = accounts.end(self.account, self.start, duration, self.begun - self.start)
         name = self.route.route
         row = (self._thread, self.role, name, self.start, duration, self.status, self.size, self.flags)
-        journal.add_request((row, split, self.admitted - self.start, self.entry, self.waits))
+        figures = (row, split, self.admitted - self.start, self.entry, self.waits)
+        journal.add_request(figures) if self.block is None else self.block.report(self, figures)
         for route in (*self._earlier, self.route):
             if name not in route.served_routes:
                 route.note_served(name)
         if self._states is not None:
             self._hand_states_back()
+
+    def finish_now(self, flags: int) -> None:
+        """End it, whoever holds it."""
+        self._holders = 1
+        self.finish(flags)
 
     def _hand_states_back(self) -> None:
         states, self._states = self._states or {}, None
@@ -203,7 +213,7 @@ class Pause(Unit):
 
     def __init__(self, route: Route) -> None:
         self.route, self.account, self.flags, self._holders = route, labels.BASE, 0, 0
-        self.busy_until = 0
+        self.busy_until, self.block = 0, None
 
 
 IDLE = Pause(routes.UNRECORDED)
@@ -219,9 +229,9 @@ def stepped(awaitable: Awaitable[T], running: list[Unit]) -> Generator[Any, Any,
     steps: Any = awaitable if awaitable.__class__ is CoroutineType else _awaiting(awaitable)
     step = send = partial(steps.send)
     reference = ref(steps)
-    value = None
+    value = block = None
     while True:
-        unit = running[0]
+        unit = block if block is not None and block._holders else running[0]
         unit.suspended = reference
         _claim_turn(unit)
         outer, token = _set(unit), labels.enter(unit.account)
@@ -231,6 +241,8 @@ def stepped(awaitable: Awaitable[T], running: list[Unit]) -> Generator[Any, Any,
         except StopIteration as stop:
             return stop.value  # type: ignore[no-any-return]
         finally:
+            # A block that this step has opened, and not closed, goes on in the next.
+            block = latest if (latest := _latest()) is not None and latest.block is latest else None
             labels.leave(token)
             _reset(outer)
             value = None
@@ -253,6 +265,15 @@ def current() -> Unit | None:
     """The unit that the running code works for. A task or a connection can outlive the one that it inherited."""
     unit = _latest()
     return unit if unit is not None and unit._holders else None
+
+
+def latest_block() -> Any:
+    unit = _latest()
+    return None if unit is None else unit.block
+
+
+def all_in_flight() -> list[Unit]:
+    return list(_in_flight)
 
 
 def any_in_flight() -> bool:
@@ -315,8 +336,7 @@ def in_flight() -> list[Unit]:
 def cut_short() -> None:
     """Record the units that the end of the process interrupts."""
     for unit in list(_in_flight):
-        unit._holders = 1
-        unit.finish(UNFINISHED)
+        unit.finish_now(UNFINISHED)
 
 
 def forget() -> None:

@@ -106,9 +106,27 @@ static void book(Account *account, const Span *span)
     parts_add(&account->parts, span->node, &times);
 }
 
+static Account *open_outer(const Account *account)
+{
+    return account->outer && !account->outer->ended_at ? account->outer : NULL;
+}
+
+/* The copies have no stacks, as each stack's figures must be added only once. */
+static void copy_spans_to_outer(const Account *account)
+{
+    for (size_t index = 0; open_outer(account) && index < account->span_count; index++) {
+        Span copy = account->spans[index];
+        copy.node = NULL;
+        account_add_span(account->outer, &copy);
+    }
+}
+
 static void settle(Account *account)
 {
     account->settling = true;
+    for (Account *inner = account->inner_count ? open_accounts : NULL; inner; inner = inner->next)
+        if (inner->outer == account && !inner->settling)
+            settle(inner);
     for (Lane *lane = account->runs; lane && recorder.running; lane = lane->run.next)
         recorder.source->catch_up(lane);
     int64_t now = recorder.running ? clock_ticks() : recorder.stopped_at;
@@ -118,6 +136,7 @@ static void settle(Account *account)
     }
     for (OpenWait *wait = account->waits; wait; wait = wait->next)
         account_add_wait(account, wait, now);
+    copy_spans_to_outer(account);
     account->wait += share_out(account->spans, account->span_count, account->settled_until, now);
     queued_merge(&account->queued);
     for (size_t index = 0; index < account->span_count; index++)
@@ -129,8 +148,11 @@ static void settle(Account *account)
 
 void account_settle_if_full(Account *account)
 {
-    if (unlikely(account->span_count > MOST_SPANS + 4 * account->open_waits) && !account->settling && !recorder.is_behind)
+    if (unlikely(account->span_count > MOST_SPANS + 4 * account->open_waits) && !account->settling && !recorder.is_behind) {
         settle(account);
+        if (open_outer(account))
+            account_settle_if_full(account->outer);
+    }
 }
 
 /* Its `ended_at` is the caller's to set. */
@@ -144,6 +166,9 @@ static void close_account(Account *account)
     if (account->next)
         account->next->previous = account->previous;
     *(account->previous ? &account->previous->next : &open_accounts) = account->next;
+    if (account->outer)
+        account->outer->inner_count--;
+    Py_CLEAR(account->outer);
 }
 
 void accounts_abandon(void)
@@ -185,6 +210,18 @@ PyObject *begin_account(PyObject *Py_UNUSED(module), PyObject *tag)
         open_accounts = account;
     }
     return (PyObject *)account;
+}
+
+PyObject *nest_account(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    Account *inner, *outer;
+    if (!PyArg_ParseTuple(args, "O!O!", &AccountType, &inner, &AccountType, &outer))
+        return NULL;
+    if (!inner->outer && !inner->ended_at) {
+        inner->outer = (Account *)Py_NewRef(outer);
+        outer->inner_count++;
+    }
+    Py_RETURN_NONE;
 }
 
 PyObject *rename_account(PyObject *Py_UNUSED(module), PyObject *args)
@@ -241,7 +278,13 @@ PyObject *end_account(PyObject *Py_UNUSED(module), PyObject *args)
         add_times(&sum, &account->parts.items[index].times);
     long long work = clamp(to_nanoseconds(account->work), 0, duration - delay);
     long long wait = clamp(to_nanoseconds(account->wait), 0, duration - delay - work);
-    kept_offer(account->tag, &account->parts, start, duration, work + wait);
+    Account *outer = open_outer(account);
+    for (size_t index = 0; outer && index < account->parts.count; index++)
+        parts_add(&outer->parts, account->parts.items[index].node, &account->parts.items[index].times);
+    if (outer)
+        account_settle_if_full(outer);
+    else
+        kept_offer(account->tag, &account->parts, start, duration, work + wait);
     close_account(account);
     return Py_BuildValue("LLLLL", work, wait + delay, duration - delay - work - wait,
                          (long long)clamp(to_nanoseconds(sum.gil), 0, wait),

@@ -29,6 +29,8 @@ struct Account {
     size_t span_count, span_capacity;
     Queued queued; /* likewise */
     Parts parts;
+    Account *outer; /* a reference, for a block inside another unit. That unit gets all of its time too */
+    size_t inner_count;
     Account *previous, *next; /* among those that have not ended */
 };
 
@@ -52,6 +54,7 @@ void account_close_wait(Account *account, OpenWait *wait);
 void accounts_abandon(void);
 
 PyObject *begin_account(PyObject *module, PyObject *tag);
+PyObject *nest_account(PyObject *module, PyObject *args);
 PyObject *rename_account(PyObject *module, PyObject *args);
 PyObject *note_queue(PyObject *module, PyObject *args);
 PyObject *end_account(PyObject *module, PyObject *args);

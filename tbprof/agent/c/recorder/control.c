@@ -156,6 +156,7 @@ static PyMethodDef methods[] = {
     {"shortages", shortages, METH_NOARGS, "shortages() -> (out of stacks, out of functions, out of memory)"},
     {"name_code", name_code, METH_VARARGS, "name_code(code, name): for code that lacks a qualified name."},
     {"begin_account", begin_account, METH_O, "begin_account(tag) -> account"},
+    {"nest_account", nest_account, METH_VARARGS, "nest_account(inner, outer): the outer gets the inner's time too."},
     {"rename_account", rename_account, METH_VARARGS, "rename_account(account, tag) -> account"},
     {"note_queue", note_queue, METH_VARARGS, "note_queue(account, began_ago, ended_ago): its waits then were in a queue."},
     {"end_account", end_account, METH_VARARGS, "end_account(account, start, duration, delay) -> (work, wait, cost, gil, gc)"},

@@ -85,9 +85,22 @@ static PyObject *tally_take(PyObject *self, PyObject *Py_UNUSED(nothing))
     return Py_BuildValue("LLLL", taken.times, taken.time, taken.slowest, taken.batches);
 }
 
+static PyObject *tally_add(PyObject *self, PyObject *args)
+{
+    Tally *tally = (Tally *)self, more;
+    if (!PyArg_ParseTuple(args, "LLLL", &more.times, &more.time, &more.slowest, &more.batches))
+        return NULL;
+    tally->times += more.times;
+    tally->time += more.time;
+    tally->slowest = more.slowest > tally->slowest ? more.slowest : tally->slowest;
+    tally->batches += more.batches;
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef tally_methods[] = {
     {"count", tally_count, METH_VARARGS, "count(cursor, time, batch, limited): the cursor's fetches come here too."},
     {"take", tally_take, METH_NOARGS, "take() -> (times, time, slowest, batches) since the last."},
+    {"add", tally_add, METH_VARARGS, "add(times, time, slowest, batches)"},
     {NULL, NULL, 0, NULL},
 };
 

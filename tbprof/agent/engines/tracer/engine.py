@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 from _thread import LockType, allocate_lock
 from _weakref import ref
+from functools import partial
+from types import CodeType
 from typing import Any
 
 from tbprof.agent import accounts, journal, labels, native, quiet, threads
@@ -12,7 +14,7 @@ from tbprof.agent.engines import functions
 from tbprof.agent.engines.calibration import Calibration
 from tbprof.agent.engines.engine import Engine, Settings
 from tbprof.agent.engines.tracer.hooks import hooks_for
-from tbprof.recording.writer import GIL_WAITS, IS_COROUTINE, PROCESS, STATEMENTS, UNIT_TIME
+from tbprof.recording.writer import CALL_COUNTS, GIL_WAITS, IS_COROUTINE, PROCESS, STATEMENTS, UNIT_TIME
 
 SAMPLE_NANOSECONDS = 250_000
 _HEAVY_BACKLOG = 10_000  # new stacks or rows, which hold the GIL for some 40 ms as they are saved
@@ -44,7 +46,7 @@ def _clock_source(tracer: Any) -> int:
 
 
 class TracerEngine(Engine):
-    knows = frozenset({PROCESS, UNIT_TIME, STATEMENTS, GIL_WAITS})
+    knows = frozenset({PROCESS, UNIT_TIME, STATEMENTS, GIL_WAITS, CALL_COUNTS})
     starts_late = True
     yappi_clock: str | None = None  # set where yappi counts the calls, which leaves the tree with samples
 
@@ -56,6 +58,8 @@ class TracerEngine(Engine):
         self._hooks = hooks_for(tracer, self._builtins)
         self._greenlets: dict[int, tuple[ref[Any], object]] = {}
         self._default_tag = labels.default_tag()
+        # Behind partial, so that the hooks do not hear of them while they change the stack.
+        self._enter_block, self._leave_block = partial(tracer.enter_block), partial(tracer.leave_block)
 
     def _start_tracer(self, *, calibrating: bool) -> None:
         self._tracer.start(
@@ -121,6 +125,12 @@ class TracerEngine(Engine):
         old, self._default_tag = self._default_tag, tag
         self._tracer.set_default_tag(tag)
         self._tracer.relabel(old, tag)
+
+    def enter_block(self, code: CodeType, label: object) -> None:
+        self._enter_block(code, label)
+
+    def leave_block(self, account: object, label: object) -> None:
+        self._leave_block(account, label)
 
     def begin_thread(self) -> None:
         self._hooks.attach_thread()

@@ -1,0 +1,1 @@
+"""tbprof.profile(): profiles a few lines, from inside the program."""

@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeVar, cast, overload
 
 from tbprof.agent.boot import late
 from tbprof.block.run import Run, as_profilers_work
-from tbprof.modes.mode import MAX_STACKS, Mode, tracer_mode
+from tbprof.modes.mode import MAX_STACKS, Mode, sample_mode, tracer_mode
 
 F = TypeVar("F", bound=Callable[..., Any])
 ModeName = Literal["both", "sample"]
@@ -27,6 +27,8 @@ _remove = functools.partial(list.remove)
 def mode_named(name: str) -> Mode:
     if name == "both":
         return tracer_mode(builtins=True, max_stacks=MAX_STACKS, raw=False)
+    if name == "sample":
+        return sample_mode()
     raise ValueError(f"mode must be 'both' or 'sample', not {name!r}")
 
 

@@ -240,7 +240,33 @@ def test_a_saved_block_is_an_ordinary_recording(tmp_path):
         run.save(tmp_path / "file")
 
 
-@pytest.mark.skipif(hasattr(sys, "_tbprof"), reason="inside a tbprof run, the hooks stay")
+outside_a_run = pytest.mark.skipif(hasattr(sys, "_tbprof"), reason="a tbprof run has its own mode, and keeps its hooks")
+
+
+@outside_a_run
+def test_a_sampled_block_has_its_time_and_statements_but_no_calls():
+    def spin():
+        began = time.thread_time()
+        while time.thread_time() - began < 0.1:
+            pass
+
+    for count in (3, 5):
+        with tbprof.profile(mode="sample") as run:
+            shop.total(count), spin()
+            with tbprof.profile(mode="sample") as inner:
+                shop.total(1), time.sleep(0.05)
+        assert (run.query_count, inner.query_count) == (count + 1, 1)
+    times = {row["name"].rpartition(".")[2]: row["cumtime"] for row in run.json()["functions"]}
+    assert times["spin"] > 0.09 and "pytest_runtest_call" not in times
+    assert inner.json()["routes"][0]["wait"] > 0.045 and "spin" not in inner.text()
+    with pytest.raises(tbprof.NotMeasured, match="counts no calls"):
+        run.calls(spin)
+    with tbprof.profile() as traced:
+        shop.total(2)
+    assert counts(traced) == (2, 2)
+
+
+@outside_a_run
 def test_nothing_is_left_between_blocks():
     before = queue.Queue.put, gc.callbacks[:], sys.getprofile()
     with tbprof.profile():

@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 LOCK := requirements/main.txt
 VERSIONS := --constraints $(LOCK) --build-constraints $(LOCK)
 OLDEST_DATE := 2025-01-01
-SOURCES := pyproject.toml setup.py tbprof/agent/__init__.py $(shell find tbprof/agent/c -name '*.[ch]')
+SOURCES := pyproject.toml setup.py tbprof/agent/__init__.py $(shell find tbprof -name '*.[ch]')
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python $(VERSIONS)
 COMPILE := $(BIN)/uv pip compile --quiet --universal --no-annotate --custom-compile-command 'make lock' $(UPGRADE)
 
@@ -45,7 +45,7 @@ bench: $(VENV)/.has-bench
 	$(BIN)/python benchmarks/distortion.py
 
 clean:
-	rm -rf $(VENV) .venv-newest build dist *.egg-info tbprof/agent/*.so
+	rm -rf $(VENV) .venv-newest build dist *.egg-info tbprof/*/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,4 +1,4 @@
-"""Builds the C extension, which every mode needs. Everything else is declared in pyproject.toml."""
+"""Builds the C extensions: one measures, and one adds up recordings. Everything else is in pyproject.toml."""
 
 import sys
 import sysconfig
@@ -27,11 +27,18 @@ class BuildExtension(build_ext):
             sys.exit(f"{error}\n{NEEDS_COMPILER}")
 
 
-extension = Extension(
+FLAGS = ["-O2", "-std=gnu11", "-fvisibility=hidden"]
+tracer = Extension(
     "tbprof.agent._tracer",
     sources=sorted(glob("tbprof/agent/c/**/*.c", recursive=True)),
     depends=["tbprof/agent/__init__.py", *sorted(glob("tbprof/agent/c/**/*.h", recursive=True))],
     include_dirs=["tbprof/agent/c"],
-    extra_compile_args=["-O2", "-std=gnu11", "-fvisibility=hidden"],
+    extra_compile_args=FLAGS,
 )
-setup(ext_modules=[extension], cmdclass={"build_ext": BuildExtension})
+columns = Extension(
+    "tbprof.model._columns",
+    sources=sorted(glob("tbprof/model/c/*.c")),
+    depends=sorted(glob("tbprof/model/c/*.h")),
+    extra_compile_args=FLAGS,
+)
+setup(ext_modules=[tracer, columns], cmdclass={"build_ext": BuildExtension})

@@ -39,6 +39,7 @@ FILES = (
     "profile-trace.json",
     "profile.html",
 )
+READING, ANALYSING, WRITING = "reading the recording", "finding what is slow", "writing the files"
 NO_CALL_COUNTS = "A sampler counts no calls. `tbprof wall`, `tbprof cpu` and `tbprof both` do."
 
 

@@ -48,17 +48,20 @@ def traced(stacks, requests=None):
     `stacks` has rows of a route or "", the stack as "outer;inner" or a list of functions, calls, and own milliseconds
     of cpu and of waiting. `requests` has each route's latencies in milliseconds.
     """
-    numbers, places, costs = {}, {}, []
+    numbers, places, costs, routes = {}, {}, [], list(dict.fromkeys(row[0] for row in stacks))
     for route, stack, calls, cpu, waiting in stacks:
         place = -1
         for frame in map(function, stack.split(";")) if isinstance(stack, str) else stack:
-            place = places.setdefault((place, numbers.setdefault(frame, len(numbers)), route, "main"), len(places))
+            node = (place, numbers.setdefault(frame, len(numbers)), routes.index(route), "main")
+            place = places.setdefault(node, len(places))
         costs.append([place, calls, calls, round((cpu + waiting) * MS), round(waiting * MS), 0])
     tree = RecordedTree()
     tree.add_checkpoint({"nodes": list(places), "costs": costs, "running": [], "time": 0})
     process = Process(7, 1, "python app.py", profiled=True, complete=True, served=bool(requests))
     profile = Profile("both", ("wall", "cpu"), target="python app.py", source="run", processes=[process], exit_code=0)
-    tree.add_to(profile, list(numbers), lambda role, route: Label(7, role, REQUESTS if route else MAIN, route))
+    tree.add_to(
+        profile, list(numbers), lambda role, tag: Label(7, role, REQUESTS if routes[tag] else MAIN, routes[tag])
+    )
     now = 0
     for route, latencies in (requests or {}).items():
         for latency in latencies:

@@ -118,6 +118,7 @@ class CallTree:
                 if place == TOP or small.frames[place] is not SMALLER:
                     place = small.child(place, SMALLER)
             places[node] = place
+        places.pop()
         for name, own in self.own.items():
             small.measure(name, places, own)
         return small, dropped

@@ -1,9 +1,11 @@
 """Everything that a report says about one profile, each part worked out once, when it is first needed."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from tbprof.analysis import idle
 from tbprof.analysis.budget.evidence import Evidence
+from tbprof.analysis.fewer_stacks import with_fewer_stacks
 from tbprof.analysis.findings.diagnosis import Diagnosis, diagnose
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.functions import FunctionRow, function_rows
@@ -27,6 +29,7 @@ class Analysis:
         selection: Selection | None = None,
         *,
         with_totals: bool = True,
+        every_stack: bool = False,
     ) -> None:
         if measure in CLOCKS and measure not in whole.measures:
             raise UserError(f"this profile has no {measure} time. `tbprof {measure}` and `tbprof both` record it.")
@@ -34,16 +37,21 @@ class Analysis:
             raise UserError(f"this profile has no measure {measure}. It has: {', '.join(whole.measures)}.")
         self.measure = measure or whole.measures[0]
         self.selection = selection or Selection()
-        self._latest = without_tracing_load(whole)
-        tables = with_earlier_totals(self._latest) if with_totals else self._latest
-        self._whole = idle.with_waits_judged(with_user_packages(tables))
-        self.profile = select(self._whole, self.selection)
-        self._has_totals = tables is not self._latest
+        latest = without_tracing_load(whole)
+        tables = with_earlier_totals(latest) if with_totals else latest
+        self._has_totals = tables is not latest
+        self._latest = latest if self._has_totals else None  # its stacks may take a hundred megabytes
+        self._whole = self.profile = idle.with_waits_judged(with_user_packages(with_fewer_stacks(tables)))
+        if every_stack or self.selection != Selection():
+            # The filter comes first, so that a single route keeps all its stacks.
+            judged = replace(tables, user_packages=self._whole.user_packages, idle_shares=self._whole.idle_shares)
+            selected = select(judged, self.selection)
+            self.profile = selected if every_stack else with_fewer_stacks(selected)
 
     @cached_property
     def detail(self) -> "Analysis":
         """Without a long run's totals, which lack the single units that findings compare stacks with."""
-        return Analysis(self._latest, self.measure, self.selection, with_totals=False) if self._has_totals else self
+        return Analysis(self._latest, self.measure, self.selection, with_totals=False) if self._latest else self
 
     @cached_property
     def functions(self) -> list[FunctionRow]:

@@ -61,7 +61,7 @@ def export(
     limits = {field: limit for field, limit in (("stacks", max_stacks), ("size", max_bytes)) if limit is not None}
     if limits and name != "pprof":
         raise click.UsageError("--max-stacks and --max-bytes are for --format pprof.")
-    analysis = Analysis(load_runs(runs, out, window), clock, selection)
+    analysis = Analysis(load_runs(runs, out, window), clock, selection, every_stack=True)
     content, remarks = pprof(analysis, Budget(**limits)) if limits else FORMATS[name](analysis)
     if str(output) != "-":
         write_atomically(output, content)

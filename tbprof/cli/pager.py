@@ -1,7 +1,6 @@
 """Showing text: in a pager on a terminal, and plainly anywhere else."""
 
 import contextlib
-import errno
 import os
 import shlex
 import shutil
@@ -9,9 +8,9 @@ import signal
 import subprocess
 import sys
 
-from tbprof.errors import UserError
 from tbprof.render.style import Style
 from tbprof.signals import handling
+from tbprof.terminal import encoded, write_out
 
 
 def _pager_command() -> list[str] | None:
@@ -24,7 +23,7 @@ def _pager_command() -> list[str] | None:
         return None
     if not words or not ("=" in words[0] or shutil.which(words[0])):
         return None
-    # As a flag, since a LESS variable of the user's own would take the place of ours.
+    # Given as flags, because the user may have a LESS variable, which would replace ours.
     flags = " -S -R" if os.path.basename(words[0]) == "less" and "|" not in chosen else ""
     return ["/bin/sh", "-c", chosen + flags]
 
@@ -35,22 +34,11 @@ class Screen:
         shows_colour = self._pager is not None and self._pager[-1].endswith(" -R")
         self.style = Style(colour=shows_colour and not os.environ.get("NO_COLOR"))
 
-    def show(self, text: str) -> None:
-        data = text.encode(sys.stdout.encoding or "utf-8", "backslashreplace")
+    def show(self, text: str, printed: str = "") -> None:
+        """`printed` is the start of the text, if that is on standard output already."""
         if self._pager is None:
-            _print(data)
+            write_out(text.removeprefix(printed))
             return
         # Ctrl-C is the pager's to handle. A handler, unlike SIG_IGN, is not passed on to it.
         with handling([signal.SIGINT], lambda number, frame: None), contextlib.suppress(BrokenPipeError):
-            subprocess.run(self._pager, input=data)
-
-
-def _print(data: bytes) -> None:
-    """A reader that has left, as `head` does, or a terminal that has hung up, is no fault of the run."""
-    try:
-        sys.stdout.flush()
-        while data:
-            data = data[os.write(sys.stdout.fileno(), data) :]
-    except OSError as error:
-        if error.errno not in (errno.EPIPE, errno.EIO):
-            raise UserError(f"cannot write to standard output: {error.strerror}") from error
+            subprocess.run(self._pager, input=encoded(text))

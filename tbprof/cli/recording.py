@@ -12,7 +12,8 @@ from tbprof.cli.mistakes import refuse_likely_mistake
 from tbprof.cli.pager import Screen
 from tbprof.commands.record import Result
 from tbprof.errors import UserError
-from tbprof.render.summary import View, summary
+from tbprof.render.summary import View
+from tbprof.report import describe
 from tbprof.runner import RunOptions
 from tbprof.supervise.server import GRACE_SECONDS
 from tbprof.supervise.traffic import TrafficOptions
@@ -100,10 +101,10 @@ def recording_command(function: Callable[..., Result]) -> click.Command:
         given.update(after_dashes=after_dashes(), children=not no_children)
         given.update(target=_take(TargetOptions, given), traffic=_take(TrafficOptions, given))
         run_options = _take(RunOptions, given)
-        analysis, exit_code = function(run_options, **given)
+        analysis, exit_code, printed = function(run_options, **given)
         screen = Screen(no_pager=no_pager)
         try:
-            screen.show(summary(analysis, View(top, idle=idle, style=screen.style)))
+            screen.show(describe(analysis, View(top, idle=idle, style=screen.style)), printed)
         except UserError as error:  # the profile is saved, so the exit status stays the program's
             say(str(error))
         return exit_code

@@ -13,7 +13,8 @@ from tbprof.model import Clock
 from tbprof.recording import store
 from tbprof.recording.window import WindowRequest
 from tbprof.render.summary import View
-from tbprof.report import collector_paused, describe, load_runs, write_files
+from tbprof.report import ANALYSING, READING, WRITING, collector_paused, describe, load_runs, write_files
+from tbprof.terminal import Progress
 
 
 @click.command()
@@ -56,12 +57,18 @@ def report(
 
     RUN is a recording's folder or any pstats file, and defaults to the newest recording. Several are merged.
     """
-    profile = load_runs(runs, out, window)
-    profile.user_packages = user_code or profile.user_packages
-    analysis = Analysis(profile, clock, selection)
-    if write:
-        store.prepare(out)
-        write_files(analysis, out)
     screen = Screen(no_pager=no_pager or as_json)
-    view = View(top, sort, match, idle, screen.style, findings)
-    screen.show(describe(analysis, view, as_json=as_json, callers=callers, callees=callees))
+    with Progress(READING) as progress:
+        profile = load_runs(runs, out, window)
+        profile.user_packages = user_code or profile.user_packages
+        analysis = Analysis(profile, clock, selection)
+        del profile  # the analysis may need only a sample of its stacks
+        if write:
+            progress.stage = WRITING
+            store.prepare(out)
+            write_files(analysis, out)
+        else:
+            progress.stage = ANALYSING
+        view = View(top, sort, match, idle, screen.style, findings)
+        text = describe(analysis, view, as_json=as_json, callers=callers, callees=callees)
+    screen.show(text)

@@ -9,6 +9,6 @@ from tbprof.runner import RunOptions
 
 def time_lines(options: RunOptions, functions: Sequence[str]) -> Result:
     mode, picks = lines_mode(functions, options.out)
-    analysis, exit_code = run(options, mode)
-    came_to_nothing = picks.has_wrong_name or not analysis.profile.listings
-    return Result(analysis, exit_code or int(came_to_nothing))
+    result = run(options, mode)
+    came_to_nothing = picks.has_wrong_name or not result.analysis.profile.listings
+    return result._replace(exit_code=result.exit_code or int(came_to_nothing))

@@ -1,5 +1,6 @@
 """The main job, from a user's options to the files of a finished run."""
 
+import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,12 +10,14 @@ from tbprof.analysis.warnings import ending
 from tbprof.errors import UserError
 from tbprof.model import Clock, Profile
 from tbprof.modes.mode import Mode
-from tbprof.terminal import say
+from tbprof.render.summary import opening
+from tbprof.terminal import Progress, say, write_out
 
 
 class Result(NamedTuple):
     analysis: Analysis
     exit_code: int
+    printed: str = ""  # the start of the summary, if it was shown while the files were being written
 
 
 def _why_no_tables(profile: Profile, outcome: runner.Outcome) -> str | None:
@@ -28,25 +31,42 @@ def _why_no_tables(profile: Profile, outcome: runner.Outcome) -> str | None:
     return outcome.agent_trouble or "nothing was measured."
 
 
-def conclude(outcome: runner.Outcome, out: Path, clock: Clock | None = None) -> Result:
-    """Write the files of a run that has ended."""
-    failure = outcome.exit_code or 1
+def _analysis(outcome: runner.Outcome, out: Path, clock: Clock | None) -> Analysis:
     profile = report.load_runs([outcome.recording], out)
     reason = _why_no_tables(profile, outcome)
     if reason is not None:
         stale = f" The profile* files in {out} are from an earlier run." if (out / "profile.txt").exists() else ""
-        raise UserError(f"no tables: {reason}{stale}", failure)
-    analysis = Analysis(profile, clock)
+        raise UserError(f"no tables: {reason}{stale}", outcome.exit_code or 1)
+    return Analysis(profile, clock)
+
+
+def _print_early(text: str) -> str:
+    """Returns what was printed. If that fails, so will the summary, which reports it."""
+    with contextlib.suppress(UserError):
+        write_out(text)
+        return text
+    return ""
+
+
+@report.collector_paused()
+def conclude(outcome: runner.Outcome, out: Path, clock: Clock | None = None) -> Result:
+    """Write the files of a run that has ended. If it is a large one, the first screen does not wait for them."""
     faults = [outcome.fault] if outcome.fault else []
-    try:
-        report.write_files(analysis, out)
-        say(f"wrote {out / 'profile*'}")
-    except UserError as error:
-        faults.append(UserError(f"{error}. Make the files later with `tbprof report {outcome.recording} --write`."))
+    with Progress(report.READING) as progress:
+        analysis = _analysis(outcome, out, clock)
+        progress.stage = report.ANALYSING
+        first_screen = opening(analysis)
+        printed = _print_early(first_screen) if progress.is_slow else ""
+        progress.stage = report.WRITING
+        try:
+            report.write_files(analysis, out)
+            say(f"wrote {out / 'profile*'}")
+        except UserError as error:
+            faults.append(UserError(f"{error}. Make the files later with `tbprof report {outcome.recording} --write`."))
     for fault in faults:
         say(str(fault))
-    incomplete = faults or any(note.topic == "disk" for note in profile.notes)
-    return Result(analysis, failure if incomplete else outcome.exit_code)
+    incomplete = faults or any(note.topic == "disk" for note in analysis.profile.notes)
+    return Result(analysis, (outcome.exit_code or 1) if incomplete else outcome.exit_code, printed)
 
 
 def run(options: runner.RunOptions, mode: Mode, clock: Clock | None = None) -> Result:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import compress
 from typing import NamedTuple, overload
 
 from tbprof.model.calls import Function, Label, StackNode
-from tbprof.model.columns import Column, summed, zeros
+from tbprof.model.columns import Column, amounts_by_row, counting, equal_rows, summed, take, zeros
 from tbprof.model.measures import Amounts
 
 Key = tuple[Label, Function]
@@ -23,14 +22,6 @@ class Details(NamedTuple):
 
 
 NO_DETAILS = Details()
-
-
-def amounts_by_row(columns: Mapping[str, Sequence[int]], length: int) -> list[Amounts]:
-    rows = [Amounts() for _ in range(length)]
-    for name, column in columns.items():
-        for row, amount in zip(compress(rows, column), filter(None, column), strict=True):
-            row[name] = amount
-    return rows
 
 
 class StackTable(Sequence[StackNode]):
@@ -80,8 +71,8 @@ class StackTable(Sequence[StackNode]):
         offset, known = len(self), self._key_numbers
         numbers = [known.setdefault(key, len(known)) for key in keys]
         self.keys = list(known)
-        self.key_of.extend(map(numbers.__getitem__, key_of))
-        self.parents.extend(parent + offset if parent >= 0 else -1 for parent in parents)
+        self.key_of += take(numbers, key_of, "i")
+        self.parents += take(counting(len(parents), offset), parents)
         self.calls.extend(calls)
         for name in own:
             if name not in self.own:
@@ -93,6 +84,28 @@ class StackTable(Sequence[StackNode]):
 
     def extend(self, other: StackTable) -> None:
         self.add(other.keys, other.key_of, other.parents, other.calls, other.own, other._details)
+
+    def part(self, nodes: Sequence[int]) -> tuple[StackTable, Column]:
+        """A table of these nodes alone, which are in order and include their callers. Also each node's index in it."""
+        places = array("i", [-1]) * len(self)
+        for place, node in enumerate(nodes):
+            places[node] = place
+        old_keys = take(self.key_of, nodes)
+        key_of, firsts = equal_rows(old_keys)
+        part = StackTable()
+        part.add(
+            [self.keys[key] for key in take(old_keys, firsts)],
+            key_of,
+            take(places, take(self.parents, nodes)),
+            take(self.calls, nodes),
+            {name: take(column, nodes) for name, column in self.own.items()},
+            {places[node]: details for node, details in self._details.items() if places[node] >= 0},
+        )
+        return part, places
+
+    def overlapping(self) -> list[int]:
+        """The nodes that waited while their unit's time was counted on another stack."""
+        return [node for node, details in self._details.items() if details.overlap]
 
     def column(self, measure: str) -> Column:
         return self.own.get(measure) or zeros(len(self))

@@ -1,7 +1,6 @@
 """Reads the records of one recording file, and checks each against the format so that later code can trust it."""
 
 import gzip
-import json
 import math
 import zlib
 from collections.abc import Iterator, Sequence
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tbprof.errors import UserError
+from tbprof.model.columns import PackedRows
+from tbprof.recording import packed
 from tbprof.recording.writer import FORMAT_VERSION
 
 Record = dict[str, Any]
@@ -160,7 +161,7 @@ def _invalid_field(entry: Record, fields: dict[str, Any], record: Record) -> str
 def _fits(value: Any, shape: Any, record: Record) -> bool:
     if isinstance(shape, str):
         return _all_of_kind([value], shape)
-    if not isinstance(value, list):
+    if not isinstance(value, list | PackedRows):
         return False
     if isinstance(shape, list):
         return _all_of_kind(value, shape[0])
@@ -170,6 +171,9 @@ def _fits(value: Any, shape: Any, record: Record) -> bool:
         return True
     if isinstance(named := shape[-1], _Named):
         shape = (*shape[:-1], *named.kind * (len(record["columns"]) if "columns" in record else named.otherwise))
+    if isinstance(value, PackedRows):
+        pairs = zip(value.kinds, shape, strict=False)
+        return len(value.kinds) == len(shape) and all(a == b or (a, b) == ("n", "i") for a, b in pairs)
     if set(map(type, value)) != {list} or set(map(len, value)) != {len(shape)}:
         return False
     return all(map(_all_of_kind, zip(*value, strict=True), shape))
@@ -177,7 +181,7 @@ def _fits(value: Any, shape: Any, record: Record) -> bool:
 
 def _parse(path: Path, number: int, line: bytes) -> Record:
     try:
-        record = json.loads(line)
+        record = packed.loads(line)
     except (ValueError, RecursionError):
         raise DamagedError(path, number, "this is not JSON") from None
     if not isinstance(record, dict) or not isinstance(record.get("type"), str):

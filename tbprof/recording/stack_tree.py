@@ -5,34 +5,48 @@ Functions and labels go by number in here, and figures by column, as a process c
 
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import chain, compress
-from operator import lt, not_, sub
+from functools import partial
+from itertools import chain
+from operator import sub
 from typing import Any, cast
 
 from tbprof.model import MEASURES, Amounts, Function, Label, Profile
-from tbprof.model.columns import Column, add_at, numbering, summed, with_descendants, zeros
-from tbprof.model.stack_table import NO_DETAILS, Details, StackTable, amounts_by_row
+from tbprof.model.columns import (
+    Column,
+    add_at,
+    amounts_by_row,
+    are_parents,
+    between,
+    counting,
+    equal_nodes,
+    equal_rows,
+    nonzero,
+    numbering,
+    release_freed_memory,
+    summed,
+    take,
+    with_descendants,
+    zeros,
+)
+from tbprof.model.stack_table import NO_DETAILS, Details, StackTable
 from tbprof.recording import sampled_lines
 from tbprof.recording.call_graph import CallGraph
+from tbprof.recording.packed import as_packed
 from tbprof.recording.tree_calls import Figures, Tree, call_graph
 
 Columns = dict[str, Column]  # by name, a figure for each node
 
 _FIRST_COLUMNS = ("calls", "entries", "wall", "waited", "awaiting")  # of a record that names none
 _NO_FUNCTION = -1
+_MANY_NODES = 100_000
 _NO_MEASURES = ("calls", "entries", "waited", "overlap")
-
-
-def _transposed(rows: Sequence[Sequence[Any]], width: int) -> list[list[Any]]:
-    cells = list(chain.from_iterable(rows))
-    return [cells[column::width] for column in range(width)]
 
 
 class RecordedTree:
     """The sum of one process's checkpoints."""
 
     def __init__(self) -> None:
-        self._parents, self._functions, self._labels = zeros(0), zeros(0), zeros(0)
+        self._parents, self._functions, self._labels = zeros(0), zeros(0), zeros(0, "i")
         self._roles_and_tags = numbering()  # which `_labels` refers to
         self._columns: Columns = {}
         self._sites: dict[int, tuple[int, int]] = {}
@@ -47,24 +61,25 @@ class RecordedTree:
 
     def add_nodes(self, record: dict[str, Any]) -> None:
         """Like `add_checkpoint`, it raises IndexError if the record refers to a node that there is not."""
-        parents, functions, tags, roles = _transposed(record.get("nodes", ()), 4)
-        first, length = len(self._parents), len(self._parents) + len(parents)
-        if min(parents, default=-1) < -1 or not all(map(lt, parents, range(first, length))):
+        nodes = as_packed(record.get("nodes", ()), "inns")
+        parents, functions, tags, roles = nodes.columns
+        label_of, firsts = equal_rows(roles, tags)
+        labels = [self._roles_and_tags[nodes.texts[roles[first]], tags[first]] for first in firsts]
+        if not are_parents(parents, first=len(self._parents)):
             raise IndexError
-        self._parents.fromlist(parents)
-        self._functions.fromlist(functions)
-        self._labels.extend(map(self._roles_and_tags.__getitem__, zip(roles, tags, strict=True)))
+        self._parents += parents
+        self._functions += functions
+        self._labels += take(labels, label_of, "i")
         for column in self._columns.values():
             column += zeros(len(parents))
-        self._sites.update((node, (site, line)) for node, site, line in record.get("sites", ()))
+        sited, *lines = as_packed(record.get("sites", ()), "nii").columns
+        self._sites.update(zip(sited, zip(*lines, strict=True), strict=True))
 
     def add_checkpoint(self, record: dict[str, Any]) -> None:
         self.add_nodes(record)
         names, length = record.get("columns", _FIRST_COLUMNS), len(self._parents)
         self._columns.update({name: zeros(length) for name in names if name not in self._columns})
-        nodes, *growths = _transposed(record["costs"], 1 + len(names))
-        if max(nodes, default=-1) >= length:
-            raise IndexError
+        nodes, *growths = as_packed(record["costs"], "n" + "i" * len(names)).columns
         for name, growth in zip(names, growths, strict=True):
             add_at(self._columns[name], nodes, growth)
         self._running = record["running"]
@@ -75,10 +90,9 @@ class RecordedTree:
     def leave_out_unused(self, wanted: Iterable[int]) -> None:
         """For some of a process's steps: keep the nodes that have figures or are `wanted`, and their callers."""
         used = zeros(len(self._parents))
-        nodes = range(len(used))
-        for node in chain(wanted, self._running, *(compress(nodes, column) for column in self._columns.values())):
+        for node in chain(wanted, self._running, *map(nonzero, self._columns.values())):
             used[node] = 1
-        for node in compress(nodes, map(not_, with_descendants(used, self._parents))):
+        for node in between(with_descendants(used, self._parents), 0, 0):
             self._functions[node] = _NO_FUNCTION
 
     def calibrate(self, record: dict[str, Any]) -> None:
@@ -99,33 +113,22 @@ class RecordedTree:
                 overheads[parent] += entries * outer
         return dict(enumerate(map(round, overheads)))
 
-    def _merged(self, functions: Sequence[int], labels: Sequence[int]) -> tuple[Tree, list[int]]:
+    def _merged(self, functions: Sequence[int], labels: Sequence[int]) -> tuple[Tree, Column]:
         """The tree with one node for those that a reader cannot tell apart, and each node's place in that.
 
         Two code objects can be one function, and two tags one label. Function -1 is ours, and gets no node.
         """
-        known: dict[int, int] = {}
-        function_count, label_count = len(functions), len(labels)
-        its_functions, its_labels = [functions[f] for f in self._functions], [labels[tag] for tag in self._labels]
-        places = [-1] * (len(self._parents) + 1)  # the last is that of the roots' parent
-        firsts = []  # the first recorded node of each merged one
-        for node, (parent, function, label) in enumerate(zip(self._parents, its_functions, its_labels, strict=True)):
-            place = places[parent]
-            if function >= 0:
-                # One integer takes a third of the memory of a tuple.
-                key, size = (place * function_count + function) * label_count + label, len(known)
-                if (place := known.setdefault(key, size)) == size:
-                    firsts.append(node)
-            places[node] = place
-        del known
-        self._owners = array("q", [-1 if f < 0 else place for f, place in zip(its_functions, places, strict=False)])
-        parents = [places[parent] for parent in map(self._parents.__getitem__, firsts)]
-        tree = Tree(parents, [its_functions[node] for node in firsts], [its_labels[node] for node in firsts])
-        return tree, places[:-1]
+        its_functions, its_labels = take(functions, self._functions, "i"), take(labels, self._labels, "i")
+        places, firsts = equal_nodes(self._parents, its_functions, its_labels)
+        self._owners = places[:]
+        for node in between(its_functions, -1, -1):
+            self._owners[node] = -1
+        parents = take(places, take(self._parents, firsts))
+        return Tree(parents, take(its_functions, firsts), take(its_labels, firsts)), places
 
     def _lined(self, columns: Columns) -> sampled_lines.LinedTree:
         own = _own({**columns, "awaiting": _own_awaiting(columns["awaiting"], self._parents)})
-        total = _totals({name: columns[name] for name in ("wall", "cpu", "awaiting")}, self._parents)
+        total = {name: _total(columns, self._parents, name) for name in ("wall", "cpu", "awaiting")}
         return sampled_lines.LinedTree(self._parents, self._owners, self._sites, own, total)
 
     def _details(self, overlaps: Sequence[int], lined: sampled_lines.LinedTree | None) -> dict[int, Details]:
@@ -133,7 +136,7 @@ class RecordedTree:
         details = {
             n: Details(*lines) for n, lines in (sampled_lines.costliest_sites(lined) if lined else sites).items()
         }
-        for node in compress(range(len(overlaps)), overlaps):
+        for node in nonzero(overlaps):
             details[node] = details.get(node, NO_DETAILS)._replace(overlap=overlaps[node])
         details.pop(-1, None)
         return details
@@ -147,9 +150,9 @@ class RecordedTree:
         function_numbers: dict[Function, int] = {}
         label_numbers: dict[Label, int] = {}
         numbers = [-1 if f is None else function_numbers.setdefault(f, len(function_numbers)) for f in functions]
-        numbers.append(-1)  # that of _NO_FUNCTION
         # A label that only our own frames bear may be one that the recording does not define.
-        borne = set(compress(self._labels, map((-1).__lt__, map(numbers.__getitem__, self._functions))))
+        visible = take(self._labels, between(take(numbers, self._functions, "i"), 0))
+        borne = set(take(visible, equal_rows(visible).first_rows))
         labels = [
             label_numbers.setdefault(label_of(*cast(Any, pair)), len(label_numbers)) if number in borne else 0
             for pair, number in self._roles_and_tags.items()
@@ -159,38 +162,44 @@ class RecordedTree:
 
         self._has_cpu = self.sampled or "cpu" in profile.measures
         recorded = _with_cpu(self._columns, self._overheads(functions), known=self._has_cpu)
-        columns = {name: summed(column, self._owners, length) for name, column in recorded.items()}
         lined = self._lined(recorded) if self._by_line else None
-        del recorded, self._columns, self._parents, self._functions, self._labels  # they are as large as the result
+        # Each of these is as large as the result, so they are let go one by one.
+        del self._columns, self._parents, self._functions, self._labels, visible
+        columns = {name: summed(recorded.pop(name), self._owners, length) for name in list(recorded)}
         calls, overlaps = (columns.get(name) or zeros(length) for name in ("calls", "overlap"))
         own_awaiting = _own_awaiting(columns.get("awaiting") or zeros(length), tree.parents)
         own = _own({**columns, "awaiting": own_awaiting} if "awaiting" in columns else columns)
 
         profile.paths = table = StackTable.of(profile.paths)
         self._offset = offset = len(table)
-        self.places = array("q", [place + offset if place >= 0 else -1 for place in places])
-        del places
-        pairs: dict[Any, int] = numbering()
-        key_of = list(map(pairs.__getitem__, zip(tree.labels, tree.functions, strict=True)))
-        keys = [(all_labels[label], all_functions[function]) for label, function in pairs]
+        self.places = take(counting(length, offset), places)
+        key_of, firsts = equal_rows(tree.labels, tree.functions)
+        key_labels = map(all_labels.__getitem__, take(tree.labels, firsts))
+        keys = list(zip(key_labels, map(all_functions.__getitem__, take(tree.functions, firsts)), strict=True))
         table.add(keys, key_of, tree.parents, calls, own, self._details(overlaps, lined))
         profile.line_times += sampled_lines.line_times(lined, keys, key_of) if lined else ()
+        self._sites = {}
+        if length > _MANY_NODES:
+            release_freed_memory()
         profile.path_measures = tuple(dict.fromkeys([*profile.path_measures, *own]))
 
         unfinished = summed([1] * len(self._running), [self._owners[node] for node in self._running], length)
         if self.sampled:
             # What yappi cannot know: the time awaited, that counted elsewhere, and the calls that never ended.
             lacking = {"wall": array("q", map(sub, own_awaiting, overlaps))}
-            figures = Figures(calls, unfinished, lacking, {"wall": columns["awaiting"]})
+            figures = Figures(calls, unfinished, lacking, lambda _: columns["awaiting"], ["wall"])
             self.supplement = call_graph(tree, figures, all_functions, all_labels)
             return
         profile.stacks = table
         profile.measures = tuple(dict.fromkeys([*profile.measures, *own]))
         profile.counted = "calls" in columns
-        figures = Figures(calls, unfinished, own, _totals({name: columns[name] for name in own}, tree.parents))
+        figures = Figures(calls, unfinished, own, partial(_total, columns, tree.parents), list(own))
         graph = call_graph(tree, figures, all_functions, all_labels)
         profile.calls += graph.calls
         profile.edges += graph.edges
+        if length > _MANY_NODES:
+            del columns, own, figures, tree
+            release_freed_memory()
 
     def breakdown(self, names: Sequence[str], rows: Sequence[Sequence[int]]) -> dict[int, Amounts]:
         """One unit's rows as own amounts, by index into Profile.paths. Call it after `add_to`."""
@@ -214,9 +223,8 @@ def _with_cpu(columns: Columns, overheads: Mapping[int, int], *, known: bool) ->
         return result
     recorded = columns["wall"]
     waited = columns.get("waited") or zeros(len(recorded))
-    wall, cpu, nodes = recorded[:], recorded[:], range(len(recorded))
-    negative = [node for node in nodes if recorded[node] < 0] if min(recorded, default=0) < 0 else []
-    for node in chain(compress(nodes, waited), overheads, negative):
+    wall, cpu = recorded[:], recorded[:]
+    for node in chain(nonzero(waited), overheads, between(recorded, high=-1)):
         wait = min(recorded[node], waited[node])
         cpu[node] = max(recorded[node] - wait - overheads.get(node, 0), 0)
         wall[node] = cpu[node] + wait
@@ -225,7 +233,7 @@ def _with_cpu(columns: Columns, overheads: Mapping[int, int], *, known: bool) ->
 
 def _own_awaiting(awaiting: Column, parents: Sequence[int]) -> Column:
     """An await is recorded for every coroutine on the suspended stack, and is the innermost one's own."""
-    own, suspended = awaiting[:], list(compress(range(len(awaiting)), awaiting))
+    own, suspended = awaiting[:], nonzero(awaiting)
     for node in suspended:
         above = parents[node]
         while above >= 0 and not awaiting[above]:
@@ -241,7 +249,7 @@ def _with_awaiting(columns: Columns) -> Columns:
     if "wall" not in columns or "awaiting" not in columns:
         return columns
     wall = columns["wall"][:]
-    add_at(wall, range(len(wall)), columns["awaiting"])
+    add_at(wall, counting(len(wall)), columns["awaiting"])
     return {**columns, "wall": wall}
 
 
@@ -249,16 +257,19 @@ def _own(columns: Columns) -> Columns:
     """The measures, with the awaiting in the wall time, and less the time that was counted elsewhere."""
     order = [*MEASURES, *columns]
     own = _with_awaiting({name: columns[name] for name in order if name in columns and name not in _NO_MEASURES})
-    if "wall" in own and any(overlaps := columns.get("overlap", ())):
+    if "wall" in own and (overlapping := nonzero(overlaps := columns.get("overlap", ()))):
         for name in own.keys() & {"wall", "awaiting"}:
             own[name] = column = own[name][:]
-            for node in compress(range(len(overlaps)), overlaps):
+            for node in overlapping:
                 column[node] = max(column[node] - overlaps[node], 0)
     return own
 
 
-def _totals(columns: Columns, parents: Sequence[int]) -> Columns:
+def _total(columns: Columns, parents: Sequence[int], name: str) -> Column:
     """Time spent suspended counts for a coroutine, and not for the loop that runs it."""
-    return _with_awaiting(
-        {name: column if name == "awaiting" else with_descendants(column, parents) for name, column in columns.items()}
-    )
+    if name == "awaiting":
+        return columns[name]
+    total = with_descendants(columns[name], parents)
+    if name == "wall" and "awaiting" in columns:
+        add_at(total, counting(len(total)), columns["awaiting"])
+    return total

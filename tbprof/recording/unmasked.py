@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
+from tbprof.model.columns import PackedRows
 from tbprof.recording.masking import commands, source, thread_names, urls
 from tbprof.recording.masking.renaming import Renaming
 from tbprof.recording.records import Record, read_records
@@ -129,8 +130,11 @@ class Masker:
         kind = record["type"]
         for places, renaming in ((_ROLES, self._roles), (_ROUTES, self._routes)):
             field, columns = places.get(kind, ("", ()))
+            if isinstance(rows := record.get(field, ()), PackedRows):  # its only texts are in that column
+                rows.texts[:] = [renaming[text] for text in rows.texts]
+                continue
             for column in columns:
-                for row in record.get(field, ()):
+                for row in rows:
                     row[column] = renaming[row[column]]
         if kind in ("activity", "served"):
             record["route"] = self._routes[record["route"]]

@@ -87,6 +87,11 @@ def _function_tables(analysis: Analysis, view: View) -> list[list[str]]:
     return [*sections, legend(_joined(sections))]
 
 
+def opening(analysis: Analysis) -> str:
+    """The first screen, with which a summary without colours begins."""
+    return _joined([first_screen(analysis, Style())[0]])
+
+
 def summary(analysis: Analysis, view: View) -> str:
     if view.only_findings:
         return all_findings(analysis, view.style)

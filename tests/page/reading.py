@@ -74,15 +74,15 @@ def waits_in_both_ways():
     functions = [function("view"), function("worker"), function("take", file="../lib/site-packages/pool.py")]
     functions.append(Function.builtin("<method 'acquire' of '_thread.lock' objects>"))
     functions.append(function("tidy"))
-    nodes = [(-1, 0, "GET /", "main"), (0, 2, "GET /", "main"), (1, 3, "GET /", "main")]
-    nodes += [(-1, 1, "", "pool"), (3, 2, "", "pool"), (4, 3, "", "pool"), (3, 4, "", "pool")]
+    nodes = [(-1, 0, 1, "main"), (0, 2, 1, "main"), (1, 3, 1, "main")]
+    nodes += [(-1, 1, 0, "pool"), (3, 2, 0, "pool"), (4, 3, 0, "pool"), (3, 4, 0, "pool")]
     waits = [0, 0, 4000 * MS, 0, 0, 6000 * MS]
     tree = RecordedTree()
     costs = [[node, 1, 1, wait + 1, wait, 0] for node, wait in enumerate(waits)]
     costs.append([6, 1, 1, 500 * MS, 0, 0])
     tree.add_checkpoint({"nodes": nodes, "costs": costs, "running": [], "time": 0})
     profile = traced([], {"GET /": [4000]})
-    tree.add_to(profile, functions, lambda role, route: Label(7, role, "requests" if route else BACKGROUND, route))
+    tree.add_to(profile, functions, lambda role, tag: Label(7, role, "requests" if tag else BACKGROUND, "GET /" * tag))
     return profile
 
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from tbprof.model import Profile
-from tbprof.model.columns import Column, between, column, numbering, sampled, summed, take, with_descendants
+from tbprof.model.columns import Column, between, column, numbering, sampled, summed, take
 from tbprof.model.stack_table import StackTable
 
 MOST_STACKS = 150_000
@@ -33,15 +33,22 @@ def _weights(table: StackTable) -> Column:
     return sampled(table.own["wall"], group_of, _steps(work))
 
 
+def _with_callers(parents: Sequence[int], nodes: Sequence[int]) -> Column:
+    found = {-1}
+    for node in nodes:
+        while node not in found:
+            found.add(node)
+            node = parents[node]
+    return column(sorted(found - {-1}))
+
+
 def with_fewer_stacks(profile: Profile) -> Profile:
     if len(profile.paths) <= MOST_STACKS or "wall" not in (table := StackTable.of(profile.paths)).own:
         return profile
     weights = _weights(table)
-    needed = weights[:]
     cited = (path for unit in profile.kept_units for path in unit.own)
-    for path in (*cited, *(stall.path for stall in profile.stalls), *table.overlapping()):
-        needed[path] = 1
-    nodes = between(with_descendants(needed, table.parents), 1)
+    stalled = (stall.path for stall in profile.stalls)
+    nodes = _with_callers(table.parents, [*between(weights, 1), *cited, *stalled, *table.overlapping()])
     fewer, places = table.part(nodes)
     weights, wall = take(weights, nodes), fewer.own["wall"]
     factors = [weight / time if time else 0 for weight, time in zip(weights, wall, strict=True)]

@@ -11,6 +11,7 @@ from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.functions import FunctionRow, function_rows
 from tbprof.analysis.machine_load import MachineLoad
 from tbprof.analysis.merge import with_earlier_totals
+from tbprof.analysis.overview import Spent, by_activity
 from tbprof.analysis.paths import Paths
 from tbprof.analysis.routes import RouteRow, route_rows
 from tbprof.analysis.select import Selection, select
@@ -56,6 +57,10 @@ class Analysis:
     @cached_property
     def functions(self) -> list[FunctionRow]:
         return function_rows(self.profile, self.measure)
+
+    @cached_property
+    def activities(self) -> list[Spent]:
+        return by_activity(self.profile)
 
     @cached_property
     def routes(self) -> list[RouteRow]:

@@ -9,6 +9,7 @@ from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.warnings import ending
 from tbprof.errors import UserError
 from tbprof.model import Clock, Profile
+from tbprof.model.columns import release_freed_memory
 from tbprof.modes.mode import Mode
 from tbprof.render.summary import opening
 from tbprof.terminal import Progress, say, write_out
@@ -54,6 +55,7 @@ def conclude(outcome: runner.Outcome, out: Path, clock: Clock | None = None) -> 
     faults = [outcome.fault] if outcome.fault else []
     with Progress(report.READING) as progress:
         analysis = _analysis(outcome, out, clock)
+        release_freed_memory()  # of the stacks that the analysis did not keep
         progress.stage = report.ANALYSING
         first_screen = opening(analysis)
         printed = _print_early(first_screen) if progress.is_slow else ""

@@ -77,6 +77,7 @@ _NO_SPLIT = (0,) * len(Split._fields)
 _OUTCOME = slice(Unit._fields.index("raised"), Unit._fields.index("split"))
 _WIDTH = 7 + len(_NO_SPLIT)
 _PER_BLOCK = 4096
+_MOST_AS_OBJECTS = 20_000
 
 
 class Units(Sequence[Unit]):
@@ -89,6 +90,7 @@ class Units(Sequence[Unit]):
         self._shapes: list[tuple[Any, ...]] = []  # what many units have in common
         self._shape_numbers: dict[tuple[Any, ...], int] = {}
         self._queue_times = array("q")
+        self._objects: list[Unit] = []
         self.samples: list[Unit] = []  # the first of each shape
         self.extend(units)
 
@@ -125,6 +127,12 @@ class Units(Sequence[Unit]):
         return self._length
 
     def __iter__(self) -> Iterator[Unit]:
+        # A report passes over the units about twenty times, so a few are unpacked only once.
+        if len(self._objects) != self._length <= _MOST_AS_OBJECTS:
+            self._objects = list(self._unpack_all())
+        return iter(self._objects) if len(self._objects) == self._length else self._unpack_all()
+
+    def _unpack_all(self) -> Iterator[Unit]:
         for block in self._blocks:
             yield from map(self._unpacked, *(block[column::_WIDTH] for column in range(_WIDTH)))
 

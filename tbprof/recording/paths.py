@@ -18,6 +18,7 @@ class Shortener:
         self._roots = sorted(prefixes, key=len, reverse=True)
         self._known: dict[str, str] = {BUILTIN_FILE: BUILTIN_FILE}
         self._aliases: dict[str, str] = {}
+        self._functions: dict[Function, Function] = {}
 
     def rename(self, aliases: Iterable[tuple[str, str]]) -> None:
         """Give names to paths that mean nothing, such as those of a notebook's cells. The first name holds."""
@@ -33,4 +34,6 @@ class Shortener:
         path = self._aliases.get(path, path)
         if path not in self._known:
             self._known[path] = self._shorten(path)
-        return Function(name, self._known[path], line, path)
+        function = Function(name, self._known[path], line, path)
+        # Processes that run the same code share one object, which takes less memory and is quicker to compare.
+        return self._functions.setdefault(function, function)

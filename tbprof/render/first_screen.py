@@ -126,7 +126,7 @@ def _shares(analysis: Analysis) -> list[str]:
         return []
     groups = {**_GROUPS, model.REQUESTS: units_title(analysis.routes)}
     times: Counter[str] = Counter()
-    for part in spending.by_activity(analysis.profile):
+    for part in analysis.activities:
         if part.name != spending.IDLE:
             times[groups.get(part.name) or spending.title(part.name)] += part.own[analysis.measure]
     shares = [(name, words.share(time, times.total())) for name, time in times.most_common()]

@@ -136,7 +136,7 @@ def _explain_activity(analysis: Analysis, activity: str, time: int) -> list[str]
 
 def where_the_time_went(analysis: Analysis, style: Style) -> list[str]:
     profile = analysis.profile
-    parts = overview.by_activity(profile)
+    parts = analysis.activities
     if not parts or not profile.processes:
         return []
     times = [part.own[analysis.measure] for part in parts]

@@ -24,6 +24,7 @@ class Worker:
 
     def __init__(self, run, pid):
         self._run, self.pid, self._served = run, pid, set()
+        self._hung_node = None
         self.file = file = StepWriter(str(run.recording / f"{pid}-{run.now}.jsonl"), run.now, spool_size(run.keep))
         process = {"pid": pid, "parent": 1, "forked": False, "argv": ["shop"], "stdlib": "/usr/lib/python3.13"}
         file.add("process", version=FORMAT_VERSION, time=run.now, **process)
@@ -35,8 +36,8 @@ class Worker:
             nodes.append((0, number + 1, _FIRST_TAG + number, "main"))
         file.add("stacks", columns=_COLUMNS, nodes=nodes, costs=[], running=[], time=run.now)
 
-    def serve(self, name, latencies):
-        """In the step that is under way."""
+    def serve(self, name, latencies, seconds):
+        """In the step that is under way, and lasts that long."""
         number, route, now = ROUTES.index(name), f"GET /{name}", self._run.now
         if name not in self._served:
             self._served.add(name)
@@ -47,8 +48,20 @@ class Worker:
         self.file.add("requests", columns=("work", "wait", "cost", "gil", "gc"), rows=rows)
         count = len(latencies)
         costs = [(number + 1, count, count, sum(latencies), 0, 0, 0)]
-        self.file.add("stacks", columns=_COLUMNS, nodes=[], costs=costs, running=[], time=now)
+        self.file.add("stacks", columns=_COLUMNS, nodes=[], costs=costs, running=[], time=now + seconds * SECOND)
         self.file.add("queries", rows=[(route, "select ?", "/srv/shop.py", name, 9, count, count, 1, count, 1, 0)])
+
+    def hang(self, name, since, units=1):
+        """Say that requests have been inside `login` since that second of the run, all through this step."""
+        number, end = ROUTES.index(name), self._run.now + 2 * SECOND
+        if self._hung_node is None:
+            self._hung_node = len(ROUTES) + 1
+            frames = [("/srv/shop.py", name, number + 2, 20), ("/srv/shop.py", "login", 4, 41)]
+            self.file.add("holder_stack", rows=[*frames, ("/usr/lib/python3.13/socket.py", "SocketIO.readinto", 7, 9)])
+            self.file.add("nodes", nodes=[(number + 1, 3, _FIRST_TAG + number, "main")], sites=[])
+        costs = [(self._hung_node, 0, 0, *[2 * SECOND * units] * 2, 0, 0)]
+        self.file.add("stacks", columns=_COLUMNS, nodes=[], costs=costs, running=[], time=end)
+        self.file.add("hanging", time=end, rows=[(f"GET /{name}", "main", units, LAUNCH + since * SECOND, 0)])
 
     def end(self):
         self._run.workers.remove(self)
@@ -57,12 +70,12 @@ class Worker:
 
 
 class LongRun:
-    def __init__(self, folder, began="2026-01-05T14:00:00+01:00", zone="CET", keep=DEFAULT_KEEP):
+    def __init__(self, folder, began="2026-01-05T14:00:00+01:00", zone="CET", keep=DEFAULT_KEEP, **facts):
         self.folder, self.now, self.keep = folder, LAUNCH, keep
         self.recording = store.create(folder, "both")
         self.log = Writer(str(self.recording / RUN_FILE))
         started = datetime.fromisoformat(began).timestamp()
-        facts = {"mode": "both", "clocks": ["wall", "cpu"], "target": "shop", "cwd": "/srv", "children": True}
+        facts |= {"mode": "both", "clocks": ["wall", "cpu"], "target": "shop", "cwd": "/srv", "children": True}
         self.log.add(
             "run", version=FORMAT_VERSION, masked=True, started=started, time=LAUNCH, sample_interval=0, **facts
         )
@@ -89,7 +102,7 @@ class LongRun:
         for _ in range(seconds // step):
             for worker in self.workers:
                 times = [round(milliseconds * MILLISECOND * self._random.uniform(1, 1.1)) for _ in range(each_step)]
-                worker.serve(name, times)
+                worker.serve(name, times, step)
                 self.latencies[name] += times
             self.end_step(step)
 

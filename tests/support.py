@@ -225,12 +225,12 @@ def fetch(url, data=None, headers=None):
             return error.code, error.read()
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=60, every=0.02):
     """For the few things that announce themselves only by a change on disk or in the process table."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.02)
+        time.sleep(every)
     return result
 
 

@@ -4,7 +4,7 @@ import shutil
 import statistics
 
 import pytest
-from long_runs import LongRun, Worker
+from long_runs import SECOND, LongRun, Worker
 from support import refusal, tbprof
 
 from tbprof.recording import archive
@@ -100,10 +100,11 @@ def test_workers_that_are_replaced_for_ever_take_no_more_room(tmp_path):
 def test_old_steps_go_into_the_totals_long_before_the_limit_and_stay_for_windows(tmp_path, monkeypatch):
     monkeypatch.setattr(archive, "MOST_DETAIL", 30_000)
     monkeypatch.setattr(archive, "BATCH", 10_000)
+    monkeypatch.setattr(archive, "RECENT", 100 * SECOND)
     run = LongRun(tmp_path, keep=1_000_000)
     serve(run, "cart", 300)
     done = run.end()
-    assert 0 < len(load(run.recording).units) < 3000
+    assert 1500 <= len(load(run.recording).units) < 3000
     assert counts(done) == {"cart": 4500}
     assert done.report().warns("--since and --until show any earlier part in full.")
     assert done.report("--until=14:01").route_counts() == {"GET /cart": 900}

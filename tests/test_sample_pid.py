@@ -220,7 +220,7 @@ def test_stacks_cut_off_at_a_generator_are_missed_work_and_not_background(tmp_pa
     file.add(SampleBatch([Stack(*stack) for stack in stacks], failures=10, fell_behind=False))
     file.close()
     assert file.samples == 970
-    assert "py-spy missed at least 30% of the work of process 7" in (tmp_path / "7-0.samples").read_text()
+    assert "py-spy missed at least 30% of the work of process 7" in (tmp_path / "7-0.jsonl").read_text()
 
 
 @linux_only

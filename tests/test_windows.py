@@ -2,13 +2,16 @@
 
 import gzip
 import json
+import os
+import time
 from itertools import pairwise
 
 import pytest
-from long_runs import LongRun, Worker
+from long_runs import SECOND, LongRun, Worker
 from support import ROOT, refusal, tbprof
 
 from tbprof.errors import UserError
+from tbprof.recording import store
 from tbprof.recording.load import load
 from tbprof.recording.window import WindowRequest, bound
 
@@ -42,6 +45,7 @@ def afternoon(tmp_path_factory):
         ("2026-01-05T14:05", "2026-01-05 14:05:20.0", {"search": 10}),
         ("2026-01-05T13:05Z", "2026-01-05T08:06:00-0500", {"search": 30}),
         ("2026-01-05 13:05:00 UTC", "4m30s", {"search": 15}),
+        ("@1767618300", "@1767618320.0", {"search": 10}),
         ("5m", "4m", {"search": 30}),
         ("1.5 min", None, {"cart": 45}),
         (None, "14:01", {"cart": 30}),
@@ -119,6 +123,20 @@ def test_a_run_that_was_killed_ends_with_its_last_step(tmp_path):
     assert routes_in(run, "10s") == {"search": 5}
     assert "missing" in {note.topic for note in window(run, "10s").notes if "without saving" in note.text}
     assert not [note for note in window(run, until="20s").notes if "without saving" in note.text]
+
+
+def test_a_live_process_that_writes_no_steps_is_told_of(tmp_path, monkeypatch):
+    run = LongRun(tmp_path)
+    run.workers.append(Worker(run, os.getpid()))
+    run.serve("cart", 60)
+
+    def silences(seconds):
+        monkeypatch.setattr(time, "monotonic_ns", lambda: run.now + seconds * SECOND)
+        with store.marked_live(run.recording):
+            return [note.text for note in load(run.recording).notes if f"Process {os.getpid()} has" in note.text]
+
+    assert silences(3) == []
+    assert "silent since 14:01:00: one call is holding the GIL" in silences(30)[0]
 
 
 def test_midnight(tmp_path):

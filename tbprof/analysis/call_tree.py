@@ -35,6 +35,7 @@ class CallTree:
         self.parents = array("i")
         self.frames: list[Frame] = []
         self.own: dict[str, Column] = {}  # by the name of a measure, such as "wall"
+        self.places = array("i")  # of a pruned tree: where each node of the whole one went, or TOP
         self._numbers: dict[Frame, int] = {}
         self._numbered: list[Frame] = []
         self._frame_numbers = array("i")
@@ -121,6 +122,7 @@ class CallTree:
         places.pop()
         for name, own in self.own.items():
             small.measure(name, places, own)
+        small.places = places
         return small, dropped
 
 

@@ -8,6 +8,7 @@ from operator import mul
 from typing import NamedTuple
 
 from tbprof.analysis.call_tree import TOP, CallTree, Heading
+from tbprof.analysis.flame_slices import Slice, flame_slices
 from tbprof.analysis.idle import is_idle
 from tbprof.analysis.stacks import stacks_of
 from tbprof.model import Label, Profile
@@ -24,6 +25,7 @@ class Flame(NamedTuple):
     estimated: bool
     pruned: int  # how many stacks were folded into their callers
     sampled: bool = False  # the stacks are true, but their times are a sample of those in the function table
+    slices: Sequence[Slice] = ()
 
 
 def heading_for(tree: CallTree, label: Label, routes: Container[str]) -> int:
@@ -59,8 +61,9 @@ def flame(profile: Profile, measure: str, routes: Container[str]) -> Flame:
     measures = [measure] if estimated else list(dict.fromkeys((measure, *(profile.clocks or profile.measures))))
     for name in measures:
         tree.measure(name, nodes, stacks.column(name))
+    idle = [is_idle(profile, *key) for key in stacks.keys]
     if "wall" in measures:
-        idle, wall = [is_idle(profile, *key) for key in stacks.keys], stacks.column("wall")
+        wall = stacks.column("wall")
         tree.own[BUSY] = busy = tree.own["wall"][:]
         for stack in compress(count(), map(idle.__getitem__, stacks.key_of)):
             busy[nodes[stack]] -= wall[stack]
@@ -73,4 +76,5 @@ def flame(profile: Profile, measure: str, routes: Container[str]) -> Flame:
     if profile.counts_calls and not (estimated or sampled):
         tree.measure("calls", nodes, stacks.calls)
     tree, pruned = cut_to_size(tree, widths)
-    return Flame(tree, estimated, pruned, sampled)
+    slices = flame_slices(profile, lambda path: tree.places[nodes[path]], lambda path: idle[stacks.key_of[path]])
+    return Flame(tree, estimated, pruned, sampled, slices)

@@ -56,6 +56,7 @@ def with_earlier_totals(profile: Profile) -> Profile:
         calls=profile.calls + earlier.calls,
         edges=profile.edges + earlier.edges,
         queries=profile.queries + earlier.queries,
+        line_times=profile.line_times + earlier.line_times,
         listings=_merged_listings([profile, earlier]),
         route_totals=profile.route_totals + earlier.route_totals,
         earlier=Profile(earlier.mode, (), elapsed=earlier.elapsed),  # nothing is left to add

@@ -71,6 +71,7 @@ def keep_labels(profile: Profile, wanted: Callable[[Label], bool]) -> Profile:
         stacks=paths if profile.stacks else [],
         paths=paths,
         units=Units(unit for unit in profile.units if wanted(unit.label)),
+        steps=[steps._replace(paths=[here.get(path, -1) for path in steps.paths]) for steps in profile.steps],
         kept_units=[unit for unit in kept_units if unit.own],
         stalls=[stall._replace(path=here[stall.path]) for stall in profile.stalls if stall.path in here],
         gil_waits=[wait for wait in profile.gil_waits if wanted(wait.waiter)],

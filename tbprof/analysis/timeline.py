@@ -19,8 +19,8 @@ _MOST_PROCESSES_APART = 8
 _MOST_READINGS = 500  # of a process's memory
 _RATE_STEPS = 400
 # In the order of the tracks. The spans of tbprof.profiler come in several kinds, which share a track.
-_KINDS = ("phase", "request", "stall", "span", "marker", "counter", "gc", "memory")
-_TRACK_OF = {"startup": "phase", "loading": "phase"} | {kind: kind for kind in ("gc", "stall", "counter", "marker")}
+_KINDS = ("phase", "hanging", "request", "stall", "span", "marker", "counter", "gc", "memory")
+_TRACK_OF = {"startup": "phase", "loading": "phase"} | {kind: kind for kind in _KINDS}
 _START = attrgetter("start")
 
 _Key = tuple[str, str, int | None]  # the first three fields of a Track
@@ -83,6 +83,14 @@ def _stalls(profile: Profile) -> Iterator[Event]:
         yield Event("stall", name_of(path), process, thread_id, start, duration)
 
 
+def _hangs(profile: Profile) -> Iterator[Event]:
+    """Those that the end of their process did not cut short, which have a unit."""
+    ended = {process.pid for process in profile.processes if process.complete} if not profile.window else set()
+    for (process, _, _, route), _, start, seen, _ in profile.hangs:
+        if process not in ended:
+            yield Event("hanging", route, process, 0, start, seen - start)
+
+
 def _memory_tracks(profile: Profile) -> tuple[dict[_Key, list[Event]], int]:
     """Those of the largest processes, each with its peak, and how many others there are."""
     by_process: dict[int, list[Resident]] = defaultdict(list)
@@ -106,7 +114,9 @@ def _event_tracks(events: Sequence[Event], processes: int) -> dict[_Key, list[Ev
         # Each process has its own value of a counter, so those can never share a line.
         own_track = processes > 1 and (processes <= _MOST_PROCESSES_APART or kind == "counter")
         tracks[kind, name, event.process if own_track else None].append(event)
-    keys = sorted(tracks, key=lambda key: (key[0] not in ("phase", "gc", "stall"), -len(tracks[key])))[:MOST_TRACKS]
+    keys = sorted(tracks, key=lambda key: (key[0] not in ("phase", "gc", "stall", "hanging"), -len(tracks[key])))[
+        :MOST_TRACKS
+    ]
     shares = fair_shares([len(tracks[key]) for key in keys], MOST_EVENTS)
     return {key: _thinned_events(key[0], tracks[key], share) for key, share in zip(keys, shares, strict=True)}
 
@@ -114,7 +124,7 @@ def _event_tracks(events: Sequence[Event], processes: int) -> dict[_Key, list[Ev
 def timeline(profile: Profile, routes: Sequence[RouteRow], wanted: Container[int] = ()) -> Timeline:
     """`routes` are all of the profile's. `wanted` has the starts of the units to keep before any others."""
     units = thinned_units(profile, routes, MOST_REQUESTS, wanted)
-    events = [*profile.events, *_stalls(profile)]
+    events = [*profile.events, *_stalls(profile), *_hangs(profile)]
     processes = len({unit.process for unit in units} | {event.process for event in events})
     event_tracks = _event_tracks(events, processes)
     memory_tracks, memories_left_out = _memory_tracks(profile)
@@ -132,6 +142,8 @@ def timeline(profile: Profile, routes: Sequence[RouteRow], wanted: Container[int
     shown = [item for track in tracks for item in track.items]
     start = min([0, *map(_START, shown)])
     end = max([profile.elapsed or 0, start + 1, *(item.start + item.duration for item in shown)])
+    if profile.window:  # a unit that began long before it would leave no room for the rest
+        start, end = profile.window.start, max(profile.window.end, profile.window.start + 1)
     rate = [0] * _RATE_STEPS
     for unit in profile.units:
         rate[max(0, min((unit.start - start) * _RATE_STEPS // (end - start + 1), _RATE_STEPS - 1))] += 1

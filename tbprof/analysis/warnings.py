@@ -79,7 +79,7 @@ def _no_requests(profile: Profile) -> str:
 
 def _about_requests(profile: Profile, routes: Sequence[RouteRow]) -> Iterator[Caveat]:
     saw_requests = not any(note.topic == "attached" for note in profile.notes)
-    if not routes and saw_requests and profile.served:
+    if not (routes or profile.hangs) and saw_requests and profile.served:
         yield Caveat(_no_requests(profile))
     yield from map(Caveat, missed_callbacks(profile))
     for outcome, counts in (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tbprof.model.calls import Function, Label
@@ -19,6 +20,20 @@ class Window(NamedTuple):
     end: int
     # Those that ask for it again. With none, it is the latest detail, and all before it is in Profile.earlier.
     arguments: tuple[str, ...] = ()
+
+
+class Step(NamedTuple):
+    """What a process's stacks took between two checkpoints, as it was recorded."""
+
+    start: int
+    end: int
+    nodes: Sequence[int]
+    columns: Mapping[str, Sequence[int]]  # a figure for each of the nodes. One of all zeros is left out
+
+
+class Steps(NamedTuple):
+    paths: Sequence[int]  # for each recorded node, its index into Profile.paths, or -1
+    steps: list[Step]
 
 
 class Hang(NamedTuple):

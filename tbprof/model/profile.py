@@ -22,7 +22,7 @@ from tbprof.model.calls import (
     StackNode,
 )
 from tbprof.model.clock import WallClock
-from tbprof.model.long_runs import Hang, RouteTotal, Url, Window
+from tbprof.model.long_runs import Hang, RouteTotal, Steps, Url, Window
 from tbprof.model.measures import CLOCKS, Clock
 from tbprof.model.memory import Heap, Holding
 from tbprof.model.queues import Hold, Overload
@@ -132,6 +132,7 @@ class Profile:
     # Of the own time of functions that waited outside units, the share that was idle. Analysis fills it in.
     idle_shares: dict[tuple[Label, Function], float] = field(default_factory=dict)
     path_measures: tuple[str, ...] = ()
+    steps: list[Steps] = field(default_factory=list)  # of each process: `paths` over time
     units: Sequence[Unit] = field(default_factory=list)  # perhaps millions, packed in Units: never copy them all
     kept_units: list[KeptUnit] = field(default_factory=list)
     hangs: list[Hang] = field(default_factory=list)

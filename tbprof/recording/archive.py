@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tbprof.files import write_atomically
-from tbprof.model import Profile
+from tbprof.model import NANOSECONDS, Profile
 from tbprof.recording import store
 from tbprof.recording.load import load_steps
 from tbprof.recording.records import numbered_lines, read_lines
@@ -29,6 +29,7 @@ DEFAULT_KEEP = 10**9
 # In compressed bytes, of which a request takes about 40.
 MOST_DETAIL = 16 * 10**6  # that is not in the totals
 BATCH = 4 * 10**6  # that is added to them at once
+RECENT = 600 * NANOSECONDS  # findings always cover this much, if --keep allows
 _COMPRESSION = 4  # about
 _NOT_WITHIN_KEEP = (
     "The recording is larger than --keep, as the names of the program's functions and stacks, and the totals, need "
@@ -137,7 +138,7 @@ class Archivist:
                 period = Period() if is_over else Period(until=until)
                 readers.append(StepReader(files, period, summed.get(files.name, 0), open_step=is_over))
         parts.append(load_steps(run, readers, run.start, is_part=True))
-        parts[-1].notes = [note for note in parts[-1].notes if note.topic not in ("live", "missing")]
+        parts[-1].notes = [note for note in parts[-1].notes if note.topic not in ("live", "silent", "missing")]
         for reader in readers:
             if reader.takes_open_step:
                 summed[reader.files.name] = ALL_STEPS
@@ -155,9 +156,14 @@ class Archivist:
             for path in (path for piece in doomed for path in piece.paths):
                 path.unlink()
                 del self._sizes[path.name]
+        for name in (piece.process for piece in doomed if piece.is_rest):
+            del self._ended[name]
 
-    def tidy(self) -> str | None:
-        """Do whatever is due. Returns a sentence for the user if the recording cannot be kept within its limit."""
+    def tidy(self, *, is_last: bool = False) -> str | None:
+        """Do whatever is due. Returns a sentence for the user if the recording cannot be kept within its limit.
+
+        The last time, somebody is waiting for the report, so only the limit counts.
+        """
         processes = process_files(self._recording)
         full = [(files, _full_spool(files)) for files in processes if files.name not in self._ended]
         if any(spool for _, spool in full):
@@ -167,7 +173,7 @@ class Archivist:
                         _archive(files.path, spool)
             processes = process_files(self._recording)
         size = self._whole_size()
-        if size <= min(self._keep, MOST_DETAIL) or not processes:
+        if size <= (self._keep if is_last else min(self._keep, MOST_DETAIL)) or not processes:
             return None
 
         self._note_endings(processes)
@@ -178,8 +184,9 @@ class Archivist:
         room = min(self._keep // 10, BATCH)  # so that this need not be done again at once
         doomed = list(_up_to(pieces, excess + room if excess > 0 else 0, lambda piece: piece.size))
         detail = [piece for piece in pieces if not piece.is_in(self._coverage)]
-        too_many = sum(piece.weight for piece in detail) > MOST_DETAIL
-        due = [*doomed, *_up_to(detail, BATCH * too_many, lambda piece: piece.weight)]
+        too_many = sum(piece.weight for piece in detail) > MOST_DETAIL and not is_last
+        old = [piece for piece in detail if piece.end < detail[-1].end - RECENT]
+        due = [*doomed, *_up_to(old, BATCH * too_many, lambda piece: piece.weight)]
         if due:
             self._replace(doomed, *self._new_totals(processes, run, due))
         return _NOT_WITHIN_KEEP if size > self._keep and excess < size - self._keep else None

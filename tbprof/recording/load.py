@@ -6,6 +6,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import psutil
+
 from tbprof.errors import UserError
 from tbprof.model import NANOSECONDS, KnownServer, Note, Process, Profile, Units, Window
 from tbprof.recording import handshake, store, window
@@ -23,6 +25,7 @@ from tbprof.recording.writer import RUN_FILE
 
 _PYTHON_COMMAND = re.compile(r"(\S*/)?python[\d.]*t?( |$)")
 _LISTED_PROCESSES = 5
+_SILENCE = 10 * NANOSECONDS
 
 
 def load(path: Path, request: WindowRequest = WHOLE) -> Profile:
@@ -146,7 +149,7 @@ def load_steps(
 
     notes = [Note("unavailable", reason) for reason in refusals.values()]
     notes += [_write_fault(code) for code in handshake.write_errors(str(run.folder))]
-    notes += _missing_parts(profile, saved_at)
+    notes += _silent_processes(run, readers) + _missing_parts(profile, saved_at)
     if run.header["children"]:
         notes += _unprofiled_pythons([process for process in profile.processes if process.pid not in refusals])
     profile.notes = list(dict.fromkeys(notes + profile.notes))
@@ -194,6 +197,23 @@ def _name_some(processes: list[Process]) -> str:
     pids = ", ".join(str(process.pid) for process in processes[:_LISTED_PROCESSES])
     more = len(processes) - _LISTED_PROCESSES
     return f"Process{'es' if len(processes) > 1 else ''} {pids}" + (f" and {more} more" if more > 0 else "")
+
+
+def _silent_processes(run: RunFile, readers: Sequence[StepReader]) -> list[Note]:
+    """The agent needs the GIL to write a step."""
+    if not (run.live and run.clock):
+        return []
+    ends = ((reader.files, reader.last_step_end) for reader in readers if reader.reached_the_last)
+    late = [(end, files) for files, end in ends if end and time.monotonic_ns() - end > _SILENCE]
+    return [
+        Note(
+            "silent",
+            f"Process {files.pid} has been silent since {run.clock.at(end):%H:%M:%S}: one call is holding the GIL, or "
+            f"it is stopped. `tbprof sample --pid {files.pid}` sees its stack from outside.",
+        )
+        for end, files in late
+        if psutil.pid_exists(files.pid) and not files.orderly_end()
+    ]
 
 
 def _missing_parts(profile: Profile, saved_at: dict[int, int]) -> list[Note]:

@@ -151,12 +151,13 @@ class ProcessFile:
         origin, main_thread = self._origin, next(iter(self._timeline.thread_roles), process.pid)
         assert self.header is not None
         ready = [mark["time"] for mark in self._records["mark"] if mark["name"] == "ready" and "inherited" not in mark]
-        if ready:
+        since = self._reader.span[0] if self._reader.span else 0
+        if ready and ready[-1] >= since:
             began = self.header["time"]
             profile.events.append(
                 Event("startup", "start-up", process.pid, main_thread, began - origin, ready[-1] - began)
             )
-        if "loading" in self.marks and "loaded" in self.marks:
+        if "loading" in self.marks and self.marks.get("loaded", {}).get("time", -1) >= since:
             began, ended = self.marks["loading"]["time"], self.marks["loaded"]["time"]
             roles = process.thread_roles.items()
             thread = next(
@@ -165,7 +166,7 @@ class ProcessFile:
             profile.events.append(
                 Event("loading", "first load of the logs", process.pid, thread, began - origin, ended - began)
             )
-        elif "loading" in self.marks and not profile.live:
+        elif "loading" in self.marks and "loaded" not in self.marks and not profile.live:
             name = profile.known_server.name if profile.known_server else "The server"
             text = f"{name} was still loading its logs at the end, so requests saw part of the data."
             profile.notes.append(Note("loading", text if profile.traffic else f"{text} --tour waits."))
@@ -224,6 +225,9 @@ class ProcessFile:
                 resumable |= writer.IS_COROUTINE
                 profile.notes.append(Note("coroutines", _UNTIMED_COROUTINES))
             profile.resumable.update(flagged(resumable))
+        if self.tree.steps:
+            start = self._reader.span[0] if self._reader.span else self._reader.files.start
+            profile.steps.append(self.tree.steps_from(start, self._origin))
         profile.kept_units += self._kept.breakdowns(self.tree, label_of, self._origin)
         profile.stalls += evidence.stalls(self._rows("stalls"), self.tree, process.pid, self._origin)
         profile.gil_waits += evidence.gil_waits(self._rows("gil_holders"), label_of)

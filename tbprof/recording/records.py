@@ -120,7 +120,12 @@ _FIELDS: dict[str, dict[str, Any]] = {
     "totals": {"summed_until": "n", "kept_since": "n", "summed": tuple("sn"), "measures": ["s"]},
     "total_names": {"functions": tuple("ssis"), "labels": tuple("nsss")},
     "total_stacks": {"columns": ["s"], "rows": (*"inniiii", _Named("i")), "sampled": "b"},
-    "total_calls": {"columns": ["s"], "rows": (*"nnnii", _Named("i")), "edges": (*"nnnii", _Named("i"))},
+    "total_calls": {
+        "columns": ["s"],
+        "rows": (*"nnnii", _Named("i")),
+        "edges": (*"nnnii", _Named("i")),
+        "lines?": (*"nni", _Named("i")),
+    },
     "total_units": {
         "columns": ["s"],
         "routes": {"label": "n", "unit": "s", "sums": ["n"], "first": ["i"], "slowest": "n", "latencies": tuple("nn")},

@@ -28,6 +28,7 @@ from tbprof.model.columns import (
     with_descendants,
     zeros,
 )
+from tbprof.model.long_runs import Step, Steps
 from tbprof.model.stack_table import NO_DETAILS, Details, StackTable
 from tbprof.recording import sampled_lines
 from tbprof.recording.call_graph import CallGraph
@@ -38,6 +39,7 @@ Columns = dict[str, Column]  # by name, a figure for each node
 
 _FIRST_COLUMNS = ("calls", "entries", "wall", "waited", "awaiting")  # of a record that names none
 _NO_FUNCTION = -1
+_BY_STEP = ("wall", "waited", "awaiting", "overlap")
 _MANY_NODES = 100_000
 _NO_MEASURES = ("calls", "entries", "waited", "overlap")
 
@@ -56,6 +58,7 @@ class RecordedTree:
         self.sampled = False  # it stands beside another engine's calls
         self.supplement = CallGraph([], [])  # once added, if it is sampled: what those calls lack
         self.saved_at = 0
+        self.steps: list[Step] = []  # on the recording's clock. The first begins at 0
         self.places = zeros(0)  # once added: each node's index in Profile.paths, or -1
         self._owners = zeros(0)  # where a node's figures go: nowhere, for a frame of ours
 
@@ -82,6 +85,13 @@ class RecordedTree:
         nodes, *growths = as_packed(record["costs"], "n" + "i" * len(names)).columns
         for name, growth in zip(names, growths, strict=True):
             add_at(self._columns[name], nodes, growth)
+        times = {
+            name: array("q", growth)
+            for name, growth in zip(names, growths, strict=True)
+            if name in _BY_STEP and any(growth)
+        }
+        if times:
+            self.steps.append(Step(self.saved_at, record["time"], array("i", nodes), times))
         self._running = record["running"]
         self.sampled = self.sampled or record.get("sampled", False)
         self._by_line = self._by_line or record.get("by_line") is True
@@ -200,6 +210,11 @@ class RecordedTree:
         if length > _MANY_NODES:
             del columns, own, figures, tree
             release_freed_memory()
+
+    def steps_from(self, start: int, origin: int) -> Steps:
+        """With moments that count from `origin`, and none before `start`. Call it after `add_to`."""
+        steps = [step._replace(start=max(step.start, start) - origin, end=step.end - origin) for step in self.steps]
+        return Steps(array("i", (-1 if owner < 0 else owner + self._offset for owner in self._owners)), steps)
 
     def breakdown(self, names: Sequence[str], rows: Sequence[Sequence[int]]) -> dict[int, Amounts]:
         """One unit's rows as own amounts, by index into Profile.paths. Call it after `add_to`."""

@@ -136,6 +136,7 @@ class StepReader:
         self._by_time = _BY_TIME - {_STEP}
         self._waiting: list[tuple[Path, int, bytes]] = []
         self.span: tuple[int, int] | None = None  # of the steps that were read
+        self.last_step_end: int | None = None  # as far as it has come, whether or not that step was wanted
         self.reached_the_last = True  # no later step was left out
 
     def _spools(self) -> list[tuple[Path, bytes]]:
@@ -168,6 +169,7 @@ class StepReader:
                 self._waiting.append((path, number, line))
             elif record := parse_line(path, number, line):
                 if record["type"] == "step":
+                    self.last_step_end = record["end"]
                     yield from self._close_step(record["start"], record["end"])
                     continue
                 if record["type"] == "process" and record.get("version") in (1, 2):

@@ -5,7 +5,20 @@ from collections.abc import Container, Iterable
 from dataclasses import replace
 from typing import Any
 
-from tbprof.model import Amounts, Call, Cost, Edge, Label, Listing, Profile, Query, RouteTotal, StackNode, Unit
+from tbprof.model import (
+    Amounts,
+    Call,
+    Cost,
+    Edge,
+    Label,
+    LineTime,
+    Listing,
+    Profile,
+    Query,
+    RouteTotal,
+    StackNode,
+    Unit,
+)
 from tbprof.model.long_runs import SUMS, rounded_latency
 
 NO_PROCESS = 0  # stands for all those that have ended, as a server may replace its workers for ever
@@ -48,6 +61,7 @@ class _Sums:
         self.queries: dict[Any, Query] = {}
         self.routes: dict[Label, RouteTotal] = {}
         self.listings: dict[Any, Listing] = {}
+        self.line_times: dict[Any, LineTime] = {}
 
     def _label(self, label: Label) -> Label:
         return label if label.process in self._running else label._replace(process=NO_PROCESS)
@@ -61,7 +75,7 @@ class _Sums:
                 self.paths.append(node._replace(parent=key[0], label=key[2]))
                 continue
             old = self.paths[place]
-            lines = (node.site or old.site, node.line or old.line)
+            lines = (old.site or node.site, old.line or node.line)
             own = Amounts.sum((old.own, node.own))
             self.paths[place] = StackNode(*key, old.calls + node.calls, own, *lines, old.overlap + node.overlap)
 
@@ -78,6 +92,11 @@ class _Sums:
         for line, hits in listing.hits.items():
             total.hits[line] = total.hits.get(line, 0) + hits
             total.times[line] = total.times.get(line, 0) + listing.times[line]
+
+    def _add_line_time(self, line: LineTime) -> None:
+        if old := self.line_times.get(line[:3]):
+            line = line._replace(own=Amounts.sum((old.own, line.own)), total=Amounts.sum((old.total, line.total)))
+        self.line_times[line[:3]] = line
 
     def add(self, profile: Profile) -> None:
         self._add_paths(profile)
@@ -96,6 +115,8 @@ class _Sums:
             self._add_route(total)
         for listing in profile.listings:
             self._add_listing(listing)
+        for line in profile.line_times:
+            self._add_line_time(line._replace(label=self._label(line.label)))
 
 
 def add_up(profiles: list[Profile], running: Container[int]) -> Profile:
@@ -113,6 +134,7 @@ def add_up(profiles: list[Profile], running: Container[int]) -> Profile:
         edges=[Edge(label, caller, callee, cost) for (label, caller, callee), cost in sums.edges.items()],
         queries=sorted(sums.queries.values(), key=lambda query: -query.time)[:_MOST_QUERIES],
         route_totals=list(sums.routes.values()),
+        line_times=list(sums.line_times.values()),
         listings=list(sums.listings.values()),
         notes=list(dict.fromkeys(note for profile in profiles for note in profile.notes))[:_MOST_NOTES],
     )

@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import datetime, time, timedelta
+from datetime import datetime, time, timedelta, timezone
 from typing import NamedTuple
 
 from tbprof.errors import UserError
@@ -17,6 +17,7 @@ _ISO = re.compile(
     r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?:(:\d\d)(?:[.,](\d+))?)? ?(?:(Z|UTC)|([-+]\d\d):?(\d\d)?)?)?",
     re.ASCII | re.IGNORECASE,
 )
+_EPOCH_SECONDS = re.compile(r"@\d{1,11}(\.\d+)?", re.ASCII)  # as `date` takes them
 _LENGTH = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(d|h|min|m|s) ?", re.ASCII)
 _SECONDS = {"d": 86400, "h": 3600, "min": 60, "m": 60, "s": 1}
 _HALF_A_DAY = 12 * 3600 * NANOSECONDS
@@ -53,6 +54,8 @@ def _when(text: str) -> When:
         day, minute, second, fraction, utc, hours, minutes = found.groups("")
         zone = "+00:00" if utc else hours and f"{hours}:{minutes or '00'}"
         return datetime.fromisoformat(f"{day}T{minute or '00:00'}{second or ':00'}.{fraction[:6]:0<6}{zone}")
+    if _EPOCH_SECONDS.fullmatch(text):
+        return datetime.fromtimestamp(float(text[1:]), timezone.utc)
     if text and not _LENGTH.sub("", text):
         return round(sum(float(number) * _SECONDS[unit] for number, unit in _LENGTH.findall(text)) * NANOSECONDS)
     raise ValueError

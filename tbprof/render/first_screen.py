@@ -82,6 +82,10 @@ def finding_lines(finding: Finding, rank: int) -> list[str]:
     if not headline and len(start + detail + place) + 2 <= WIDTH:
         return _beside(start + detail, place, "") + rest
     first = _cut(start + (headline or "another cause"))
+    if len(first + finding.when) + 2 <= WIDTH:
+        first = (first + finding.when.rjust(WIDTH - len(first))).rstrip()
+    elif finding.when:
+        rest.append(_INDENT + finding.when)
     if place and rest and len(_INDENT + detail) <= WIDTH < len(_INDENT + detail + place) + 2:
         # The place goes beside the first line that has room for it, rather than on a line of its own.
         roomy = next((n for n, line in enumerate(rest) if len(line + place) + 2 <= WIDTH), None)

@@ -15,6 +15,7 @@ from tbprof.render.markers import markers_as_json
 from tbprof.render.memory import lines_as_json
 from tbprof.render.next_command import next_command
 from tbprof.render.queries import queries_as_json
+from tbprof.render.single_units import urls_as_json
 
 _UNITS = {TIME: "seconds", BYTES: "bytes"}
 _SPLIT_KEYS = {"work": "work", "wait": "wait", "cost": "profiler_cost", "gil": "gil", "gc": "gc"}
@@ -156,6 +157,7 @@ def json_report(analysis: Analysis, rows: Sequence[FunctionRow], relations: Sequ
             for part in (overview.by_activity(profile) if profile.processes else ())
         ],
         "routes": [_route(row) for row in analysis.routes],
+        "urls": urls_as_json(profile),
         "queries": queries_as_json(profile),
         "processes": [
             {

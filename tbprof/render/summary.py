@@ -15,6 +15,7 @@ from tbprof.render.markers import marker_sections
 from tbprof.render.memory import memory_sections
 from tbprof.render.next_command import closer_look
 from tbprof.render.queries import query_sections
+from tbprof.render.single_units import hanging_stacks, url_table
 from tbprof.render.slow_units import slow_units
 from tbprof.render.style import Style
 from tbprof.render.table import duration, table, wall_cpu_and_waiting
@@ -103,6 +104,7 @@ def summary(analysis: Analysis, view: View) -> str:
     sections = [
         screen,
         closer_look(analysis),
+        hanging_stacks(analysis, style),
         [printable("   ".join(overview.facts(analysis)))],
         overview.warning_lines(other_warnings, style),
     ]
@@ -113,6 +115,7 @@ def summary(analysis: Analysis, view: View) -> str:
         overview.where_the_time_went(analysis, style),
         overview.routes(analysis, style, view.top),
         slow_units(analysis, style),
+        url_table(analysis, style, view.top),
     ]
     sections += query_sections(profile, style, view.top)
     sections += marker_sections(profile, style, view.top)

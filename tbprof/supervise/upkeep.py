@@ -60,9 +60,9 @@ class _Upkeep:
             self._log.add("note", topic="keep", text=text)
             self._log.flush()
 
-    def tidy(self) -> None:
+    def tidy(self, *, is_last: bool = False) -> None:
         try:
-            if shortfall := self._archivist.tidy():
+            if shortfall := self._archivist.tidy(is_last=is_last):
                 self._tell(shortfall)
         except (UserError, OSError) as error:
             if Path(self._log.path).exists():  # or else it has been deleted, which the runner tells
@@ -91,4 +91,4 @@ def looked_after(recording: Path, log: Writer, keep: int) -> Iterator[None]:
         finally:
             upkeep.stopping.set()
             thread.join()
-        upkeep.tidy()
+        upkeep.tidy(is_last=True)

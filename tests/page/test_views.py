@@ -231,7 +231,7 @@ def test_the_page_says_what_it_cannot_give_of_a_link(show):
         expect(notices).to_have_text(["This page has no route GET /gone, so it shows everything. Clear the filter"])
         page.get_by_text("Clear the filter").click()
         open_view(page, "Flame graph")
-        expect(notices).to_have_text([re.compile("covers the whole run. The range 0.0100 s to 0.0300 s applies only")])
+        expect(notices).to_have_text([re.compile("covers the whole run, and not just 0.0100 s to 0.0300 s")])
         page.get_by_text("Clear the range").click()
         expect(notices).to_have_count(0)
 

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tbprof import model
+from tbprof.analysis import times_of_day
 from tbprof.analysis.budget.budget import draw_up
 from tbprof.analysis.budget.entry import Entry
 from tbprof.analysis.budget.evidence import Evidence
-from tbprof.analysis.findings import interpreter, memory, own_time, queue, remedies, wording
+from tbprof.analysis.findings import hanging, interpreter, memory, own_time, queue, remedies, wording
 from tbprof.analysis.findings.finding import GENERAL, Finding
 from tbprof.analysis.thresholds import LARGE, MOST, NOTICEABLE, SMALL
 
@@ -105,6 +106,21 @@ def _worth_a_place(evidence: Evidence, ranked: Sequence[Finding]) -> list[Findin
     return found
 
 
+def _after_hangs(evidence: Evidence, findings: Sequence[Finding]) -> list[Finding]:
+    """Nobody knows how long a unit that hangs will take, so it goes first. One that was cut short is told only once."""
+    hangs = list(hanging.detect(evidence))
+    told = {(hang.route, hang.function) for hang in hangs}
+    return [*hangs, *(f for f in findings if f.kind not in GENERAL + _UNEVEN or (f.route, f.function) not in told)]
+
+
+def _with_its_time(evidence: Evidence, finding: Finding) -> Finding:
+    if finding.moment is None or evidence.profile.clock is None:
+        return finding
+    word = "since" if finding.kind == "hanging" else "at" if finding.kind == "first-call" else "worst at"
+    timed = finding._replace(when=f"{word} {times_of_day.moment(evidence.profile, finding.moment[0])}")
+    return timed.with_figures(at=times_of_day.iso(evidence.profile, finding.moment[0]))
+
+
 def diagnose(evidence: Evidence) -> Diagnosis:
     if evidence.whole.profile.holdings:
         return Diagnosis(memory.in_holdings(evidence), [])
@@ -121,8 +137,8 @@ def diagnose(evidence: Evidence) -> Diagnosis:
         if finding.activity != model.IMPORTS or evidence.is_users(finding.function)
     )
     ranked = _ranked([*in_units, *waits, *_waited_for(evidence, in_units + waits, outside), *memory.detect(evidence)])
-    findings = _worth_a_place(evidence, ranked)
+    findings = _after_hangs(evidence, _worth_a_place(evidence, ranked))
     others = [finding for finding in outside if evidence.is_users(finding.function) and finding not in findings]
     if not any(evidence.is_users(finding.function) for finding in findings + others):
         others = [finding for finding in _ranked(in_units) if evidence.is_users(finding.function)][:1]
-    return Diagnosis(findings, others)
+    return Diagnosis([_with_its_time(evidence, finding) for finding in findings], others)

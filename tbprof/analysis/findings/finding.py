@@ -21,6 +21,7 @@ class Finding(NamedTuple):
     statement: str = ""
     unit: Unit | None = None  # its best example
     moment: tuple[int, int] | None = None  # the start and the length of its worst instance
+    when: str = ""  # that start as a time of day: "worst at 14:05:30"
     holder: str = ""  # of what was waited for: a route, or "thread NAME"
     size: int = 0  # bytes at stake, which rank findings that cost no time
     command: tuple[str, ...] = ()  # the recording command that looks closer, if it is not `lines`: ("memory",)

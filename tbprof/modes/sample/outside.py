@@ -24,11 +24,11 @@ class Sampler:
         self._options = options
         self._supervisor: subprocess.Popen[bytes] | None = None
 
-    def start(self, recording: Path, pid: int, *, children: bool) -> None:
+    def start(self, recording: Path, pid: int, *, children: bool, spool_size: int = 0) -> None:
         self._recording = recording.absolute()
         settings = {
             "recording": str(self._recording),
-            "options": self._options,
+            "options": self._options._replace(spool_size=spool_size),
             "pid": pid,
             "children": children,
         }

@@ -24,6 +24,7 @@ class Options(NamedTuple):
     program: str
     rate: int
     native: bool
+    spool_size: int = 0  # of the recording
 
 
 class Frame(NamedTuple):

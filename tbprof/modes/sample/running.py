@@ -4,7 +4,6 @@ import contextlib
 import glob
 import os
 import time
-from collections import defaultdict
 from concurrent.futures import Executor
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from tbprof.modes.sample.py_spy import Options
 from tbprof.modes.sample.sampled_process import SampledProcess
 from tbprof.modes.sample.samples_file import note_in_run
 from tbprof.recording.masking import commands
-from tbprof.recording.writer import FORMAT_VERSION, Writer
+from tbprof.recording.writer import FORMAT_VERSION
 from tbprof.supervise.process_tree import Entry, ProcessTree
 
 _LOOK_SECONDS = 0.5
@@ -47,7 +46,6 @@ class Running:
         self._tried: set[tuple[int, float, str]] = set()
         self._first_seen: dict[SampledProcess, Entry] = {}
         self._described: set[SampledProcess] = set()
-        self._resident: dict[SampledProcess, list[tuple[int, int]]] = defaultdict(list)
         self.processes: list[SampledProcess] = []
         self.active: list[SampledProcess] = []
 
@@ -81,18 +79,17 @@ class Running:
             self.active.append(process)
 
     def _describe(self, process: SampledProcess) -> None:
-        entry, now, log = self._first_seen[process], time.monotonic_ns(), Writer(str(process.journal))
+        entry, now, write = self._first_seen[process], time.monotonic_ns(), process.file.write
         fields = {
             "pid": entry.pid,
             "parent": entry.parent,
             "argv": commands.mask_spaced(entry.command).split(),
             "forked": False,
         }
-        log.add("process", version=FORMAT_VERSION, time=now, stdlib=_stdlib_of(entry.pid), **fields)
+        write("process", version=FORMAT_VERSION, time=now, stdlib=_stdlib_of(entry.pid), **fields)
         with contextlib.suppress(OSError):
-            log.add("search_path", folders=[os.readlink(f"/proc/{entry.pid}/cwd")])
-        log.add("mark", name="ready", time=now, inherited=True)
-        log.flush()
+            write("search_path", folders=[os.readlink(f"/proc/{entry.pid}/cwd")])
+        write("mark", name="ready", time=now, inherited=True)
         if path := _unreadable_folder(entry.pid):
             note_in_run(
                 self._recording,
@@ -101,10 +98,10 @@ class Running:
             )
 
     def _read_resident_memory(self) -> None:
-        for process in self.active:
+        for process in self._described.intersection(self.active):
             with contextlib.suppress(psutil.Error):
                 if size := psutil.Process(process.pid).memory_info().rss:
-                    self._resident[process].append((time.monotonic_ns(), size))
+                    process.file.write("resident", rows=[(time.monotonic_ns(), size)])
 
     def step(self) -> None:
         if time.monotonic() - self._looked_at > _LOOK_SECONDS:
@@ -115,6 +112,7 @@ class Running:
             if process.was_attached and process not in self._described:
                 self._described.add(process)
                 self._describe(process)
+                self._read_resident_memory()
         self.active = [process for process in self.active if process.is_attaching or process.is_sampled]
 
     def close(self) -> None:
@@ -125,8 +123,7 @@ class Running:
             if self._described and missed and process.refusal and not process.was_attached:
                 note_in_run(self._recording, process.refusal)
         for process in self._described:
-            entry, log = self._tree.seen[process.pid], Writer(str(process.journal))
+            entry = self._tree.seen[process.pid]
             cpu = max(entry.cpu - self._first_seen[process].cpu, 0)
-            log.add("resident", rows=self._resident[process])
-            log.add("end", how="detached", time=time.monotonic_ns(), cpu=cpu, memory=entry.memory)
-            log.flush()
+            figures = {"time": time.monotonic_ns(), "cpu": cpu, "memory": entry.memory}
+            self._converter.submit(process.file.write, "end", how="detached", **figures)  # after its last samples

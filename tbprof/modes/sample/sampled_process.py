@@ -18,7 +18,7 @@ class SampledProcess:
     def __init__(self, pid: int, journal: Path, stdlib: str, options: Options, converter: Executor) -> None:
         """`converter` has one thread, the only one that touches the file of samples."""
         self.pid, self.journal = pid, journal
-        self.file = SamplesFile(journal, pid, stdlib, NANOSECONDS // options.rate)
+        self.file = SamplesFile(journal, pid, stdlib, NANOSECONDS // options.rate, options.spool_size)
         self.refusal: str | None = None
         self.was_attached = False
         self._options, self._converter = options, converter

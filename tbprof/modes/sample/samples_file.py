@@ -9,7 +9,7 @@ from tbprof.modes.sample import source
 from tbprof.modes.sample.py_spy import Frame, SampleBatch, Stack, is_compiled
 from tbprof.recording import handshake
 from tbprof.recording.own_code import PACKAGE
-from tbprof.recording.sampler_link import SAMPLES_SUFFIX
+from tbprof.recording.step_writer import StepWriter
 from tbprof.recording.writer import BASE_TAG, RUN_FILE, Writer
 
 _DEEPEST_STACK = 4096  # that py-spy reads
@@ -59,9 +59,9 @@ class _Lines:
 
 
 class SamplesFile:
-    def __init__(self, journal: Path, pid: int, stdlib: str, interval: int) -> None:
+    def __init__(self, journal: Path, pid: int, stdlib: str, interval: int, spool_size: int = 0) -> None:
         self._journal, self._pid, self._stdlib, self._interval = journal, pid, stdlib, interval
-        self._writer = Writer(str(journal.with_suffix(SAMPLES_SUFFIX)))
+        self._writer = StepWriter(str(journal), time.monotonic_ns(), spool_size)
         self._numbers: dict[Frame, int] = {}
         self._functions: dict[tuple[str, str, int], int] = {}
         self._nodes: dict[tuple[int, int, int, str], int] = {}
@@ -111,15 +111,20 @@ class SamplesFile:
         self._writer.add("functions", rows=[(*key, 0) for key in list(self._functions)[functions_before:]])
         costs = [(node, count * self._interval) for node, count in counts.items()]
         tree = {"nodes": list(self._nodes)[nodes_before:], "costs": costs, "sites": self._lines.take_changed()}
-        self._writer.add("stacks", columns=["wall"], **tree, running=[], time=time.monotonic_ns())
+        self._writer.add("stacks", columns=["wall"], **tree, running=[], time=(now := time.monotonic_ns()))
+        self._writer.end_step(now)
         self.samples += counts.total()
         self._failures += batch.failures
         self._fell_behind |= batch.fell_behind
         self._flush()
 
-    def note(self, text: str) -> None:
-        self._writer.add("note", topic="sampling", text=text)
+    def write(self, kind: str, /, **fields: object) -> None:
+        """Any thread may call this."""
+        self._writer.add(kind, **fields)
         self._flush()
+
+    def note(self, text: str) -> None:
+        self.write("note", topic="sampling", text=text)
 
     def close(self) -> None:
         if self._fell_behind:

@@ -32,6 +32,7 @@ export function findingItem(functions, finding, rank, evidence) {
       about?.file ? make("code.muted", [about.file, finding.line].filter(Boolean).join(":")) : null,
       line ? make("code.quoted", { title: line }, line) : null,
       finding.whyUnquoted && make("span.muted.unquoted", `Not quoted: ${finding.whyUnquoted}.`),
+      finding.when ? make("span.muted.when", finding.when) : null,
       make("span.links", links),
     ),
     make("div.stake", make("b", stakeOf(finding)), make("span.badge", finding.kind)),

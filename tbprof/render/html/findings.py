@@ -37,4 +37,5 @@ def finding_data(finding: Finding, profile: Profile, functions: FunctionTable) -
         "statement": statement_text(finding.statement),
         "unit": finding.unit and finding.unit.start,
         "moment": finding.moment,
+        "when": text(finding.when),
     }

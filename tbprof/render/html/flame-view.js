@@ -6,12 +6,37 @@ import { count, hashOf, percent } from "./format.js";
 import { isRough, matchedTotal, sumUp } from "./frames.js";
 import { toFunction } from "./links.js";
 import { bindCheckbox, change, setting } from "./state.js";
+import { chosenRange } from "./timeline.js";
 
 const LEGEND = { program: "the program", package: "other packages", standard: "standard library", builtin: "built-in" };
 const PARTS_OF_WALL = { gil: "waiting for the GIL", gc: "in the collector" };
 
 function rootOf({ tree, scope }) {
   return tree.frames.findIndex((frame) => frame.key === `${scope.kind} ${scope.name}`);
+}
+
+/** The slices of the run that the timeline's zoom touches, as one range. Null if the graph covers the whole run. */
+export function flameRange({ flame, timeline }) {
+  const range = chosenRange(timeline);
+  if (!range || !flame.slices.length) return null;
+  const slices = flame.slices.filter(({ start, end }) => start < range.to && end > range.from);
+  if (slices.length === flame.slices.length) return null;
+  if (!slices.length) return { ...range, slices };
+  const [starts, ends] = [slices.map(({ start }) => start), slices.map(({ end }) => end)];
+  return { from: Math.min(...starts), to: Math.max(...ends), slices };
+}
+
+/** The page's data, with the flame graph's own times in that range. Slices have no call counts. */
+function inRange(data) {
+  const range = flameRange(data);
+  if (!range) return data;
+  const own = {};
+  for (const name of ["wall", "cpu", "busy"].filter((measure) => data.flame.own[measure])) {
+    own[name] = new Float64Array(data.flame.parents.length);
+    for (const slice of range.slices)
+      slice.nodes.forEach((node, place) => (own[name][node] += 1000 * slice.own[name][place]));
+  }
+  return { ...data, flame: { ...data.flame, own } };
 }
 
 const ownAmounts = ({ flame }, { name }) =>
@@ -33,7 +58,8 @@ export function whyNoFlame(page) {
 }
 
 export function drawFlameView(page) {
-  const { data, tree, measure } = page;
+  const { tree, measure } = page;
+  const data = inRange(page.data);
   const { spell } = measure;
   byId("flame-idle-field").hidden = !(measure.name === "wall" && data.flame.own.busy);
   bindCheckbox(byId("flame-idle"), "idle");

@@ -45,11 +45,6 @@ export function percent(fraction) {
   return `${(fraction * 100).toFixed(fraction > 0 && fraction < 0.0995 ? 1 : 0)}%`;
 }
 
-/** A moment of the run, with as many digits as tell apart two that are `step` from each other. */
-export function moment(time, step) {
-  return `${(time / 1e9).toFixed(Math.max(0, Math.min(9, 9 - Math.floor(Math.log10(step)))))} s`;
-}
-
 export function hashOf(text, seed = 0x811c9dc5) {
   let hash = seed;
   for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);

@@ -1,9 +1,11 @@
 """The page's one table of functions, which everything else refers to by number."""
 
+from collections.abc import Container
 from typing import Any
 
 from tbprof.analysis.call_tree import SMALLER, Heading
 from tbprof.analysis.flame import Flame
+from tbprof.analysis.flame_slices import Slice
 from tbprof.analysis.overview import title
 from tbprof.analysis.stacks import ESTIMATE
 from tbprof.model import Function, Measure, Profile
@@ -68,6 +70,13 @@ class FunctionTable(dict[Function, int]):
         return {"files": list(map(text, files)), "rows": rows}
 
 
+def _slice_data(part: Slice, measures: Container[str]) -> dict[str, Any]:
+    """In microseconds, to keep the page small."""
+    nodes = list(part.own["wall"])
+    own = {name: [round(times[node] / 1000) for node in nodes] for name, times in part.own.items() if name in measures}
+    return {"start": part.start, "end": part.end, "nodes": nodes, "own": own}
+
+
 def flame_data(graph: Flame, functions: FunctionTable) -> dict[str, Any]:
     """A frame is the number of a function, or the complement of the number of a heading."""
     tree = graph.tree
@@ -87,4 +96,5 @@ def flame_data(graph: Flame, functions: FunctionTable) -> dict[str, Any]:
         "own": {name: list(column) for name, column in tree.own.items()},
         "estimate": ESTIMATE if graph.estimated else None,
         "sampled": graph.sampled,
+        "slices": [_slice_data(each, tree.own) for each in graph.slices],
     }

@@ -1,6 +1,7 @@
 // The items on the timeline's tracks, and the units of work among them.
 
-import { byteSize, count, duration, moment } from "./format.js";
+import { moment } from "./clock.js";
+import { byteSize, count, duration } from "./format.js";
 
 export const [START, DURATION, LANE, NAME, VALUE] = [0, 1, 2, 3, 4];
 const [STATUS, SIZE, FLAGS, QUEUEING, SPLIT] = [4, 5, 6, 7, 8];
@@ -72,6 +73,7 @@ export function itemFacts(track, item, { kinds, queues }) {
   if (track.kind === "counter") return [at, ["value", count(item[VALUE])]];
   if (track.kind === "memory") return [at, ["resident", byteSize(item[VALUE])]];
   if (track.kind === "marker") return [at];
+  if (track.kind === "hanging") return [at, ["so far", duration(item[DURATION])]];
   const facts = [at, ["took", duration(item[DURATION])]];
   if (track.kind === "gc") facts.push(["objects freed", count(item[VALUE])]);
   if (track.kind !== "request") return facts;

@@ -50,6 +50,7 @@ export function toFrames({ data, tree, scope, measure, measures }, about) {
   };
   const clock = [measure, ...measures].find(({ name }) => hasWidth(name))?.name;
   const isOnlyIdle = clock === "wall" && data.flame.own.busy && !hasWidth("busy");
-  const settings = { view: "flame", search: exactly(about.key), zoom: null, ...(isOnlyIdle && { idle: "1" }) };
+  const whole = { zoom: null, from: null, to: null };
+  const settings = { view: "flame", search: exactly(about.key), ...whole, ...(isOnlyIdle && { idle: "1" }) };
   return clock ? { ...settings, clock: clock === data.measure ? null : clock } : null;
 }

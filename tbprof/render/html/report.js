@@ -1,7 +1,8 @@
 // The report's frame: which view, filter and measure are chosen.
 
+import { setClock } from "./clock.js";
 import { byId, fill, make, notice, prose, switchButtons } from "./dom.js";
-import { drawFlameView, whyNoFlame } from "./flame-view.js";
+import { drawFlameView, flameRange, whyNoFlame } from "./flame-view.js";
 import { zoomOut } from "./flame.js";
 import { keepingFocus } from "./focus.js";
 import { follow } from "./follow.js";
@@ -13,7 +14,7 @@ import { readMeasure } from "./measures.js";
 import { drawOverview } from "./overview.js";
 import { drawSource, whyNoSource } from "./source.js";
 import { change, linkTo, setting, start } from "./state.js";
-import { chosenRange, drawTimeline, escapeTimeline, whyNoTimeline } from "./timeline.js";
+import { chosenRange, drawTimeline, escapeTimeline, rangeText, whyNoTimeline } from "./timeline.js";
 
 const VIEWS = [
   { id: "overview", title: "Overview", draw: drawOverview, whyNot: () => null },
@@ -58,6 +59,7 @@ function nameUnits({ activities, scopes, flame, unitsTitle }) {
 
 function load(data) {
   nameUnits(data);
+  setClock(data);
   const functions = readFunctions(data.functions);
   const names = ({ scopes }) => JSON.stringify(scopes.map((scope) => scope.name).sort());
   // Listing them again would close the menu if it is open.
@@ -65,10 +67,11 @@ function load(data) {
   const tree = readTree(data.flame, functions);
   loaded = { data, functions, tree, measures: data.measures.map(readMeasure), units: unitsByRoute(data.timeline) };
   document.title = `tbprof ${data.mode}: ${data.target}`;
-  for (const name of ["mode", "target", "recording"]) fill(byId(name), data[name]);
+  for (const name of ["mode", "target", "span", "recording"]) fill(byId(name), data[name]);
   byId("target").title = data.target;
   fill(byId("correction"), CORRECTION[data.corrected] ?? null);
   byId("live").hidden = !data.live;
+  byId("urls").hidden = !data.keepsUrls;
 }
 
 function showConnection(connected) {
@@ -113,6 +116,8 @@ function notices({ data, scope }, view) {
   const undo = (changes, text) => make("a", { href: linkTo(changes) }, text);
   const lacking = ["route", "activity"].find((kind) => setting(kind) !== null && scope.kind === "all");
   const range = ["flame", "functions", "source"].includes(view.id) && chosenRange(data.timeline);
+  const followed = view.id === "flame" && flameRange(data);
+  const whole = data.isWindow ? "window" : "run";
   return [
     lacking &&
       notice(
@@ -123,7 +128,9 @@ function notices({ data, scope }, view) {
       ),
     range &&
       notice(
-        `This view covers the whole run. The range ${range} applies only to the timeline. `,
+        followed
+          ? `This graph follows the timeline's zoom, in whole steps of the recording: ${rangeText(followed)}. `
+          : `This view covers the whole ${whole}, and not just ${rangeText(range)}. `,
         undo({ from: null, to: null }, "Clear the range"),
       ),
   ].filter(Boolean);

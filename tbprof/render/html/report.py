@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tbprof.analysis import latencies, overview
+from tbprof.analysis import latencies, overview, times_of_day
 from tbprof.analysis.flame import Flame, flame
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.queries import summed
 from tbprof.analysis.routes import RouteRow, units_noun, units_title
+from tbprof.analysis.slow_urls import slow_urls
 from tbprof.analysis.timeline import Timeline, timeline
 from tbprof.model import Amounts, Profile, Query
 from tbprof.render.first_screen import shown_findings
@@ -26,7 +27,7 @@ from tbprof.render.html.listings import listing_data
 from tbprof.render.html.memory import held_by_route, memory_data
 from tbprof.render.html.page import assemble
 from tbprof.render.html.scopes import scope_data
-from tbprof.render.html.timeline import breakdown_data, knows_queue, timeline_data, units_to_explain
+from tbprof.render.html.timeline import breakdown_data, clock_data, knows_queue, timeline_data, units_to_explain
 from tbprof.render.next_command import next_command
 from tbprof.render.overview import busy_machine
 from tbprof.terminal import printable
@@ -51,7 +52,7 @@ def _route(row: RouteRow, edges: Sequence[int], *, knows_queue: bool) -> dict[st
         "total": row.total,
         "corrected": row.total - row.split.cost if row.split else None,
         "queued": row.queued if knows_queue else None,
-        "first": row.first,
+        "first": row.first_call,
         **{name: row.percentile(rank) for name, rank in (("p50", 50), ("p95", 95), ("p99", 99), ("max", 100))},
         "histogram": latencies.histogram(row, edges),
     }
@@ -119,7 +120,8 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
     findings = analysis.findings[:MOST_FINDINGS]
     cited = {finding.unit.start for finding in findings if finding.unit}
     breakdowns = breakdown_data(profile, routes, units_to_explain(profile, routes, cited), functions)
-    wanted = {*cited, *breakdowns, *(entry["usual"] for entry in breakdowns.values())}
+    urls = [url for urls in slow_urls(profile).values() for url in urls]
+    wanted = {*cited, *(url.start for url in urls), *breakdowns, *(entry["usual"] for entry in breakdowns.values())}
     laid_out = timeline(profile, analysis.routes, wanted)
     queries = _queries(profile.queries)
     held = held_by_route(profile)
@@ -137,9 +139,14 @@ def report_data(analysis: Analysis) -> dict[str, Any]:
         "corrected": profile.corrected,
         "countsCalls": profile.counts_calls,
         "sampleInterval": profile.sample_interval,
-        "elapsed": profile.elapsed,
+        "elapsed": profile.whole_elapsed,
+        "span": text(times_of_day.span(profile)),
+        "isWindow": bool(profile.window and profile.window.arguments),
+        "clock": clock_data(profile),
+        "keepsUrls": profile.keeps_urls,
+        "urls": {url.start: printable(url.target) for url in urls},
         "calls": analysis.total_calls,
-        "requests": None if "attached" in topics and not profile.units else len(profile.units),
+        "requests": None if "attached" in topics and not profile.units else profile.unit_count,
         "knowsGil": "gil" not in topics,
         "errors": sum(row.errors for row in analysis.routes),
         "noun": units_noun(analysis.routes),

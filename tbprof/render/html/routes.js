@@ -58,7 +58,7 @@ export function distribution(page, route) {
     "div.histogram",
     { "aria-hidden": true, style: { "--bins": bins.length } },
     bins,
-    dot("a.dot.first", "The first", route.first, first),
+    route.first !== null && dot("a.dot.first", "The first", route.first, first),
     slowest.map((item) => dot("a.dot.slow", "One of the slowest", item[DURATION], item)),
   );
 }

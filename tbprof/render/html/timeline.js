@@ -1,16 +1,18 @@
 // The timeline: its tracks, zooming and panning, and a list of what is in view.
 
+import { moment, ticks } from "./clock.js";
 import { action, byId, fill, heading, make, numberCell, table } from "./dom.js";
-import { UNKNOWN, byteSize, count, duration, moment } from "./format.js";
+import { UNKNOWN, byteSize, count, duration } from "./format.js";
 import { DURATION, NAME, NOTABLE_WAIT, START, VALUE, itemFacts, waitingPart } from "./items.js";
 import { routeName } from "./routes.js";
 import { change, setting } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { itemAt, paintTrack, palette, ticks, trackHeight } from "./tracks.js";
+import { itemAt, paintTrack, palette, trackHeight } from "./tracks.js";
 import { chosenUnit, closeUnit, drawUnit } from "./unit.js";
 
 const TRACK_TITLES = {
   phase: "Phases",
+  hanging: "Still running",
   stall: "Event loop held",
   span: "Spans",
   marker: "Markers",
@@ -67,12 +69,12 @@ function rangeFromUrl(timeline) {
   return Number.isFinite(from) && from < to ? within(timeline, from, to) : { from: timeline.start, to: timeline.end };
 }
 
-const rangeText = ({ from, to }) => [from, to].map((time) => moment(time, (to - from) / 100)).join(" to ");
+export const rangeText = ({ from, to }) => [from, to].map((time) => moment(time, (to - from) / 100)).join(" to ");
 
-/** In words, or null when the timeline is not zoomed. */
+/** Null when the timeline is not zoomed. */
 export function chosenRange(timeline) {
   const range = rangeFromUrl(timeline);
-  return range.to - range.from < timeline.end - timeline.start ? rangeText(range) : null;
+  return range.to - range.from < timeline.end - timeline.start ? range : null;
 }
 
 function longestInView(tracks, view, showRange) {

@@ -56,6 +56,14 @@ def timeline_data(laid_out: Timeline) -> dict[str, Any]:
     }
 
 
+def clock_data(profile: Profile) -> list[dict[str, Any]] | None:
+    """From each `moment` on, the time of day runs from `local`, which is in milliseconds as if its zone were UTC."""
+    return profile.clock and [
+        {"moment": moment, "local": epoch / 1e6 + utc_offset * 1000, "zone": text(zone)}
+        for moment, epoch, utc_offset, zone in profile.clock.readings
+    ]
+
+
 def units_to_explain(profile: Profile, routes: Sequence[RouteRow], cited: Container[int]) -> list[KeptUnit]:
     """First those that start at a `cited` moment, then each route's slowest, then its next slowest, and so on."""
     by_route = defaultdict(list)

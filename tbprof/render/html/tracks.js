@@ -1,5 +1,6 @@
 // Painting the tracks of the timeline, and finding what lies under the pointer.
 
+import { ticks } from "./clock.js";
 import { hashOf } from "./format.js";
 import { DURATION, LANE, NAME, START, VALUE, hasFailed, waitingPart } from "./items.js";
 
@@ -29,16 +30,6 @@ export function palette() {
     bad: read("bad"),
     font: read("sans"),
   };
-}
-
-/** Round moments in the range, about a hundred pixels apart. */
-export function ticks({ from, to }, pixels) {
-  const rough = ((to - from) * 100) / Math.max(pixels, 100);
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
-  const times = [];
-  for (let time = Math.ceil(from / step) * step; time <= to; time += step) times.push(time);
-  return { step, times };
 }
 
 function paintSlices(context, track, xOf, view) {

@@ -1,7 +1,8 @@
 // One unit of work: how its latency divides, and what it did, beside a usual one of its route.
 
+import { moment } from "./clock.js";
 import { action, barCell, byId, fill, make, minor, notice, numberCell, prose, table } from "./dom.js";
-import { UNKNOWN, duration, moment } from "./format.js";
+import { UNKNOWN, duration } from "./format.js";
 import {
   DURATION,
   NAME,
@@ -174,6 +175,9 @@ function unitCard(page, item) {
       queuesWaitedIn(timeline, item),
       heldMeanwhile(timeline, item),
     ),
+    item[START] in page.data.urls
+      ? make("p.verdict", "It asked for ", make("code.url", page.data.urls[item[START]]))
+      : null,
     splitOf(item) ? splitTable(page.data, sides) : null,
     kept
       ? steps.length > 0 && stepTable(page, name, steps, { noun, compared: Boolean(usual), blamed: cause?.step })

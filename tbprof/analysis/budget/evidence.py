@@ -9,6 +9,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from tbprof import model
+from tbprof.analysis.budget import hangs
 from tbprof.analysis.idle import Idleness
 from tbprof.analysis.paths import Paths, Piece, is_importer
 from tbprof.analysis.routes import RouteRow, busy_shares, route_rows
@@ -96,7 +97,8 @@ class Evidence:
                 if self.knows_waits and row.split:
                     # The stacks lack the wait to begin, and still have the queueing that tracing caused.
                     whole += row.queued + row.split.gil - own["queue"] - own["gil"]
-                whole = max(whole, row.waited if self.profile.sample_interval else 0)
+                pieces, running = hangs.without_running(self.paths, row.name, pieces, whole - row.waited)
+                whole = max(whole - running, row.waited if self.profile.sample_interval else 0)
                 weight = min(row.waited / whole, 1) if whole else 0
                 if self.knows_waits and (share := self._busy_shares.get(row.name, 1)) < NEARLY_ALL:
                     weight, side_by_side = weight * share, round(row.waited * share)

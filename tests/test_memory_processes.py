@@ -4,6 +4,8 @@ import pytest
 from support import PYTHON, profile_program, refusal, write_program
 from test_memory import MB, about, kept
 
+from tbprof.agent.engines.memory.shortage import Limit, Shortage, limits
+
 
 @pytest.mark.every_python
 def test_forks_spawns_threads_and_greenlets_add_up_and_nothing_is_printed(tmp_path):
@@ -133,6 +135,60 @@ def test_an_interrupt_in_another_group_is_no_stop(tmp_path):
 def test_sigkill_says_what_it_lost(tmp_path):
     write_program(tmp_path, SERVING.format("signal.raise_signal(signal.SIGKILL)"))
     assert "all that it held is missing" in refusal("memory", "--", PYTHON, "app.py", cwd=tmp_path)
+
+
+def write_files(root, files):
+    for name, text in files.items():
+        write_program(root, text, name)
+    return str(root)
+
+
+MACHINE = {"proc/meminfo": "MemTotal:  8000000 kB\nMemAvailable:  6000000 kB\nSwapFree:  1000 kB\n"}
+
+
+def test_the_limits_are_those_of_the_machine_and_of_each_enclosing_cgroup(tmp_path):
+    files = {
+        **MACHINE,
+        "proc/self/cgroup": "4:cpu,memory:/unseen\n0::/pod/box\n",
+        "sys/fs/cgroup/pod/box/memory.max": "max\n",
+        "sys/fs/cgroup/pod/box/memory.current": "700\n",
+        "sys/fs/cgroup/pod/memory.max": "1000\n",
+        "sys/fs/cgroup/pod/memory.current": "900\n",
+        "sys/fs/cgroup/pod/memory.swap.max": "0\n",
+        "sys/fs/cgroup/pod/memory.stat": "anon 850\nactive_file 20\ninactive_file 30\n",
+        "sys/fs/cgroup/memory/memory.limit_in_bytes": "500\n",
+        "sys/fs/cgroup/memory/memory.usage_in_bytes": "400\n",
+        "sys/fs/cgroup/memory/memory.stat": "inactive_file 1\ntotal_inactive_file 7\n",
+    }
+    machine, swap = Limit(8_192_000_000, 6_144_000_000 + 1_024_000), 1_024_000
+    assert list(limits(write_files(tmp_path, files))) == [machine, Limit(1000, 150), Limit(500, 107 + swap)]
+    assert list(limits(str(tmp_path / "no proc"))) == []
+
+
+def test_only_a_growing_process_near_a_limit_is_short_of_memory(tmp_path):
+    shortage = Shortage(0, write_files(tmp_path, MACHINE))
+    assert not shortage.is_near(4000 * MB)
+    write_files(tmp_path, {"proc/meminfo": "MemTotal:  8000000 kB\nMemAvailable:  300000 kB\n"})
+    assert not shortage.is_near(4000 * MB)
+    assert shortage.is_near(4010 * MB)
+
+
+def test_a_process_saves_before_the_lack_of_memory_kills_it(tmp_path):
+    write_files(tmp_path, {"proc/meminfo": "MemTotal:  8000000 kB\nMemAvailable:  1000 kB\n"})
+    source = """
+        import glob, signal, sys, time
+        def keep():
+            return b"x" * 20_000_000
+        state = keep()
+        sys._tbprof.running_session().engine.shortage.root = "."
+        while not any(b'"held"' in open(path, "rb").read() for path in glob.glob(".tbprof/*/[0-9]*.jsonl")):
+            more = [globals().get("more"), b"x" * 200_000]
+            time.sleep(0.05)
+        signal.raise_signal(signal.SIGKILL)
+    """
+    report = profile_program("memory", tmp_path, source, check=False).report()
+    assert kept(report, "keep") == about(20 * MB)
+    assert report.warns("Memory had nearly run out") and not report.warns("all that it held is missing")
 
 
 def test_a_daemon_closes_every_descriptor_and_keeps_its_files(tmp_path):

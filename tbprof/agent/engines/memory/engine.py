@@ -12,6 +12,7 @@ from tbprof.agent.engines.memory import footprint, held, stop_signals
 from tbprof.agent.engines.memory.descriptors import Descriptors
 from tbprof.agent.engines.memory.generations import Generations
 from tbprof.agent.engines.memory.lanes import Lanes, Owner
+from tbprof.agent.engines.memory.shortage import Shortage
 from tbprof.agent.engines.memory.tracker import Tracker
 from tbprof.agent.process import forks, usage
 from tbprof.recording.own_code import OwnCode
@@ -66,6 +67,7 @@ class MemoryEngine(Engine):
             journal.note("memory", f"memray could not start in process {os.getpid()}: {error}.")
             return
         self._tracking = True
+        self.shortage = Shortage(usage.resident_memory() or 0)
         self._main_tag = labels.default_tag()
         self._lanes.enter(Owner(threads.MAIN, self._main_tag))
 
@@ -92,6 +94,13 @@ class MemoryEngine(Engine):
     def tick(self) -> None:
         if self._tracking and self._main_tag != labels.default_tag():
             self.set_default_tag(labels.default_tag())
+        if self._tracking and self.shortage.is_near(usage.resident_memory() or 0):
+            journal.note(
+                "memory",
+                f"Memory had nearly run out, so process {os.getpid()} saved what it held before it could be killed. "
+                "What it allocated after that is not shown.",
+            )
+            self.finish()
 
     def _follow_default_tag(self) -> None:
         if self._tracking and self._main_tag != labels.default_tag():
@@ -128,7 +137,8 @@ class MemoryEngine(Engine):
             )
         if self._lanes.lost_a_thread:
             journal.note("hook", _HOOK_TAKEN)
-        self._write(self._end)
+        end, self._end = self._end, None
+        self._write(end)
         if not hasattr(os, "memfd_create"):
             os.unlink(self._capture)
 

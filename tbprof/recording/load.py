@@ -226,16 +226,18 @@ def _missing_parts(profile: Profile, saved_at: dict[int, int]) -> list[Note]:
         return [Note("live", f"The run is still going. {held}")]
     if profile.sample_interval:
         missing = "the requests of the last moments are missing"
+    elif not profile.clocks and {heap.pid for heap in profile.heaps} >= {process.pid for process in cut_off}:
+        missing = "what it held is shown as it was when memory ran short"
     elif not profile.clocks:
         missing = "all that it held is missing, though its requests and its resident memory over time are kept"
     elif profile.listings:
-        missing = "the hits of the last two seconds, and of lines that were still running, are missing"
+        missing = "the hits of the last two seconds are missing"
     elif checkpoint:
         missing = f"what came after the checkpoint at {checkpoint / NANOSECONDS:.1f} s is missing"
     else:
         missing = "the function times from there are missing, though earlier requests are kept"
     return [
-        Note("missing", f"{_name_some(cut_off)} ended without saving (SIGKILL, a crash or a failed write): {missing}.")
+        Note("missing", f"{_name_some(cut_off)} ended without saving (killed, crashed or unable to write): {missing}.")
     ]
 
 

@@ -20,7 +20,7 @@ _TARGET = re.compile(r"((?:TensorBoard[^(]*|\S+ )\((?:installed|source|runfiles|
 _ATTACHED = re.compile(r"(process \d+ \()(.*)\)", re.DOTALL)
 _CLIENTS_PART = re.compile(r"[^/]*(;|\w@\w)[^/]*")  # in a mount's prefix, or passed over by the server
 _EXCEPTION = re.compile(r"(\w*(?:Error|Exception))\(.*\)", re.DOTALL)
-_WORD = re.compile(r"[^\W_]+")
+_WORD = re.compile(r"[A-Z][a-z]+(?=[A-Z])|[^\W_]+")  # CamelCase is several words
 _ANSWERED = frozenset([101, *range(200, 300), 304, 500])
 _OWN_ROLES = ("main", "main (thread)", "thread", "(started from C)", "(other)", "Reloader", "")
 # Where each kind of record has a thread's role, and where a route: the field, and the columns of its rows.
@@ -82,7 +82,7 @@ class Masker:
     def _words_in_code(self) -> set[str]:
         texts = {text for name, path in self._functions for text in (name, *path.split("/")[-2:])}
         texts.update(*map(thread_names.typed_in, self._own_files))
-        return set(_WORD.findall(" ".join(texts).lower()))
+        return {word.lower() for word in _WORD.findall(" ".join(texts))}
 
     @cached_property
     def _own_files(self) -> list[str]:

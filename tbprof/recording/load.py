@@ -226,7 +226,7 @@ def _missing_parts(profile: Profile, saved_at: dict[int, int]) -> list[Note]:
         return [Note("live", f"The run is still going. {held}")]
     if profile.sample_interval:
         missing = "the requests of the last moments are missing"
-    elif not profile.clocks and {heap.pid for heap in profile.heaps} >= {process.pid for process in cut_off}:
+    elif not profile.clocks and {heap.process for heap in profile.heaps} >= {process.pid for process in cut_off}:
         missing = "what it held is shown as it was when memory ran short"
     elif not profile.clocks:
         missing = "all that it held is missing, though its requests and its resident memory over time are kept"

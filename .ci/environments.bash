@@ -25,8 +25,8 @@ in_parallel() {
 install_system_packages() {
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-    chromium firefox-esr fonts-dejavu-core golang-go less libmariadb-dev mariadb-server-core openssl pkg-config \
-    postgresql procps valgrind zsh >/dev/null
+    chromium firefox-esr fonts-dejavu-core gdb golang-go less libmariadb-dev mariadb-server-core openssl \
+    pkg-config postgresql procps python3 valgrind zsh >/dev/null
 }
 system_packages() { once system install_system_packages; }
 node_packages() { once node npm ci --no-audit --no-fund; }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from tbprof.agent import VERSION, blocks, journal, labels, native
+from tbprof.agent import VERSION, attached, blocks, journal, labels, native
 from tbprof.agent import session as sessions
 from tbprof.agent.engines.engine import Settings
 from tbprof.agent.session import Session
@@ -28,6 +28,15 @@ def start(settings: Settings) -> Session:
     token = labels.enter(labels.PROFILER)
     try:
         return sessions.start(settings)
+    finally:
+        labels.leave(token)
+
+
+def attach(settings: Settings) -> None:
+    """`start`, for as long as the `tbprof attach` that gave these settings lives."""
+    token = labels.enter(labels.PROFILER)
+    try:
+        attached.start(settings)
     finally:
         labels.leave(token)
 

@@ -42,9 +42,16 @@ class _Snapshot(ModuleType):
             setattr(_originals[self.__name__], name, value)
 
 
+def _before_green_threads(name: str) -> dict[str, Any]:
+    """What gevent or Eventlet has replaced in a module. An agent that is loaded late needs real threads and locks."""
+    kept_by_eventlet = vars(sys.modules.get(f"__original_module_{name}", ModuleType(name)))
+    kept_by_gevent = getattr(sys.modules.get("gevent.monkey"), "saved", {}).get(name, {})
+    return {key: value for key, value in {**kept_by_eventlet, **kept_by_gevent}.items() if not key.startswith("__")}
+
+
 def _snapshot(original: ModuleType) -> ModuleType:
     snapshot = _Snapshot(original.__name__)
-    vars(snapshot).update(vars(original))
+    vars(snapshot).update({**vars(original), **_before_green_threads(original.__name__)})
     _originals[original.__name__] = original
     return snapshot
 

@@ -20,6 +20,7 @@ COMMANDS = {
     "cpu": "record:cpu",
     "both": "record:both",
     "sample": "sample:sample",
+    "attach": "attach:attach",
     "lines": "lines:lines",
     "memory": "memory:memory",
     "demo": "demo:demo",

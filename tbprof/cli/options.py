@@ -64,6 +64,9 @@ display = combined(
     click.option("--idle", is_flag=True, help="Keep idle waits in the summary's tables."),
     no_pager,
 )
+user_code = click.option(
+    "--user-code", multiple=True, metavar="PACKAGE", help="Count this installed package as your code. Repeatable."
+)
 keeping = combined(
     click.option(
         "--keep", type=size, default=DEFAULT_KEEP, help="The most disk to use (default 1GB). Old detail goes first."

@@ -56,9 +56,7 @@ _shared_options = options.combined(
     click.option("--bazel", metavar="LABEL", help="Build this py_binary, and run it."),
     click.option("--no-bazel", is_flag=True, help="In a TensorBoard checkout, run the installed one."),
     click.option("--runfiles", type=options.PATH, metavar="DIR", help="Run TensorBoard from a built runfiles tree."),
-    click.option(
-        "--user-code", multiple=True, metavar="PACKAGE", help="Count this installed package as your code. Repeatable."
-    ),
+    options.user_code,
     click.option("--no-children", is_flag=True, help="Profile the first Python process alone."),
     click.option(
         "--grace",
@@ -91,6 +89,16 @@ def _take(kind: type[_Options], given: dict[str, Any]) -> _Options:
     return kind(**{field.name: given.pop(field.name) for field in fields(kind) if field.name in given})
 
 
+def show(result: Result, *, top: int, idle: bool, no_pager: bool) -> int:
+    """Page the summary, and return the exit status."""
+    screen = Screen(no_pager=no_pager)
+    try:
+        screen.show(describe(result.analysis, View(top, idle=idle, style=screen.style)), result.printed)
+    except UserError as error:  # the profile is saved, so the exit status stays the program's
+        say(str(error))
+    return result.exit_code
+
+
 def recording_command(function: Callable[..., Result]) -> click.Command:
     """Make a command of `function(run_options, **its own options)`, and show what that returns."""
 
@@ -101,13 +109,7 @@ def recording_command(function: Callable[..., Result]) -> click.Command:
         given.update(after_dashes=after_dashes(), children=not no_children)
         given.update(target=_take(TargetOptions, given), traffic=_take(TrafficOptions, given))
         run_options = _take(RunOptions, given)
-        analysis, exit_code, printed = function(run_options, **given)
-        screen = Screen(no_pager=no_pager)
-        try:
-            screen.show(describe(analysis, View(top, idle=idle, style=screen.style)), printed)
-        except UserError as error:  # the profile is saved, so the exit status stays the program's
-            say(str(error))
-        return exit_code
+        return show(function(run_options, **given), top=top, idle=idle, no_pager=no_pager)
 
     # No short options: click would pick -h out of a flag such as TensorBoard's -host.
     settings = {"ignore_unknown_options": True, "help_option_names": ["--help"]}

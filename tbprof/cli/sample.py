@@ -3,8 +3,8 @@
 import click
 
 from tbprof.cli.recording import recording_command
-from tbprof.commands.attach import sample_running
 from tbprof.commands.record import Result, run
+from tbprof.commands.sample_pid import sample_running
 from tbprof.model import CLOCKS, Clock
 from tbprof.modes.mode import HIGHEST_SAMPLE_RATE, SAMPLE_RATE, sample_mode
 from tbprof.modes.sample import outside

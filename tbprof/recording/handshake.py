@@ -7,6 +7,7 @@ changed on a full disk, and through a descriptor by a process that may no longer
 
 from __future__ import annotations
 
+import fcntl
 import os
 from collections.abc import Callable, Iterable
 from os import close
@@ -121,6 +122,31 @@ def ask_to_save(
             pending = [pid for pid in pending if pid in ending]
         if pending:
             sleep(0.01)
+
+
+def attachment_file(recording: str) -> str:
+    """`tbprof attach` holds a lock on this, which the kernel lets go however tbprof ends."""
+    return os.path.join(recording, FOLDER, "attached")
+
+
+def answer_file(recording: str, pid: int) -> str:
+    return _marker(recording, pid, ".answer")
+
+
+def is_abandoned(recording: str) -> bool:
+    held = held_files.reach(attachment_file(recording))
+    try:
+        descriptor = held if isinstance(held, int) else os.open(held, os.O_RDONLY)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | PermissionError)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    finally:
+        if descriptor != held:
+            close(descriptor)
+    return True
 
 
 def report_write_error(recording: str, pid: int, code: int) -> None:

@@ -50,6 +50,8 @@ def _withdraw(sender: Unit, keys: set[Key]) -> None:
 
 @INTEGRATION.on_import("queue")
 def _queues(module: Any) -> None:
+    if module.Queue.__module__ != "queue":  # gevent had put its own there before the agent came
+        return
     original_put, original_get, stack = module.Queue.put, module.Queue.get, module.LifoQueue
 
     @replaces(module.Queue, "put")

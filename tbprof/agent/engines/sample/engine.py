@@ -27,7 +27,6 @@ class SampleEngine(Engine):
     def __init__(self, settings: Settings) -> None:
         self._interval: int = settings["interval"]
         self._max_stacks: int = settings["max_stacks"]
-        self._default_tag = labels.default_tag()
         self._roles: dict[int | None, str] = {}
         self._greenlets: dict[int, tuple[ref[Any], object]] = {}
 
@@ -37,6 +36,7 @@ class SampleEngine(Engine):
 
     def start(self) -> None:
         self._find_roles()
+        self._default_tag = labels.default_tag()
         extension.set_default_tag(self._default_tag)
         self._can_peek = extension.start_sampler(
             **recorder.settings(self._max_stacks), roles=self._roles, opcodes=_OPCODES, interval=self._interval

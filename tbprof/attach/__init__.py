@@ -1,0 +1,1 @@
+"""Loads the agent into a server that is already running. Linux only, as it reads /proc."""

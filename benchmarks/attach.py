@@ -27,17 +27,17 @@ from tbprof.runner import RunOptions
 from tbprof.targets.choose import TargetOptions
 
 SERVER = """
-import json, logging, threading
-from werkzeug.serving import make_server
+import json
+from wsgiref.simple_server import WSGIRequestHandler, make_server
 
 def allocate():
-    return len(json.dumps([[bytes(size).hex(), {"size": size}] for size in range(300, 3000, 30)]))
+    return len(json.dumps([[bytes(size).hex(), {"size": size}] for size in range(300, 3000, 3)]))
 
 def application(environ, start_response):
     start_response("200 OK", [])
     return [b"%d" % allocate()]
 
-logging.getLogger("werkzeug").setLevel(logging.ERROR)
+WSGIRequestHandler.log_message = lambda *_: None
 server = make_server("127.0.0.1", 0, application)
 print(server.server_port, flush=True)
 server.serve_forever()

@@ -15,11 +15,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import tbprof
 from tbprof.attach.process import Python, Refusal
 from tbprof.recording import handshake
 
-PACKAGE = Path(tbprof.__file__).parent
+PACKAGE = Path(__file__).parent.parent
 _TMP = Path("/tmp")
 _READABLE = 0o755
 

@@ -13,7 +13,8 @@ TYPE_CHECKING = False  # the program may not have imported typing, and its impor
 if TYPE_CHECKING:
     from typing import Any
 
-_lock = RLock()
+# Two threads may each be running this file by its path.
+_lock = vars(sys).setdefault("_tbprof_loading", RLock())
 
 
 def _load(package: str) -> Any:

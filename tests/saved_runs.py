@@ -16,6 +16,9 @@ MODES = {
     "large_heap.py": "wall",
     "load_bursts.py": "both",
     "loop_blockers.py": "wall",
+    "slow_answers.py": "wall",
+    "slow_pages.py": "wall",
+    "slow_views.py": "wall",
     "uneven_requests.py": "wall",
 }
 

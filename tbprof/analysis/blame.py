@@ -139,13 +139,21 @@ def _steps_below(paths: Paths, function: Function, pieces: Iterable[Piece]) -> I
         yield step
 
 
+def _called_by(paths: Paths, step: int, path: int) -> list[Function]:
+    """From the callee of `step` down to `path`."""
+    return [paths.nodes.function(node) for node in takewhile(step.__ne__, paths.upwards(path))][::-1]
+
+
 def _past_wrappers(paths: Paths, step: int, path: int) -> Function:
     """What was really called at `step`, on the way to `path`: a library's inner functions mean nothing to its user."""
     first = paths.nodes.function(step)
+    wrappers = paths.profile.wrappers
+    if paths.is_user_code(first) and first in wrappers:
+        return next((f for f in _called_by(paths, step, path) if f not in wrappers), first)
     if "<locals>" not in first.name or (paths.is_user_code(first) and not is_wrapper(first)):
         return first
-    below = [paths.nodes.function(node) for node in takewhile(step.__ne__, paths.upwards(path))]
-    named = (f for f in reversed(below) if "<locals>" not in f.name and not paths.profile.in_standard_library(f))
+    below = _called_by(paths, step, path)
+    named = (f for f in below if "<locals>" not in f.name and not paths.profile.in_standard_library(f))
     return next(named, first)
 
 

@@ -9,17 +9,12 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from tbprof.analysis import waits
-from tbprof.analysis.thresholds import NOTICEABLE
+from tbprof.analysis.thresholds import LEAST_STRETCH, NOTICEABLE, SMALL, STRETCH, STRETCH_OF_INPUT_OUTPUT, SURE_STRETCH
 from tbprof.model import Amounts, Function, Label, StackNode
 from tbprof.model.stack_table import StackTable
 
-# How many times its cpu time a function must take to be waiting, beyond what the work around it took.
-_KNOWN_TO_WAIT, _ANY_OTHER = 2, 5
-_LEAST_RATIO, _SURE_RATIO = 20, 200  # for any other, whatever the load
 _TELLING_WORK = 5_000_000
 _MAY_ALSO_WAIT = 2  # of the functions that were off the cpu longest
-# A busy machine takes the core away here and there, where a real wait gathers in one function.
-_GATHERED_SHARE, _GATHERED_TIME = 0.05, 100_000_000
 
 
 class _Spent(NamedTuple):
@@ -70,7 +65,7 @@ class MachineLoad:
         """How many times its cpu time the usual work took, for want of a core. It is 1 on a quiet machine."""
         working = [spent for by in self._spent.values() for f, spent in by.items() if _only_computes(f)]
         # Small functions seldom lose the core, so their median can miss a busy machine where their sum does not.
-        plausible = [spent for spent in working if spent.time <= _LEAST_RATIO * spent.cpu]
+        plausible = [spent for spent in working if spent.time <= LEAST_STRETCH * spent.cpu]
         plausible = sorted(plausible, key=lambda spent: spent.cpu - spent.time)[_MAY_ALSO_WAIT:]
         in_all = sum(part.time for part in plausible) / max(sum(part.cpu for part in plausible), _TELLING_WORK)
         return max(_usual_ratio(working), in_all)
@@ -78,29 +73,32 @@ class MachineLoad:
     @property
     def longest_delay(self) -> float:
         """A single wait that is longer than this is not the scheduler's doing."""
-        return NOTICEABLE * min(self.slowdown, _ANY_OTHER)
+        return NOTICEABLE * min(self.slowdown, STRETCH)
 
     def stood_still(self, own: Amounts) -> bool:
         """Whether one unit waited on a stack, though its function mostly works. Compiled code can, unseen."""
         unnamed = own["wall"] - sum(own[part] for part in ("cpu", "gil", "queue", "core"))
-        return unnamed >= NOTICEABLE and unnamed > max(self.longest_delay, _LEAST_RATIO * self.slowdown * own["cpu"])
+        return unnamed >= NOTICEABLE and unnamed > max(self.longest_delay, LEAST_STRETCH * self.slowdown * own["cpu"])
 
     def _find_waiters(self, spent: dict[Function, _Spent]) -> set[Function]:
-        gathered = min(_GATHERED_SHARE * sum(part.time for part in spent.values()), _GATHERED_TIME)
+        # A busy machine takes the core away here and there, where a real wait gathers in one function.
+        gathered = min(SMALL * sum(part.time for part in spent.values()), NOTICEABLE)
         core_around = sum(part.core for part in spent.values())
 
         def waited(function: Function, time: int, cpu: int, core: int) -> bool:
             if waits.is_known_to_wait(function):
-                return time - core > max(_KNOWN_TO_WAIT * self.slowdown * cpu, 0 if function.is_builtin else gathered)
+                return time - core > max(
+                    STRETCH_OF_INPUT_OUTPUT * self.slowdown * cpu, 0 if function.is_builtin else gathered
+                )
             # The kernel takes the core from a thread that asks for its cpu time, more readily than from any other.
-            if time <= max(gathered, _LEAST_RATIO * cpu) or function.name.startswith("<built-in method time."):
+            if time <= max(gathered, LEAST_STRETCH * cpu) or function.name.startswith("<built-in method time."):
                 return False
             if is_aftermath(time - cpu - core, core_around):
                 return False
             # Load comes in bursts, so this route may have met more of it than the run did.
             around = [part for other, part in spent.items() if other != function and _only_computes(other)]
             here = _usual_ratio(around) if sum(part.cpu for part in around) >= _TELLING_WORK else 1
-            return time > min(_ANY_OTHER * max(self.slowdown, here), _SURE_RATIO) * cpu
+            return time > min(STRETCH * max(self.slowdown, here), SURE_STRETCH) * cpu
 
         return {function for function, part in spent.items() if waited(function, *part)}
 

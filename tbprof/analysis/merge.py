@@ -115,6 +115,8 @@ def merge(profiles: Sequence[Profile]) -> Profile:
         merged.gil_waits += profile.gil_waits
         merged.holds += profile.holds
         merged.queries += profile.queries
+        merged.outbound += profile.outbound
+        merged.job_times += profile.job_times
         merged.answers += profile.answers
         merged.handlers |= profile.handlers
         merged.wrappers |= profile.wrappers

@@ -126,9 +126,20 @@ class Trails:
         missing, callers, key_of = [path], self._paths.callers, self._paths.nodes.key_of
         while (trail := known[path := callers[path]]) is None:
             missing.append(path)
+        wrappers = self._paths.passing_lines
         for path in reversed(missing):
+            if wrappers and trail and key_of[callers[path]] in wrappers:
+                trail = self._past_wrapper(trail, path)
             trail = known[path] = self._step(trail, key_of[path])
         return trail
+
+    def _past_wrapper(self, trail: Trail, path: int) -> Trail:
+        """A wrapper answers for its own work, and not for that of the function which it was given."""
+        nodes, caller = self._paths.nodes, self._paths.callers[path]
+        passes_on = nodes.details(path).site in (0, self._paths.passing_lines[nodes.key_of[caller]])
+        if not passes_on or trail[-1] != nodes.function(caller):
+            return trail
+        return self._extended.setdefault((id(trail), -1), trail[:-1])
 
 
 class Paths:
@@ -189,6 +200,12 @@ class Paths:
         return dict(found)
 
     @cached_property
+    def passing_lines(self) -> dict[int, int]:
+        """By the key of a wrapper."""
+        wrappers = self.profile.wrappers
+        return {key: wrappers[function] for key, (_, function) in enumerate(self.nodes.keys) if function in wrappers}
+
+    @cached_property
     def keys_by_function(self) -> dict[Function, list[int]]:
         found = defaultdict(list)
         for key, (_, function) in enumerate(self.nodes.keys):
@@ -214,9 +231,9 @@ class Paths:
             yield path
             path = self._parent(path)
 
-    def _waits_for_others(self, path: int) -> bool:
+    def _waits_for_others(self, path: int, *also: str) -> bool:
         frames = map(self.nodes.function, self._parents(path))
-        return waits.waits_on(self._until_user_code(frames)) in waits.FOR_OTHERS
+        return waits.waits_on(self._until_user_code(frames)) in (*waits.FOR_OTHERS, *also)
 
     def _handed_off(self, paths: list[int]) -> Iterator[tuple[int, int]]:
         """The roots of a route's stacks that ran for one waiting stack, on another thread or task, with that stack."""
@@ -254,7 +271,22 @@ class Paths:
         for paths in by_route.values():
             for root, asker in self._handed_off(paths):
                 callers[root] = asker
+        for route in self.profile.job_times:
+            for root, asker in self._sent_to_a_pool(route):
+                callers[root] = asker
         return callers
+
+    @cached_property
+    def serving_processes(self) -> set[int]:
+        return {unit.process for unit in self.profile.unit_samples}
+
+    def _sent_to_a_pool(self, route: str) -> Iterator[tuple[int, int]]:
+        """The roots of the route's stacks in other processes, with the stack that waited longest for them."""
+        served = self.under(lambda label: label.route == route and label.process in self.serving_processes)
+        asker = max(served, key=self.nodes.column("wall").__getitem__, default=None)
+        if asker is not None and self._waits_for_others(asker, waits.CHILD):
+            jobs = self.under(lambda label: label.route == route and label.process not in self.serving_processes)
+            yield from ((root, asker) for root in jobs if self._parent(root) < 0)
 
     def caller(self, path: int) -> int:
         return self.callers[path]

@@ -81,8 +81,10 @@ def _heavy_steps(paths: Paths, cause: Cause) -> list[Step]:
 def explaining(paths: Paths, cause: Cause) -> Step | None:
     """The outermost name that tells the purpose decides it. The deepest step with that purpose is named."""
     steps = _heavy_steps(paths, cause)
-    # A client sends its request on the way to whatever takes the time.
-    told = [step for step in steps if step.doing and step.doing != SENDING] or [s for s in steps if s.doing]
+    # A client sends its request on the way to whatever takes the time. Only a server's sending is the work itself.
+    if paths.is_user_code(cause.function) or any(step.doing not in ("", SENDING) for step in steps):
+        steps = [step._replace(doing="") if step.doing == SENDING else step for step in steps]
+    told = [step for step in steps if step.doing]
     if told:
         purpose = next((step.doing for step in told if step.doing.startswith(f"{told[0].doing} ")), told[0].doing)
         return [step for step in told if step.doing == purpose][-1]

@@ -18,6 +18,10 @@ TIMES_THE_USUAL = 3
 SEVERAL = 5
 MANY = 20
 
+# How many times its cpu time a function must take to be waiting, and not just short of a core.
+STRETCH_OF_INPUT_OUTPUT, STRETCH = 2, 5  # times the machine's slowdown
+LEAST_STRETCH, SURE_STRETCH = 20, 200  # whatever the slowdown
+
 LARGE_BODY = 1_000_000
 TINY_CHUNK = 1_000
 

@@ -11,6 +11,8 @@ from itertools import pairwise
 from tbprof.model import Function, Profile
 
 _APPLICATION = re.compile(r"(?:--[\w-]+=)?([A-Za-z_]\w*)(?:\.\w+)*:[A-Za-z_][\w.]*(?:\(.*\))?")  # shop.wsgi:app
+# These have handlers of their own, and are there to run the user's code.
+_FRAMEWORKS = ("bokeh", "dash", "django", "fastapi", "flask", "gradio", "panel", "starlette", "streamlit")
 _SOURCE_FILES = (".py", ".ipynb")
 
 
@@ -52,6 +54,14 @@ def _launched(profile: Profile, words: Sequence[str]) -> str | None:
     return script.replace("-", "_")
 
 
+def _behind_a_launcher(profile: Profile) -> set[str]:
+    """The packages that have the handlers, if a script of the user's only started them."""
+    if any(label.route and profile.is_user_code(function) for label, function, _, _ in profile.calls):
+        return set()
+    packages = {_package(handler.function) for handler in profile.handlers.values()}
+    return {name for name in packages if name and name not in _FRAMEWORKS}
+
+
 def with_user_packages(profile: Profile) -> Profile:
     """An installed application is the user's code. A framework that was given the user's code to run is not."""
     commands = [_words(process.command) for process in profile.processes if process.profiled]
@@ -62,4 +72,5 @@ def with_user_packages(profile: Profile) -> Profile:
     is_framework = packages or any(word.endswith(_SOURCE_FILES) for word in commands[0][2:])
     if not is_framework and not profile.ran_user_code and (launched := _launched(profile, commands[0])):
         packages = {launched}
+    packages = packages & installed or _behind_a_launcher(profile)
     return replace(profile, user_packages=tuple(sorted(packages & installed))) if packages & installed else profile

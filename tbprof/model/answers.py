@@ -12,6 +12,15 @@ class Handler(NamedTuple):
     line: int  # that returns the answer, if only one does. Otherwise its first
 
 
+class Outbound(NamedTuple):
+    """The HTTP calls of one unit that made several."""
+
+    route: str
+    calls: int
+    path: str  # of the user's nearest loop around them. Empty if there is none
+    line: int
+
+
 class Answer(NamedTuple):
     """One that was large, or went out in many chunks."""
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tbprof.model.answers import Answer, Handler
+from tbprof.model.answers import Answer, Handler, Outbound
 from tbprof.model.calls import (
     BACKGROUND,
     IMPORTS,
@@ -145,6 +146,8 @@ class Profile:
     queries: list[Query] = field(default_factory=list)
     answers: list[Answer] = field(default_factory=list)
     handlers: dict[str, Handler] = field(default_factory=dict)  # by route
+    outbound: list[Outbound] = field(default_factory=list)
+    job_times: Counter[str] = field(default_factory=Counter)  # by route: how long pools' processes ran, as traced
     events: list[Event] = field(default_factory=list)
     collections_left_out: int = 0  # of `events`: the shortest, where there were very many
     resident: list[Resident] = field(default_factory=list)

@@ -11,6 +11,7 @@ from tbprof.model import Event, Function, Label, Listing, Note, Peer, Process, P
 from tbprof.recording import evidence, held_memory, queues, version_1, writer
 from tbprof.recording.call_graph import add_call_graph
 from tbprof.recording.call_sums import CallSums
+from tbprof.recording.origins import add_origins
 from tbprof.recording.paths import Shortener
 from tbprof.recording.records import DamagedError, Record, read_records
 from tbprof.recording.sampler_link import SAMPLES_SUFFIX
@@ -116,6 +117,7 @@ class ProcessFile:
         profile.notes += [Note(note["topic"], note["text"]) for note in self._records["note"]]
         profile.peers += [Peer(peer["package"], peer["name"], peer["advice"]) for peer in self._records["peer"]]
         self._add_correction(profile)
+        add_origins(profile, self._records, shortener)
         profile.urls += evidence.urls(self._rows("urls"), process.pid, self._origin)
         self._add_milestones(profile, process)
         try:

@@ -19,6 +19,7 @@ from tbprof.recording.writer import Writer
 STEP_NANOSECONDS = 2 * 10**9
 # The records that belong to the step which the next `step` record ends. All others are definitions.
 BY_TIME = frozenset({
+    "answers", "jobs", "outbound",
     "calls", "events", "gil_holders", "hanging", "holders", "kept_units", "line_hits", "more_threads", "query_sums",
     "requests", "resident", "stacks", "stalls", "step", "urls",
 })  # fmt: skip

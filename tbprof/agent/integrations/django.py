@@ -27,6 +27,10 @@ def _rule(running: unit.Unit, request: Any, match: Any) -> str:
     return below(request.META.get("SCRIPT_NAME", ""), "/" + from_pattern(match.route))
 
 
+def _view(request: Any, match: Any) -> tuple[object, str]:
+    return match.func, request.path
+
+
 @INTEGRATION.on_import("django.core.handlers.base")
 def _rules(module: Any) -> None:
     original = module.BaseHandler.resolve_request
@@ -35,6 +39,7 @@ def _rules(module: Any) -> None:
     def resolve_request(self: Any, request: Any) -> Any:
         match = original(self, request)
         http.name_by_rule(INTEGRATION.ask, _rule, request, match)
+        http.note_view(INTEGRATION.ask, _view, request, match)
         return match
 
 

@@ -26,10 +26,15 @@ def _rules(module: Any) -> None:
         request = current_request()
         return request.url_rule and below(request.script_root, request.url_rule.rule)
 
+    def view(application: Any) -> tuple[object, str]:
+        request = current_request()
+        return application.view_functions.get(request.endpoint), request.path
+
     # Matching the URL ahead of Flask would run the program's converters twice.
     @replaces(module.Flask, "full_dispatch_request")
     def full_dispatch_request(*args: Any, **keywords: Any) -> Any:
         request = http.name_by_rule(INTEGRATION.ask, rule)
+        http.note_view(INTEGRATION.ask, view, args[0])
         if request is None or not labels.name_frames:
             return original(*args, **keywords)
         return request.route.visibly(original)(*args, **keywords)

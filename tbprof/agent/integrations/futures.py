@@ -1,4 +1,4 @@
-"""The thread pools of concurrent.futures, which also serve asyncio's run_in_executor and asgiref."""
+"""The pools of concurrent.futures, which also serve asyncio's run_in_executor and asgiref."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 from tbprof.agent import labels, quiet
 from tbprof.agent.integrations.integration import Integration
 from tbprof.agent.patching import assign, replaces
-from tbprof.agent.work import handoff, queues
+from tbprof.agent.work import handoff, process_jobs, queues
 from tbprof.agent.work.jobs import Job
 from tbprof.agent.work.queues import Queue
 
@@ -61,4 +61,21 @@ def _asgiref(module: Any) -> None:
 
 @INTEGRATION.on_import("concurrent.futures.process")
 def _processes(module: Any) -> None:
+    original_work, original_call = module._WorkItem.__init__, module._CallItem.__init__
+
+    @replaces(module._WorkItem, "__init__")
+    def init_work(self: Any, *args: Any, **keywords: Any) -> None:
+        original_work(self, *args, **keywords)
+        self._tbprof_route = process_jobs.ticket()
+
+    # The pool's own thread makes the call from the work item, and pickles it.
+    @replaces(module._CallItem, "__init__")
+    def init_call(self: Any, *args: Any, **keywords: Any) -> None:
+        original_call(self, *args, **keywords)
+        self._tbprof_route = getattr(quiet.get_frame(1).f_locals.get("work_item"), process_jobs.ATTRIBUTE, None)
+
+    def set_state(self: Any, state: dict[str, Any]) -> None:
+        vars(self).update(state, fn=process_jobs.for_route(state.get(process_jobs.ATTRIBUTE), state["fn"]))
+
+    assign(module._CallItem, "__setstate__", set_state)
     handoff.keep_from_threads_of(module.__name__)

@@ -27,9 +27,11 @@ INTEGRATIONS = {
     # Web frameworks
     "bottle": "bottle",
     "django": "django",
+    "django_templates": "django.template.base",
     "falcon": "falcon.app",
     "fastapi": "fastapi",
     "flask": "flask",
+    "jinja": "jinja2.environment",
     "starlette": "starlette",
     # Pools and workers
     "anyio": "anyio.to_thread",
@@ -50,6 +52,8 @@ INTEGRATIONS = {
     "xprof": "xprof.profile_plugin",
     # Tests
     "pytest": "_pytest.config",
+    # Clients. httpx and aiohttp import this module too
+    "http_clients": "http.client",
     # Databases
     "aiosqlite": "aiosqlite.core",
     "asyncpg": "asyncpg.connection",

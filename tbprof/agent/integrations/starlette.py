@@ -28,6 +28,10 @@ def _mounts(request: unit.Unit, scope: Scope) -> str:
     return "".join(paths)
 
 
+def _view(route: Any, scope: Scope) -> tuple[object, str]:
+    return route.endpoint, scope["path"]
+
+
 def name_requests(integration: Integration, route_class: type[Any], path_of: Callable[[Any, Scope], str]) -> None:
     original = route_class.handle
 
@@ -40,6 +44,7 @@ def name_requests(integration: Integration, route_class: type[Any], path_of: Cal
     @replaces(route_class, "handle")
     def handle(self: Any, scope: Scope, receive: Any, send: Any) -> Any:
         request = http.name_by_rule(integration.ask, rule, self, scope)
+        http.note_view(integration.ask, _view, self, scope)
         if labels.name_frames and request is not None and scope["type"] == "http":
             return request.awaited(original(self, scope, receive, send))
         return original(self, scope, receive, send)

@@ -15,8 +15,8 @@ from weakref import WeakKeyDictionary
 
 from tbprof.agent import quiet
 from tbprof.agent.integrations.integration import Integration
-from tbprof.agent.patching import replaces
-from tbprof.agent.work import callback_names, callbacks, events, handoff, one_at_a_time, routes, unit
+from tbprof.agent.patching import hide_frame, replaces
+from tbprof.agent.work import answers, callback_names, callbacks, events, handoff, one_at_a_time, routes, unit
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.writer import INTERRUPTED
 
@@ -210,6 +210,30 @@ def _endings(module: Any) -> None:
             if last is not None:
                 _close(session, last)
             INTEGRATION.ask(note_free, ctx)
+
+
+def _count(message: Any) -> None:
+    """An element's message goes out after the script has moved on, so it is counted where the script makes it."""
+    if running := unit.current():
+        size = message.ByteSize()
+        running.size += size
+        if size >= answers.LARGE:
+            answers.describe_maker_here(running)
+
+
+@INTEGRATION.on_import(_RUNNER)
+def _sizes(module: Any) -> None:
+    original = module.ScriptRunner._enqueue_forward_msg
+
+    @replaces(module.ScriptRunner, "_enqueue_forward_msg")
+    def enqueue(self: Any, msg: Any) -> Any:
+        try:
+            result = original(self, msg)
+        except BaseException:  # this is where a newer rerun stops the script
+            hide_frame()
+            raise
+        INTEGRATION.ask(_count, msg)
+        return result
 
 
 @INTEGRATION.on_import("streamlit.runtime.runtime")

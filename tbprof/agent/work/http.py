@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from tbprof.agent import labels, quiet
-from tbprof.agent.work import path_words, routes, unit
+from tbprof.agent.work import answers, catch_all, path_words, routes, unit
 from tbprof.agent.work.unit import Unit
 from tbprof.recording.masking.urls import MAX_PATH, fold_ids, known_method, mask_path
 from tbprof.recording.writer import EMPTY, LONG_LIVED
@@ -119,15 +119,35 @@ def name_by_rule(ask: Callable[..., Any], find_rule: Callable[..., str | None], 
     return request
 
 
+def _note_view(request: Unit, find_view: Callable[..., tuple[object, str]], args: tuple[Any, ...]) -> None:
+    handler, path = find_view(*args)
+    if answers.lacks_handler(request):
+        answers.describe_handler(request, handler)
+    if catch_all.takes_any_path(request.route.route):
+        catch_all.await_template(request, path)
+
+
+@labels.untraced
+def note_view(ask: Callable[..., Any], find_view: Callable[..., tuple[object, str]], /, *args: Any) -> None:
+    """Call after `name_by_rule`. `find_view(*args)` gives the function that will answer, and the request's path."""
+    request = unit.current()
+    if request is None or request.rank != routes.BY_RULE:
+        return
+    if answers.lacks_handler(request) or catch_all.takes_any_path(request.route.route):
+        ask(_note_view, request, find_view, args)
+
+
 class Exchange:
     """Watches the answer to one request go by, and ends the request once."""
 
-    __slots__ = ("_opening", "open", "request")
+    __slots__ = ("_chunks", "_headers", "_opening", "open", "request")
 
     def __init__(self, request: Unit) -> None:
         self.request = request
         self.open = True
         self._opening = b""
+        self._chunks = 0
+        self._headers: list[Any] | None = None
 
     async def served(self, handler: Awaitable[T]) -> T:
         """Await the handler of the request, which ends with it if not before."""
@@ -146,6 +166,7 @@ class Exchange:
         try:
             self.request.status = int(status)
             # Any other iterable might be used up.
+            self._headers = headers if headers.__class__ is list else None
             for _, value in headers if headers.__class__ is list else ():
                 if value[:17] in (_STREAMS if quiet.is_instance(value, str) else _BINARY_STREAMS):
                     self.request.flags |= LONG_LIVED
@@ -163,6 +184,7 @@ class Exchange:
         if request.method != "HEAD":
             try:
                 request.size += quiet.length(chunk)
+                self._chunks += 1
                 if request.size < _TINY:
                     self._opening += chunk
             except TypeError:  # the server will complain of it
@@ -176,7 +198,18 @@ class Exchange:
                 name_if_answered(self.request)
             if self._opening[:1] in _MAY_BE_EMPTY and self.request.size < _TINY and _is_empty(self._opening):
                 flags |= EMPTY
+            headers, self._headers = self._headers, None
+            if self.request.size >= answers.LARGE or self._chunks >= answers.MANY_CHUNKS:
+                answers.note(self.request, self._chunks, _is_compressed(headers))
             self.request.finish(flags)
+
+
+def _is_compressed(headers: list[Any] | None) -> bool | None:
+    try:
+        names = [name.decode("latin-1") if name.__class__ is bytes else name for name, _ in headers or ()]
+        return None if headers is None else "content-encoding" in map(str.lower, names)
+    except (TypeError, ValueError):  # the server has complained of it
+        return None
 
 
 def _is_empty(body: bytes) -> bool:

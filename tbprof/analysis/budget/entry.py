@@ -42,8 +42,9 @@ class Repeats(NamedTuple):
     """The time went to many calls, each begun after the last had ended."""
 
     times: int
-    caller: Function  # the nearest that ran far less often, and so holds the loop
+    caller: Function  # that has the loop, or else the nearest that ran far less often
     line: int
+    in_a_loop: bool
 
 
 class Statements(NamedTuple):

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from tbprof import model
 from tbprof.analysis.budget import hangs
+from tbprof.analysis import waits
 from tbprof.analysis.idle import Idleness
-from tbprof.analysis.paths import Paths, Piece, is_importer
+from tbprof.analysis.paths import Paths, Piece, is_importer, total
 from tbprof.analysis.routes import RouteRow, busy_shares, route_rows
 from tbprof.analysis.thresholds import MOST, NEARLY_ALL, SEVERAL
 from tbprof.model import Amounts, Function, Handler, Label, Profile
@@ -94,6 +95,9 @@ class Evidence:
             else:
                 # A sampler misses what a coroutine awaits. Threads that work side by side can exceed the latency.
                 whole = own[self.measure]
+                if self.knows_waits and row.name in self.profile.job_times:
+                    pieces, dropped = self._with_jobs_for_waits(pieces, self.profile.job_times[row.name])
+                    whole -= dropped
                 if self.knows_waits and row.split:
                     # The stacks lack the wait to begin, and still have the queueing that tracing caused.
                     whole += row.queued + row.split.gil - own["queue"] - own["gil"]
@@ -106,6 +110,20 @@ class Evidence:
             pieces = [rest for piece in pieces if (rest := piece.with_a_core()).time > 0] if no_core else pieces
             self._scopes[key] = Scope(activity, row, pieces, whole, weight, side_by_side, no_core)
         return self._scopes[key]
+
+    def _with_jobs_for_waits(self, pieces: list[Piece], job_time: int) -> tuple[list[Piece], int]:
+        """What a pool's processes did takes the place of the wait for them. Also returns the time that this drops."""
+        jobs: list[Piece] = []
+        waited: list[Piece] = []
+        rest: list[Piece] = []
+        for piece in pieces:
+            in_pool = self.paths.nodes[piece.path].label.process not in self.paths.serving_processes
+            (jobs if in_pool else waited if piece.waits_on in (waits.CHILD, *waits.FOR_OTHERS) else rest).append(piece)
+        # Jobs that ran side by side, or that nobody waited for, have more time than the wait.
+        covered = min(total(waited), job_time)
+        rest += [piece.scaled(covered / job_time) for piece in jobs if covered]
+        rest += [piece.scaled(1 - covered / total(waited)) for piece in waited]
+        return [piece for piece in rest if piece.time > 0], total(pieces) - total(rest)
 
     @cached_property
     def _user_routes(self) -> dict[Function, set[str]]:
@@ -184,7 +202,7 @@ class Evidence:
 
     def handler_of(self, route: str) -> Handler | None:
         """The user's function that answers the route."""
-        if named := self.profile.handlers.get(route):
+        if named := self.profile.handlers.get(route) or self.profile.handlers.get(route.partition(" [")[0]):
             return named if self.is_users(named.function) else None
         # Under a framework that names none, it is the costliest that ran for this route alone.
         own = [

@@ -116,6 +116,11 @@ class _Route:
             return None
         name, paths = _name(query.asker), self._paths
         if seen := self._pieces[name]:
+            # The agent cannot tell an installed application from a library, so it names the nearest of either.
+            if not paths.is_user_code(query.asker) and (
+                users := blame.causes(paths, seen, MOST * total(seen), libraries=False)
+            ):
+                return users[0]._replace(time=total(parts), pieces=parts, callee=None)
             stack = paths.stack(max(seen, key=lambda piece: piece.time).path)
             if function := next((f for f in reversed(stack) if _name(f) == name), None):
                 return blame.cause_in(paths, function, seen)._replace(

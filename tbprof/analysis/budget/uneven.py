@@ -143,6 +143,8 @@ class _Route:
         excess = total(pieces) + sum(more)
         if not (entry := ledger.owner(pieces)):
             parts = self._take(by_place, pieces, excess / total(pieces))
+            if total(parts) < MOST * NOTICEABLE:  # the budget has this time elsewhere, such as in a pool's process
+                return
             entry = ledger.book(parts, worst.blamed._replace(pieces=worst.pieces))
         usual = [one.unit for one in self._usual]
         entry.uneven = entry.uneven or Uneven(

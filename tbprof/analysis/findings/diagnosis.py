@@ -62,7 +62,8 @@ def _one_for_each_cause(findings: Iterable[Finding]) -> Iterator[Finding]:
                 others[other.route] += other.time
             elif other.kind in _UNEVEN:
                 main = main.with_figures(**dict(other.figures) | dict(main.figures)).with_remarks(other.headline)
-        also = f"It also slows {wording.some_routes(others.most_common())}" if others else ""
+        felt = [(route, time) for route, time in others.most_common() if time >= min(SMALL * main.time, NOTICEABLE)]
+        also = f"It also slows {wording.some_routes(felt)}" if felt else ""
         yield main._replace(other_routes=tuple(others.most_common())).with_remarks(also)
 
 

@@ -9,7 +9,7 @@ from tbprof.analysis.budget.evidence import Evidence
 from tbprof.analysis.findings import remedies, statements, wording
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.routes import RouteRow
-from tbprof.analysis.thresholds import MANY, MOST, TIMES_THE_USUAL
+from tbprof.analysis.thresholds import MOST, TIMES_THE_USUAL
 
 _VICTIMS_NAMED = 2
 _CALLS = {waits.HTTP: "HTTP call", waits.GRPC: "gRPC call", waits.DATABASE: "database call", waits.CHILD: "command"}
@@ -56,7 +56,7 @@ def _after_the_handler(evidence: Evidence, entry: Entry, finding: Finding, step:
 
 def _repeated(finding: Finding, entry: Entry, row: RouteRow, repeats: Repeats, cause: blame.Cause) -> Finding:
     each, noun = round(repeats.times / row.requests), _CALLS.get(blame.main_wait(cause.pieces) or "")
-    source = f"{'the loop in ' * (each >= MANY)}{wording.name(repeats.caller)}"
+    source = f"{'the loop in ' * repeats.in_a_loop}{wording.name(repeats.caller)}"
     remark = f"{words.count(each, noun or 'wait')} a {row.noun}, one after another, from {source}"
     stack = cause.stack[: cause.stack.index(repeats.caller) + 1] if repeats.caller in cause.stack else cause.stack
     finding = finding._replace(function=repeats.caller, line=repeats.line, stack=stack, remarks=(remark,))
@@ -95,7 +95,9 @@ def _held_up(stalls: Stalls) -> str:
 
 def _blocking(evidence: Evidence, finding: Finding, entry: Entry, stalls: Stalls, queued: int) -> Finding:
     worst, lengths = max(stalls.lengths, key=stalls.lengths.__getitem__), stalls.lengths.values()
-    finding = finding._replace(moment=(worst.start, worst.duration), gain=finding.gain + queued)
+    # Off the loop, the call spares others their wait and takes as long as ever. Only its own remedy gains both.
+    gain = finding.gain + queued if finding.advice else max(finding.gain, queued)
+    finding = finding._replace(moment=(worst.start, worst.duration), gain=gain)
     finding = finding.with_figures(stalls=len(lengths), longest_seconds=max(lengths), held_up_seconds=queued)
     remark = _held_up(stalls) + f", for {words.time(queued)} in all" * bool(queued)
     if finding.kind == "repeated-query":

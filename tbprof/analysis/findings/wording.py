@@ -59,7 +59,9 @@ def _from_the_handler(evidence: Evidence, cause: Cause) -> list[Way]:
             return True
         return function.name.endswith(".__call__") or evidence.is_middleware(function)
 
-    for callers, time in cause.ways:
+    for way, time in cause.ways:
+        # The lines of a template that lead to another of its lines are no way to speak of.
+        callers = tuple(f for f in way if not (f.is_template and f.path == cause.function.path))
         last = () if all(caller.name == "<module>" for caller in callers) else callers[-1:]
         times[tuple(dropwhile(is_layer, callers)) or last] += time
     return [Way(*way) for way in times.most_common()]

@@ -13,7 +13,8 @@ void account_add_span(Account *account, const Span *span)
     Span *spans = account->spans;
     if (account->span_count < account->span_capacity || (spans = enlarge(spans, &account->span_capacity, sizeof(Span)))) {
         account->spans = spans;
-        spans[account->span_count++] = *span;
+        spans[account->span_count] = *span;
+        spans[account->span_count++].unfinished = account->settling;
     }
 }
 

@@ -40,7 +40,7 @@ PyObject *role_name(uint16_t role)
 int checkpoint_function(Function *function)
 {
     if (function->number < 0) {
-        int flags = function->flags & (IS_GENERATOR | IS_COROUTINE);
+        int flags = (function->flags & (IS_GENERATOR | IS_COROUTINE)) | function->passing_line << 8;
         checkpoint_append(new_functions, "OOii", function->name, function->path, function->line, flags);
         function->number = functions_written++;
     }

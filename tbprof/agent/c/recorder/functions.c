@@ -1,6 +1,7 @@
 #include "recorder/functions.h"
 
 #include "recorder/names.h"
+#include "recorder/wrappers.h"
 
 bool functions_are_full;
 Py_ssize_t function_slot;
@@ -180,6 +181,8 @@ static Function *meet(PyCodeObject *code, bool was_just_called, PyTypeObject *ow
     Py_ssize_t shape = generated ? PyObject_Hash(code->co_names) ^ code->co_nlocals : 0;
     Function *function = record(name, path, code->co_firstlineno, shape ^ flags << 16, flags);
     Py_XDECREF(path);
+    if (function->line)
+        function->passing_line = passing_line(code);
     if (function != unknown && PyUnstable_Code_SetExtra((PyObject *)code, function_slot, function) < 0)
         PyErr_Clear();
     if (collecting)
@@ -204,7 +207,7 @@ Function *function_at_line(Function *function, int line)
     Function *copy = function->line ? table_get_or_add(&copies, (uintptr_t)function, (uintptr_t)line, sizeof(Function)) : NULL;
     if (copy && !copy->name) {
         *copy = (Function){function->flags, -1, .name = function->name, .path = function->path, .line = function->line,
-                           .older = newest, .running_line = line};
+                           .older = newest, .passing_line = function->passing_line, .running_line = line};
         newest = copy;
     }
     return copy ? copy : function;

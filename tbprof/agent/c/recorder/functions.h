@@ -16,6 +16,7 @@ typedef struct Function {
     PyObject *name, *path;
     int line;
     struct Function *older;
+    int passing_line; /* see wrappers.h */
     int running_line; /* only in a copy from `function_at_line` */
 } Function;
 

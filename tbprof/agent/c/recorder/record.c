@@ -30,7 +30,7 @@ static void add_to_node(Lane *lane, const Span *span)
         times.overlap = lane->parked && lane->covered ? span->wait : 0;
     }
     add_times(&span->node->times, &times);
-    step_note(lane, span->node, times.wall, lane->parked ? times.wall : span->gil);
+    step_note(lane, span->node, times.wall, lane->parked ? times.wall : span->gil + span->core);
 }
 
 void record_span(Lane *lane, const Span *span)
@@ -53,7 +53,7 @@ void record_sample(Lane *lane, Node *node, const Times *times)
 {
     if (lane->run.account)
         parts_add(&lane->run.account->parts, node, times);
-    step_note(lane, node, times->wall, times->gil);
+    step_note(lane, node, times->wall, times->gil + times->core);
 }
 
 void record_brief_sample(Lane *lane, Node *node, int64_t ticks)

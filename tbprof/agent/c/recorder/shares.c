@@ -14,6 +14,7 @@ typedef struct {
     size_t open, awaiting;
     double busy, blocked; /* sums over the open spans, of the fraction of each that is so */
     int64_t latest_await;
+    Span *critical[BLOCKED + 1]; /* by rank, while one is open */
     Span **waiting_for_others; /* by when they began. Those that have ended are dropped once they are on top */
     size_t depth;
     /* What a span would have been given since the start, were it all work, all blocked, or an await. */
@@ -27,6 +28,20 @@ static int in_order(const void *first, const void *second)
     return (apart > 0) - (apart < 0);
 }
 
+/* Goes back from the end: a wait that has just ended is what let the unit go on to the next. `edges` are in order. */
+static void mark_critical_path(const Edge *edges, size_t count)
+{
+    int64_t reached[BLOCKED + 1] = {[AWAITS] = INT64_MAX, [BLOCKED] = INT64_MAX};
+    while (count--) {
+        Span *span = edges[count].span;
+        bool mostly_waits = span->node && 2 * span->busy < span->end - span->start;
+        if (!edges[count].opens && span->rank >= AWAITS && mostly_waits && !span->unfinished && span->end <= reached[span->rank]) {
+            span->critical = true;
+            reached[span->rank] = span->start;
+        }
+    }
+}
+
 static void advance(Sweep *sweep, int64_t from, int64_t to)
 {
     double length = (double)(to - from), spare = sweep->busy < 1 ? (1 - sweep->busy) * length : 0;
@@ -36,8 +51,12 @@ static void advance(Sweep *sweep, int64_t from, int64_t to)
     Span *latest = sweep->depth ? sweep->waiting_for_others[sweep->depth - 1] : NULL;
     /* A worker that waits for a lock is what the task that handed it the work is waiting for. */
     bool is_awaited = latest && latest->rank == BLOCKED_ON_OTHERS && latest->began > sweep->latest_await;
-    if (sweep->blocked > NEGLIGIBLE)
+    if (sweep->critical[BLOCKED])
+        sweep->critical[BLOCKED]->wait_share += spare;
+    else if (sweep->blocked > NEGLIGIBLE)
         sweep->for_blocked += spare / sweep->blocked;
+    else if (sweep->critical[AWAITS] && !is_awaited)
+        sweep->critical[AWAITS]->wait_share += spare;
     else if (sweep->awaiting && !is_awaited)
         sweep->for_await += spare / (double)sweep->awaiting;
     else if (latest)
@@ -50,6 +69,8 @@ static void cross(Sweep *sweep, Span *span, bool opens)
     double sign = opens ? 1 : -1, length = (double)(span->end - span->start), busy = (double)span->busy / length;
     sweep->open += opens ? 1 : (size_t)-1;
     sweep->busy += sign * busy;
+    if (span->critical && (opens || sweep->critical[span->rank] == span))
+        sweep->critical[span->rank] = opens ? span : NULL;
     span->work_share -= sign * sweep->for_work;
     if (span->rank == BLOCKED) {
         sweep->blocked += sign * (1 - busy);
@@ -79,6 +100,7 @@ int64_t share_out(Span *spans, size_t count, int64_t start, int64_t end)
         edges[2 * index + 1] = (Edge){spans[index].end, &spans[index], false};
     }
     qsort(edges, 2 * count, sizeof(Edge), in_order);
+    mark_critical_path(edges, 2 * count);
     Sweep sweep = {.waiting_for_others = (Span **)(edges + 2 * count)};
     int64_t reached = start, vacant = 0;
     for (size_t index = 0; index <= 2 * count; index++) {

@@ -1,7 +1,8 @@
 /* Counts each moment of a unit of work once, however many threads and tasks were at it.
  *
- * Work comes first. What it leaves of a moment goes to the waits of the highest rank that are open: in equal shares
- * or, among those that only wait for others, to the latest, which is at the far end of the chain. */
+ * Work comes first. What it leaves of a moment goes to the waits of the highest rank that are open. Of those, the one
+ * on the critical path gets it all, as a wait beside a longer one holds nobody up. With none on it, they get equal shares.
+ * Among those that only wait for others, it goes to the latest, which is at the far end of the chain. */
 #pragma once
 
 #include "recorder/tree.h"
@@ -18,6 +19,8 @@ typedef struct {
     Node *node;              /* NULL for many short gaps together, and for the profiler's own */
     Rank rank;
     bool awaits;
+    bool unfinished;         /* it goes on after the account is settled, so nothing is known to have waited for it */
+    bool critical;
     double work_share, wait_share; /* the answer: how much of each counts */
 } Span;
 

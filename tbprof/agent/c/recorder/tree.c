@@ -10,7 +10,7 @@ Node *nodes;
 size_t node_count;
 PyObject *roles;
 bool tree_is_full;
-Node sink = {.recent_callee = &sink, .next_recent_callee = &sink, .number = -1, .site_weight = INT64_MAX};
+Node sink = {.recent_callee = &sink, .next_recent_callee = &sink, .number = -1, .site_lead = INT64_MAX};
 
 /* A link usually leads to a child. In deep recursion it leads back to an ancestor. */
 typedef struct {
@@ -153,7 +153,7 @@ Node *tree_retag(Node *node, int32_t tag)
 void tree_reset(void)
 {
     for (Node *node = nodes; node < nodes + node_count; node++) {
-        node->calls = node->resumptions = node->site_weight = 0;
+        node->calls = node->resumptions = node->site_lead = node->line_lead = 0;
         node->times = (Times){0};
         node->has_new_site = false;
         node->number = -1;

@@ -24,7 +24,7 @@ typedef struct Node {
     int64_t calls, resumptions;
     Times times;
     struct Node *parent;
-    int64_t site_weight; /* the length of the sample that `site` was read in */
+    int64_t site_lead, line_lead; /* in ticks: how far each is ahead of all other lines together. 0 until one is read */
     int32_t site, line;  /* the caller's line that called it, and its own line that awaited */
     int32_t number;      /* in the recording; -1 until it has been written */
     uint16_t role;       /* an index into `roles` */

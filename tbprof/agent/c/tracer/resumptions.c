@@ -98,6 +98,9 @@ void resume(Stack *stack, PyCodeObject *code, PyFrameObject *frame)
     if (!function)
         function = meet_code(stack, code);
     Await *await = function->flags & IS_COROUTINE ? await_of(frame) : NULL;
+    /* Only throw() resumes it before its caller. A wait that is cancelled ends last, though nobody waited for it. */
+    if (await && await->outer)
+        await->wait.rank = AWAITS_OTHERS;
     if (await)
         pass_awaiting(stack, await);
     else if (frame && function->flags & IS_GENERATOR)

@@ -13,17 +13,18 @@ from types import CodeType, FrameType
 from typing import NamedTuple
 
 from tbprof.agent import native, quiet
+from tbprof.agent.integrations.django_templates import TEMPLATE_LINE
 from tbprof.agent.work import jobs
 from tbprof.agent.work.queries import NOBODY, Asker
 
-_NONE, _LIBRARY, _HELPER, _USER, _EDGE, _DISPATCH, _TEMPLATES = range(7)
+_NONE, _LIBRARY, _HELPER, _USER, _EDGE, _DISPATCH = range(6)
 
 _AGENT = os.path.dirname(native.__file__) + os.sep
 _PACKAGE = os.path.dirname(os.path.dirname(native.__file__)) + os.sep
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 _LAYERS = re.compile(
-    r"(sqlalchemy|sqlmodel|flask_sqlalchemy|psycopg\w*|asyncpg|aiosqlite|duckdb\w*|peewee|asgiref|django/utils)\b"
-    r"|.*/(db|database|sql|orm)(/|\.py)"
+    r"(sqlalchemy|sqlmodel|flask_sqlalchemy|psycopg\w*|asyncpg|aiosqlite|duckdb\w*|peewee|asgiref|jinja2)\b"
+    r"|django/(utils|template)/|.*/(db|database|sql|orm)(/|\.py)"
 )
 # Code beyond these only runs the server or passes the request on.
 _EDGES = ("/asyncio/events.py", "/asyncio/runners.py")
@@ -54,8 +55,6 @@ def _kind_of(path: str) -> int:
         return _EDGE
     if path.endswith(tuple(_DISPATCHERS)):
         return _DISPATCH
-    if path.endswith("/django/template/base.py"):
-        return _TEMPLATES
     if path.startswith((_PACKAGE, "<")) or (path.startswith(_STANDARD) and not installed):
         return _NONE
     return _USER if not installed else _NONE if _LAYERS.match(inside) else _LIBRARY
@@ -87,18 +86,10 @@ def _function(code: CodeType) -> tuple[str, bool]:
 
 
 def _asker(frame: FrameType, name: str) -> Asker:
-    line = frame.f_lineno or 0
+    line = frame.f_code.co_firstlineno if name == TEMPLATE_LINE else frame.f_lineno or 0
     if template := frame.f_globals.get("__jinja_template__"):
         line = template.get_corresponding_lineno(line)
     return frame.f_code.co_filename, name, line
-
-
-def _in_django_template(frame: FrameType) -> Found | None:
-    node = frame.f_locals.get("self")
-    path, line = getattr(getattr(node, "origin", None), "name", 0), getattr(getattr(node, "token", None), "lineno", "")
-    if type(path) is str and type(line) is int and _kind_of(path) == _USER:
-        return Found(_USER, (path, "<template>", line))
-    return None
 
 
 def find(depth: int = 1) -> Found:
@@ -119,8 +110,6 @@ def find(depth: int = 1) -> Found:
                 best = Found(_HELPER if is_helper else _LIBRARY, _asker(frame, name))
         elif kind == _EDGE or (kind == _DISPATCH and code.co_name.startswith(tuple(_DISPATCHERS.values()))):
             break
-        elif kind == _TEMPLATES and code.co_name == "render_annotated" and (found := _in_django_template(frame)):
-            return found
         frame = frame.f_back
         if frame is None and may_go_on:
             frame, may_go_on = awaiting_frame(), False

@@ -30,7 +30,7 @@ class Findings:
         return [f for f in self.report["findings"] if any(name.endswith(route) for name in f["routes"])]
 
     def top(self, route):
-        return next(finding for finding in self.on(route) if finding["kind"] != "first-call")
+        return next(finding for finding in self.on(route) if finding["kind"] not in ("first-call", "gc"))
 
     def comment_at(self, finding):
         return self._source[finding["line"] - 1].partition("# ")[2]
@@ -198,7 +198,7 @@ INSTALLED = """
     import time
     import flask
 
-    app = flask.Flask("viewer")
+    app = flask.Flask(__name__)
 
     @app.get("/")
     def table():

@@ -130,7 +130,7 @@ def test_a_moment_counts_once_when_a_thread_waits_for_another():
     assert times["job/read", ROUTE] == {"wall": 5, "waited": 5}
 
 
-def test_awaits_at_the_same_time_share_the_wait():
+def test_of_awaits_at_the_same_time_the_one_that_ends_last_has_the_wait():
     account, first, second = recorder.begin_account(ROUTE), object(), object()
     recorder.script_await(first, "worker", account, codes("view/first"))
     recorder.script_await(second, "worker", account, codes("view/second"))
@@ -140,8 +140,8 @@ def test_awaits_at_the_same_time_share_the_wait():
     recorder.script_resume(second)
     assert end(account, 10) == {"wait": 10}
     assert Saved().times == {
-        ("view/first", ROUTE): {"awaiting": 4, "overlap": 2},
-        ("view/second", ROUTE): {"awaiting": 10, "overlap": 2},
+        ("view/first", ROUTE): {"awaiting": 4, "overlap": 4},
+        ("view/second", ROUTE): {"awaiting": 10},
     }
 
 

@@ -9,7 +9,15 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from tbprof.analysis import waits
-from tbprof.analysis.thresholds import LEAST_STRETCH, NOTICEABLE, SMALL, STRETCH, STRETCH_OF_INPUT_OUTPUT, SURE_STRETCH
+from tbprof.analysis.thresholds import (
+    LEAST_STRETCH,
+    LONG_STEP,
+    NOTICEABLE,
+    SMALL,
+    STRETCH,
+    STRETCH_OF_INPUT_OUTPUT,
+    SURE_STRETCH,
+)
 from tbprof.model import Amounts, Function, Label, StackNode
 from tbprof.model.stack_table import StackTable
 
@@ -73,7 +81,7 @@ class MachineLoad:
     @property
     def longest_delay(self) -> float:
         """A single wait that is longer than this is not the scheduler's doing."""
-        return NOTICEABLE * min(self.slowdown, STRETCH)
+        return max(NOTICEABLE, LONG_STEP * min(self.slowdown, STRETCH))
 
     def stood_still(self, own: Amounts) -> bool:
         """Whether one unit waited on a stack, though its function mostly works. Compiled code can, unseen."""

@@ -1,4 +1,4 @@
-"""Reads what a process told of where its answers came from: handlers, wrappers, templates, large bodies, and work sent out."""
+"""Reads where a process's answers came from: handlers, wrappers, templates, large bodies, and work sent out."""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,6 +1,6 @@
 """Splits a route that takes any path, as a content system's does, by the template that each request renders first.
 
-The view has done much of its work by then. So each path has a tag of its own, whose work goes to the name that it led to.
+The view has done much of its work by then. So each path has its own tag, whose work goes to the name that it led to.
 """
 
 from __future__ import annotations

@@ -9,7 +9,7 @@ from tbprof.analysis.budget.entry import NO_CORE, PROFILER, WAIT, WORK, Entry
 from tbprof.analysis.budget.evidence import Evidence
 from tbprof.analysis.budget.ledger import Ledger, Ledgers
 from tbprof.analysis.paths import Piece, total
-from tbprof.analysis.thresholds import LARGE, ROUTES_EXAMINED, SMALL
+from tbprof.analysis.thresholds import LARGE, MOST, ROUTES_EXAMINED, SMALL
 
 
 def _by_cause(pieces: list[Piece]) -> Iterator[tuple[str, list[Piece]]]:
@@ -21,7 +21,9 @@ def _book_functions(ledger: Ledger) -> None:
     """An entry for each function that has a large share of what is left."""
     evidence, scope, paths = ledger.evidence, ledger.scope, ledger.evidence.paths
     left, whole = list(_by_cause(ledger.left())), scope.whole - scope.no_core / (scope.weight or 1)
-    found = [cause for _, pieces in left for cause in blame.causes(paths, pieces, LARGE * whole)]
+    # A single unit, such as a block or a cell, has the whole screen to itself.
+    least = LARGE * whole * (MOST if scope.row and len(evidence.whole.profile.units) == 1 else 1)
+    found = [cause for _, pieces in left for cause in blame.causes(paths, pieces, least)]
     named = [*found, *(entry.blamed for entry in ledger.entries if entry.blamed)]
     mostly_queued = scope.row and evidence.knows_waits and 2 * scope.row.queued > scope.row.total
     if not mostly_queued and not any(paths.is_user_code(cause.function) for cause in named):

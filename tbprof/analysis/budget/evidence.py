@@ -9,8 +9,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from tbprof import model
-from tbprof.analysis.budget import hangs
 from tbprof.analysis import waits
+from tbprof.analysis.budget import hangs
 from tbprof.analysis.idle import Idleness
 from tbprof.analysis.paths import Paths, Piece, is_importer, total
 from tbprof.analysis.routes import RouteRow, busy_shares, route_rows
@@ -104,6 +104,11 @@ class Evidence:
                 pieces, running = hangs.without_running(self.paths, row.name, pieces, whole - row.waited)
                 whole = max(whole - running, row.waited if self.profile.sample_interval else 0)
                 weight = min(row.waited / whole, 1) if whole else 0
+                # Queues and the interpreter's pauses are timed for each unit, so any surplus is in the stacks.
+                timed = row.queued + row.split.gil + row.split.gc if self.knows_waits and row.split else 0
+                if timed < row.waited < whole:
+                    weight = (row.waited - timed) / (whole - timed)
+                    whole = round(row.waited / weight)
                 if self.knows_waits and (share := self._busy_shares.get(row.name, 1)) < NEARLY_ALL:
                     weight, side_by_side = weight * share, round(row.waited * share)
             no_core = round(sum(piece.core for piece in pieces) * weight)

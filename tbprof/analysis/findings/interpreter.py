@@ -80,6 +80,7 @@ def _gil(evidence: Evidence, routes: list[Held]) -> Iterator[Finding]:
         longest = words.time(max(other.longest for other, _ in routes))
         remarks.append(f"{felt:,} of {words.count(units, waits.row.noun)} waited, up to {longest}")
     finding = _across("gil", routes, main, "waiting for the GIL")._replace(detail=detail)
+    finding = wording.with_holders_step(evidence, finding, holder)
     yield finding.with_remarks("; ".join(remarks)).with_figures(units_held_up=felt, holder_share=holder.share)
 
 

@@ -85,7 +85,7 @@ def _finding(evidence: Evidence, queue: Queue, holder: Holder, routes: list[_Rou
         advice=_advice(queue, holder),
         other_routes=tuple(others),
     )
-    return finding.with_figures(
+    return wording.with_holders_step(evidence, finding, holder).with_figures(
         queue=queue.name,
         size=holder.size or None,
         busy=holder.busy or None,

@@ -7,7 +7,7 @@ from itertools import dropwhile, groupby
 from tbprof import model
 from tbprof.analysis import steps, words
 from tbprof.analysis.blame import Cause, Way, main_wait
-from tbprof.analysis.budget.entry import Entry
+from tbprof.analysis.budget.entry import Entry, Holder
 from tbprof.analysis.budget.evidence import Evidence, Scope
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.paths import Piece, Trail, is_importer
@@ -127,6 +127,16 @@ def why(cause: Cause, step: steps.Step | None) -> str:
     if step is None or step.doing == steps.IMPORTING or step.function in (cause.function, cause.callee):
         return ""
     return f"{step.doing or 'most of that'} in {step.function.short_name}"
+
+
+def with_holders_step(evidence: Evidence, finding: Finding, holder: Holder) -> Finding:
+    """Says what the holder's library was doing, where its name tells."""
+    cause = holder.doing
+    step = cause and cause.pieces and main_wait(cause.pieces) is None and steps.explaining(evidence.whole.paths, cause)
+    if not (step and step.doing):
+        return finding
+    remarks = (f"{step.doing} in {step.function.short_name}", *finding.remarks)
+    return finding._replace(step=step.function, remarks=remarks)
 
 
 def chore(evidence: Evidence, cause: Cause, step: steps.Step) -> str:

@@ -66,6 +66,7 @@ static Function *new_record(PyObject *key, PyObject *name, PyObject *path, int l
         return NULL;
     }
     flags |= coordinates(name, path) ? IS_COORDINATOR : 0;
+    flags |= ends_with(name, " of 'select.epoll' objects>") || ends_with(name, " of 'select.kqueue' objects>") ? IS_LOOPS_POLL : 0;
     flags |= flags & IS_BUILTIN && PyUnicode_READ_CHAR(name, 1) == 'm' ? IS_METHOD : 0; /* "<method ..." */
     *function = (Function){(uint8_t)flags, -1, .name = shown, .path = Py_NewRef(path), .line = line, .older = newest};
     return newest = function;

@@ -7,7 +7,8 @@
 #define CO_ASYNC (CO_COROUTINE | CO_ITERABLE_COROUTINE | CO_ASYNC_GENERATOR)
 
 /* The first three are the recording's flags. A coordinator waits for other threads or tasks, and not for the world. */
-enum { IS_PROFILER = 1, IS_GENERATOR = 2, IS_COROUTINE = 4, IS_BUILTIN = 8, IS_COORDINATOR = 16, IS_METHOD = 32 };
+enum { IS_PROFILER = 1, IS_GENERATOR = 2, IS_COROUTINE = 4, IS_BUILTIN = 8, IS_COORDINATOR = 16, IS_METHOD = 32,
+       IS_LOOPS_POLL = 64 /* an event loop waits there, for whatever its tasks await */ };
 
 typedef struct Function {
     uint8_t flags;

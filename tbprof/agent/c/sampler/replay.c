@@ -175,7 +175,8 @@ static void record_absence(const Sighting *absence, Node *node)
     bool is_ours = absence->label.tag == recorder.profiler_tag;
     Span span = {.start = start, .end = absence->end, .began = start, .node = node};
     span.busy = clamp(times->wall - times->waited, 0, length);
-    span.rank = is_ours ? AWAITS_OTHERS : node && node->function->flags & IS_COORDINATOR ? BLOCKED_ON_OTHERS : BLOCKED;
+    int flags = node ? node->function->flags : 0;
+    span.rank = is_ours || flags & IS_LOOPS_POLL ? AWAITS_OTHERS : flags & IS_COORDINATOR ? BLOCKED_ON_OTHERS : BLOCKED;
     if (!is_ours) {
         span.work = span.busy;
         span.wait = clamp(times->waited, 0, length - span.busy);

@@ -16,7 +16,7 @@ from typing import NamedTuple, cast
 
 from tbprof.analysis.call_tree import TOP, CallTree
 from tbprof.analysis.idle import idle_share
-from tbprof.analysis.paths import Paths, Piece, Trail, Trails, is_inline
+from tbprof.analysis.paths import Paths, Piece, Trail, Trails, is_inline, is_template_engine
 from tbprof.analysis.thresholds import MOST
 from tbprof.model import Function, Label
 from tbprof.model.columns import zeros
@@ -148,6 +148,9 @@ def _past_wrappers(paths: Paths, step: int, path: int) -> Function:
     """What was really called at `step`, on the way to `path`: a library's inner functions mean nothing to its user."""
     first = paths.nodes.function(step)
     wrappers = paths.profile.wrappers
+    if is_template_engine(first):
+        inside = (f for f in _called_by(paths, step, path) if not is_template_engine(f) and not is_inline(f))
+        return next((f for f in inside if not paths.profile.in_standard_library(f) and "<locals>" not in f.name), first)
     if paths.is_user_code(first) and first in wrappers:
         return next((f for f in _called_by(paths, step, path) if f not in wrappers), first)
     if "<locals>" not in first.name or (paths.is_user_code(first) and not is_wrapper(first)):

@@ -25,7 +25,7 @@ _MOST_WARNINGS = 4
 _MOST_FINDINGS = 9
 _MOST_WHEN_QUICK = 2
 _LONGEST_PLACE = 60
-_LONGEST_SUBJECT = 50
+_LONGEST_SUBJECT = 40
 _ORIGIN = re.compile(r" \(((?:installed|source|runfiles|Bazel build) in .*?)\)(?= -|$)")  # in a target's description
 _SEE_BELOW = " (see below)."
 _GROUPS = {model.IMPORTS: "start-up", model.INIT: "start-up", model.BACKGROUND: "background"}
@@ -67,7 +67,7 @@ def _place(finding: Finding) -> str:
 
 def _beside(text: str, place: str, indent: str) -> list[str]:
     """The text, on two lines at most, with the place at the right edge of the last."""
-    room = WIDTH - len(place) - 2
+    room = WIDTH - len(place) - 2 * bool(place)
     lines = [indent + text]
     if len(lines[0]) > room:
         first, *rest = textwrap.wrap(text, WIDTH - len(indent), break_on_hyphens=False) or [""]

@@ -50,7 +50,7 @@ def _views(profile: Profile, finding: Finding) -> Iterator[list[str]]:
     scopes = [["--route", finding.route], []] if finding.route and finding.kind not in ("gil", "queue") else [[]]
     if finding.kind in ("outlier", "first-call") and finding.route:
         yield scopes[0]
-    if function := finding.function:
+    if (function := finding.function) and not function.is_template:
         calls = any(edge.caller == function for edge in profile.edges)
         is_called = any(edge.callee == function for edge in profile.edges)
         relation = "--callers" if is_called and (profile.holdings or not calls) else "--callees"

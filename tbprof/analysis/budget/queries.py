@@ -52,7 +52,9 @@ def _by_asker(paths: Paths, pieces: Sequence[Piece], askers: set[Name]) -> dict[
         return name if name in askers else None
 
     def nearer(above: Name | None, path: int) -> Name | None:
-        return asker_at(paths.nodes.key_of[path]) or above
+        name = asker_at(paths.nodes.key_of[path])
+        # The agent names a library's function only where none of the user's loose files is above it.
+        return above if name is None or (above and "-packages/" in name[0] and "-packages/" not in above[0]) else name
 
     nearest = paths.inherited(nearer, None)
     found: dict[Name | None, list[Piece]] = defaultdict(list)

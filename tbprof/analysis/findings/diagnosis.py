@@ -14,6 +14,7 @@ from tbprof.analysis.findings.finding import GENERAL, Finding
 from tbprof.analysis.thresholds import LARGE, MOST, NOTICEABLE, SMALL
 
 _UNEVEN = ("outlier", "first-call")
+_MOST_IN_LIBRARIES = 2
 _START_UP = (model.IMPORTS, model.INIT)
 
 
@@ -91,7 +92,7 @@ def _waited_for(evidence: Evidence, in_units: Sequence[Finding], outside: Sequen
 
 
 def _worth_a_place(evidence: Evidence, ranked: Sequence[Finding]) -> list[Finding]:
-    """Drops tiny findings, and limits those in libraries to one for each route, so that the user's stay in view."""
+    """Drops tiny findings, and limits those in libraries, so that the user's stay in view."""
     least = min(SMALL * ranked[0].gain, NOTICEABLE) if ranked else 0
     users_most = next((finding.gain for finding in ranked if evidence.is_users(finding.function)), 0)
     found, in_libraries = [], set()
@@ -100,7 +101,8 @@ def _worth_a_place(evidence: Evidence, ranked: Sequence[Finding]) -> list[Findin
             continue
         is_a_librarys = not (evidence.is_users(finding.function) or finding.statement)
         if users_most and is_a_librarys and finding.kind in GENERAL + _UNEVEN:
-            if finding.route in in_libraries or finding.gain < LARGE * users_most:
+            has_room = len(in_libraries) < _MOST_IN_LIBRARIES or LARGE * finding.gain > users_most
+            if finding.route in in_libraries or finding.gain < LARGE * users_most or not has_room:
                 continue
             in_libraries.add(finding.route)
         found.append(finding)

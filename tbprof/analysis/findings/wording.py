@@ -10,7 +10,7 @@ from tbprof.analysis.blame import Cause, Way, main_wait
 from tbprof.analysis.budget.entry import Entry, Holder
 from tbprof.analysis.budget.evidence import Evidence, Scope
 from tbprof.analysis.findings.finding import Finding
-from tbprof.analysis.paths import Piece, Trail, is_importer
+from tbprof.analysis.paths import Piece, Trail, is_importer, is_template_engine
 from tbprof.analysis.thresholds import LARGE, NEARLY_ALL
 from tbprof.model import Function, Peer
 
@@ -115,7 +115,7 @@ def stake(entry: Entry) -> str:
 def mostly(evidence: Evidence, cause: Cause) -> str:
     """What the function spent most of that time calling, as the end of a sentence."""
     callee = cause.callee
-    if callee is None:
+    if callee is None or is_template_engine(callee):
         return ""
     if is_importer(callee) or callee.name.endswith("__import__>"):
         return ", mostly importing"
@@ -125,6 +125,8 @@ def mostly(evidence: Evidence, cause: Cause) -> str:
 def why(cause: Cause, step: steps.Step | None) -> str:
     """The step inside the library, as a remark, if it tells more than the call that leads to it."""
     if step is None or step.doing == steps.IMPORTING or step.function in (cause.function, cause.callee):
+        return ""
+    if is_template_engine(step.function) and not step.doing:
         return ""
     return f"{step.doing or 'most of that'} in {step.function.short_name}"
 

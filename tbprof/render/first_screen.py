@@ -4,7 +4,6 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 from tbprof import model
@@ -198,9 +197,10 @@ def _screen(analysis: Analysis, style: Style) -> _Screen:
     if not findings:
         return _Screen([*top, "", all_is_well] if all_is_well else top, 0, left_over)
     shares, command = _shares(analysis), next_command(analysis)
-    # One that has no gain to compare, such as a rise in memory, ranks last and is shown if there is room.
-    worthy = takewhile(lambda finding: not 0 < finding.gain < SMALL * findings[0].gain, findings)
-    entries = list(_entries(list(worthy)[: _MOST_WHEN_QUICK if all_is_well else _MOST_FINDINGS]))
+    # What bytes cost, in memory or on a network, is not in the gain.
+    least = SMALL * findings[0].gain
+    worthy = max(rank for rank, finding in enumerate(findings, 1) if finding.gain >= least or finding.size)
+    entries = list(_entries(findings[: min(worthy, _MOST_WHEN_QUICK if all_is_well else _MOST_FINDINGS)]))
     title = "What is slow" if analysis.profile.clocks else "What holds the memory"
     title = f"{all_is_well} Most of the time goes to" if all_is_well else title
     where = "with `tbprof report --findings`" if analysis.profile.source or analysis.profile.runs else "in json()"

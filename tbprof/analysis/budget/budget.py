@@ -64,4 +64,4 @@ def draw_up(evidence: Evidence) -> list[Entry]:
         _book_functions(ledger)
     for ledger in ledgers.values():
         _book_the_rest(ledger)
-    return [entry for ledger in ledgers.values() for entry in ledger.entries if entry.time]
+    return [entry for ledger in ledgers.values() for entry in ledger.entries if entry.time or entry.body]

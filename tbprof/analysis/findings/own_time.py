@@ -45,12 +45,13 @@ def _plain(evidence: Evidence, entry: Entry) -> Finding:
     return remedies.for_own_time(evidence, entry, finding, step)
 
 
-def _after_the_handler(evidence: Evidence, entry: Entry, finding: Finding, step: steps.Step) -> Finding:
+def _after_the_handler(evidence: Evidence, entry: Entry, finding: Finding, step: steps.Step | None) -> Finding:
     """The stacks of this work have no line of the user's, but what the handler returned is its cause."""
     if not (handler := evidence.handler_of(entry.scope.route)):
         return finding
-    detail = f"{wording.stake(entry)} {step.doing} the answer of {wording.name(handler.function)}"
-    remarks = (f"in {step.function.short_name}",)
+    doing = step.doing if step and step.doing else steps.SENDING
+    detail = f"{wording.stake(entry)} {doing} the answer of {wording.name(handler.function)}"
+    remarks = (f"in {step.function.short_name}",) if step else ()
     return finding._replace(function=handler.function, line=handler.line, detail=detail, remarks=remarks)
 
 
@@ -68,7 +69,7 @@ def _repeated(finding: Finding, entry: Entry, row: RouteRow, repeats: Repeats, c
 
 
 def _payload(evidence: Evidence, finding: Finding, entry: Entry, row: RouteRow, body: Body) -> Finding:
-    step = entry.blamed and steps.explaining(evidence.paths, entry.blamed)
+    step = steps.explaining(evidence.paths, entry.blamed) if entry.blamed else None
     size = f"{words.size(body.size)} a {row.noun}"
     if has_tiny_chunks(body):
         size += f", in {body.chunks:,} chunks of {words.size(body.size / body.chunks)}"
@@ -79,8 +80,8 @@ def _payload(evidence: Evidence, finding: Finding, entry: Entry, row: RouteRow, 
     finding = finding.with_figures(compressed=body.compressed)._replace(size=body.size)
     if entry.stalls or entry.statements:
         return finding.with_remarks(f"The answer is {size}.")
-    if not evidence.is_users(finding.function) and step:
-        finding = _after_the_handler(evidence, entry, finding, step._replace(doing=step.doing or steps.SENDING))
+    if not evidence.is_users(finding.function):
+        finding = _after_the_handler(evidence, entry, finding, step)
     advice = "Send it whole, or in chunks of 64 kB" if has_tiny_chunks(body) else finding.advice
     return finding._replace(kind="payload", headline=f"sends {size}, p50 {words.time(row.usual)}", advice=advice)
 

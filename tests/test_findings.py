@@ -122,7 +122,8 @@ def test_two_causes_of_stalls_have_their_own_counts_and_seconds(views):
 def test_a_repeated_query_includes_the_orms_work(views):
     finding = views.top("/books")
     assert (finding["kind"], views.comment_at(finding)) == ("repeated-query", "for each row")
-    assert finding["seconds"] > 3 * finding["evidence"]["database_seconds"]
+    (row,) = [row for row in views.report["routes"] if row["route"] == "/books"]
+    assert finding["seconds"] > max(row["work"] / 2, finding["evidence"]["database_seconds"])
 
 
 def place(finding):

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,8 +12,11 @@ from itertools import pairwise
 from tbprof.model import Function, Profile
 
 _APPLICATION = re.compile(r"(?:--[\w-]+=)?([A-Za-z_]\w*)(?:\.\w+)*:[A-Za-z_][\w.]*(?:\(.*\))?")  # shop.wsgi:app
-# These have handlers of their own, and are there to run the user's code.
-_FRAMEWORKS = ("bokeh", "dash", "django", "fastapi", "flask", "gradio", "panel", "starlette", "streamlit")
+# These are there to run the user's code.
+_FRAMEWORKS = frozenset({
+    "aiohttp", "bokeh", "bottle", "cheroot", "dash", "django", "falcon", "fastapi", "flask", "gevent", "gradio",
+    "gunicorn", "hypercorn", "panel", "starlette", "streamlit", "tornado", "uvicorn", "waitress", "werkzeug",
+})  # fmt: skip
 _SOURCE_FILES = (".py", ".ipynb")
 
 
@@ -54,12 +58,23 @@ def _launched(profile: Profile, words: Sequence[str]) -> str | None:
     return script.replace("-", "_")
 
 
+def _started_by_the_script(profile: Profile) -> set[str]:
+    """Of the packages that the user's script calls, the one that a framework hands most of the units' time to."""
+    called = {_package(edge.callee) for edge in profile.edges if profile.is_user_code(edge.caller)}
+    times: Counter[str] = Counter()
+    for label, caller, callee, cost in profile.edges:
+        package = _package(callee) if label.route else None
+        if package and package in called and package not in _FRAMEWORKS and _package(caller) in _FRAMEWORKS:
+            times[package] += cost.total[profile.measures[0]]
+    return {package for package, _ in times.most_common(1)}
+
+
 def _behind_a_launcher(profile: Profile) -> set[str]:
-    """The packages that have the handlers, if a script of the user's only started them."""
+    """The application, if a script of the user's only started it."""
     if any(label.route and profile.is_user_code(function) for label, function, _, _ in profile.calls):
         return set()
     packages = {_package(handler.function) for handler in profile.handlers.values()}
-    return {name for name in packages if name and name not in _FRAMEWORKS}
+    return {name for name in packages if name and name not in _FRAMEWORKS} or _started_by_the_script(profile)
 
 
 def with_user_packages(profile: Profile) -> Profile:

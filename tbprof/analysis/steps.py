@@ -26,7 +26,8 @@ _WORDS = {
     "hashing": r"hash(ing)?|md5|sha\d+|pbkdf2|scrypt|hashpw|checkpw",
     COMPRESSING: r"compress|gzip|deflate",
     "copying": r"(deep)?copy",
-    ENCODING: r"(iter|b64)?encoder?|dumps?|seriali[sz]e|jsonify|to (arrow|json|csv|html|excel|dict|representation)|savefig",
+    ENCODING: r"(iter|b64)?encoder?|dumps?|seriali[sz]e|jsonify|savefig"
+    r"|to (arrow|json|csv|html|excel|dict|representation)",
     "parsing": r"parse|decode|loads|deserialize|read (csv|json|excel|parquet)|to datetime",
     "compiling": r"compile",
     "validating": r"validate",

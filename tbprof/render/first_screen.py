@@ -80,6 +80,8 @@ def finding_lines(finding: Finding, rank: int) -> list[str]:
     rest = [_cut(_INDENT + printable(line)) for line in finding.lines]
     if not headline and len(start + detail + place) + 2 <= WIDTH:
         return _beside(start + detail, place, "") + rest
+    if not headline and rest and len(start + detail) <= WIDTH and len(rest[0] + place) + 2 <= WIDTH:
+        return [start + detail, *_beside(rest[0], place, ""), *rest[1:]]
     first = _cut(start + (headline or "another cause"))
     if len(first + finding.when) + 2 <= WIDTH:
         first = (first + finding.when.rjust(WIDTH - len(first))).rstrip()

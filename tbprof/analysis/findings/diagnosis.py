@@ -95,7 +95,7 @@ def _worth_a_place(evidence: Evidence, ranked: Sequence[Finding]) -> list[Findin
     """Drops tiny findings, and limits those in libraries, so that the user's stay in view."""
     least = min(SMALL * ranked[0].gain, NOTICEABLE) if ranked else 0
     users_most = next((finding.gain for finding in ranked if evidence.is_users(finding.function)), 0)
-    found, in_libraries = [], set()
+    found, in_libraries = [], set[str]()
     for finding in ranked:
         if finding.kind in GENERAL and finding.gain < least:
             continue

@@ -154,6 +154,17 @@ def test_the_option_lists_every_finding(tmp_path):
     assert len(ranks) == len(report["findings"] + report["other_work"]) > 9
 
 
+def test_a_functions_lines_and_kinds_of_wait_are_told_apart():
+    view, recv = function("view"), Function.builtin("<method 'recv' of '_socket.socket' objects>")
+    calls = {"<built-in method builtins.sorted>": (400, 0), "<built-in method zlib.compress>": (300, 0)}
+    stacks = [("GET /", [view, Function.builtin(name)], 1, *times) for name, times in calls.items()]
+    stacks += [("GET /", [view, Function.builtin("<built-in method time.sleep>")], 1, 0, 330)]
+    profile = traced([*stacks, ("GET /", [view, recv], 1, 0, 320)], {"GET /": [1350]})
+    profile.paths = [node._replace(site=10 + place) for place, node in enumerate(profile.paths)]
+    found = [(f.line, f.time // MS, dict(f.figures).get("waits_on")) for f in Analysis(profile).findings]
+    assert found == [(11, 400, None), (13, 330, "a sleep"), (14, 320, "a socket"), (12, 300, None)]
+
+
 def screen(profile):
     return first_screen(Analysis(profile), Style())[0]
 

@@ -40,7 +40,7 @@ def test_the_finding_names_the_line_that_asks_and_not_the_helper(report):
     assert finding["statement"] == "SELECT id FROM book WHERE author_id = ?"
     assert re.fullmatch(
         r"the same query 30 times a request, .* in all; SELECT id FROM book WHERE author_id = \?, from books_of; "
-        r"via (app > )?per_row; Fetch all the rows in one query: p50 would be about .*",
+        r"via (app > )?per_row; Fetch the rows in one query, before the loop: p50 would be about .*",
         finding["text"],
     )
 

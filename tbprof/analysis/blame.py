@@ -18,7 +18,7 @@ from tbprof.analysis.call_tree import TOP, CallTree
 from tbprof.analysis.idle import idle_share
 from tbprof.analysis.paths import Paths, Piece, Trail, Trails, is_inline, is_template_engine
 from tbprof.analysis.thresholds import MOST
-from tbprof.model import Function, Label
+from tbprof.model import TEMPLATE_LINE, Function, Label
 from tbprof.model.columns import zeros
 
 _WRAPPER = re.compile(r"<locals>\.\w*(wrap|inner|decorat)\w*$", re.IGNORECASE)
@@ -160,32 +160,36 @@ def _past_wrappers(paths: Paths, step: int, path: int) -> Function:
     return next(named, first)
 
 
-def _place(paths: Paths, function: Function, pieces: Sequence[Piece]) -> tuple[int, Function | None, Function | None]:
-    """A Cause's line, callee and step."""
+def _lines(paths: Paths, function: Function, pieces: Sequence[Piece]) -> Iterator[tuple[int, int | None]]:
+    """For each piece, its line in `function` or 0, and the node that the line called, unless that is a part of it."""
     nodes = paths.nodes
 
     @cache
-    def call_at(step: int) -> tuple[int, bool]:
-        """The line that made the call, and whether it called only a part of the function itself."""
+    def call_at(step: int) -> tuple[int, int | None]:
         callee, caller = nodes.function(step), paths.caller(step)
         inline = is_inline(callee) and callee.path == function.path
         # A coroutine's callee is resumed from the line of the await.
         site = nodes.details(step).site if caller == nodes.parents[step] else 0
-        return site or (callee.line if inline else nodes.details(caller).line), inline
+        return site or (callee.line if inline else nodes.details(caller).line), None if inline else step
 
+    for piece, step in zip(pieces, _steps_below(paths, function, pieces), strict=True):
+        if step is not None:
+            yield call_at(step)
+        else:
+            known = piece.waits_on is not None or paths.profile.sample_interval
+            yield nodes.details(piece.path).line if known else 0, None
+
+
+def _place(paths: Paths, function: Function, pieces: Sequence[Piece]) -> tuple[int, Function | None, Function | None]:
+    """A Cause's line, callee and step."""
     lines: Counter[int] = Counter()
     callees: Counter[Function] = Counter()
     steps: Counter[Function] = Counter()
-    for piece, step in zip(pieces, _steps_below(paths, function, pieces), strict=True):
-        if step is None:
-            known = piece.waits_on is not None or paths.profile.sample_interval
-            lines[nodes.details(piece.path).line if known else 0] += piece.time
-            continue
-        line, inline = call_at(step)
+    for piece, (line, step) in zip(pieces, _lines(paths, function, pieces), strict=True):
         lines[line] += piece.time
-        if not inline:
+        if step is not None:
             callees[_past_wrappers(paths, step, piece.path)] += piece.time
-            steps[nodes.function(step)] += piece.time
+            steps[paths.nodes.function(step)] += piece.time
     enough = MOST * _time(pieces)
     line = next((line for line, time in lines.most_common(1) if line >= function.line and time >= enough / 2), 0)
     callee, called = (next((f for f, t in times.most_common(1) if t >= enough), None) for times in (callees, steps))
@@ -214,6 +218,19 @@ def cause_in(paths: Paths, function: Function, pieces: Sequence[Piece]) -> Cause
     trails = paths.user_trails if paths.is_user_code(function) else paths.library_trails
     groups = _grouped(trails, pieces)
     return _cause(paths, function, [g if function in g.trail else g._replace(trail=(function,)) for g in groups])
+
+
+def by_line(paths: Paths, cause: Cause, least: float) -> list[Cause]:
+    """A cause for each of the function's lines that has `least`, and one for the others if they have as much."""
+    if cause.time < 2 * least or cause.function.name == TEMPLATE_LINE or not paths.is_user_code(cause.function):
+        return [cause]
+    lines: dict[int, list[Piece]] = defaultdict(list)
+    for piece, (line, _) in zip(cause.pieces, _lines(paths, cause.function, cause.pieces), strict=True):
+        lines[paths.profile.line_in_source(cause.function, line)].append(piece)
+    large = [its for its in lines.values() if _time(its) >= least]
+    others = [piece for its in lines.values() if _time(its) < least for piece in its]
+    parts = [*large, others] if _time(others) >= least else large
+    return [cause_in(paths, cause.function, its) for its in parts] if len(parts) > 1 else [cause]
 
 
 def _causes_among(paths: Paths, groups: Sequence[_Group], least: float) -> list[Cause]:

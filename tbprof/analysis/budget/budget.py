@@ -1,5 +1,6 @@
 """Draws up the budget. Each step takes its time out of a route's ledger, so no later one can claim it again."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from tbprof import model
@@ -13,8 +14,11 @@ from tbprof.analysis.thresholds import LARGE, MOST, ROUTES_EXAMINED, SMALL
 
 
 def _by_cause(pieces: list[Piece]) -> Iterator[tuple[str, list[Piece]]]:
-    yield WORK, [piece for piece in pieces if piece.waits_on is None]
-    yield WAIT, [piece for piece in pieces if piece.waits_on is not None]
+    """Work, and each kind of wait."""
+    kinds: dict[str | None, list[Piece]] = defaultdict(list)
+    for piece in pieces:
+        kinds[piece.waits_on].append(piece)
+    return ((WORK if kind is None else WAIT, its) for kind, its in kinds.items())
 
 
 def _book_functions(ledger: Ledger) -> None:
@@ -24,6 +28,7 @@ def _book_functions(ledger: Ledger) -> None:
     # A single unit, such as a block or a cell, has the whole screen to itself.
     least = LARGE * whole * (MOST if scope.row and len(evidence.whole.profile.units) == 1 else 1)
     found = [cause for _, pieces in left for cause in blame.causes(paths, pieces, least)]
+    found = [part for cause in found for part in blame.by_line(paths, cause, least)]
     named = [*found, *(entry.blamed for entry in ledger.entries if entry.blamed)]
     mostly_queued = scope.row and evidence.knows_waits and 2 * scope.row.queued > scope.row.total
     if not mostly_queued and not any(paths.is_user_code(cause.function) for cause in named):

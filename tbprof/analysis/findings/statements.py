@@ -35,7 +35,7 @@ def _repeated(finding: Finding, entry: Entry, row: RouteRow, queries: list[Query
         detail=statement + origin,
         remarks=tuple(remarks),
         gain=round((entry.time + entry.no_core) * spared),
-        advice="Fetch all the rows in one query" if reads else "Write all the rows in one statement",
+        advice="Fetch the rows in one query, before the loop" if reads else "Write all the rows in one statement",
     )
 
 

@@ -9,7 +9,7 @@ from tbprof.analysis.budget import bodies, interpreter, queries, queues, repeats
 from tbprof.analysis.budget.entry import NO_CORE, PROFILER, WAIT, WORK, Entry
 from tbprof.analysis.budget.evidence import Evidence
 from tbprof.analysis.budget.ledger import Ledger, Ledgers
-from tbprof.analysis.paths import Piece, total
+from tbprof.analysis.paths import Paths, Piece, total
 from tbprof.analysis.thresholds import LARGE, MOST, ROUTES_EXAMINED, SMALL
 
 
@@ -21,13 +21,21 @@ def _by_cause(pieces: list[Piece]) -> Iterator[tuple[str, list[Piece]]]:
     return ((WORK if kind is None else WAIT, its) for kind, its in kinds.items())
 
 
+def _causes(paths: Paths, pieces: list[Piece], least: float, *, in_units: bool) -> list[blame.Cause]:
+    """Nobody can change a library's line, so its work for a unit is told once, where most of it comes together."""
+    found = blame.causes(paths, pieces, least, libraries=False)
+    rest = [piece for piece in pieces if not paths.user_trails[piece.path]]
+    return found + blame.causes(paths, rest, max(least, MOST * total(rest) * in_units))
+
+
 def _book_functions(ledger: Ledger) -> None:
     """An entry for each function that has a large share of what is left."""
     evidence, scope, paths = ledger.evidence, ledger.scope, ledger.evidence.paths
     left, whole = list(_by_cause(ledger.left())), scope.whole - scope.no_core / (scope.weight or 1)
     # A single unit, such as a block or a cell, has the whole screen to itself.
-    least = LARGE * whole * (MOST if scope.row and len(evidence.whole.profile.units) == 1 else 1)
-    found = [cause for _, pieces in left for cause in blame.causes(paths, pieces, least)]
+    is_alone = scope.row and scope.row.kind != model.HTTP and len(evidence.whole.profile.units) == 1
+    least = LARGE * whole * (MOST if is_alone else 1)
+    found = [cause for _, pieces in left for cause in _causes(paths, pieces, least, in_units=bool(scope.row))]
     found = [part for cause in found for part in blame.by_line(paths, cause, least)]
     named = [*found, *(entry.blamed for entry in ledger.entries if entry.blamed)]
     mostly_queued = scope.row and evidence.knows_waits and 2 * scope.row.queued > scope.row.total

@@ -44,9 +44,20 @@ class _Runner:
 
 _runners: WeakKeyDictionary[object, _Runner] = WeakKeyDictionary()  # by the object that takes a runner's requests
 
-# By session: the last unit of a rerun whose code has returned. The browser has yet to be told, and Streamlit first
-# collects all garbage, which can take longer than the script did.
-_closing: dict[str, Unit] = {}
+
+class _Closing:
+    """The last unit of a rerun whose code has returned, until the browser has been told.
+
+    Streamlit first collects all garbage, which can take longer than the script did. So may other sessions' collections.
+    """
+
+    def __init__(self, last: Unit) -> None:
+        self.last = last
+        self.tidied = 0  # when its thread had done with it
+
+
+_closing: dict[str, _Closing] = {}  # by session
+_connected: set[str] = set()  # the sessions that have a browser to tell
 _take_closing = partial(_closing.pop)
 
 
@@ -119,20 +130,19 @@ def _outcome(error: BaseException) -> int:
     return 0 if flags == INTERRUPTED and INTEGRATION.ask(_was_asked_for, error) else flags
 
 
-def _close(session: str, only: Unit | None = None) -> None:
-    if only is None or only is quiet.lookup(_closing, session):
-        last = _take_closing(session, None)
-        if last is not None:
-            last.finish()
+def _close(session: str, *, told: bool = False) -> None:
+    closing = _take_closing(session, None)
+    if closing is not None:
+        closing.last.finish(0, 0 if told else closing.tidied)
 
 
 def _finish(rerun: _Rerun, part: Unit, flags: int) -> None:
+    _close(rerun.session)
     if flags == INTERRUPTED or part.route.unit_kind != routes.RERUN:
         part.finish(flags)
     else:
-        _close(rerun.session)
         part.flags |= flags
-        _closing[rerun.session] = part
+        _closing[rerun.session] = _Closing(part)
 
 
 def _run_script(rerun: _Rerun, script: Callable[[], Any]) -> Any:
@@ -197,19 +207,21 @@ def _requests(module: Any) -> None:
 def _endings(module: Any) -> None:
     original = module.ScriptRunner._on_script_finished
 
-    def note_free(context: Any) -> None:
-        _runners.setdefault(context.script_requests, _Runner()).free_since = quiet.now()
+    def note_free(context: Any, closing: _Closing | None) -> None:
+        _runners.setdefault(context.script_requests, _Runner()).free_since = now = quiet.now()
+        if closing is not None:
+            closing.tidied = now
+            if context.session_id not in _connected:
+                _close(context.session_id)
 
     @replaces(module.ScriptRunner, "_on_script_finished")
     def on_script_finished(self: Any, ctx: Any, *args: Any, **keywords: Any) -> Any:
         session = INTEGRATION.ask(getattr, ctx, "session_id") or ""
-        last, tidy_up = quiet.lookup(_closing, session), partial(original, self, ctx, *args, **keywords)
+        closing, tidy_up = quiet.lookup(_closing, session), partial(original, self, ctx, *args, **keywords)
         try:
-            return tidy_up() if last is None else last.run(tidy_up)
+            return tidy_up() if closing is None else closing.last.run(tidy_up)
         finally:
-            if last is not None:
-                _close(session, last)
-            INTEGRATION.ask(note_free, ctx)
+            INTEGRATION.ask(note_free, ctx, closing)
 
 
 def _count(message: Any) -> None:
@@ -240,15 +252,34 @@ def _sizes(module: Any) -> None:
 def _answers(module: Any) -> None:
     original = module.Runtime._send_message
 
-    def finished_session(session_info: Any, message: Any) -> str | None:
-        return session_info.session.id if message.HasField("script_finished") else None
+    def note_sent(session: str, message: Any) -> None:
+        _connected.add(session)
+        if message.HasField("script_finished"):
+            _close(session, told=True)
 
-    # The event loop may get the news out before the collection begins. Then nobody waits for that.
     @replaces(module.Runtime, "_send_message")
     def send_message(self: Any, session_info: Any, msg: Any) -> Any:
-        if _closing and (session := INTEGRATION.ask(finished_session, session_info, msg)):
-            _close(session)
+        INTEGRATION.ask(lambda: note_sent(session_info.session.id, msg))
         return original(self, session_info, msg)
+
+
+def _note_gone(session: str) -> None:
+    _connected.discard(session)
+    _close(session)
+
+
+@INTEGRATION.on_import("streamlit.runtime.websocket_session_manager")
+def _departures(module: Any) -> None:
+    def watch(method: str) -> None:
+        original = getattr(module.WebsocketSessionManager, method)
+
+        @replaces(module.WebsocketSessionManager, method)
+        def leave(self: Any, session_id: str) -> Any:
+            INTEGRATION.ask(_note_gone, session_id)
+            return original(self, session_id)
+
+    watch("disconnect_session")
+    watch("close_session")
 
 
 @INTEGRATION.on_import("streamlit.navigation.page")

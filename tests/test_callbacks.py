@@ -44,6 +44,7 @@ def circular():
 
 circular.__wrapped__ = circular
 nameless = lambda: None  # noqa: E731
+packaged = eval(compile("lambda: None", "/shop/plots/__init__.py", "eval"))
 NAMES = {
     "function": (plain, "plain"),
     "partial": (functools.partial(functools.partial(plain), 1), "plain"),
@@ -54,6 +55,7 @@ NAMES = {
     "decorated without wraps": (bare_decorator(bare_decorator(plain)), "plain"),
     "closure": (factory(plain), "update"),
     "lambda": (nameless, f"<lambda> at test_callbacks.py:{nameless.__code__.co_firstlineno}"),
+    "lambda of a package": (packaged, "<lambda> at plots/__init__.py:1"),
     "builtin": (print, None),
     "class": (Model, None),
     "none": (None, None),

@@ -108,7 +108,10 @@ def programs_function(callback: object) -> FunctionType | None:
 
 
 def place_of(code: CodeType) -> str:
-    return f"{file_titles.get(code.co_filename) or os.path.basename(code.co_filename)}:{code.co_firstlineno}"
+    folder, file = os.path.split(code.co_filename)
+    if file == "__init__.py":  # which says nothing without its package
+        file = f"{os.path.basename(folder)}/{file}"
+    return f"{file_titles.get(code.co_filename) or file}:{code.co_firstlineno}"
 
 
 def title_of(function: FunctionType) -> str:

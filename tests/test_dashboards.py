@@ -25,7 +25,7 @@ from collections import Counter
 
 import pytest
 from browser import chromium
-from support import PYTHON, ROOT, eventually, free_port, launch, record, write_program
+from support import PYTHON, ROOT, eventually, free_port, launch, profile_program, record, write_program
 from test_contracts import MOVER, stand_downs
 
 from tbprof.recording.load import load
@@ -94,9 +94,12 @@ def calls_of_work(run):
 def test_the_answers_are_the_same_and_each_piece_of_work_is_one_unit(name, mode, browser, tmp_path):
     app, port = APPS[name], free_port()
     with launch(mode, "--", *command_for(app, port), cwd=tmp_path, env=set_up(tmp_path)) as live:
-        answers = visit(app, browser, live.process, port)
-        live.process.terminate()
-        run = live.wait()
+        try:
+            answers = visit(app, browser, live.process, port)
+        finally:
+            live.process.terminate()
+            run = live.wait()
+            print(run.stdout)  # which pytest shows if the test fails
     assert answers == app.ANSWERS
     report = run.report()
     assert not stand_downs(report)
@@ -111,6 +114,31 @@ def test_the_answers_are_the_same_and_each_piece_of_work_is_one_unit(name, mode,
         assert any(route in each["routes"] and each["function"] == "work" for each in report["findings"])
         assert function in "".join(run.stdout[run.stdout.index(f"tbprof {mode}:") :].splitlines()[:25])
     app.check(run, report)
+
+
+@pytest.mark.dashboards
+def test_a_hook_that_is_no_longer_called_is_noticed(tmp_path):
+    """The program takes the hook out again, as a release that goes another way would."""
+    source = """
+        import time
+        from dash import Dash, Input, Output, html
+
+        hooked = "_execute_callback" if hasattr(Dash, "_execute_callback") else "dispatch"
+        setattr(Dash, hooked, getattr(Dash, hooked).__wrapped__)
+        app = Dash("brief")
+        app.layout = html.Div(id="a")
+
+        @app.callback(Output("a", "title"), Input("a", "n_clicks"))
+        def slow_table(clicks):
+            time.sleep(0.1)
+
+        body = {"output": "a.title", "outputs": {"id": "a", "property": "title"}}
+        body["inputs"] = [{"id": "a", "property": "n_clicks", "value": 1}]
+        app.server.test_client().post("/_dash-update-component", json=body).close()
+    """
+    report = profile_program("both", tmp_path, source).report()
+    assert report.route_counts() == {"POST /_dash-update-component": 1}
+    assert report.warns("Dash ran slow_table with no row for the rerun or callback")
 
 
 @pytest.mark.parametrize("name", APPS)

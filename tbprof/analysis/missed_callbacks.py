@@ -71,7 +71,7 @@ def missed_callbacks(profile: Profile) -> Iterator[str]:
             (function, place), _ = missed.most_common(1)[0]
             others = len({each for each, _ in missed}) - 1
             yield (
-                f"{framework} ran {function.short_name}{f' and {others} more' if others else ''} with no row for the "
+                f"{framework} ran {function.name}{f' and {others} more' if others else ''} with no row for the "
                 f"rerun or callback, so that time is under {place}. If users wait for it, this release of {framework} "
                 "calls it in a way that tbprof does not know."
             )

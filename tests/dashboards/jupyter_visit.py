@@ -43,7 +43,7 @@ def open_notebook(page, url):
 def visit(page, url):
     open_notebook(page, f"{url}/notebooks/jupyter_app.ipynb?token=test")
     page.get_by_role("menuitem", name="Run", exact=True).click()
-    page.get_by_text("Run All Cells", exact=True).click()
+    page.locator("#jp-mainmenu-run").get_by_text("Run All Cells", exact=True).click()
     for start in ("defined", "sales", "awaited"):
         yield answer(page, start)
     traceback = page.locator("[data-mime-type='application/vnd.jupyter.stderr']").inner_text()

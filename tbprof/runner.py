@@ -71,7 +71,6 @@ class RunOptions:
             "grace": self.grace and f"{self.grace:g}",
             "no_children": not self.children,
             "server_port": self.server_port,
-            "keep": None if self.keep == DEFAULT_KEEP else self.keep,
         }
         for name, value in given.items():
             if value and not isinstance(value, tuple):

@@ -8,9 +8,9 @@ from support import Run
 from tbprof.model import ClockReading
 from tbprof.recording import store
 from tbprof.recording.archive import DEFAULT_KEEP, Archivist, spool_size
+from tbprof.recording.clock_watch import ClockWatch
 from tbprof.recording.step_writer import StepWriter
 from tbprof.recording.writer import FORMAT_VERSION, RUN_FILE, Writer
-from tbprof.supervise.upkeep import ClockWatch
 
 SECOND, MILLISECOND = 10**9, 10**6
 LAUNCH = 1000 * SECOND

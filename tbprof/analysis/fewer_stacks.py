@@ -58,6 +58,7 @@ def with_fewer_stacks(profile: Profile) -> Profile:
         profile,
         paths=fewer,
         stacks=[],
+        steps=[],  # most of the stacks that they refer to are gone
         kept_units=[unit._replace(own={places[p]: own for p, own in unit.own.items()}) for unit in profile.kept_units],
         stalls=[stall._replace(path=places[stall.path]) for stall in profile.stalls],
     )

@@ -55,7 +55,7 @@ def _coarser(slices: dict[int, Slice]) -> dict[int, Slice]:
 def flame_slices(profile: Profile, frame_of: Callable[[int], int], is_idle: Callable[[int], bool]) -> list[Slice]:
     """The measures are wall, cpu and busy. Both functions take an index into the profile's paths."""
     steps = [(step, process.paths) for process in profile.steps for step in process.steps]
-    if len(steps) < 2 or max(max(process.paths) for process in profile.steps) >= len(profile.paths):
+    if len(steps) < 2:
         return []
     parents, length = StackTable.of(profile.paths).parents, _SHORTEST
     while (profile.elapsed or 0) > _MOST_SLICES * length:

@@ -7,12 +7,13 @@ from tbprof.commands.record import Result, conclude
 from tbprof.errors import UserError
 from tbprof.modes.mode import Mode
 from tbprof.modes.sample.outside import Sampler
-from tbprof.recording import store
+from tbprof.recording.archive import spool_size
 from tbprof.recording.load import load
 from tbprof.recording.masking import commands
 from tbprof.signals import handling, not_ignored
 from tbprof.supervise.process_tree import ProcessTree
 from tbprof.supervise.traffic import TrafficOptions
+from tbprof.supervise.upkeep import looked_after
 from tbprof.supervise.watch import STOP_SIGNALS
 from tbprof.targets.choose import USAGE_ERROR, TargetOptions
 from tbprof.targets.target import Target
@@ -46,8 +47,8 @@ def sample_running(options: runner.RunOptions, pid: int, mode: Mode, sampler: Sa
     signals: list[int] = []
     with handling(not_ignored(STOP_SIGNALS), lambda number, _: signals.append(number)):
         recording, log = runner.begin_recording(options, mode, target)
-        with store.marked_live(recording):
-            sampler.start(recording, pid, children=options.children)
+        with looked_after(recording, log, options.keep):
+            sampler.start(recording, pid, children=options.children, spool_size=spool_size(options.keep))
 
             def goes_on() -> bool:
                 time.sleep(_POLL_SECONDS)

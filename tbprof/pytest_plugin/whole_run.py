@@ -13,6 +13,7 @@ from tbprof.block.profiler import mode_named
 from tbprof.errors import UserError
 from tbprof.modes.mode import run_record
 from tbprof.recording import clock, store
+from tbprof.recording.clock_watch import ClockWatch, read_clock
 from tbprof.recording.masking import commands
 from tbprof.recording.writer import RUN_FILE, Writer
 
@@ -43,6 +44,7 @@ class WholeRun:
         self._log.add(
             "run", **run_record(self._mode.as_fields(), commands.describe(command), children=True), again=again
         )
+        ClockWatch(self._log).note(read_clock())
         self._log.flush()
 
     @pytest.hookimpl(optionalhook=True)

@@ -25,7 +25,7 @@ from tbprof.recording.writer import RUN_FILE
 
 _PYTHON_COMMAND = re.compile(r"(\S*/)?python[\d.]*t?( |$)")
 _LISTED_PROCESSES = 5
-_SILENCE = 10 * NANOSECONDS
+_SILENCE = 20 * NANOSECONDS  # the steps of `sample --pid` take 10 s
 
 
 def load(path: Path, request: WindowRequest = WHOLE) -> Profile:

@@ -74,6 +74,14 @@ def _beside(text: str, place: str, indent: str) -> list[str]:
     return [*lines[:-1], f"{lines[-1]:<{room}}  {place}".rstrip()]
 
 
+def _with_time(lines: list[str], when: str) -> list[str]:
+    """At the right edge of the first line that has room."""
+    roomy = next((n for n, line in enumerate(lines) if len(line + when) + 2 <= WIDTH), None)
+    if when and roomy is not None:
+        lines[roomy] += when.rjust(WIDTH - len(lines[roomy]))
+    return [*lines, _INDENT + when] if when and roomy is None else lines
+
+
 def finding_lines(finding: Finding, rank: int) -> list[str]:
     headline, detail, place = printable(finding.headline), printable(finding.detail), _place(finding)
     start = f"{rank}. {_cut_route(subject(finding), max(WIDTH - len(headline) - 6, _LONGEST_SUBJECT))}: "
@@ -83,17 +91,13 @@ def finding_lines(finding: Finding, rank: int) -> list[str]:
     if not headline and rest and len(start + detail) <= WIDTH and len(rest[0] + place) + 2 <= WIDTH:
         return [start + detail, *_beside(rest[0], place, ""), *rest[1:]]
     first = _cut(start + (headline or "another cause"))
-    if len(first + finding.when) + 2 <= WIDTH:
-        first = (first + finding.when.rjust(WIDTH - len(first))).rstrip()
-    elif finding.when:
-        rest.append(_INDENT + finding.when)
     if place and rest and len(_INDENT + detail) <= WIDTH < len(_INDENT + detail + place) + 2:
         # The place goes beside the first line that has room for it, rather than on a line of its own.
         roomy = next((n for n, line in enumerate(rest) if len(line + place) + 2 <= WIDTH), None)
         if roomy is not None:
             rest[roomy] += place.rjust(WIDTH - len(rest[roomy]))
             place = ""
-    return [first, *(_beside(detail, place, _INDENT) if detail or place else ()), *rest]
+    return _with_time([first, *(_beside(detail, place, _INDENT) if detail or place else ()), *rest], finding.when)
 
 
 def _header(analysis: Analysis, style: Style) -> list[str]:

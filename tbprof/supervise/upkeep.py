@@ -9,38 +9,15 @@ from pathlib import Path
 import psutil
 
 from tbprof.errors import UserError
-from tbprof.model import NANOSECONDS, ClockReading
 from tbprof.recording import store
 from tbprof.recording.archive import Archivist
+from tbprof.recording.clock_watch import ClockWatch, read_clock
 from tbprof.recording.writer import Writer
 from tbprof.terminal import say
 
 _PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 10
 _FASTEST_GROWTH = 10**6  # bytes a second
-_JUMP = NANOSECONDS // 2
-
-
-def _read_clock() -> ClockReading:
-    moment, epoch = time.monotonic_ns(), time.time_ns()
-    local = time.localtime(epoch // NANOSECONDS)
-    return ClockReading(moment, epoch, local.tm_gmtoff, local.tm_zone)
-
-
-class ClockWatch:
-    """The time of day jumps for summer time, when someone sets it, and when the machine wakes from sleep."""
-
-    def __init__(self, log: Writer) -> None:
-        self._log = log
-        self._last: ClockReading | None = None
-
-    def note(self, reading: ClockReading) -> None:
-        last = self._last
-        drift = 0 if last is None else (reading.epoch - last.epoch) - (reading.moment - last.moment)
-        if last is None or abs(drift) > _JUMP or (reading.utc_offset, reading.zone) != (last.utc_offset, last.zone):
-            self._last = moment, epoch, utc_offset, zone = reading
-            self._log.add("clock", time=moment, epoch=epoch, utc_offset=utc_offset, zone=zone)
-            self._log.flush()
 
 
 class _Upkeep:
@@ -51,7 +28,7 @@ class _Upkeep:
         self._seconds_between = min(keep / 50 / _FASTEST_GROWTH, _LONGEST_PAUSE_SECONDS)
         self._told: set[str] = set()
         self.stopping = threading.Event()
-        self._clock.note(_read_clock())
+        self._clock.note(read_clock())
 
     def _tell(self, text: str) -> None:
         if text not in self._told:
@@ -72,7 +49,7 @@ class _Upkeep:
     def run(self) -> None:
         tidied = time.monotonic()
         while not self.stopping.wait(_PAUSE_SECONDS):
-            self._clock.note(_read_clock())
+            self._clock.note(read_clock())
             if time.monotonic() - tidied >= self._seconds_between:
                 self.tidy()
                 tidied = time.monotonic()

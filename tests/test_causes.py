@@ -31,7 +31,7 @@ def comment_at(finding):
     return (CAUSES / finding["file"]).read_text().splitlines()[finding["line"] - 1].partition("# ")[2]
 
 
-@pytest.fixture(scope="module", params=["wall", pytest.param("both", marks=pytest.mark.heavy)])
+@pytest.fixture(scope="module", params=["wall", pytest.param("both", marks=pytest.mark.heavy), "sample"])
 def shop(request, tmp_path_factory):
     return recorded(request.param, tmp_path_factory.mktemp("shop"), "shop.py")
 
@@ -86,7 +86,7 @@ def test_the_summary_opens_on_the_diagnosis(shop):
     end = next(number for number, line in enumerate(lines, 1) if line.startswith("Next: tbprof "))
     assert end <= 25
     assert max(map(len, lines[:25])) <= 100
-    assert lines[0].endswith("8 requests, times corrected for tracing")
+    assert lines[0].endswith("8 requests" + ", times corrected for tracing" * ("tbprof sample" not in lines[0]))
     assert re.search(r"is:  [\d.]+ m?s of work \+ [\d.]+ m?s of waits.* \+ [\d.]+ m?s for the profiler", shop.stdout)
 
 
@@ -127,16 +127,6 @@ def test_the_cpu_clock_finds_work_and_no_waits(tmp_path):
     report = recorded("cpu", tmp_path, "shop.py", "/wrapped", "/sleeping").report()
     assert [(finding["kind"], finding["function"]) for finding in report["findings"]] == [("hot", "burn")]
     assert report["findings"][0]["seconds"] == pytest.approx(0.2, rel=0.25)
-
-
-@pytest.mark.heavy
-def test_a_sampler_finds_the_same_causes(tmp_path):
-    report = recorded("sample", tmp_path, "shop.py", *["/wrapped", "/sleeping", "/reading"] * 4).report()
-    assert "via wrapped > chart > query" in top_finding(report, "wrapped")["text"]
-    for view in ("sleeping", "reading"):
-        finding = top_finding(report, view)
-        assert comment_at(finding) == WAITS[view]
-        assert f"waiting on {WAITS[view]}" in finding["text"]
 
 
 def test_a_server_of_no_known_kind(tmp_path):

@@ -39,7 +39,8 @@ class Diagnosis:
 
 
 def modes(marks_of_wall=SLOW_AND_ALONE):
-    return [SAVED, pytest.param("wall", marks=marks_of_wall), pytest.param("both", marks=SLOW_AND_ALONE)]
+    others = (pytest.param(mode, marks=SLOW_AND_ALONE) for mode in ("both", "sample"))
+    return [SAVED, pytest.param("wall", marks=marks_of_wall), *others]
 
 
 def diagnosed(program, **marks):
@@ -125,7 +126,8 @@ def test_only_calls_that_hold_a_shared_loop_get_the_finding(blockers):
 )
 def test_the_blocking_call_is_named_and_timed(blockers, path, function, doing):
     finding = blockers.of_kind("blocked-loop")[path]
-    assert f"{doing} in {function}" in finding["text"]
+    # No profile hook hears of `with lock:`, but the sampler sees it.
+    assert re.search(f"{doing}( on a lock)? in {function}", finding["text"])
     # The stopwatch of work would also have the time without a core.
     assert finding["seconds"] == about(0.3 if doing == "computing" else blockers.measured[path[1:] or function])
 

@@ -67,8 +67,8 @@ def test_waits_too_brief_to_record_one_by_one_are_still_waits(served):
 
 
 def test_a_label_follows_work_to_a_thread_and_a_lock_is_named(served):
-    assert served.by_comment("/threads")["locked"] > 0
-    assert [row for row in served.report("/threads")["functions"] if "__enter__" in row["name"]]
+    assert served.by_comment("/threads")["locked"] >= 0.039
+    assert served.report("/threads").function("<method 'acquire' of '_thread.lock' objects>")["cumtime"] >= 0.039
 
 
 def test_statements_are_counted_exactly_and_their_driver_is_named(served):

@@ -55,14 +55,12 @@ async def brief_waits():
 
 
 def held_up(lock):
-    with lock:  # locked
-        pass
+    lock.acquire(timeout=0.04)  # locked
 
 
 async def threads():
     lock = threading.Lock()
     lock.acquire()
-    threading.Timer(0.04, lock.release).start()
     await asyncio.to_thread(held_up, lock)
 
 

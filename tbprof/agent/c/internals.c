@@ -26,6 +26,7 @@ typedef PyFrameObject RawFrame;
 #endif
 
 const size_t frame_header_size = offsetof(RawFrame, LOCALS);
+_Static_assert(offsetof(RawFrame, LOCALS) <= LARGEST_FRAME_HEADER, "a copy must have room");
 
 /* From Python 3.14, the low bits of a reference in a frame say whether it is counted. */
 static const void *untagged(const void *slot)

@@ -16,6 +16,7 @@ typedef struct {
 
 /* How many bytes of a frame `parse_frame` reads. */
 extern const size_t frame_header_size;
+#define LARGEST_FRAME_HEADER 512
 
 /* The innermost, or NULL. While the thread runs, the address may be out of date, or no frame's at all. */
 const void *top_frame_of(const PyThreadState *thread);

@@ -24,7 +24,7 @@ static _Atomic size_t count;
 
 static void copy_frames(Glimpse *glimpse, const PyThreadState *state)
 {
-    static _Alignas(16) char window[WINDOW + 256];
+    static _Alignas(16) char window[WINDOW + LARGEST_FRAME_HEADER];
     uintptr_t low = 0, high = 0;
     const void *next = top_frame_of(state);
     for (int peeks = 0, steps = 0; next && glimpse->count < GLIMPSED_FRAMES && steps < 2 * GLIMPSED_FRAMES; steps++) {

@@ -64,7 +64,7 @@ async def abandon_tasks():
         await loop.create_future()
 
     for _ in range(20):
-        loop.create_task(forever())
+        loop.create_task(forever())  # noqa: RUF006
     await asyncio.sleep(0)
     gc.collect(1)
 

@@ -120,6 +120,16 @@ int offset_of(const PyCodeObject *code, uintptr_t position)
     return offset == -2 ? 0 : offset >= 0 && offset < size ? (int)offset : -1;
 }
 
+bool has_begun(const Frame *frame)
+{
+#if SINCE_3_11
+    return offset_of(frame->code, frame->position) >= 2 * frame->code->_co_firsttraceable;
+#else
+    (void)frame;
+    return true;
+#endif
+}
+
 PyObject *local_of(const Frame *frame, int index)
 {
     return (PyObject *)untagged(((const RawFrame *)frame->address)->LOCALS + index);

@@ -29,6 +29,8 @@ bool next_frame(const void **address, Frame *frame);
 bool frame_of_generator(PyObject *generator, Frame *frame);
 /* In bytes. Negative if the position is not in this code. */
 int offset_of(const PyCodeObject *code, uintptr_t position);
+/* False while the interpreter sets the frame up, and for the read-only code that it runs around an __init__. */
+bool has_begun(const Frame *frame);
 /* Both borrowed, or NULL. */
 PyObject *local_of(const Frame *frame, int index);
 PyObject *first_argument_of(const Frame *frame);

@@ -85,6 +85,23 @@ void callee_find_slot(Place *place, PyCodeObject *code)
     PyErr_Clear();
 }
 
+const void *lasting_form(const void *address)
+{
+    PyObject head;
+    if (!address || !peek(&head, address, sizeof head) || !looks_alive(&head) ||
+        (head.ob_type != &PyCFunction_Type && head.ob_type != &PyCMethod_Type))
+        return address;
+    const PyCFunctionObject *method = address;
+    PyObject *order = method->m_self && !PyModule_CheckExact(method->m_self) ? Py_TYPE(method->m_self)->tp_mro : NULL;
+    for (Py_ssize_t index = 0; order && index < PyTuple_GET_SIZE(order); index++) {
+        PyObject *members = ((PyTypeObject *)PyTuple_GET_ITEM(order, index))->tp_dict, *member;
+        for (Py_ssize_t position = 0; members && PyDict_Next(members, &position, NULL, &member);)
+            if (Py_IS_TYPE(member, &PyMethodDescr_Type) && ((PyMethodDescrObject *)member)->d_method == method->m_ml)
+                return member;
+    }
+    return address;
+}
+
 Function *callee_at(const void *address, bool *lasts)
 {
     PyObject head;

@@ -12,6 +12,9 @@
 bool callees_start(PyObject *kinds);
 /* Fills in `place->slot`. */
 void callee_find_slot(Place *place, PyCodeObject *code);
+/* For a bound method of a builtin, which may be freed as its call ends, the method of its type. For anything else, the
+   same address. It needs no thread state. */
+const void *lasting_form(const void *address);
 /* The builtin at this address, if one is still there. NULL for any other callable. */
 Function *callee_at(const void *address, bool *lasts);
 /* For a `with` statement that waits as it begins. */

@@ -116,7 +116,8 @@ static void rebuild(const Glimpse *glimpse, const PyThreadState *state)
     const void *caller = live + 1 < walk.count ? walk.frames[live + 1].address : NULL;
     walk.count = 0;
     for (const Frame *frame = glimpse->frames + innermost; frame < glimpse->frames + glimpsed; frame++)
-        walk_add((Frame){NULL, frame->code, frame->position});
+        if (has_begun(frame))
+            walk_add((Frame){NULL, frame->code, frame->position});
     walk_add(survivor);
     walk_up_from(caller);
 }

@@ -244,10 +244,12 @@ def _causes_among(paths: Paths, groups: Sequence[_Group], least: float) -> list[
 def causes(paths: Paths, pieces: Sequence[Piece], least: float, *, libraries: bool = True) -> list[Cause]:
     """The functions that account for `least` or more, the costliest first.
 
-    They are the user's. Time with none of those on its stack goes to `libraries`, and last to the standard library.
+    They are the user's. Time with none of those on its stack goes to `libraries`: to a template, then to a function,
+    and last to the standard library.
     """
     found: list[Cause] = []
-    for trails in (paths.user_trails, paths.library_trails, paths.whole_trails)[: 3 if libraries else 1]:
+    others = (paths.template_trails, paths.library_trails, paths.whole_trails) if libraries else ()
+    for trails in (paths.user_trails, *others):
         if _time(pieces) >= least:
             groups = _grouped(trails, pieces)
             found += _causes_among(paths, groups, max(least, 1))

@@ -150,6 +150,7 @@ class Paths:
         self._knows_cpu = "cpu" in profile.path_measures
         self.is_user_code = cache(profile.is_user_code)
         self.user_trails = Trails(self, self.is_user_code)
+        self.template_trails = Trails(self, lambda function: function.is_template)
         self.library_trails = Trails(self, self._can_stand_for_a_library)
         self.whole_trails = Trails(self, lambda function: not is_importer(function))
         self.is_importing = self.inherited(lambda above, path: above or is_importer(self.nodes.function(path)), False)

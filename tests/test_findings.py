@@ -36,15 +36,17 @@ class Findings:
         return self._source[finding["line"] - 1].partition("# ")[2]
 
 
-def findings_of(program):
-    @pytest.fixture(scope="module", params=["saved", pytest.param("wall", marks=NEW)])
+def findings_of(program, *modes):
+    @pytest.fixture(scope="module", params=["saved", *(pytest.param(mode, marks=NEW) for mode in modes)])
     def findings(request, tmp_path_factory):
         return Findings(request.param, tmp_path_factory.mktemp("findings"), program)
 
     return findings
 
 
-answers, views, pages = map(findings_of, ("slow_answers.py", "slow_views.py", "slow_pages.py"))
+answers = findings_of("slow_answers.py", "sample")
+views = findings_of("slow_views.py", "wall")
+pages = findings_of("slow_pages.py", "sample")
 
 
 def about(seconds):

@@ -6,7 +6,7 @@ from tbprof.analysis import blame, waits
 from tbprof.analysis.budget.entry import Repeats
 from tbprof.analysis.budget.evidence import Evidence, Scope
 from tbprof.analysis.paths import Trail, total
-from tbprof.analysis.thresholds import LARGE, MOST, NEARLY_ALL, SEVERAL
+from tbprof.analysis.thresholds import MOST, NEARLY_ALL, SEVERAL
 
 
 def _by_counted_calls(evidence: Evidence, scope: Scope, cause: blame.Cause, trail: Trail) -> Repeats | None:
@@ -37,7 +37,7 @@ def of(evidence: Evidence, scope: Scope, cause: blame.Cause) -> Repeats | None:
     if scope.row is None or blame.main_wait(cause.pieces) is None or not paths.is_user_code(cause.function):
         return None
     # Waits that were open side by side were given only a part of their length.
-    if sum(paths.nodes.details(piece.path).overlap for piece in cause.pieces) > LARGE * cause.time:
+    if sum(paths.nodes.details(piece.path).overlap for piece in cause.pieces) > MOST * cause.time:
         return None
     trail = paths.user_trails[max(cause.pieces, key=lambda piece: piece.time).path]
     trail = trail[: trail.index(cause.function) + 1]

@@ -14,7 +14,7 @@ from tbprof.analysis.budget.evidence import Evidence
 from tbprof.analysis.budget.ledger import Ledger, Ledgers
 from tbprof.analysis.paths import Paths, Piece, Trail, is_importer, total
 from tbprof.analysis.routes import RouteRow
-from tbprof.analysis.thresholds import LIBRARY_WARM_UP, MILLISECONDS, MOST, NOTICEABLE, SEVERAL, TIMES_THE_USUAL
+from tbprof.analysis.thresholds import LARGE, LIBRARY_WARM_UP, MILLISECONDS, MOST, NOTICEABLE, SEVERAL, TIMES_THE_USUAL
 from tbprof.model import Function, KeptUnit, Unit
 
 
@@ -98,7 +98,7 @@ class _Route:
         for one in self._kept:
             is_outlier = row.requests >= SEVERAL and one.time - row.usual >= _least_excess(row)
             pieces = self._beyond_the_usual(one) if one.time >= NOTICEABLE and (one.cold or is_outlier) else []
-            if total(pieces) < max(NOTICEABLE, 0 if one.cold else MOST * _least_excess(row)):
+            if total(pieces) < max(NOTICEABLE, LARGE * one.time if one.cold else MOST * _least_excess(row)):
                 continue
             lifted = list(map(self._lifted, pieces))
             if not (cause := blame.main_cause(paths, lifted)):

@@ -11,7 +11,9 @@ from tbprof.analysis.budget.evidence import Evidence
 from tbprof.analysis.findings import wording
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.thresholds import FELT, LARGE, LONG_STEP, MOST, NEARLY_ALL, NOTICEABLE, TURN
-from tbprof.model import Event
+from tbprof.model import Event, Function
+
+_COLLECT = Function.builtin("<built-in method gc.collect>")
 
 Held = tuple[Waits, Holder]
 
@@ -107,10 +109,9 @@ def _gc(evidence: Evidence, routes: list[Held], *, by_others: bool) -> Iterator[
     finding = _across("gc", routes, main, "paused by the garbage collector")
     detail = f"up to {words.time(max(other.longest for other, _ in routes))} in one {waits.row.noun}"
     # A full collection falls on whatever allocates next, so a line means something only if it sets most of them off.
+    how = "gc.collect()" if holder.doing and holder.doing.callee == _COLLECT else "allocations"
     if holder.doing and sum(w.time for w, h in routes if h.function == holder.function) >= MOST * finding.time:
-        detail += (
-            f", set off by allocations in {wording.name(holder.doing.function)}" + " on another thread" * by_others
-        )
+        detail += f", set off by {how} in {wording.name(holder.doing.function)}" + " on another thread" * by_others
     else:
         finding = finding._replace(function=None, line=0, stack=())
     finding = finding._replace(detail=detail, holder="")

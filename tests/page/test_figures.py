@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from profiles import MS, function, shop, traced
+from support import write_program
 
 from page.reading import diagnosed, expect, open_view, press, rows, stalling, waits_in_both_ways
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.profile_analysis import Analysis
-from tbprof.model import RUNNING_UNITS, Listing, Note, Queue, Split
+from tbprof.model import RUNNING_UNITS, Amounts, Function, LineTime, Listing, Note, Queue, Split
 from tbprof.recording.load import load
 from tbprof.render.summary import View, summary
 
@@ -85,6 +86,19 @@ def test_a_line_that_counts_its_recursion_again_has_no_share(show):
         assert [row[4] for row in rows(page, "#source .listing")] == ["", "100%", UNKNOWN]
         expect(page.locator("#source .split h2")).to_contain_text("recursive, so it has no total")
         assert [row[0] for row in rows(page, "#source .costliest-lines")] == ["work()"]
+
+
+def test_a_sampled_excerpt_has_the_time_of_each_line(show, tmp_path):
+    path, profile = write_program(tmp_path, "def price():\n    wait()\n    return 1 + 1\n"), shop()
+    profile.started, price = path.stat().st_mtime, Function("price", "app.py", 1, str(path))
+    work = Amounts(wall=5 * MS, cpu=5 * MS)
+    profile.line_times = [LineTime(unit.label, price, 3, work, work) for unit in profile.units[1:3]]
+    profile.line_times.append(LineTime(profile.units[0].label, price, 2, Amounts(), Amounts(wall=40 * MS)))
+    finding = Finding("wait", "GET /cart", 40 * MS, "slow", "", function=price, line=2)
+    with show(diagnosed(profile, [finding]), "#view=source") as page:
+        assert [row[1:3] for row in rows(page, ".excerpt")] == [["", ""], ["", "40.0 ms"], ["10.0 ms", "10.0 ms"]]
+        press(page, "c")
+        assert [row[2] for row in rows(page, ".excerpt")] == ["", "", "10.0 ms"]
 
 
 def test_a_queue_is_in_a_requests_split_and_on_the_timeline(show):

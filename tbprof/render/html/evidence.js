@@ -1,74 +1,106 @@
-// Where on the page a finding can be checked.
+// Where on the page a finding can be checked. A link is offered only if it leads to that finding's own figures.
 
 import { sumUp } from "./frames.js";
 import { DURATION, START, around } from "./items.js";
-import { toView } from "./links.js";
+import { exactly, toFunction, toView } from "./links.js";
 
-/** The frame that best matches a stack. Pruning may have taken its end, and estimated stacks may differ higher up. */
-function frameOf({ data, tree, functions }, stack, scope, measure) {
+// These name what held the GIL or a queue, or set off the collector, which may have run for anything.
+const CAUSED_BY_OTHERS = ["gil", "queue", "gc"];
+const NEARLY_ALL = 0.95;
+
+function upwards(tree, node) {
+  const nodes = [];
+  for (let at = node; at >= 0; at = tree.parents[at]) nodes.push(at);
+  return nodes;
+}
+
+/** The outermost frames of a function under a scope, the widest first. In a recursion, those have all its time. */
+function framesOf({ data, tree }, about, scope, measure) {
   const totals = sumUp(tree, data.flame.own[measure] ?? []);
-  for (let depth = stack.length; depth > 0; depth--) {
-    const matches = [];
-    tree.frames.forEach((frame, node) => {
-      if (frame !== functions[stack[depth - 1]] || !(totals[node] > 0)) return;
-      const above = [];
-      for (let at = node; at >= 0; at = tree.parents[at]) above.push(tree.frames[at]);
-      const agreeing = above.findIndex((caller, up) => caller !== functions[stack[depth - 1 - up]]);
-      matches.push({ node, agreeing, inScope: above.some(({ key }) => key === `${scope?.kind} ${scope?.name}`) });
-    });
-    matches.sort((a, b) => b.inScope - a.inScope || b.agreeing - a.agreeing || totals[b.node] - totals[a.node]);
-    if (matches.length) return { ...matches[0], depth, measure, total: totals[matches[0].node] };
-  }
-  return null;
+  const isWanted = (node) => {
+    const callers = upwards(tree, tree.parents[node]).map((above) => tree.frames[above]);
+    return !callers.includes(about) && callers.some(({ key }) => key === `${scope.kind} ${scope.name}`);
+  };
+  const nodes = [...tree.frames.keys()].filter((node) => tree.frames[node] === about && totals[node] > 0);
+  return nodes
+    .filter(isWanted)
+    .map((node) => ({ node, total: totals[node] }))
+    .sort((a, b) => b.total - a.total);
+}
+
+const sumOf = (frames) => frames.reduce((sum, { total }) => sum + total, 0);
+
+/** Zooms to the function's one frame. If its time is spread over several, marks them all, which adds them up. */
+function toItsFrames(page, number, scope, measure) {
+  const { tree, functions } = page;
+  const frames = framesOf(page, functions[number], scope, measure);
+  if (!frames.length) return null;
+  const isInOne = frames[0].total >= NEARLY_ALL * sumOf(frames);
+  const stacks = (isInOne ? frames.slice(0, 1) : frames).map(({ node }) => upwards(tree, node));
+  const shared = stacks[0].find((node) => stacks.every((stack) => stack.includes(node)));
+  return {
+    ...toView("flame", scope),
+    zoom: tree.ids[shared].toString(36),
+    search: isInOne ? null : exactly(functions[number].key),
+  };
 }
 
 /** Memory that was only borrowed shows under another measure than memory that is kept. */
-function bestFrame(page, { stack, size }, scope) {
-  const measures = new Set([page.data.measure, ...(size ? page.measures.map(({ name }) => name) : [])]);
-  const frames = [...measures].map((measure) => frameOf(page, stack, scope, measure)).filter(Boolean);
-  return frames.sort((a, b) => b.depth - a.depth || (b.total >= size / 2) - (a.total >= size / 2))[0];
+function measureOf(page, finding, number, scope) {
+  if (page.measure.isTime) return page.data.measure;
+  const hasIt = (name) => sumOf(framesOf(page, page.functions[number], scope, name)) >= finding.size / 2;
+  return [page.data.measure, ...page.measures.map(({ name }) => name)].find(hasIt) ?? page.data.measure;
 }
 
-/** The unit that the finding cites, or that ran at its moment, or else the one that spent longest in its function. */
-function exampleOf({ data, units }, finding) {
+/** The route or activity that the function ran for, or else the whole run. */
+function scopeOf({ data }, finding, number) {
+  const labels = CAUSED_BY_OTHERS.includes(finding.kind) ? { route: finding.holder } : finding;
+  const own = data.scopes.findLast(({ kind, name }) => labels[kind] === name);
+  return own?.functions.some(([other]) => other === number) ? own : data.scopes[0];
+}
+
+/** The unit that the finding cites, or one that lasted through its moment, or one that spent long in its function. */
+function exampleOf({ data, units }, finding, number) {
   const all = units.get(finding.route) ?? [];
   if (finding.unit !== null) return all.find((item) => item[START] === finding.unit);
+  const timeIn = (item) => data.breakdowns[item[START]]?.steps.find(([, other]) => other === number)?.[2] ?? 0;
+  const longestIn = (items) => items.filter(timeIn).sort((a, b) => timeIn(b) - timeIn(a))[0];
   if (finding.moment) {
-    const middle = finding.moment[0] + finding.moment[1] / 2;
-    return all.findLast((item) => item[START] <= middle && middle <= item[START] + item[DURATION]);
+    const [start, length] = finding.moment;
+    const overlap = (item) => Math.min(item[START] + item[DURATION], start + length) - Math.max(item[START], start);
+    const during = all.filter((item) => overlap(item) >= NEARLY_ALL * length);
+    return longestIn(during) ?? during.at(-1);
   }
-  if (!finding.time) return undefined;
-  const kept = all.filter((item) => data.breakdowns[item[START]]);
-  const later = kept.filter((item) => !data.breakdowns[item[START]].first);
-  const timeIn = (item) =>
-    data.breakdowns[item[START]].steps.find(([, number]) => number === finding.function)?.[2] ?? 0;
-  return (later.length ? later : kept).sort((a, b) => timeIn(b) - timeIn(a))[0] ?? all[0];
+  // A route's first unit has costs of its own, which would distract from this one.
+  return longestIn(all.filter((item) => !data.breakdowns[item[START]]?.first)) ?? longestIn(all);
+}
+
+function toTimeline(page, finding, number) {
+  const view = toView("timeline", null);
+  if (!finding.time) return page.data.timeline.tracks.some(({ kind }) => kind === "memory") && view;
+  const unit = exampleOf(page, finding, number);
+  const range = finding.moment ?? unit;
+  const step = CAUSED_BY_OTHERS.includes(finding.kind) ? null : (page.functions[number]?.key ?? null);
+  return range && { ...view, unit: unit?.[START] ?? null, step, ...around(range) };
 }
 
 /** Pairs of a title and the settings that show it. */
 export function evidenceOf(page, finding) {
-  const { data, functions, tree } = page;
-  const scope = data.scopes.findLast(({ kind, name }) => finding[kind] === name);
-  const frame = bestFrame(page, finding, scope);
-  const clock = frame?.measure === data.measure ? null : (frame?.measure ?? null);
-  const fresh = { clock, from: null, to: null };
-  // The function that holds the GIL or sets off the collector may have run for something else.
-  const opening = (isWithin, view) => ({ ...fresh, ...toView(view, isWithin ? scope : null) });
-  const hasRow = (other) => other?.functions.some(([number]) => number === finding.function);
-  const key = functions[finding.function]?.key;
-  const unit = exampleOf(page, finding);
+  const { data, functions } = page;
+  // The time is at the end of the stack. The finding's function differs where that has no line of the user's.
+  const number = finding.stack.at(-1);
+  const scope = scopeOf(page, finding, number);
+  const measure = measureOf(page, finding, number, scope);
+  const route = data.scopes.findLast(({ kind, name }) => finding[kind] === name);
   const hasLines = finding.source || data.listings.some((listing) => listing.function === finding.function);
-  const hasMemory = finding.size > 0 && data.timeline.tracks.some(({ kind }) => kind === "memory");
-  const range = finding.moment ?? unit;
   const hasStatement = data.queries.some(({ statement }) => statement === finding.statement);
-  return [
-    frame && ["Flame graph", { ...opening(frame.inScope, "flame"), zoom: tree.ids[frame.node].toString(36) }],
-    hasLines && ["Source", { ...opening(false, "source"), function: key, line: finding.line }],
-    [scope, data.scopes[0]].some(hasRow) && ["Callers", { ...opening(hasRow(scope), "functions"), function: key }],
-    hasStatement && ["Statement", { ...opening(true, "overview"), statement: finding.statement }],
-    (range || hasMemory) && [
-      "Timeline",
-      { ...opening(false, "timeline"), unit: unit?.[START] ?? null, ...(range && around(range)) },
-    ],
-  ].filter(Boolean);
+  const links = {
+    "Flame graph": toItsFrames(page, number, scope, measure),
+    Source: hasLines && { ...toView("source", null), function: functions[finding.function].key, line: finding.line },
+    Callers: scope.functions.some(([other]) => other === number) && toFunction(page, number, scope, measure),
+    Statement: hasStatement && { ...toView("overview", route), statement: finding.statement },
+    Timeline: toTimeline(page, finding, number),
+  };
+  const afresh = { clock: measure === data.measure ? null : measure, from: null, to: null };
+  return Object.entries(links).flatMap(([title, settings]) => (settings ? [[title, { ...afresh, ...settings }]] : []));
 }

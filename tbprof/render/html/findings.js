@@ -7,7 +7,13 @@ import { byteSize, count, duration } from "./format.js";
 import { routeName } from "./routes.js";
 import { change, linkTo, setting } from "./state.js";
 
-const stakeOf = ({ time, size }) => (time ? duration(time) : byteSize(size));
+/** The gain ranks a finding. Work that nobody waited for has only its time, and memory only its size. */
+function stakeOf({ gain, time, size }, isRanked) {
+  if (!time) return make("b", byteSize(size));
+  if (!gain || !isRanked) return make("b", duration(time));
+  const title = `What people would get back in all if this were mended. They waited ${duration(time)} for it.`;
+  return make("span", { title }, make("b", duration(gain)), make("small.muted", " to gain"));
+}
 
 /** `evidence` has pairs of a link's title and its settings. */
 export function findingItem(functions, finding, rank, evidence) {
@@ -26,6 +32,7 @@ export function findingItem(functions, finding, rank, evidence) {
       make("p.lead", make("span.subject", routeName(finding.subject)), ": ", make("span.claim", finding.headline)),
       make("p.detail", prose(finding.detail)),
       finding.remarks.map((remark) => make("p.muted", prose(remark))),
+      finding.advice ? make("p.advice", prose(finding.advice)) : null,
     ),
     make(
       "div.evidence",
@@ -35,11 +42,14 @@ export function findingItem(functions, finding, rank, evidence) {
       finding.when ? make("span.muted.when", finding.when) : null,
       make("span.links", links),
     ),
-    make("div.stake", make("b", stakeOf(finding)), make("span.badge", finding.kind)),
+    make("div.stake", stakeOf(finding, Number.isInteger(rank)), make("span.badge", finding.kind)),
   );
 }
 
-const isUnder = (scope, finding) => scope.kind === "all" || finding[scope.kind] === scope.name;
+const isUnder = (scope, finding) =>
+  scope.kind === "all" ||
+  finding[scope.kind] === scope.name ||
+  (scope.kind === "route" && finding.routes.includes(scope.name));
 
 /** Findings are worked out once, so they do not follow the switch of clocks. */
 function otherClock({ data, measure }) {

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tbprof.analysis.findings.finding import Finding
-from tbprof.model import Profile
+from tbprof.model import Amounts, Function, Profile
 from tbprof.render.first_screen import subject
 from tbprof.render.html.excerpts import Excerpt, excerpt
 from tbprof.render.html.frames import FunctionTable, statement_text, text
@@ -12,8 +12,12 @@ MOST_FINDINGS = 30
 MOST_OTHER_WORK = 10
 
 
-def _quoted(source: Excerpt) -> dict[str, Any]:
-    return {"first": source.first, "lines": list(map(text, source.lines))}
+def _quoted(source: Excerpt, profile: Profile, function: Function | None) -> dict[str, Any]:
+    """`times` has each line's own and total time over the whole run, where a sampler saw the function's lines."""
+    seen = [line for line in profile.line_times if line.function == function]
+    by_line = ([line for line in seen if line.line == number] for number, _ in enumerate(source.lines, source.first))
+    times = [(Amounts.sum(line.own for line in each), Amounts.sum(line.total for line in each)) for each in by_line]
+    return {"first": source.first, "lines": list(map(text, source.lines)), "times": times if seen else None}
 
 
 def finding_data(finding: Finding, profile: Profile, functions: FunctionTable) -> dict[str, Any]:
@@ -24,14 +28,18 @@ def finding_data(finding: Finding, profile: Profile, functions: FunctionTable) -
         "route": text(finding.route),
         "activity": text(finding.activity),
         "time": finding.time,
+        "gain": finding.gain,
         "size": finding.size,
+        "routes": list(map(text, finding.routes)),
+        "holder": text(finding.holder),
         "subject": text(subject(finding)),
         "headline": text(finding.headline),
         "detail": text(finding.detail),
-        "remarks": list(map(text, finding.lines)),
+        "remarks": list(map(text, finding.remarks)),
+        "advice": text(finding.advice),
         "function": function and functions[function],
         "line": finding.line,
-        "source": _quoted(source) if isinstance(source, Excerpt) else None,
+        "source": _quoted(source, profile, function) if isinstance(source, Excerpt) else None,
         "whyUnquoted": source if isinstance(source, str) else None,
         "stack": [functions[frame] for frame in finding.stack or filter(None, [function])],
         "statement": statement_text(finding.statement),

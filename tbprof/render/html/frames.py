@@ -4,6 +4,7 @@ from collections.abc import Container
 from typing import Any
 
 from tbprof.analysis.call_tree import SMALLER, Heading
+from tbprof.analysis.fewer_stacks import MOST_STACKS
 from tbprof.analysis.flame import Flame
 from tbprof.analysis.flame_slices import Slice
 from tbprof.analysis.overview import title
@@ -13,7 +14,7 @@ from tbprof.terminal import printable
 
 _SAMPLED = (
     "The flame graph's stacks are true, and the times of short calls in it are sampled, so it can differ a little from "
-    "the function table. `tbprof both` times every call on every stack."
+    f"the function table. After `tbprof both` it is exact, unless there are over {MOST_STACKS:,} stacks."
 )
 _LONGEST_TEXT = 400
 _LONGEST_STATEMENT = 2_000

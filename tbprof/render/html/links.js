@@ -10,6 +10,7 @@ export function under(scope) {
     activity: null,
     zoom: null,
     unit: null,
+    step: null,
     statement: null,
     search: null,
     match: null,

@@ -85,7 +85,7 @@ export function whyNoSource(page) {
   return [...unquoted(page), "No lines were timed in this recording. `tbprof lines` times them."].join(" ");
 }
 
-function excerptCards({ data, functions }) {
+function excerptCards({ data, functions, measure }) {
   const timed = new Set(data.listings.map((listing) => listing.function));
   const cited = quoting(data).filter((finding) => !timed.has(finding.function));
   const placeOf = (finding) => `${finding.function} ${finding.line}`;
@@ -94,16 +94,23 @@ function excerptCards({ data, functions }) {
     const [{ function: number, line, source }] = findings;
     const { key, name, file } = functions[number];
     const chosen = key === setting("function") && String(line) === setting("line");
+    const times = source.times?.map((amounts) => amounts.map((amount) => amount[measure.name] ?? 0));
+    const longest = times && Math.max(...times.map(([, total]) => total), 1);
     const rows = source.lines.map((text, offset) => {
       const named = source.first + offset === line;
+      const heat = times ? times[offset][1] / longest : named ? 0.4 : 0;
       return make(
         "tr",
-        { style: { "--heat": named ? 0.4 : 0 }, "aria-current": named && chosen ? "location" : null },
+        { style: { "--heat": heat }, "aria-current": named && chosen ? "location" : null },
         make("td.number.line", String(source.first + offset)),
+        times?.[offset].map((time) => numberCell(time ? duration(time) : "")) ?? null,
         make("td.code", text),
       );
     });
-    const listing = make("div.listing", table(["line", make("th", "source")], rows));
+    const listing = make(
+      "div.listing",
+      table(["line", ...(times ? ["own", "total"] : []), make("th", "source")], rows),
+    );
     const reasons = findings.map(({ subject, headline, detail }) =>
       make("li", make("code", subject), `: ${headline}; `, prose(detail)),
     );
@@ -145,7 +152,11 @@ function timedCards(page) {
 
 export function drawSource(page) {
   const excerpts = excerptCards(page);
-  const closer = page.measure.isTime ? " `tbprof lines` times each line." : "";
+  const isSampled = quoting(page.data).some(({ source }) => source.times);
+  const timing = isSampled
+    ? " Their times are sampled over the whole run, and a total includes what the line calls."
+    : " `tbprof lines` times each line.";
+  const closer = page.measure.isTime ? timing : "";
   const about = `The lines that the findings name, with their strings and comments left out.${closer}`;
   fill(
     byId("source"),

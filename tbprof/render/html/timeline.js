@@ -93,7 +93,7 @@ function longestInView(tracks, view, showRange) {
       .map((fact) => fact.join(" "));
     const onclick = () => {
       if (track.kind !== "request") return showRange(item[START] - margin, item[START] + item[DURATION] + margin);
-      change({ unit: item[START] });
+      change({ unit: item[START], step: null });
       return byId("unit").focus();
     };
     return make(
@@ -134,7 +134,7 @@ function pickUnder(pointer, tracks, view) {
   if (track?.kind !== "request") return;
   const { left, top } = pointer.target.getBoundingClientRect();
   const item = itemAt(track, view, pointer.clientX - left, pointer.clientY - top);
-  if (item) change({ unit: item[START] });
+  if (item) change({ unit: item[START], step: null });
 }
 
 function listenForDrags(area, ruler, view, showRange, click) {

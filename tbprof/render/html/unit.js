@@ -54,39 +54,57 @@ function splitTable({ knowsGil }, sides) {
 /** What took most of the extra time: a part of the split, or the innermost such function, the user's if any. */
 function causeOf(item, usual, steps) {
   const most = (item[DURATION] - usual[DURATION]) / 2;
+  let outside = 0;
   for (const [part, name] of Object.entries(OUTSIDE_CAUSES)) {
     const extra = splitOf(item)?.[part] - splitOf(usual)?.[part];
     if (extra > most) return { name, extra };
+    // A step's time includes the GIL, the collector and queues, but not the profiler.
+    if (extra > 0 && part !== "cost") outside += extra;
   }
-  const suspects = steps.filter((step) => step.time - step.usual > most);
+  const suspects = steps.filter((step) => step.time - step.usual - outside > most);
   const step = suspects.findLast(({ about }) => about.origin === "program") ?? suspects.at(-1);
   return step && { name: make("code", step.about.name), extra: step.time - step.usual, step };
 }
 
-function queuesWaitedIn(timeline, item) {
-  const waits = waitsOf(item, timeline).filter(([, time]) => time >= NOTABLE_WAIT * item[DURATION]);
-  const parts = waits.map(([name, time], at) => [
-    at ? ", and " : "",
-    make("b", duration(time)),
-    ` in the queue for ${name}`,
-  ]);
+/** Says how long it was held up by others, whether or not that is usual for its route. */
+function heldUp(timeline, item) {
+  const { gil, gc } = splitOf(item) ?? {};
+  const queues = waitsOf(item, timeline).map(([name, time]) => [`in the queue for ${name}`, time]);
+  const waits = [...queues, ["waiting for the GIL", gil], ["in the garbage collector", gc]];
+  const parts = waits
+    .filter(([, time]) => time >= NOTABLE_WAIT * item[DURATION])
+    .sort((a, b) => b[1] - a[1])
+    .map(([where, time], at) => [at ? ", and " : "", make("b", duration(time)), ` ${where}`]);
   return parts.length > 0 && [" It spent ", parts, "."];
 }
 
-/** Says what held an event loop of its process for much of this unit. */
-function heldMeanwhile({ tracks, names }, item) {
+/** For each name among its process's events of one kind, how much of the unit they cover. The longest is first. */
+function during({ tracks, names }, item, kind) {
   const { process } = tracks.find((track) => track.items.includes(item));
   const end = (one) => one[START] + one[DURATION];
-  const held = new Map();
-  for (const track of tracks.filter((other) => other.kind === "stall" && other.process === process)) {
-    for (const stall of track.items) {
-      const overlap = Math.min(end(stall), end(item)) - Math.max(stall[START], item[START]);
-      if (overlap > 0) held.set(stall[NAME], (held.get(stall[NAME]) ?? 0) + overlap);
+  const times = new Map();
+  for (const track of tracks.filter((other) => other.kind === kind && other.process === process)) {
+    for (const event of track.items) {
+      const overlap = Math.min(end(event), end(item)) - Math.max(event[START], item[START]);
+      if (overlap > 0) times.set(names[event[NAME]], (times.get(names[event[NAME]]) ?? 0) + overlap);
     }
   }
-  const [name, time] = [...held].sort((a, b) => b[1] - a[1])[0] ?? [];
+  return [...times].sort((a, b) => b[1] - a[1]);
+}
+
+/** Says what held an event loop of its process for much of this unit. */
+function heldMeanwhile(timeline, item) {
+  const [name, time] = during(timeline, item, "stall")[0] ?? [];
   const figure = time > HELD_NOTABLY * item[DURATION] && make("b", duration(Math.min(time, item[DURATION])));
-  return figure && [" For ", figure, " of it an event loop was held, above all by ", make("code", names[name]), "."];
+  return figure && [" For ", figure, " of it an event loop was held, above all by ", make("code", name), "."];
+}
+
+/** A collection holds the GIL, so one on another thread counts in this unit's split as a wait for the GIL. */
+function collectedMeanwhile(timeline, item) {
+  const { gil, gc } = splitOf(item) ?? {};
+  const time = Math.min(during(timeline, item, "gc").reduce((sum, [, part]) => sum + part, 0) - gc, gil);
+  const figure = time >= NOTABLE_WAIT * item[DURATION] && make("b", duration(time));
+  return figure && [" The garbage collector held the GIL on another thread for ", figure, "."];
 }
 
 function stepTable(page, route, steps, { noun, compared, blamed }) {
@@ -154,6 +172,7 @@ function unitCard(page, item) {
   }));
   const cause = usual && item[DURATION] > NOTABLY_SLOWER * usual[DURATION] && causeOf(item, usual, steps);
 
+  const cited = steps.find((step) => step.about.key === setting("step"));
   const facts = [["at", moment(item[START], 1e6)], ...outcomeOf(item, kind)].map((fact) => fact.join(" "));
   const zoom = make("a", { href: linkTo(around(item)), "data-key": "zoom" }, "Zoom to it");
   const close = action("close unit", closeUnit, make("span.link", "Close"));
@@ -172,7 +191,8 @@ function unitCard(page, item) {
       make("b", duration(item[DURATION])),
       median ? `, and the median is ${duration(median)}. ` : ". ",
       cause ? [cause.name, " took ", make("b", duration(cause.extra)), " more than usual."] : null,
-      queuesWaitedIn(timeline, item),
+      heldUp(timeline, item),
+      collectedMeanwhile(timeline, item),
       heldMeanwhile(timeline, item),
     ),
     item[START] in page.data.urls
@@ -180,13 +200,14 @@ function unitCard(page, item) {
       : null,
     splitOf(item) ? splitTable(page.data, sides) : null,
     kept
-      ? steps.length > 0 && stepTable(page, name, steps, { noun, compared: Boolean(usual), blamed: cause?.step })
+      ? steps.length > 0 &&
+        stepTable(page, name, steps, { noun, compared: Boolean(usual), blamed: cited ?? cause?.step })
       : whyNoSteps(page, item, noun),
   ];
 }
 
 export function closeUnit() {
-  change({ unit: null });
+  change({ unit: null, step: null });
   byId("tracks").focus({ preventScroll: true });
 }
 

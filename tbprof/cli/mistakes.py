@@ -1,4 +1,4 @@
-"""Says what was probably meant by a recording command whose words would only make TensorBoard complain."""
+"""Catches common mistakes in a recording command, which would otherwise reach TensorBoard as unknown arguments."""
 
 import shlex
 from collections.abc import Sequence

@@ -36,7 +36,7 @@ def _candidates(root: click.Context, words: list[str]) -> list[str]:
     if command is None or "--" in words[:-1]:
         return []
     flags = {flag: option for option in command.params if isinstance(option, click.Option) for flag in option.opts}
-    # bash makes a word of its own of the "=" in --sort=tottime.
+    # bash splits --sort=tottime into three words.
     before = flags.get(words[-3] if words[-2] == "=" else words[-2])
     if before is not None and not before.is_flag:
         return list(before.type.choices) if isinstance(before.type, click.Choice) else []

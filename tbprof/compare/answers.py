@@ -34,8 +34,8 @@ class Answers:
     recorded_status: int | None = None
     times: list[int] = field(default_factory=list)
     statuses: set[int] = field(default_factory=set)
-    bodies: set[bytes] = field(default_factory=set)  # digests; none where tbprof is not the client
-    requests: int = 1  # how many in a pass it stands for
+    bodies: set[bytes] = field(default_factory=set)  # hashes of the bodies; empty under --drive, where tbprof sees none
+    requests: int = 1  # the number of requests in a pass that this entry covers
 
 
 class Client(ABC):
@@ -62,7 +62,7 @@ class Client(ABC):
 
     @abstractmethod
     def catch_up(self) -> None:
-        """Called between pairs of steps: inside a pair, a pause would treat its two halves unequally."""
+        """Do any work that was put off. Called between pairs of steps, so that both steps of a pair are timed alike."""
 
 
 class Round(NamedTuple):

@@ -23,7 +23,7 @@ _ROUTES_NAMED = 3
 
 
 class Driver(Client):
-    fewest_passes = 2  # as one may take many seconds
+    fewest_passes = 2  # few, because one pass may take many seconds
 
     def __init__(self, side: str, address: Address, startup: int, command: str) -> None:
         super().__init__(side, address, startup)
@@ -33,7 +33,7 @@ class Driver(Client):
         self.routes[WHOLE_COMMAND].append(self._whole)
 
     def first_pass(self) -> Iterator[None]:
-        # Kept aside, as standard output is for the verdict.
+        # Capture the command's output, as standard output is for the verdict.
         with tempfile.TemporaryFile() as output:
             self._starts.append(time.monotonic_ns())
             try:
@@ -52,7 +52,7 @@ class Driver(Client):
         return self._whole.times[0]
 
     def catch_up(self) -> None:
-        """Nothing is put off."""
+        """This client puts off no work."""
 
     def read_units(self, recording: Path) -> None:
         """Call once the server has ended. A route's time in a pass is the mean of its units."""

@@ -46,14 +46,15 @@ class Estimate(NamedTuple):
         return math.exp(min(t_critical(risk, self.rounds - 1) * error, 600))  # much past that, a float overflows
 
     def is_clearly_above(self, limit: float) -> bool:
-        """The interval, widened for the number of rows, shows that the slowdown is real. Its size is a second question.
+        """Whether the slowdown is real, and larger than `limit`.
 
-        That one is asked only of rows that did slow down, so widening its bound too would miss regressions for little.
+        The first test uses the interval, which is widened for the number of rows. The second is one-sided and not
+        widened: only rows that passed the first get there, and widening it too would miss real regressions.
         """
         return self.low > 1 and self.ratio / self._margin(2 * (1 - CONFIDENCE)) > limit
 
     def rounds_until(self, is_decided: Callable[["Estimate"], bool]) -> int:
-        """The fewest rounds that would do if ratio and spread stayed as they are, or one more than MAX_ROUNDS."""
+        """The fewest rounds that would satisfy `is_decided` at this ratio and spread. MAX_ROUNDS + 1 if none would."""
         counts = range(self.rounds, MAX_ROUNDS + 1)
         return self.rounds + bisect_left(counts, True, key=lambda count: is_decided(self._replace(rounds=count)))
 

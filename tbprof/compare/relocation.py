@@ -12,7 +12,7 @@ from pathlib import Path
 from tbprof.compare.revision import Trees
 from tbprof.targets.target import Target
 
-# Within a longer word, such as a shell's command or a list of folders.
+# Finds a path inside a longer argument, such as a shell's command or a list of folders.
 _ABSOLUTE_PATH = re.compile(r"(?<![\w./-])/[^\s:;'\"]+")
 # Prints the folders that Python searches, and the one that it takes each of the named packages from.
 _PROBE = """
@@ -50,7 +50,7 @@ def relocated(target: Target, trees: Trees, tree: Path, warnings: list[str]) -> 
 
 
 def _copy_of(path: str, root: Path, tree: Path) -> Path | None:
-    """None for what is outside the repository, or is shared by both sides, such as a virtual environment."""
+    """Where `tree` has this path. None if it is outside the repository, or shared, as a virtual environment is."""
     real = Path(os.path.realpath(path))
     if not real.is_relative_to(root):
         return None
@@ -69,7 +69,7 @@ def _moved(word: str, root: Path, tree: Path) -> str:
 
 
 def _import_folders(target: Target, trees: Trees) -> tuple[list[str], dict[str, str]]:
-    """Asks the command's Python: the program itself, or the one beside it."""
+    """Ask the command's Python where it imports from. That is the program itself, or the `python` in its folder."""
     environment = {name: value for name, value in {**os.environ, **target.environment}.items() if value is not None}
     program = Path(shutil.which(target.argv[0], path=environment.get("PATH")) or target.argv[0])
     python = program if program.name.startswith("python") else program.with_name("python")
@@ -79,7 +79,7 @@ def _import_folders(target: Target, trees: Trees) -> tuple[list[str], dict[str, 
         stdin=subprocess.DEVNULL,
         capture_output=True,
     )
-    if done.returncode:  # so will the server, whose message says more
+    if done.returncode:  # the server will fail too, with a better message
         return [], {}
     searched, packages = json.loads(done.stdout.splitlines()[-1])
     return searched, packages

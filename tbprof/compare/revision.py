@@ -95,7 +95,7 @@ def _copy(root: Path, path: Path, tree: Path) -> None:
 
 def _link(root: Path, path: Path, tree: Path) -> None:
     link = tree / path
-    # Below another link, it would be made in the repository.
+    # A link inside a linked folder would end up in the user's repository.
     if not os.path.lexists(link) and link.parent.is_dir() and link.parent.resolve().is_relative_to(tree):
         link.symlink_to(root / path)
 
@@ -103,7 +103,7 @@ def _link(root: Path, path: Path, tree: Path) -> None:
 def _git(folder: Path, *arguments: str, index: str | None = None) -> str:
     try:
         done = subprocess.run(
-            # A split index would keep half of ours in the repository.
+            # With core.splitIndex, git would write part of our temporary index into the user's repository.
             ["git", "-C", str(folder), "-c", "core.splitIndex=false", *arguments],
             env={**os.environ, **({"GIT_INDEX_FILE": index} if index else {})},
             stdin=subprocess.DEVNULL,

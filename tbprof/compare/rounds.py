@@ -49,7 +49,7 @@ class Rounds:
         self._traffic = traffic
         self._wanted = wanted
         self._server_port = server_port
-        # One port for both cannot be shared.
+        # With --server-port both servers want the same port, so they must take turns.
         self._together = server_port is None
         self._servers: list[Serving] = []
         self._masked: Renaming | None = None
@@ -70,7 +70,7 @@ class Rounds:
         return rounds
 
     def _mask_routes(self, clients: Round) -> None:
-        """A session's paths are its user's. A tour's are tbprof's own, and an agent has named a command's."""
+        """Mask a replayed session's paths. A tour's hold no user's data, and the agent has masked those of --drive."""
         if not isinstance(self._traffic, Session):
             return
         if self._masked is None:  # once, so that every client gives a route the same name

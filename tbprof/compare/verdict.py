@@ -52,7 +52,8 @@ class Comparison:
 
     @property
     def undecided(self) -> dict[str, int]:
-        """The rounds that each row would need. First requests are left out, as single timings always stray far."""
+        """The rounds that each noisy row would need. First requests are left out, as single timings are always noisy.
+        """
         rows = {str(result.route): result.warm for result in self.routes}
         rows |= {"start-up": self.startup} if self.judges_startup else {}
         return {
@@ -113,7 +114,8 @@ def judge(
     risk = (1 - CONFIDENCE) / max(2 * len(measured) + (not wanted), 1)
     results = [_route_result(route, rounds, risk) for route in measured]
     startup = estimate([Pair(each.base.startup, each.head.startup) for each in rounds], risk)
-    # A pass must not be mistaken for proof. First requests are left out, as single timings often stray this far.
+    # Warn of rows that are past the limit but not clearly, so that exit status 0 is not taken for proof. First requests
+    # are left out, as single timings are often that far off.
     steady = [*([] if wanted else [("start-up", startup)]), *((str(result.route), result.warm) for result in results)]
     for name, found in steady:
         if fail_above is not None and found.ratio > 1 + fail_above and not found.is_clearly_above(1 + fail_above):

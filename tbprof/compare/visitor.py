@@ -61,7 +61,8 @@ class Visitor(Client):
         answers = Answers(recorded_status)
         route = Route(request.method, fold_ids(unquote(request.path.removeprefix(quote(self.address.prefix)))))
         self.routes[route].append(answers)
-        # A session's requests may depend on each other. The tour's only read, so its time can go to the wanted ones.
+        # Send all of a session, whose requests may depend on each other. A tour only reads, so skip the unwanted
+        # routes.
         if self._session is not None or select([route], self._wanted):
             self._itinerary.append((request, answers))
         return answers
@@ -73,7 +74,7 @@ class Visitor(Client):
             raise UserError(f"--{self.side}: {error}") from error
         answers.times.append(response.elapsed)
         answers.statuses.add(response.status)
-        # A first answer and a repeated one, which a cache may have spoiled, stand for the rest.
+        # Compare only the first two bodies. The second shows whether a cache changes the answer.
         if len(answers.times) <= 2:
             self._undigested.append((answers, response))
         if self._session is not None and not self.warnings and wants_login(response, answers.recorded_status):

@@ -64,7 +64,7 @@ class Recorder:
         self.period, self.continuous, self._configured = period, continuous, True
 
     def _use_file(self, filename: str | None) -> None:
-        """With no name, keep to the present file, or begin the default one."""
+        """Switch to this trace file. With no name, keep the current file, or start the default one."""
         with self.lock:
             old = self._file
             if old is not None and filename is None:
@@ -72,7 +72,7 @@ class Recorder:
             path = os.path.abspath(filename or DEFAULT_FILENAME)
             if old is not None and path == old.path and not old.finished:
                 return
-            # Before the old one is let go, so that a bad path changes nothing.
+            # Try the new file before closing the old one, so that a bad path changes nothing.
             os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o666))
             self._write(close=self._is_last_writer())
             self._file = self._named_in = TraceFile(path)
@@ -130,7 +130,8 @@ class Recorder:
         return text
 
     def _write(self, *, close: bool = False) -> None:
-        """Hold the lock. A fault is kept for `dump`, as it must not surface in whatever code was being timed."""
+        """Call with the lock held. An error is saved for `dump` to raise, so that it never hits the code being timed.
+        """
         if self._file is None or self._writing or not (self._pending or close):
             return
         self._writing = True
@@ -143,7 +144,7 @@ class Recorder:
             self._writing = False
 
     def _start_timer(self) -> None:
-        """The thread lasts for one period, so an idle program has none."""
+        """Start a thread that writes once and ends, so that an idle program has no extra thread."""
         self._hurry = threading.Event()
         self._timer = threading.Thread(
             target=self._write_later, args=[self._hurry], name="tbprof.profiler", daemon=True
@@ -162,7 +163,9 @@ class Recorder:
             self._write()
 
     def _is_last_writer(self) -> bool:
-        """A worker leaves the closing bracket to its parent. A daemon has none to leave it to."""
+        """Whether this process should write the closing bracket. A worker leaves that to its parent, but a daemon
+        cannot.
+        """
         return self._file is not None and self._file.creator != os.getppid()
 
     @unseen
@@ -191,7 +194,7 @@ class Recorder:
     def _in_child(self) -> None:
         self._start_afresh()
         self.began = monotonic_ns()
-        # Children tend to leave through os._exit, with no chance to write what is pending.
+        # Write each event at once, as children often end with os._exit, which would lose pending events.
         self._most_pending = 1
 
 

@@ -53,10 +53,11 @@ class Span(Named):
         super().__init__(name)
         self._domain = domain
         self._starts: list[_Start] = []
-        # One item for each start made while off, and before any of the above. A list needs no lock, as a count would.
+        # Counts the starts that were made while the profiler was off, which are older than all in `_starts`. It is a
+        # list because `append` and `pop` need no lock.
         self._unrecorded: list[None] = []
 
-    # Each of these four has the case of a profiler that is off spelled out, as a call would double its cost.
+    # The next four methods each handle a profiler that is off inline, as calling a helper would double their cost.
 
     @unseen
     def start(self) -> None:
@@ -73,7 +74,7 @@ class Span(Named):
             self._unrecorded.pop()
 
     def __enter__(self: S) -> S:
-        # In a run, the profile would show the call of append.
+        # Under a recording command, always use `_begin`, which is hidden. A plain `append` would show in the profile.
         if recorder.on or self._starts or add_event:
             self._begin(_caller())
         else:
@@ -98,9 +99,9 @@ class Span(Named):
         self._starts.append(start)
 
     def _matching_start(self, block: int) -> _Start | None:
-        """That of the same `with` statement, or else this thread's latest, or else the earliest of any thread.
+        """The start that this stop ends, or None if that start was not recorded.
 
-        None stands for an unrecorded one.
+        It is the one from the same `with` statement, or else this thread's latest, or else the earliest of any thread.
         """
         starts, ident = self._starts[::-1], get_ident()
         for start in starts:
@@ -148,7 +149,7 @@ class Span(Named):
             timed = _timed_generator(self, function)
         else:
             timed = _timed_function(self, function)
-        # A code object for each function, so that a profile can tell whose callers are whose.
+        # Give each wrapper its own code object, or a profile would merge all wrappers and mix up their callers.
         timed.__code__ = timed.__code__.replace()
         return cast(F, wraps(function)(timed))
 
@@ -180,7 +181,7 @@ def _timed_generator(span: Span, function: Callable[..., Any]) -> Callable[..., 
 def _timed_async_generator(span: Span, function: Callable[..., Any]) -> Callable[..., Any]:
     async def timed(*args: Any, **keywords: Any) -> AsyncGenerator[Any, Any]:
         with span:
-            # There is no `yield from` for these.
+            # Async generators have no `yield from`, so pass each step on by hand.
             generator = function(*args, **keywords)
             step = generator.asend(None)
             while True:

@@ -69,7 +69,7 @@ class TraceFile:
             if anew:
                 os.ftruncate(descriptor, 0)
             size = os.fstat(descriptor).st_size
-            # A closed file stays closed, as a child may well outlive the parent that finished it.
+            # If the parent has written the closing bracket already, a child that outlives it must write that again.
             closed = os.pread(descriptor, len(_CLOSING), max(size - len(_CLOSING), 0)) == _CLOSING
             end = size - len(_CLOSING) if closed else size
             text = ("" if size else f"[\n{_process_name()}") + "".join(f",\n{event}" for event in events)
@@ -79,7 +79,7 @@ class TraceFile:
                 while written < len(data):
                     written += os.pwrite(descriptor, data[written:], end + written)
             except OSError:
-                # Half an event, as on a full disk, would spoil the whole file.
+                # Undo a partial write, as on a full disk, or the whole file would be unreadable.
                 os.ftruncate(descriptor, size)
                 if closed:
                     os.pwrite(descriptor, _CLOSING, end)

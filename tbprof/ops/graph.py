@@ -18,7 +18,7 @@ _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x19]")
 class Node(NamedTuple):
     type: str
     device: str
-    shapes: list[Shape] | None  # one for each output; None where the graph does not even say how many there are
+    shapes: list[Shape] | None  # one for each output, or None if the graph does not say how many there are
 
 
 Graph = dict[str, Node]
@@ -52,7 +52,7 @@ def read_graph_file(path: Path) -> Graph:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
 
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # Every binary node has the byte 0x12 before its op.
+    # A binary graph always has control bytes: 0x12 comes before each node's op.
     if not is_utf16 and _CONTROL_BYTES.search(data):
         graph_def = _parse_binary(path, data)
     else:

@@ -18,7 +18,7 @@ class Record(NamedTuple):
     checksum: int
 
     def is_intact(self) -> bool:
-        """Checked on request: the checksum is pure Python, and most of a logdir is of no interest here."""
+        """Verify the checksum. That is slow pure Python, so it is done only for the records that are used."""
         return bool(masked_crc32c(self.data) == self.checksum)
 
 

@@ -31,7 +31,7 @@ class Cost:
 
     @property
     def first(self) -> int | None:
-        """Kept apart, as a first run pays for loading kernels and can take a thousand times longer."""
+        """The time of the first step. It is shown apart, as loading kernels can make it a thousand times longer."""
         return self.times[0] if self.micros else None
 
     @property

@@ -19,7 +19,7 @@ class Output(NamedTuple):
 
     @property
     def shape(self) -> Shape:
-        """All that holds for every run: a dimension that varies is None."""
+        """The shape that all runs have in common. A dimension that varies is None."""
         if not self.observed:
             return self.static
         if len({len(shape) for shape in self.observed}) > 1:

@@ -23,7 +23,7 @@ def was_deleted(server: Server) -> str | None:
 
 
 def agent_trouble(server: Server) -> str | None:
-    """Why no agent is at work, or None if one is."""
+    """The reason that no process is being recorded, or None if one is."""
     milestones = Milestones(server.recording)
     milestones.refresh()
     refusals = milestones.named("unavailable")
@@ -33,7 +33,7 @@ def agent_trouble(server: Server) -> str | None:
 
 
 def is_merely_slow(server: Server) -> bool:
-    """Whether, with no agent at work, all that is known is that Python has yet to start."""
+    """Whether nothing is being recorded only because the server's Python has not started yet."""
     if agent_trouble(server) != NO_AGENT:
         return False
     for pid in server.tree.look():

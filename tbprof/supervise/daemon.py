@@ -15,13 +15,15 @@ _BUSY_PATIENCE_SECONDS = 60.0
 
 class DaemonSearch:
     def __init__(self, server: Server, *, must_detach: bool) -> None:
-        """Set `must_detach` if nothing will stop the server but the user: a child that was merely forgotten must not
-        keep an unattended run from ending.
+        """With `must_detach`, only a process in a session of its own counts as a daemon.
+
+        Set it when only the user would stop the run. Otherwise a child that the command left behind by mistake would
+        keep an unattended run going for ever.
         """
         self._server, self._must_detach = server, must_detach
         self._milestones = Milestones(server.recording)
         self._stopwatch: Stopwatch | None = None
-        self.found = False  # by the last call of `goes_on`
+        self.found = False  # whether the last call of `goes_on` found a daemon
 
     def _candidates(self, alive: list[int]) -> set[int]:
         pythons = set(handshake.announced(str(self._server.recording))).intersection(alive)
@@ -34,7 +36,7 @@ class DaemonSearch:
         return pid
 
     def goes_on(self) -> bool:
-        """Call while the command, or the daemon in its place, has exited with status 0. True if the run may go on."""
+        """Whether the run should go on, as a daemon is serving or may soon. Call after an exit with status 0."""
         self.found = False
         alive = self._server.tree.look()
         candidates = self._candidates(alive)

@@ -11,12 +11,12 @@ from tbprof.errors import UserError
 from tbprof.supervise import process_tree
 from tbprof.traffic.address import Address
 
-_POLL_SECONDS = 0.001  # compare times the command
+_POLL_SECONDS = 0.001  # short, because `compare` times the command
 _GRACE_SECONDS = 3.0
 
 
 def _end(driver: subprocess.Popen[bytes]) -> None:
-    """With all that it started, such as a browser, which may have left its process group."""
+    """Stop the command and all that it started, such as a browser, which may have left its process group."""
     running = driver.poll() is None
     started = process_tree.ProcessTree(driver.pid) if running else None
     for number in (signal.SIGTERM, signal.SIGKILL):
@@ -38,7 +38,7 @@ def drive(command: str, address: Address, stop: threading.Event, output: IO[byte
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=output,
-        # So that its orphans can be told from the server's.
+        # A session of its own lets us tell the processes that it leaves behind from the server's.
         start_new_session=True,
     )
     try:

@@ -1,8 +1,8 @@
-"""The time that a server gets to stop in. Time that tbprof causes does not count against it.
+"""The grace period: how long a server may take to stop. Time that tbprof causes does not count against it.
 
-The clock stands still while a process saves its profile. How much tracing slows a shutdown is unknown, but it is no
-more than the time in which the server was busy. So when the period is up, every process saves, which ends the
-tracing, and the server gets that much time again.
+The countdown pauses while a process saves its profile. Tracing also slows the shutdown, by at most the time in which
+the server was busy. So when the period is up, every process saves, which ends the tracing, and the server gets its busy
+time once more.
 """
 
 import time
@@ -12,13 +12,13 @@ from tbprof.recording import handshake
 from tbprof.supervise.process_tree import ProcessTree
 from tbprof.terminal import say
 
-# Of one core. The agent's heartbeat stays below this, and a server that must share its core above.
+# A server is busy if it uses this share of a core. The agent's heartbeat alone uses less.
 _BUSY_SHARE = 0.05
 _QUIET_SECONDS = 3.0
 
 
 class Stopwatch:
-    """Splits the time that passes into that in which a tree of processes was busy, and the rest."""
+    """Adds up how long a tree of processes has been busy, and how long idle."""
 
     def __init__(self, tree: ProcessTree) -> None:
         self._tree = tree
@@ -29,7 +29,7 @@ class Stopwatch:
         self._moment, self._cpu = time.monotonic(), self._tree.cpu
 
     def advance(self) -> None:
-        """Call after a look at the tree."""
+        """Count the time since the last call. Call after `ProcessTree.look`, which updates the cpu times."""
         moment, cpu = self._moment, self._cpu
         self.skip()
         elapsed = self._moment - moment
@@ -44,7 +44,7 @@ class Grace:
         self._tree, self._recording, self._allowed = tree, recording, seconds
         self.seconds = seconds
         self._is_slowed = is_slowed
-        # Later ones cannot stop the clock: a server that keeps starting Pythons would never be killed.
+        # Only these processes can pause the countdown, or a server that keeps starting new ones would never be killed.
         self._members = set(tree.look())
         self._stopwatch = Stopwatch(tree)
         self._saving_since: dict[int, float] = {}
@@ -57,7 +57,7 @@ class Grace:
             return False
         waited = time.monotonic() - self._saving_since.setdefault(pid, time.monotonic())
         if waited > _QUIET_SECONDS and pid not in self._named:
-            # Workers save together, and one line will do for them all.
+            # Workers save at the same time, so one message names them all.
             saving = [other for other in self._tree.look() if handshake.is_saving(self._recording, other)]
             self._named.update([pid, *saving])
             others = f", and {len(saving) - 1} more to save theirs" if len(saving) > 1 else ""

@@ -14,7 +14,7 @@ class Inbox:
         self._writer.setblocking(False)
 
     def put(self, number: int) -> None:
-        # It fills up or is closed only once nobody reads it any more.
+        # A write fails only when nobody reads the pipe any more.
         with contextlib.suppress(OSError):
             self._writer.send(bytes([number]))
 

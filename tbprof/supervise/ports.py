@@ -26,7 +26,7 @@ from tbprof.traffic.address import Address
 from tbprof.traffic.applications import Application, recognise
 
 _LOOK_SECONDS = 0.25
-# With no word from an agent, a server counts as ready once it has been idle this long, or else busy this long.
+# If no agent reports a port, the server counts as ready after this many seconds of being idle, or of being busy.
 _IDLE_SECONDS, _BUSY_SECONDS = 3.0, 60.0
 _SAY_AFTER_SECONDS = 10
 _GIVE_UP_IDLE_SECONDS = 300
@@ -66,7 +66,7 @@ class PortSearch:
         self._looked_at = 0.0
         self._open: list[Port] = []
         self._in_all = Stopwatch(server.tree)
-        self._since_change = Stopwatch(server.tree)  # of the ports that are open
+        self._since_change = Stopwatch(server.tree)  # since a port was last opened or closed
         self._idle_when_last_busy = 0.0
         self._has_spoken = False
         self._chosen: Port | None = None
@@ -105,7 +105,7 @@ class PortSearch:
             self._idle_when_last_busy = self._since_change.idle
 
     def _unannounced(self) -> list[Port]:
-        """The likeliest of the open ports that no agent knows of, once there is reason to think the server ready."""
+        """The likeliest application port among those that no agent has reported, once the server seems to be ready."""
         undecided = {port.number for port in Counter(self._marked("opened")) - Counter(self._marked("let_go"))}
         ports = self._eligible([port for port in self._open if port.number not in undecided])
         if self._wanted is None:

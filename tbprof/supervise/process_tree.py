@@ -15,17 +15,17 @@ from tbprof.model import NANOSECONDS
 
 _PR_SET_CHILD_SUBREAPER = 36
 _INIT = 1
-# On a machine that never stops starting processes, no two listings agree.
+# The most times that one look lists all processes. On a busy machine, two listings may never agree.
 _MOST_LISTINGS = 5
 
 # Children of tbprof that are not orphans of a server: servers themselves, and tbprof's helpers.
 helpers_and_servers: set[int] = set()
-# Held for a look too, which must not find a child between its start and its entry in that set.
+# `look` holds it too, so that it never sees a child that has started but is not yet in that set.
 _lock = threading.Lock()
 
 
 def start_child(argv: list[str], **options: Any) -> subprocess.Popen[bytes]:
-    """`subprocess.Popen`, for a child that no tree may take for an orphan. Call `forget_child` once it has ended."""
+    """`subprocess.Popen`, for a child that must not pass for a server's orphan. Call `forget_child` at its end."""
     with _lock:
         child = subprocess.Popen(argv, **options)
         helpers_and_servers.add(child.pid)
@@ -44,10 +44,10 @@ def adopt_orphans() -> None:
 
 class Entry(NamedTuple):
     pid: int
-    parent: int  # when it was first seen
-    born: float  # tells a process from a later one with the same pid
+    parent: int  # its parent when we first saw it
+    born: float  # its start time, which tells it from a later process with the same pid
     cpu: int = 0  # nanoseconds
-    memory: int = 0  # the most resident bytes at any look
+    memory: int = 0  # the most resident bytes that we have seen
     command: str = ""
 
 
@@ -96,7 +96,7 @@ class ProcessTree:
 
     @property
     def cpu(self) -> int:
-        """The nanoseconds that all had used by the last look."""
+        """The cpu time of all members at the last look, in nanoseconds."""
         with _lock:
             return sum(entry.cpu for entry in self.seen.values())
 
@@ -112,7 +112,8 @@ class ProcessTree:
                 if takes_all and session_of(orphan.pid) not in helpers_and_servers:
                     yield orphan
                 elif self._marked is not None:
-                    # An exiting process loses its environment, and so its mark, before it gives up its children.
+                    # We know our orphans by their environment. One that is exiting has none, so check its children's
+                    # too.
                     yield from (each for each in (orphan, *children.get(orphan.pid, ())) if self._marked(each.pid))
 
     def _find_members(self, pids: set[int]) -> dict[int, psutil.Process]:
@@ -128,7 +129,8 @@ class ProcessTree:
             process = pending.pop()
             members[process.pid] = process
             pending += children.pop(process.pid, ())
-        # Only those older than the run are surely not ours: a later one may have been seen as its parent died.
+        # Later looks skip the processes that were not ours at the first. A newer one is checked each time, as we may
+        # have missed it while its parent was dying.
         self._strangers = pids - set(members) if self._strangers is None else self._strangers & pids
         return members
 

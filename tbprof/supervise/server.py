@@ -49,12 +49,12 @@ class Server:
         grace: float | None = None,
         output: IO[bytes] | None = None,
     ) -> None:
-        """With `output`, the server is kept apart from tbprof's terminal. Otherwise it gets all that tbprof has."""
+        """With `output`, the server writes there and has no terminal. Otherwise it shares tbprof's."""
         self.target = target
         self._grace = grace
         self._milestones = Milestones(recording)
         self.recording = Path(os.path.abspath(recording))
-        self._is_slowed = "mode" in settings  # a server that is only timed from outside has none
+        self._is_slowed = "mode" in settings  # `compare` sets no mode, as it uses no profiler
         encoded = json.dumps({**settings, "recording": str(self.recording)})
         process_tree.adopt_orphans()
         older = psutil.pids()
@@ -74,7 +74,7 @@ class Server:
         self.pid = self._process.pid  # until a daemon takes the launched process's place
         self.tree = process_tree.ProcessTree(
             self.pid,
-            # Of two servers that run side by side, either may be an unmarked orphan's ancestor.
+            # `compare` runs two servers, so an orphan that we cannot identify may belong to the other one.
             takes_orphans=output is None,
             marked=lambda pid: process_tree.environment_of(pid).get(_SETTINGS) == encoded,
             older=older,
@@ -95,7 +95,8 @@ class Server:
             process_tree.send([self.pid], number)
 
     def grace_seconds(self) -> float:
-        """Unless the user has said otherwise, a server that has its own limit for a shutdown gets to use it."""
+        """How long the server may take to stop. By default that includes its own limit for a shutdown, if it has one.
+        """
         if self._grace is not None:
             return self._grace
         self._milestones.refresh()

@@ -31,7 +31,7 @@ class TrafficOptions:
 
     @property
     def application(self) -> Application | None:
-        """The only one that can answer these requests, if there is one."""
+        """The application that these requests are meant for, if only one kind can answer them."""
         return TOURED if self.tour else None
 
 
@@ -61,7 +61,7 @@ def choose_traffic(options: TrafficOptions) -> Traffic | None:
         raise UserError("--drive cannot be combined with --tour, --replay or --concurrency.", USAGE_ERROR)
     if options.headers and not options.replay:
         raise UserError("--header needs --replay.", USAGE_ERROR)
-    # Imported only here: with http.client, they would add a tenth to the cost of a small run.
+    # Imported late, because importing http.client would add a tenth to the cost of a small run.
     if options.tour:
         from tbprof.traffic import tour
 

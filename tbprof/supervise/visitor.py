@@ -9,7 +9,7 @@ from tbprof.supervise.server import POLL_SECONDS
 from tbprof.supervise.traffic import Traffic
 from tbprof.traffic.address import Address
 
-# A client has the last byte a moment before the server is done with the request.
+# Wait this long before stopping the server, which finishes a request just after the client has its last byte.
 _WIND_DOWN_SECONDS = 0.2
 
 
@@ -44,7 +44,7 @@ class Visitor(threading.Thread):
         try:
             self._visit()
         except UserError as fault:
-            # A failure that comes of the server's being stopped is no news.
+            # Requests fail when the server is being stopped, and that is not worth reporting.
             self.fault = None if self.cancelled.is_set() else fault
         finally:
             self._when_done()

@@ -26,7 +26,7 @@ _SETTLE_SECONDS = 0.05
 
 
 class Watch:
-    """While this is open no signal ends tbprof, so that an impatient user cannot lose the report either."""
+    """While this is in use tbprof catches signals, so that a second Ctrl-C cannot lose the report."""
 
     def __init__(self, witness: Witness, news: Inbox) -> None:
         self._witness = witness
@@ -88,7 +88,8 @@ class Watch:
             wait = max(min(_LOOK_SECONDS, stop_at - time.monotonic()), 0)
             # One last pass after the exit: a Ctrl-C can end the server before tbprof hears of it.
             for number in self._take_news(wait if status is None else 0):
-                # After a failure, the visitor's wish to stop must not make the end look as if it had been asked for.
+                # If the server has failed, ignore a later request to stop it, or the failure would look like a normal
+                # stop.
                 self._act_on(number, server, status is None and not server.poll())
             if status is not None:
                 self._witness.guard(0)

@@ -1,8 +1,8 @@
-"""Tells a signal sent to the whole process group from one sent to tbprof alone.
+"""Tells a signal that was sent to the whole process group from one that was sent to tbprof alone.
 
-The server shares tbprof's group, so that the terminal and job control treat it as they always do. It then gets a
-group's signals by itself, and only the others need passing on. A signal does not say how it was addressed, but a
-third member of the group has either had it too, or has not.
+The server is in tbprof's group, so that the terminal and job control work as usual. It gets the group's signals
+directly, and tbprof must pass on only the others. A signal does not say which kind it is. So a third process in the
+group, the witness, reports whether it got the signal too.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ class Witness:
     def __init__(self, signals: Iterable[int]) -> None:
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
         try:
-            # From its own folder, so that `pkill -f tbprof` has one reason fewer to pick it.
+            # Run from its own folder, which keeps the script's path out of what `pkill -f tbprof` matches.
             self._process = process_tree.start_child(
                 [sys.executable, "-I", "-S", "witness_process.py"],
                 cwd=Path(__file__).parent,

@@ -3,7 +3,7 @@
 tbprof blocks the signals before it starts this script, and the mask is inherited.
 """
 
-import _signal as signal  # which starts in half the time
+import _signal as signal  # the script starts twice as fast without `signal`
 import os
 import sys
 

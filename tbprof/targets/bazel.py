@@ -40,7 +40,7 @@ def _is_tensorboard(label: str, here: Path) -> bool:
 
 
 def _launcher(bazel: str, label: str, workspace: Path) -> Path:
-    # Bazel makes the launcher's path from the label. Asking is slower, and needed only when that path is not there.
+    # The launcher's path usually follows from the label. Asking Bazel is slower, so do that only if it is not there.
     local = re.fullmatch(r"@{0,2}//([^:]*)(?::(.+))?", label)
     if local:
         usual = workspace / "bazel-bin" / local[1] / (local[2] or local[1].rpartition("/")[2])

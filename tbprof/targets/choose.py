@@ -30,7 +30,7 @@ class TargetOptions:
 
     @property
     def runs_tbprofs_python(self) -> bool:
-        """Whether it is sure to."""
+        """Whether the target is sure to run on the same Python as tbprof."""
         return not (self.python or self.is_command or self.builds)
 
     @property

@@ -15,8 +15,8 @@ from tbprof.errors import UserError
 
 _VENDOR = "_vendor"
 _NEVER_IMPORTED = ("__pycache__", "node_modules")
-# Run by the server's own Python, as bytecode suits one version only. A file that does not compile may never be
-# imported, so its error is left for the day that it is.
+# The server's own Python runs this, as bytecode suits one version only. A file with a syntax error fails only if it is
+# imported, as it would without tbprof.
 _COMPILE = """
 import json, py_compile, sys
 for source, module in json.load(sys.stdin):
@@ -55,7 +55,7 @@ def lay_out(package: Path, wheel: Path, interpreter: str, folder: Path) -> None:
 
 
 def _is_generated(name: PurePath) -> bool:
-    """A module that people wrote is not taken from the wheel: the checkout may have dropped it on purpose."""
+    """Whether Bazel generates this file. Others are not taken from the wheel, as the checkout may have deleted them."""
     return (
         name.suffix != ".py"
         or name.parts[0] == _VENDOR

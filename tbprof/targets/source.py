@@ -77,7 +77,8 @@ def _release(version: str) -> tuple[int, int]:
 
 
 def _check_versions(version: str, wheel: Installed, interpreter: str, overlay: Path) -> None:
-    """The generated files change seldom, so only a trial can tell that they do not fit."""
+    """Across releases, try to import the checkout. The wheel's generated files often still fit, as they seldom change.
+    """
     (major, minor), (wheel_major, wheel_minor) = _release(version), _release(wheel.version)
     versions = f"the checkout is TensorBoard {version} and its generated files come from {wheel.version}"
     remedy = f"Install the nearest release (tensorboard=={major}.{minor}.*, or tb-nightly), or build with Bazel"

@@ -16,7 +16,7 @@ class Target:
     description: str
     environment: dict[str, str | None] = field(default_factory=dict)  # None removes a variable
     is_tensorboard: bool = False
-    cwd: str | None = None  # None is tbprof's own
+    cwd: str | None = None  # None means tbprof's own working folder
 
     @property
     def known_server(self) -> KnownServer | None:
@@ -31,7 +31,7 @@ def find_python(python: str | None) -> str:
     found = shutil.which(os.path.join(python, "bin", "python") if os.path.isdir(python) else python)
     if found is None:
         raise UserError(f"--python {python} is not a Python interpreter. Give a path such as .venv/bin/python.")
-    # Links stay as they are: a virtual environment's interpreter is one.
+    # Do not resolve links: a virtual environment's interpreter is a link, and its target is outside that environment.
     return os.path.abspath(found)
 
 

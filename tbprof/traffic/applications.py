@@ -10,10 +10,10 @@ _POLL_SECONDS = 0.02
 
 
 class Application:
-    """Any server."""
+    """A server about which tbprof knows nothing special."""
 
     name = "server"
-    mark = ""  # that its integration makes in each of its processes
+    mark = ""  # the name of the mark that its integration records in each of its processes
 
     def pids(self, milestones: Milestones) -> set[int]:
         return {mark["pid"] for mark in milestones.named(self.mark)}
@@ -36,7 +36,7 @@ class TensorBoard(Application):
     def wait_until_loaded(
         self, milestones: Milestones, address: Address, stop: threading.Event, check: Callable[[], None]
     ) -> None:
-        from tbprof.traffic import loading  # with http.client, which a run without traffic need not pay for
+        from tbprof.traffic import loading  # late, as it imports the slow http.client
 
         def is_loaded() -> bool:
             check()

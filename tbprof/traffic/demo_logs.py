@@ -20,7 +20,7 @@ _EMBEDDED_DIMENSIONS = 8
 
 
 def write_demo_logs(logdir: Path, *, steps: int = 4000) -> None:
-    """Enough steps that loading outlasts start-up, so requests can meet it. Answers are sampled to 1,000 anyway."""
+    """Write enough steps for loading to outlast start-up, so that the first requests compete with it."""
     write_sample_logs(logdir, steps=steps)
     for run in RUNS:
         write_events(logdir / run, "extras", _events(run, steps))

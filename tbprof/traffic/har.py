@@ -82,8 +82,8 @@ def _entry(raw: object, har: HarFile, place: str) -> Entry:
 def _is_from_cache(entry: dict[str, Any], response: dict[str, Any], content: dict[str, Any], har: HarFile) -> bool:
     if har.writer != "firefox":
         return bool(entry.get("_fromCache")) or entry.get("_fetchType") in ("Memory Cache", "Disk Cache")
-    # Firefox has no mark for it. But its bodySize is all that came over the wire, which for any answer from a server
-    # is more than the body, and its clock has steps of a millisecond, so neither sign would do alone.
+    # Firefox does not mark cache hits. Its bodySize includes the headers that came over the network, so a hit has no
+    # more than the body's size, and takes no time. Both must hold, as a quick answer is also rounded to 0 ms.
     no_headers_came = response.get("bodySize", 0) in (-1, 0, content.get("size"), content_length(response))
     was_answered = response.get("status") not in (None, 0, 304)
     return was_answered and no_headers_came and entry.get("time") == 0 and not entry.get("serverIPAddress")

@@ -13,7 +13,7 @@ from tbprof.traffic.har_fields import checked, content_length, optional, text_of
 from tbprof.traffic.headers import header_value
 from tbprof.traffic.session import Fault
 
-# Each is the end of "sent 3 entries ...".
+# Each of these completes a warning that begins "sent 3 entries".
 _LOST = "without a body, which the browser did not save"
 _CUT = "with only the first 1 MiB of the body, which is all that Firefox saves"
 _SHORT = "with a body shorter than its Content-Length, as the browser did not save all of it, such as an uploaded file"
@@ -96,8 +96,8 @@ def _spellings(text: str, content_type: str, writer: str) -> list[bytes]:
     from werkzeug.http import parse_options_header
 
     charset = parse_options_header(content_type)[1].get("charset")
-    # mitmproxy and Firefox save bytes as Latin-1, the first wherever the type names no encoding.
-    # The others never do, and a changed body could have the right length in it by chance.
+    # Firefox saves binary bodies as Latin-1, and so does mitmproxy if the content type names no encoding. Latin-1 is
+    # not tried for the other writers, where it could match the recorded length by chance.
     codecs = ["utf-8", charset or "utf-8", *["latin-1"] * (writer not in _SAVE_AS_UTF8)]
     if writer == "mitmproxy":
         codecs.insert(0, charset or ("utf-8" if "json" in content_type else "latin-1"))
@@ -118,7 +118,7 @@ def _compressed_again(data: bytes, compression: str, headers: dict[str, str]) ->
 
 
 def _from_fields(fields: list[FormField], headers: dict[str, str]) -> Body:
-    """A form is spelled anew, so its length proves nothing."""
+    """Encode a form from its fields. The result need not have the recorded length."""
     if _is_multipart(headers.setdefault("content-type", "application/x-www-form-urlencoded")):
         headers["content-type"], data = encode_multipart(fields)
         lost_a_file = any(field.filename and field.value in ("", "(binary)") for field in fields)

@@ -25,7 +25,7 @@ def text_of(value: object) -> str:
 
 
 def content_length(message: dict[str, Any]) -> int | None:
-    """What the headers of a request or a response say."""
+    """The Content-Length of a request or a response, if it has one."""
     headers = message.get("headers")
     for header in headers if isinstance(headers, list) else []:
         if isinstance(header, dict) and text_of(header.get("name")).strip().lower() == "content-length":

@@ -16,14 +16,14 @@ from tbprof.traffic.sender import Stopped, answers
 _WATCHED_PLUGINS = ("scalars", "histograms", "images")
 _POLL_SECONDS = 0.15
 _MARK_POLL_SECONDS = 0.02
-# Seldom, as each count takes the GIL from a loader that is being profiled.
+# Count seldom, as each count takes the GIL from the loader that is being profiled.
 _COUNT_SECONDS = 3.0
 # The Rust data server publishes a run when it has read it, or else every five seconds. Only logs too small to take
 # that long can be trusted after a short silence.
 _SMALL_LOGS_BYTES = 20_000_000
 _SHORT_SILENCE_SECONDS = 0.4
 _LONG_SILENCE_SECONDS = 6.0
-# Patience for logs that never settle: enough for the Python loader under a profiler to read them once.
+# How long to wait for logs that keep changing. It is enough for the profiled Python loader to read them once.
 _MIN_PATIENCE_SECONDS = 10.0
 _MAX_PATIENCE_SECONDS = 600.0
 _SLOWEST_BYTES_PER_SECOND = 20_000
@@ -32,7 +32,7 @@ _SLOWEST_BYTES_PER_SECOND = 20_000
 def wait_until_loaded(address: Address, stop: threading.Event, is_loaded: Callable[[], bool] | None = None) -> None:
     """Return once the logs have loaded, or `stop` is set.
 
-    `is_loaded` tells, where the loader can be seen. Without it, the runs, the tags and the data must stop changing.
+    `is_loaded` is given if the agent can see the loader. Otherwise, wait until the runs, tags and data stop changing.
     """
     with contextlib.suppress(Stopped), Progress("loading the logs", "runs have data", only_if_slow=True) as progress:
         watch = _Watch(address, stop, progress)

@@ -9,7 +9,7 @@ from tbprof.terminal import say
 
 _LINES_IN_A_PIPE = 4
 _REDRAW_SECONDS = 0.1
-# However long a step takes, there is a sign of life this often.
+# Print the progress at least this often, however long a step takes.
 _TERMINAL_SILENCE_SECONDS = 1.0
 _PIPE_SILENCE_SECONDS = 10.0
 
@@ -52,7 +52,7 @@ class Progress:
             self._show()
 
     def reach(self, done: int, total: int | None) -> None:
-        """Set the count, for the next time that a silence is broken."""
+        """Set the count without printing it. The next periodic line shows it."""
         self._done, self.total = done, total
 
     def _break_silences(self) -> None:

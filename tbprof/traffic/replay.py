@@ -35,7 +35,7 @@ def replay(session: Session, address: Address, repeat: int, concurrency: int, st
             for position, outcome in send_all(address, repeats, concurrency, stop):
                 progress.advance()
                 index = position % len(requests)
-                # By its place in the session, as warnings are recorded and a path may hold a secret.
+                # Name the request by its number, as warnings are recorded and a path may hold a secret.
                 name = f"request {numbers[requests[index].method, requests[index].path]}"
                 if isinstance(outcome, NoAnswer):
                     surprises[f"{name} got no complete answer"] += 1

@@ -80,7 +80,7 @@ def _with_headers(entry: Entry, headers: Headers) -> Entry:
 
 
 def _server_origin(entries: Sequence[Entry]) -> str:
-    """The recorded server rarely has the launched one's port, so it is told by what it did in the session."""
+    """Which origin in the session was the server. Its port is no guide, as the launched server usually has another."""
     counts = Counter(entry.origin for entry in entries if entry.origin and not entry.origin.endswith(":"))
     local = {origin for origin in counts if origin.startswith("localhost:")}
     pages = {entry.origin for entry in entries if entry.is_page}

@@ -13,7 +13,8 @@ from tbprof.agent import isolation, journal, labels, patching, quiet
 from tbprof.agent.process import signals
 from tbprof.recording import handshake
 
-_KILL_SECONDS = 0.8  # for a process to save in, when another of the program's kills it
+# How long a process gets to save when another of the program's processes sends it SIGKILL.
+_KILL_SECONDS = 0.8
 
 _programs_os = isolation.programs_own(os)
 _kill, _kill_group = _programs_os.kill, _programs_os.killpg
@@ -27,7 +28,7 @@ def _save_undisturbed(how: str) -> None:
 def _is_alive(pid: int) -> bool:
     try:
         _kill(pid, 0)
-        # A dead child of ours stays in the table until the program waits for it. This leaves that to the program.
+        # A dead child exists until the program waits for it. WNOWAIT checks for that without taking its status away.
         return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
     except (ChildProcessError, AttributeError):  # macOS has waitid from Python 3.13
         return True
@@ -84,7 +85,8 @@ def _os_abort(original: Callable[[], None], /) -> None:
 def _os_exec(original: Callable[..., None], /, path: Any, *args: Any, **keywords: Any) -> None:
     token = labels.enter(labels.PROFILER)
     try:
-        # execvp tries each folder on PATH in turn, and an engine cannot go on once it has been read.
+        # Saving ends the recording, so save only if the exec is likely to work. execvp tries each folder on PATH in
+        # turn.
         likely = isinstance(path, int) or (os.path.isfile(path) and os.access(path, os.X_OK))
         if likely:
             _save_undisturbed("exec")

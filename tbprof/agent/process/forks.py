@@ -49,7 +49,7 @@ def _warning_filters() -> Any:
 
 
 def remove_warning_filter() -> None:
-    """The warning comes after the fork handlers have run, so the heartbeat tidies up once it has passed."""
+    """Called by the heartbeat. The fork handlers cannot remove the filter, as Python warns only after they have run."""
     if not _pattern.applies and _filter in _warning_filters():
         _warning_filters().remove(_filter)
 
@@ -62,7 +62,7 @@ def _thread_count() -> int:
 
 
 def count_engines_thread() -> None:
-    """For an engine that runs a native thread, which only /proc shows."""
+    """Allow for one more thread of ours: one that an engine runs outside Python, which only /proc shows."""
     global _engines_threads
     _engines_threads += os.path.isdir("/proc/self/task")
 
@@ -72,7 +72,7 @@ def _before() -> None:
     # Python forgets a signal that reaches the child before its fork handlers have run.
     _fork.mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, signals.FATAL)
     caller = quiet.get_frame().f_back
-    # subprocess runs the handlers for the sake of preexec_fn, and then execs from C.
+    # With preexec_fn, subprocess runs the fork handlers in a child that is about to exec.
     _fork.execs = caller is not None and caller.f_code.co_name == "_execute_child"
     if sys.version_info >= (3, 12) and has_heartbeat and not _fork.execs:
         _pattern.applies = False

@@ -1,8 +1,8 @@
 """Decides which of this process's listening sockets is the application's. Start-up ends when that one is served.
 
-A socket that is opened says little: it may be a test for a free port, or for metrics. One that the main thread serves
-is the application's. One that another thread serves is so only once a client comes, or the main thread turns out to
-have nothing else to do. Call everything here under PROFILER.
+Opening a socket proves little, as it may be for metrics or a test for a free port. A socket that the main thread serves
+is the application's at once. One that another thread serves becomes so when a client connects, or when the main thread
+has nothing else to do. Call everything here under PROFILER.
 """
 
 from __future__ import annotations
@@ -20,12 +20,12 @@ _IDLE_PATIENCE, _BUSY_PATIENCE = 5 * _SECOND, 60 * _SECOND
 _BUSY_SHARE = 0.05
 # Their ports are never the application's.
 _TOOLS = {"prometheus_client", "debugpy", "_pydevd_bundle", "pydevd", "multiprocessing", "aiomonitor"}
-# These open sockets for whoever asks.
-_PLUMBING = {"tbprof", "socket", "socketserver", "http", "wsgiref", "asyncio"}
+# These modules open sockets on behalf of their callers, so they do not tell what a socket is for.
+_SOCKET_HELPERS = {"tbprof", "socket", "socketserver", "http", "wsgiref", "asyncio"}
 # Start-up is over once one of these serves, on whichever thread.
 _WEB_SERVERS = {"werkzeug", "django", "uvicorn", "hypercorn", "tornado", "aiohttp", "waitress", "cheroot", "gevent"}
 # These serve on another thread, and keep the main one only to wait or to watch files.
-_MAIN_KEEPERS = ("werkzeug._reloader", "django.utils.autoreload", "gradio.", "cherrypy.")
+_IDLE_ON_MAIN_THREAD = ("werkzeug._reloader", "django.utils.autoreload", "gradio.", "cherrypy.")
 
 
 def _modules(frame: FrameType | None) -> list[str]:
@@ -42,9 +42,9 @@ def _running_packages() -> list[str]:
     return [module.partition(".")[0] for module in _modules(sys._getframe())]
 
 
-def _is_a_tools() -> bool:
-    """Only the nearest caller counts, as multiprocessing and debuggers also run whole applications."""
-    return next((package for package in _running_packages() if package not in _PLUMBING), None) in _TOOLS
+def _belongs_to_a_tool() -> bool:
+    """Whether a tool opened the socket. Only the nearest caller counts, as tools also run whole applications."""
+    return next((package for package in _running_packages() if package not in _SOCKET_HELPERS), None) in _TOOLS
 
 
 def _main_modules() -> list[str]:
@@ -52,7 +52,7 @@ def _main_modules() -> list[str]:
 
 
 def _main_is_kept() -> bool:
-    return any(module.startswith(_MAIN_KEEPERS) for module in _main_modules())
+    return any(module.startswith(_IDLE_ON_MAIN_THREAD) for module in _main_modules())
 
 
 def _main_waits_for_threads() -> bool:
@@ -83,7 +83,7 @@ class _Listener:
         self.descriptor: int = isolation.ask_socket(socket, "fileno")
         self.since = quiet.now()
         self.is_served = False
-        # Weak, as the program may close its socket by dropping it. uvloop's stand-in for one keeps nothing open.
+        # A weak reference, as the program may close a socket by dropping it. uvloop's wrapper keeps nothing open.
         inner = getattr(socket, "_sock", socket)
         self._socket = ref(inner) if type(inner).__weakrefoffset__ else lambda: inner
 
@@ -112,13 +112,13 @@ class Listeners:
             labels.end_startup()
 
     def opened(self, socket: Any) -> _Listener | None:
-        """Returns its record, unless what it is for has been decided."""
+        """Note a new listening socket. Returns its record, or None if its purpose is known already."""
         address = _tcp_address(socket)
         if address is None or address in self._decided or self._wanted_port not in (None, address.port):
             return None
         if address not in self._undecided or not self._undecided[address].is_open():
             journal.mark("opened", **address._asdict())
-            if self._wanted_port is None and _is_a_tools():
+            if self._wanted_port is None and _belongs_to_a_tool():
                 self._decided.add(address)
                 return None
             self._undecided[address] = _Listener(socket, address)
@@ -126,7 +126,7 @@ class Listeners:
         return self._undecided.get(address)
 
     def opened_for_workers(self, socket: Any) -> None:
-        """By a master, whose workers will each say when they serve it."""
+        """Note a socket that a master process has opened. Each worker reports when it starts to serve it."""
         if (address := _tcp_address(socket)) is not None:
             journal.mark("opened", **address._asdict())
         labels.end_startup()

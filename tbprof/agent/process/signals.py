@@ -1,7 +1,7 @@
-"""Saves the profile before a signal ends the process, which it does within a second all the same.
+"""Saves the profile before a signal ends the process, without keeping the program waiting.
 
-Every fatal signal that the program leaves to its default action gets a handler here, which the program cannot see.
-The main thread saves if it can, and else the heartbeat does. `c/shims/fatal_signals.c` keeps the time limit.
+Every fatal signal that the program leaves to its default action gets a handler here, which the program cannot see. The
+main thread saves if it can, and otherwise the heartbeat does. `c/shims/fatal_signals.c` enforces the time limit.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ def _named(names: str) -> set[int]:
 
 _NOT_FATAL = _named("CHLD CONT INFO TSTP TTIN TTOU URG WINCH" + (" IO" if sys.platform == "darwin" else ""))
 FATAL = frozenset(_signal.valid_signals() - _NOT_FATAL - _named("KILL STOP"))
-# Those whose handlers commonly end a process, as gunicorn's do.
+# Programs often handle these signals by exiting, as gunicorn does.
 _OFTEN_HANDLED = _named("HUP INT TERM QUIT ABRT ALRM USR1 USR2")
 
 _set_handler, _get_handler = _signal.signal, _signal.getsignal
@@ -35,13 +35,14 @@ _save: Callable[[str], None]
 
 
 def _defer_handlers(numbers: set[int], deferred: dict[int, object]) -> dict[int, Any]:
-    """Have the program's handlers of these signals only noted in `deferred`. Returns the handlers, to put back."""
+    """Note these signals in `deferred` in place of calling the program's handlers. Returns those, to be put back."""
     handled = [number for number in numbers if callable(_as_the_program_set_it(_get_handler(number)))]
     return {number: _set_handler(number, deferred.__setitem__) for number in handled if threads.on_main_thread()}
 
 
 def undisturbed(work: Callable[[], None], *, lives_on: bool) -> None:
-    """Keep signals waiting until `work` is done: an impatient second Ctrl-C, or one whose handler calls sys.exit."""
+    """Do `work` with signals held back, so that a second Ctrl-C, or a handler that calls sys.exit, cannot cut it short.
+    """
     token = labels.enter(labels.PROFILER)
     deferred: dict[int, object] = {}
     handlers = {}
@@ -56,7 +57,7 @@ def undisturbed(work: Callable[[], None], *, lives_on: bool) -> None:
         if fatal := native.extension.release_signals():
             deferred[fatal] = None
         labels.leave(token)
-        # At exit, the way in which the process ends is decided already. Unprofiled, it would be gone by now.
+        # If the process is exiting, drop the signals: without tbprof it would have been gone before they came.
         if lives_on:
             for number in deferred:
                 _signal.raise_signal(number)
@@ -82,7 +83,7 @@ def _die(number: int, frame: FrameType | None) -> None:
 
 
 def die_if_signalled() -> None:
-    """For the heartbeat, as the main thread may be in a long C call, or asleep while another thread got the signal."""
+    """Save and die if a fatal signal has come. The heartbeat calls this, as the main thread may be stuck in C."""
     number, _ = native.extension.arrived_signal()
     if number:
         _die(number, None)
@@ -93,7 +94,7 @@ def let_in(mask: set[int]) -> None:
     try:
         _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
     except KeyboardInterrupt:
-        # Raised inside `site`, it would be a fatal error, which skips atexit.
+        # Python is still importing `site`, where a KeyboardInterrupt is a fatal error that skips atexit.
         _die(_signal.SIGINT, None)
 
 
@@ -118,7 +119,7 @@ def _signal_getsignal(number: int, /) -> object:
 
 
 def _interrupt_main(number: int = _signal.SIGINT, /) -> None:
-    """It calls a Python handler, and so does nothing where the program has none."""
+    """`_thread.interrupt_main` does nothing for a signal that has no Python handler, so it must not call ours."""
     if number not in FATAL or partial(_get_handler, number)() is not _die:
         _interrupt(number)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import resource
 import sys
-from _io import FileIO  # the program may replace `open`
+from _io import FileIO
 
 
 def cpu_time() -> int:

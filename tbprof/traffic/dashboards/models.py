@@ -14,7 +14,7 @@ def graphs(site: Site) -> Visit:
 
 
 def _first_graph(site: Site, run: str, about: dict[str, Any]) -> Request:
-    """What choosing the run shows."""
+    """The graph that a browser shows when this run is chosen."""
     root = "/data/plugin/graphs"
     if about["run_graph"] or not about["tags"]:
         return site.get(f"{root}/graph", run=run, conceptual="false")

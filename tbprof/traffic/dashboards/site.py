@@ -20,7 +20,7 @@ _ACCEPT_GZIP = ("Accept-Encoding", "gzip")
 
 @dataclass
 class Site:
-    """A server, and what its page has told of it so far."""
+    """A TensorBoard server, and what its answers have told us about it so far."""
 
     address: Address
     plugins: dict[str, bool] = field(default_factory=dict)  # whether each is active

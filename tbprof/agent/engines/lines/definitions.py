@@ -75,7 +75,7 @@ def text_of(code: CodeType, source: list[str]) -> list[str]:
 
 
 def qualified_name(code: CodeType, source: list[str]) -> str:
-    """Python 3.10 keeps it on the function, where functools.wraps overwrites it: go by the indentation there."""
+    """As `co_qualname`. Python 3.10 has none, so there it is worked out from the source's indentation."""
     name: str = getattr(code, "co_qualname", code.co_name)
     if hasattr(code, "co_qualname") or code.co_firstlineno > len(source):
         return name

@@ -15,7 +15,7 @@ _MOST_LAYERS = 50
 
 
 def globals_to_run_in(code: CodeType, caller: FrameType | None) -> dict[str, Any]:
-    """The audit event gives the code alone. The frame that runs a module has the rest. Empty for a bare exec."""
+    """The globals that a module's code is about to run in, found in the caller's frame. Empty for a bare exec."""
     main = getattr(sys.modules.get(MAIN), "__dict__", {})
     if caller is None:
         return main
@@ -33,7 +33,7 @@ def is_main(namespace: dict[str, Any]) -> bool:
 
 
 def is_script(namespace: dict[str, Any]) -> bool:
-    """Run, by Python or by a framework's exec, and not imported."""
+    """Whether the module is run as a script, by Python or by a framework's exec, and not imported."""
     return is_main(namespace) or not namespace
 
 

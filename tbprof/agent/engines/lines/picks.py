@@ -32,7 +32,9 @@ class Pick(NamedTuple):
     name: str  # empty for the whole module
 
     def takes(self, name: str) -> bool:
-        """A class or a function comes with the functions defined in it, and a lambda with the one around it."""
+        """Whether this pick covers the function. It covers nested functions too, and a lambda's covers the one around
+        it.
+        """
         name, own = _plain(name), _plain(self.name)
         if definitions.is_anonymous(name):
             return name == own
@@ -67,7 +69,7 @@ class Picker:
         self._picks = []
 
     def _tell(self, kind: str, **fields: object) -> None:
-        """Only the runner can judge a pick, as it may be found in any process."""
+        """Report to the runner, which decides whether a pick has failed, as any process may be the one to find it."""
         outcomes = Writer(self._outcomes_path)
         outcomes.add(kind, **fields)
         outcomes.flush()
@@ -83,7 +85,7 @@ class Picker:
             self._found.add(pick)
 
     def report_modules(self) -> None:
-        """For the closest matches to a module that was never imported."""
+        """Report the imported modules, so that the runner can suggest some in place of one that was never imported."""
         if not self._guessed and not self._seen.issuperset(self._picks):
             self._tell("modules", names=[name for name in list(sys.modules) if isinstance(name, str)])
 

@@ -23,7 +23,7 @@ def _is_open(descriptor: int) -> bool:
 
 
 def _open_now() -> set[int]:
-    # The listing has the descriptor that it was itself read through.
+    # The listing includes the descriptor that was used to read it, which is closed by now.
     return set(filter(_is_open, map(int, os.listdir("/dev/fd"))))
 
 
@@ -34,7 +34,7 @@ class Descriptors:
         patching.replace_builtin(os, "closerange", self._close_range)
 
     def keep_those_of(self, opening: Callable[[], None]) -> None:
-        """Only while the program has one thread."""
+        """Call `opening`, and protect the descriptors that it opens. Only safe while the program has one thread."""
         before = _open_now()
         try:
             opening()
@@ -42,7 +42,7 @@ class Descriptors:
             self._kept = _open_now() - before
 
     def forget_closed(self) -> None:
-        """Their numbers are the program's again."""
+        """Stop protecting the descriptors that memray has closed, as the program may get those numbers next."""
         self._kept = set(filter(_is_open, self._kept))
 
     def close_inherited(self) -> None:

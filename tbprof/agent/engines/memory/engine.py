@@ -32,7 +32,8 @@ class _End(NamedTuple):
 
 
 def _scratch_file() -> str:
-    """For the capture. Where it can be, it has no name: a kill leaves nothing, and a change of user does not matter."""
+    """A file for memray's capture. On Linux it has no name, so a kill leaves nothing and a change of user is harmless.
+    """
     if hasattr(os, "memfd_create"):
         return f"/proc/self/fd/{os.memfd_create('tbprof-memory')}"
     return f"{journal.path()}.capture"
@@ -88,7 +89,7 @@ class MemoryEngine(Engine):
         self._begin()
 
     def set_default_tag(self, tag: int) -> None:
-        """Only the main thread can change its own number, and not from code that the hooks do not hear of."""
+        """Ask the main thread to switch tags itself, as memray can renumber only the thread that calls it."""
         native.extension.try_on_main_thread(self._follow_default_tag)
 
     def tick(self) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
-from _io import FileIO  # the program may replace `open`
+from _io import FileIO
 
 
 class _MallocInfo(ctypes.Structure):
@@ -29,7 +29,7 @@ _malloc_info = getattr(ctypes.PyDLL(None), "mallinfo2", None)  # glibc 2.33 and 
 
 
 def malloc_in_use() -> int:
-    """What this falls by when memray stops is the size of its tables."""
+    """The bytes that malloc has handed out. Their drop when memray stops is the size of memray's tables."""
     if _malloc_info is None:
         return 0
     _malloc_info.restype = _MallocInfo

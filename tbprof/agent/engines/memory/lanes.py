@@ -52,7 +52,7 @@ class Lanes:
         self._note_move(number, self._tracker.renumber_thread(number, hook=is_new))
 
     def leave(self) -> None:
-        """With no hook, what is left of the thread has no frames to tell of. Another profiler's hook stays."""
+        """Give the number back, and unhook memray so that the thread's last moments add nothing. Others' hooks stay."""
         if self._borrowed.number is not None:
             is_ours = sys.getprofile() is None  # as memray's has no object
             self._note_move(None, self._tracker.renumber_thread(None, unhook=is_ours))

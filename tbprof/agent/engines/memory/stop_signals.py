@@ -1,4 +1,4 @@
-"""Tells of a signal to stop before the program's handler hears of it: shutting down frees what the server had kept."""
+"""Stops tracing before the program handles a signal to stop, as its shutdown would free the memory that it had kept."""
 
 from __future__ import annotations
 

@@ -55,7 +55,7 @@ def _stand_ins() -> dict[str, Any]:
 
 
 def _with_modules(modules: dict[str, Any], work: Callable[[], T]) -> T:
-    """Only while the process has one thread."""
+    """Do `work` with `modules` in sys.modules. Only safe while the process has one thread."""
     displaced = {name: sys.modules[name] for name in modules if name in sys.modules}
     sys.modules.update(modules)
     try:

@@ -52,8 +52,7 @@ class Comparison:
 
     @property
     def undecided(self) -> dict[str, int]:
-        """The rounds that each noisy row would need. First requests are left out, as single timings are always noisy.
-        """
+        """The rounds that each noisy row would need. First requests are left out, as they are always noisy."""
         rows = {str(result.route): result.warm for result in self.routes}
         rows |= {"start-up": self.startup} if self.judges_startup else {}
         return {

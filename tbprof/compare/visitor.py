@@ -61,8 +61,7 @@ class Visitor(Client):
         answers = Answers(recorded_status)
         route = Route(request.method, fold_ids(unquote(request.path.removeprefix(quote(self.address.prefix)))))
         self.routes[route].append(answers)
-        # Send all of a session, whose requests may depend on each other. A tour only reads, so skip the unwanted
-        # routes.
+        # Send all of a session, whose requests may depend on each other. A tour only reads, so it can skip routes.
         if self._session is not None or select([route], self._wanted):
             self._itinerary.append((request, answers))
         return answers

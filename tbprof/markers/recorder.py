@@ -130,8 +130,7 @@ class Recorder:
         return text
 
     def _write(self, *, close: bool = False) -> None:
-        """Call with the lock held. An error is saved for `dump` to raise, so that it never hits the code being timed.
-        """
+        """Call with the lock held. An error is saved for `dump` to raise, and never hits the code being timed."""
         if self._file is None or self._writing or not (self._pending or close):
             return
         self._writing = True

@@ -112,8 +112,7 @@ class ProcessTree:
                 if takes_all and session_of(orphan.pid) not in helpers_and_servers:
                     yield orphan
                 elif self._marked is not None:
-                    # We know our orphans by their environment. One that is exiting has none, so check its children's
-                    # too.
+                    # We know our orphans by their environment. An exiting one has none, so check its children too.
                     yield from (each for each in (orphan, *children.get(orphan.pid, ())) if self._marked(each.pid))
 
     def _find_members(self, pids: set[int]) -> dict[int, psutil.Process]:

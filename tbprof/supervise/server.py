@@ -95,8 +95,7 @@ class Server:
             process_tree.send([self.pid], number)
 
     def grace_seconds(self) -> float:
-        """How long the server may take to stop. By default that includes its own limit for a shutdown, if it has one.
-        """
+        """How long the server may take to stop. By default that includes its own limit for a shutdown."""
         if self._grace is not None:
             return self._grace
         self._milestones.refresh()

@@ -88,8 +88,7 @@ class Watch:
             wait = max(min(_LOOK_SECONDS, stop_at - time.monotonic()), 0)
             # One last pass after the exit: a Ctrl-C can end the server before tbprof hears of it.
             for number in self._take_news(wait if status is None else 0):
-                # If the server has failed, ignore a later request to stop it, or the failure would look like a normal
-                # stop.
+                # Ignore a request to stop a server that has failed, or the failure would look like a normal stop.
                 self._act_on(number, server, status is None and not server.poll())
             if status is not None:
                 self._witness.guard(0)

@@ -77,8 +77,7 @@ def _release(version: str) -> tuple[int, int]:
 
 
 def _check_versions(version: str, wheel: Installed, interpreter: str, overlay: Path) -> None:
-    """Across releases, try to import the checkout. The wheel's generated files often still fit, as they seldom change.
-    """
+    """If the releases differ, try to import the checkout. The generated files seldom change, so often still fit."""
     (major, minor), (wheel_major, wheel_minor) = _release(version), _release(wheel.version)
     versions = f"the checkout is TensorBoard {version} and its generated files come from {wheel.version}"
     remedy = f"Install the nearest release (tensorboard=={major}.{minor}.*, or tb-nightly), or build with Bazel"

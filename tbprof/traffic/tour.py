@@ -15,8 +15,7 @@ __all__ = ["run_tour", "tour_while_loading", "wait_until_loaded"]
 
 
 def tour_while_loading(address: Address, stop: threading.Event) -> list[str]:
-    """Tour once while the logs are loading, as someone does who opens the link at once. Missing data gives no warning.
-    """
+    """Tour while the logs are loading, like someone who opens the link at once. Missing data gives no warning."""
     run_tour(address, 1, 1, stop, title="tour while the logs load")
     return []
 

@@ -85,8 +85,7 @@ def _os_abort(original: Callable[[], None], /) -> None:
 def _os_exec(original: Callable[..., None], /, path: Any, *args: Any, **keywords: Any) -> None:
     token = labels.enter(labels.PROFILER)
     try:
-        # Saving ends the recording, so save only if the exec is likely to work. execvp tries each folder on PATH in
-        # turn.
+        # Saving ends the recording, so only do it if the exec is likely to work: execvp tries each folder on PATH.
         likely = isinstance(path, int) or (os.path.isfile(path) and os.access(path, os.X_OK))
         if likely:
             _save_undisturbed("exec")

@@ -41,8 +41,7 @@ def _defer_handlers(numbers: set[int], deferred: dict[int, object]) -> dict[int,
 
 
 def undisturbed(work: Callable[[], None], *, lives_on: bool) -> None:
-    """Do `work` with signals held back, so that a second Ctrl-C, or a handler that calls sys.exit, cannot cut it short.
-    """
+    """Do `work` with signals held back, so that a second Ctrl-C or an exiting handler cannot cut it short."""
     token = labels.enter(labels.PROFILER)
     deferred: dict[int, object] = {}
     handlers = {}

@@ -10,6 +10,7 @@ MASK = "MASKED"  # a plain word, so that no shell expands it
 
 _OPTION = re.compile(
     r"""--[a-z][a-z_.-]{0,40}\d? | --[a-z]+(\.[a-z][A-Za-z]{1,30})+ | --?
+      | --([A-Z][a-z]+){1,5}\.[a-z_]{1,40}                  # Jupyter's, such as --ServerApp.root_dir
       | -[A-Za-z]\d{0,2} | -[bBEIOPsSuv]{2,4} | -[lex]+c    # a letter alone, or Python's and a shell's together
     """,
     re.VERBOSE,
@@ -19,7 +20,7 @@ _PLAIN = re.compile(r"[\w./:~,+ -]*")  # nothing that marks credentials or a que
 _MODULE = r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*"
 _APPLICATION = re.compile(rf"({_MODULE}):({_MODULE})(\(.*\))?", re.DOTALL)
 _APPLICATION_NAME = re.compile(r"([a-z_]+[._])?(app|application|server|api|main|wsgi|asgi)")
-_SCRIPT = re.compile(r"[\w./~ +-]+\.(py|ipynb|sh)(::[\w:]+)?")
+_SCRIPT = re.compile(r"[\w./~+-]+\.(py|ipynb|sh)(::[\w:]+)?")
 _SCHEME = re.compile(r"[a-z][a-z0-9+]{1,24}://")
 _SHELL = re.compile(r"(.*/)?(ba|da|z)?sh")
 _HARMLESS = re.compile(
@@ -34,7 +35,7 @@ _HARMLESS = re.compile(
 # Options whose values say how a server is run or where its files are.
 _SETTING = re.compile(
     r"""--(server\.)?(
-        (server.)?port | host | address | bind | listen | workers | threads | worker.class | interface | timeout | app
+        (server.)?port | host | ip | address | bind | listen | workers | threads | worker.class | interface | timeout | app
         | logdir(_spec)? | chdir | app-dir | log.level | reload_interval | path_prefix | root-path | samples_per_plugin
         | loop | http | ws | lifespan | settings | load_fast | reload_task | generic_data
         | out | replay | repeat | concurrency | duration | grace | python | bazel | runfiles | source | user-code

@@ -32,8 +32,7 @@ class _End(NamedTuple):
 
 
 def _scratch_file() -> str:
-    """A file for memray's capture. On Linux it has no name, so a kill leaves nothing and a change of user is harmless.
-    """
+    """A file for memray's capture. On Linux it has no name, so it needs no permissions and a kill leaves nothing."""
     if hasattr(os, "memfd_create"):
         return f"/proc/self/fd/{os.memfd_create('tbprof-memory')}"
     return f"{journal.path()}.capture"

@@ -77,7 +77,7 @@ def _run() -> int:
 
 
 def main() -> None:
-    # Most of a small run is importing, which makes much that lasts and next to no garbage.
+    # Collect less often. A small run is mostly imports, which make many objects and almost no garbage.
     gc.set_threshold(_YOUNG_OBJECTS)
     fill_closed_streams()
     status = _run()

@@ -70,7 +70,7 @@ _shared_options = options.combined(
 
 
 class SplitAtDashes(click.Command):
-    """click drops the `--`, and with it the difference between TensorBoard's flags and another command."""
+    """Keeps the words after `--` apart. click would mix them with TensorBoard's flags."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         split = args.index("--") if "--" in args else len(args)
@@ -79,7 +79,7 @@ class SplitAtDashes(click.Command):
 
 
 def after_dashes() -> tuple[str, ...]:
-    """The words after `--`, in a command of the class above."""
+    """The words after `--`. Call inside a `SplitAtDashes` command."""
     words: tuple[str, ...] = click.get_current_context().meta[_AFTER_DASHES]
     return words
 

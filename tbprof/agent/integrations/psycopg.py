@@ -21,7 +21,7 @@ def _count(many: bool, cursor: Any, args: Any, keywords: Any, time: int, failed:
     if not isinstance(text, str | bytes):
         # A composed statement. Rendering it again would call the program's adapters again.
         text = getattr(cursor._query, "query", None)
-    # Inside a pipeline the statement has only been sent, so it may yet turn out to be no SQL.
+    # Inside a pipeline the statement has only been sent, so it may yet fail, and must be masked as such.
     hooks.count(shape(text, POSTGRES, failed or cursor.connection._pipeline is not None), cursor, time, many)
 
 

@@ -15,7 +15,7 @@ INTEGRATION = hooks.Database("psycopg2", tested="2.9")
 def _count(many: bool, cursor: Any, text: Any, result: Any, time: int, failed: bool) -> None:
     if not isinstance(text, str | bytes):  # a composed statement, or the file of a copy
         text = cursor.query
-    # An async connection has only sent the statement, so it may yet turn out to be no SQL.
+    # An async connection has only sent the statement, so it may yet fail, and must be masked as such.
     hooks.count(shape(text, POSTGRES, failed or bool(cursor.connection.async_)), cursor, time, many)
 
 

@@ -35,9 +35,9 @@ _HARMLESS = re.compile(
 # Options whose values say how a server is run or where its files are.
 _SETTING = re.compile(
     r"""--(server\.)?(
-        (server.)?port | host | ip | address | bind | listen | workers | threads | worker.class | interface | timeout | app
+        (server.)?port | host | ip | address | bind | listen | workers | threads | worker.class | timeout
         | logdir(_spec)? | chdir | app-dir | log.level | reload_interval | path_prefix | root-path | samples_per_plugin
-        | loop | http | ws | lifespan | settings | load_fast | reload_task | generic_data
+        | app | interface | loop | http | ws | lifespan | settings | load_fast | reload_task | generic_data
         | out | replay | repeat | concurrency | duration | grace | python | bazel | runfiles | source | user-code
     )""",
     re.VERBOSE,

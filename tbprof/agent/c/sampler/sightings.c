@@ -56,7 +56,7 @@ size_t count_labelled(const Track *track, Label label)
     for (const Boundary *boundary = track->boundaries; boundary < track->boundaries + BOUNDARIES; boundary++)
         for (size_t index = 0; boundary->label == identity_of(label) && boundary->frame && index < labelled; index++)
             if (walk.frames[index].address == boundary->frame)
-                labelled = index;
+                labelled = index + boundary->includes_frame;
     return labelled;
 }
 

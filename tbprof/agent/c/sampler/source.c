@@ -350,10 +350,19 @@ static PyObject *switch_greenlet(PyObject *Py_UNUSED(module), PyObject *args)
     return parked;
 }
 
+static PyObject *label_own_frame(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    Track *track = (Track *)this_lane();
+    if (track && track->boundary_count)
+        track->boundaries[(track->boundary_count - 1) % BOUNDARIES].includes_frame = true;
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef methods[] = {
     {"can_sample", can_sample, METH_O, "can_sample(label_variable): whether this interpreter is as the sampler assumes."},
     {"start_sampler", (PyCFunction)(void (*)(void))start_sampler, METH_VARARGS | METH_KEYWORDS,
      "Begin a recording of samples. Returns whether frames can be read while they run."},
+    {"label_own_frame", label_own_frame, METH_NOARGS, "The frame that has just put a label on bears it too."},
     {"take_role", take_role, METH_NOARGS, "Read this thread's role from the sampler's `roles` again."},
     {"record_sightings", record_sightings, METH_NOARGS, "Record what the sampler has seen so far."},
     {"record_tasks", record_tasks, METH_NOARGS, "Record how long suspended tasks have waited so far."},

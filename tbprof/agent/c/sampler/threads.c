@@ -90,5 +90,5 @@ Label label_in(PyObject *context)
 
 void track_add_boundary(Track *track, Label label, const void *frame)
 {
-    track->boundaries[track->boundary_count++ % BOUNDARIES] = (Boundary){identity_of(label), frame};
+    track->boundaries[track->boundary_count++ % BOUNDARIES] = (Boundary){identity_of(label), frame, false};
 }

@@ -15,6 +15,7 @@
 typedef struct {
     const void *label; /* its account, or else its tag. Only ever compared, like the frame */
     const void *frame;
+    bool includes_frame; /* as does the frame itself, which has a `with` block */
 } Boundary;
 
 /* A thread's own stack, or a greenlet's. */

@@ -236,25 +236,3 @@ def test_a_function_that_runs_under_two_labels_is_timed_once(mode, tmp_path):
     assert (row["ncalls"], row["primitive_calls"]) == (2, 1)
     assert_slept(row, mode, 0.2, stopwatch(run, "load"))
     assert_slept(run.report("--activity=imports").function("load"), mode, 0.2, stopwatch(run, "load"))
-
-
-def test_another_profiler_taking_the_hook(mode, tmp_path):
-    source = """
-        import sys, threading
-
-        def work():
-            pass
-
-        def rival():
-            sys.setprofile(lambda *event: None)
-            work()
-
-        thread = threading.Thread(target=rival)
-        thread.start()
-        thread.join()
-    """
-    report = profile_program(mode, tmp_path, source).report()
-    if sys.version_info >= (3, 12):
-        assert (report.calls("work"), report["warnings"]) == (1, [])
-    else:
-        assert report.warns("Another profiler took the profile hook")

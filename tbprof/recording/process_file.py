@@ -219,7 +219,7 @@ class ProcessFile:
             self.tree.add_checkpoint(held_memory.as_stacks(record))
             profile.holdings += held_memory.holdings(record, functions, label_of)
             profile.heaps.append(held_memory.heap(record, process.pid, self._origin))
-        self.tree.add_to(profile, functions, label_of)
+        self.tree.add_to(profile, functions, label_of, beside_calls=bool(self._calls.clock))
         if self._calls.clock:
             add_call_graph(profile, self._calls.as_one_record(), functions, label_of, self.tree.supplement)
             resumable = writer.IS_GENERATOR

@@ -55,8 +55,7 @@ class RecordedTree:
         self._running: list[int] = []
         self._calibration: dict[str, tuple[float, float]] = {}
         self._by_line = False
-        self.sampled = False  # it stands beside another engine's calls
-        self.supplement = CallGraph([], [])  # once added, if it is sampled: what those calls lack
+        self.supplement = CallGraph([], [])  # once added beside yappi's calls: what those lack
         self.saved_at = 0
         self.steps: list[Step] = []  # on the recording's clock. The first begins at 0
         self.places = zeros(0)  # once added: each node's index in Profile.paths, or -1
@@ -93,7 +92,6 @@ class RecordedTree:
         if times:
             self.steps.append(Step(self.saved_at, record["time"], array("i", nodes), times))
         self._running = record["running"]
-        self.sampled = self.sampled or record.get("sampled", False)
         self._by_line = self._by_line or record.get("by_line") is True
         self.saved_at = record["time"]
 
@@ -152,9 +150,17 @@ class RecordedTree:
         return details
 
     def add_to(
-        self, profile: Profile, functions: Sequence[Function | None], label_of: Callable[[str, int], Label]
+        self,
+        profile: Profile,
+        functions: Sequence[Function | None],
+        label_of: Callable[[str, int], Label],
+        *,
+        beside_calls: bool = False,
     ) -> None:
-        """`functions` has None for each of tbprof's own, whose callees move up to its caller. Call it once."""
+        """`functions` has None for each of tbprof's own, whose callees move up to its caller. Call it once.
+
+        `beside_calls`: the file has `calls` records, which give the function tables. The tree then only gives paths.
+        """
         if not self._parents or not self._columns:
             return
         function_numbers: dict[Function, int] = {}
@@ -170,7 +176,7 @@ class RecordedTree:
         tree, places = self._merged(numbers, labels)
         length, all_functions, all_labels = len(tree.parents), list(function_numbers), list(label_numbers)
 
-        self._has_cpu = self.sampled or "cpu" in profile.measures
+        self._has_cpu = beside_calls or "cpu" in profile.measures
         recorded = _with_cpu(self._columns, self._overheads(functions), known=self._has_cpu)
         lined = self._lined(recorded) if self._by_line else None
         # Each of these is as large as the result, so they are let go one by one.
@@ -194,7 +200,7 @@ class RecordedTree:
         profile.path_measures = tuple(dict.fromkeys([*profile.path_measures, *own]))
 
         unfinished = summed([1] * len(self._running), [self._owners[node] for node in self._running], length)
-        if self.sampled:
+        if beside_calls:
             # What yappi cannot know: the time awaited, that counted elsewhere, and the calls that never ended.
             lacking = {"wall": array("q", map(sub, own_awaiting, overlaps))}
             figures = Figures(calls, unfinished, lacking, lambda _: columns["awaiting"], ["wall"])

@@ -258,6 +258,7 @@ def test_a_sampled_block_has_its_time_and_statements_but_no_calls():
         assert (run.query_count, inner.query_count) == (count + 1, 1)
     times = {row["name"].rpartition(".")[2]: row["cumtime"] for row in run.json()["functions"]}
     assert times["spin"] > 0.09 and "pytest_runtest_call" not in times
+    assert times["test_a_sampled_block_has_its_time_and_statements_but_no_calls"] > 0.14
     assert inner.json()["routes"][0]["wait"] > 0.045 and "spin" not in inner.text()
     with pytest.raises(tbprof.NotMeasured, match="counts no calls"):
         run.calls(spin)

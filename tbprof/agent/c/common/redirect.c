@@ -66,7 +66,9 @@ static int visit(struct dl_phdr_info *library, size_t size, void *data)
     const int64_t lists[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
     for (int list = 0; symbols && names && list < 2; list++) {
         const Elf64_Rela *entries = dynamic_table(library, lists[list][0]);
-        for (size_t index = 0; entries && index < dynamic_value(library, lists[list][1]) / sizeof *entries; index++) {
+        size_t count = entries ? dynamic_value(library, lists[list][1]) / sizeof *entries : 0;
+        /* The data's list begins with those that name no symbol. In Python they are tens of thousands. */
+        for (size_t index = lists[list][0] == DT_RELA ? dynamic_value(library, DT_RELACOUNT) : 0; index < count; index++) {
             size_t symbol = ELF64_R_SYM(entries[index].r_info);
             if (symbol && strcmp(names + symbols[symbol].st_name, wanted->name) == 0)
                 wanted->done |= overwrite(library, library->dlpi_addr + entries[index].r_offset, wanted->replacement);

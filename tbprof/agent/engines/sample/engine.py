@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from _weakref import ref
+from types import CodeType
 from typing import Any
 
 from tbprof.agent import accounts, journal, labels, native, quiet, threads
@@ -70,6 +71,9 @@ class SampleEngine(Engine):
         # First, so that each waiting thread's time so far goes to the old one.
         extension.relabel(old, tag)
         extension.set_default_tag(tag)
+
+    def enter_block(self, code: CodeType, label: object) -> None:
+        extension.label_own_frame()
 
     def begin_thread(self) -> None:
         self._roles[quiet.thread_ident()] = threads.current_role()

@@ -3,7 +3,6 @@
 import pstats
 import re
 import shutil
-import sys
 
 import pytest
 from support import CASES, MODES_WITH_CPU_HEAVY, PYTHON, profile_program, record

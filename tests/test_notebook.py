@@ -65,6 +65,6 @@ def test_the_page_opens_on_the_flame_graph_and_its_links_work(outputs, tmp_path)
     (tmp_path / "cell.html").write_text("<!doctype html>" + outputs["example"]["display_data"].data["text/html"])
     with chromium() as browser, visit(browser, (tmp_path / "cell.html").as_uri()) as page:
         frame = page.frame_locator("iframe")
-        frame.locator("#flame").wait_for()
+        frame.locator("#flame [role=application]").get_by_text("cell [3]").first.wait_for()
         frame.get_by_role("link", name="Functions").click()
         frame.locator("#function-table").get_by_text("cell [3]").first.wait_for()

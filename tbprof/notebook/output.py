@@ -21,7 +21,14 @@ _LEAST_SHARE = 0.01
 _MOST_STATEMENTS = 10
 _HEIGHT = 520
 # The page keeps its view in its address. In a frame, that would otherwise be resolved against the notebook's.
-_OPEN_ON_FLAME = '<head><base href="about:srcdoc"><script>history.replaceState(null, "", "#view=flame")</script>'
+# It is also first drawn before the frame has a width, and no resize event follows.
+_OPEN_ON_FLAME = """<head><base href="about:srcdoc"><script>
+history.replaceState(null, "", "#view=flame");
+let width = 0;
+new ResizeObserver(() => {
+  if (width !== (width = innerWidth)) requestAnimationFrame(() => dispatchEvent(new Event("resize")));
+}).observe(document.documentElement);
+</script>"""
 
 
 def _cell_titles(shell: Any, run: Run) -> dict[str, str]:

@@ -123,7 +123,7 @@ _FIELDS: dict[str, dict[str, Any]] = {
     "line_hits": {"name": "s", "path": "s", "line": "n", "rows": tuple("nnn")},
     "totals": {"summed_until": "n", "kept_since": "n", "summed": tuple("sn"), "measures": ["s"]},
     "total_names": {"functions": tuple("ssis"), "labels": tuple("nsss")},
-    "total_stacks": {"columns": ["s"], "rows": (*"inniiii", _Named("i")), "beside_calls": "b"},
+    "total_stacks": {"columns": ["s"], "rows": (*"inniiii", _Named("i")), "sampled": "b"},
     "total_calls": {
         "columns": ["s"],
         "rows": (*"nnnii", _Named("i")),

@@ -195,7 +195,7 @@ class TracerEngine(Engine):
             self._saw_coroutine |= any(flags & IS_COROUTINE for *_, flags in taken["functions"])
         self._add_calls(taken)
         tree = {name: taken[name] for name in ("nodes", "costs", "sites", "running")}
-        journal.add("stacks", columns=("calls", "entries", *_TIMES), **tree, sampled=bool(self.yappi_clock), time=now)
+        journal.add("stacks", columns=("calls", "entries", *_TIMES), **tree, time=now)
         self._saved_stacks = stacks
         if taken["kept_units"]:
             journal.add("kept_units", columns=_TIMES, units=taken["kept_units"])

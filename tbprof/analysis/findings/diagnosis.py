@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tbprof import model
 from tbprof.analysis import times_of_day
@@ -43,6 +43,8 @@ def _with_outlooks(evidence: Evidence, entries: Sequence[Entry], findings: Itera
 
     def outlook(finding: Finding) -> Finding:
         row, gain = evidence.rows.get(finding.route), finding.gain - sum(time for _, time in finding.other_routes)
+        # The usual unit gains nothing of what only the first or the slowest paid.
+        gain -= cast(int, dict(finding.figures).get("excess_seconds", 0))
         return remedies.with_outlook(finding, row, gain, row.waited - excess[row.name] if row else 0)
 
     return list(map(outlook, findings))

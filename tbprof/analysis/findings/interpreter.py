@@ -8,7 +8,7 @@ from tbprof.analysis import words
 from tbprof.analysis.budget import spans
 from tbprof.analysis.budget.entry import COLLECTOR, GIL, Entry, Holder, Waits
 from tbprof.analysis.budget.evidence import Evidence
-from tbprof.analysis.findings import wording
+from tbprof.analysis.findings import remedies, wording
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.thresholds import FELT, LARGE, LONG_STEP, MOST, NEARLY_ALL, NOTICEABLE, TURN
 from tbprof.model import Event, Function
@@ -117,7 +117,7 @@ def _gc(evidence: Evidence, routes: list[Held], *, by_others: bool) -> Iterator[
     finding = finding._replace(detail=detail, holder="")
     if longest := max(pauses, key=lambda pause: pause.duration, default=None):
         finding = finding.with_remarks(f"The longest freed {words.count(int(longest.value), 'object')}.")
-        finding = finding._replace(advice="gc.freeze() after loading keeps long-lived data out of collections.")
+        finding = finding._replace(advice=remedies.for_collections(finding.function))
     yield finding.with_figures(units_held_up=stopped)
 
 

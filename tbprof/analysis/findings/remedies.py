@@ -8,6 +8,7 @@ from tbprof.analysis.budget.evidence import Evidence
 from tbprof.analysis.findings import wording
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.routes import RouteRow
+from tbprof.model import Function
 
 # By the step's file and name.
 _FOR_STEPS = {
@@ -31,6 +32,13 @@ def for_own_time(evidence: Evidence, entry: Entry, finding: Finding, step: steps
         if step and re.fullmatch(pattern, f"{step.function.file}:{step.function.name}"):
             return finding._replace(advice=advice, gain=round(finding.gain * min(step.time / max(cause.time, 1), 1)))
     return finding
+
+
+def for_collections(function: Function | None) -> str:
+    """`function` sets them off."""
+    if function and function.file.startswith("streamlit/") and function.name.endswith("_on_script_finished"):
+        return "Streamlit collects after each rerun, unless runner.postScriptGC is false."
+    return "gc.freeze() after loading keeps long-lived data out of collections."
 
 
 def with_outlook(finding: Finding, row: RouteRow | None, gain: int, usual_total: int) -> Finding:

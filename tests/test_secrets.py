@@ -29,7 +29,7 @@ def secret_arguments(choose):
         "--password={}", "--token {}", "-p{}", "-u {}", "{}", "KEY={}", "key={}", "postgres://ann:{}@db/shop",
         "--url=https://host/?key={}", "-H 'Authorization: Bearer {}'", "--logdir=s3://ann:{}@bucket",
         "'shop:create_app(\"{}\")'", "--set=key={}", "-c 'print(\"{}\")'", "'two {} words'", "app.py -m {}",
-        "--IdentityProvider.token={}", "'about {} in app.py'",
+        "--IdentityProvider.token={}", "app.py -X {}", "'about {} in app.py'",
     ]  # fmt: skip
     return [word for shape in choose.sample(shapes, 6) for word in shlex.split(shape.format(secret(choose)))]
 
@@ -174,6 +174,7 @@ def test_a_password_that_looks_harmless_is_masked(tmp_path):
     [
         "gunicorn -w 4 -k uvicorn.workers.UvicornWorker --bind 0.0.0.0:8000 shop.wsgi:application",
         "python -u -m http.server 8000",
+        "env PYTHONMALLOC=debug DJANGO_SETTINGS_MODULE=shop.local python -W ignore -X importtime manage.py runserver",
         "jupyter lab --ip=10.0.0.5 --ServerApp.port=8888 --ServerApp.root_dir=/tmp",
         "streamlit run pages/app.py --server.port 8501 --server.headless true",
         "tensorboard --logdir=gs://bucket/runs --load_fast=false",

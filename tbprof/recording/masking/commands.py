@@ -32,14 +32,14 @@ _HARMLESS = re.compile(
     """,
     re.VERBOSE,
 )
-# Options whose values say how a server is run or where its files are.
+# Options and variables whose values say how a server is run or where its files are.
 _SETTING = re.compile(
     r"""--(server\.)?(
         (server.)?port | host | ip | address | bind | listen | workers | threads | worker.class | timeout
         | logdir(_spec)? | chdir | app-dir | log.level | reload_interval | path_prefix | root-path | samples_per_plugin
         | app | interface | loop | http | ws | lifespan | settings | load_fast | reload_task | generic_data
         | out | replay | repeat | concurrency | duration | grace | python | bazel | runfiles | source | user-code
-    )""",
+    ) | PYTHON[A-Z]+ | DJANGO_SETTINGS_MODULE | FLASK_(APP|ENV) | PORT | HOST | LOG_LEVEL""",
     re.VERBOSE,
 )
 # Options whose numbers are amounts, however large.
@@ -100,6 +100,8 @@ def _masked(words: Sequence[str], folder: str) -> Iterator[str]:
             masked = word[:2] + MASK  # such as -pPASSWORD
         elif in_shell and option.endswith("c"):
             masked = mask_line(word, folder)
+        elif option in ("-W", "-X") and takes_a_module and _PLAIN.fullmatch(name):
+            masked = name + equals + _value(value, name, folder)  # Python's own settings
         elif option == "-m" and not takes_a_module:
             masked = _value(word, "", folder)  # another program's -m may be a message
         elif runs_next and _PLAIN.fullmatch(word) and " " not in word and (not before or _is_program(word)):

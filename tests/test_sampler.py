@@ -92,6 +92,7 @@ def test_a_parked_greenlet_waits_where_it_switched_away(tmp_path):
         gevent.joinall([gevent.spawn(short), gevent.spawn(long)])
     """
     report = profile_program("sample", tmp_path, source).report()
+    assert report.function("sleep")["tottime"] >= 0.185
     assert 0.045 <= report.function("short")["cumtime"] <= report.function("long")["cumtime"] >= 0.14
 
 
@@ -116,7 +117,7 @@ def test_threads_take_turns_at_the_gil_as_they_do_unprofiled(tmp_path):
         print("interrupted", hold(), "times")
     """
     run = profile_program("sample", tmp_path, source)
-    # A waiter that finds the holder off its core in the middle of a sample cannot tell that from a real drop.
+    # Before Python 3.12 a sample is a drop of the GIL, and a thread that loses its core just then may lose its turn.
     assert int(re.search(r"interrupted (\d+)", run.stdout)[1]) <= 10
     assert run.report("--clock=cpu").function("hold")["cumtime"] > 0.05
 

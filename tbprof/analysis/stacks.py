@@ -5,7 +5,8 @@ callees in the same way whoever called it. Each function's own time, under each 
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from tbprof.model import Amounts, Call, Edge, Function, Label, Profile, StackNode
@@ -148,3 +149,9 @@ def stacks_of(profile: Profile, measure: str) -> Stacks:
     if profile.paths or not profile.calls:
         return Stacks(profile.paths, estimated=False)
     return Stacks(estimate_stacks(profile, measure), estimated=True)
+
+
+def in_samples(times: Iterable[int], interval: int) -> list[int]:
+    """Whole numbers of samples. What one is rounded down by goes to the next, so that their sum stays true."""
+    counts = [0, *(so_far // interval for so_far in accumulate(times))]
+    return [after - before for before, after in pairwise(counts)]

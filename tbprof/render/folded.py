@@ -3,7 +3,7 @@
 from functools import cache
 
 from tbprof.analysis.call_tree import TOP, CallTree, Frame, Heading, time_tree
-from tbprof.analysis.stacks import Stacks
+from tbprof.analysis.stacks import Stacks, in_samples
 from tbprof.model import Profile
 from tbprof.terminal import printable
 
@@ -40,9 +40,9 @@ def to_folded(profile: Profile, measure: str, stacks: Stacks, most_bytes: int = 
     # The format has no comments either, so an estimate says what it is in its root frame.
     tree = time_tree(stacks.nodes, measure, lambda _: _ESTIMATED if stacks.estimated else None)
     tree, pruned = _within(tree, most_bytes)
-    unit = profile.sample_interval or 1
     paths: list[str] = []
     for parent, frame in zip(tree.parents, tree.frames, strict=True):
         paths.append(_name(frame) if parent == TOP else f"{paths[parent]};{_name(frame)}")
-    lines = [f"{path} {time // unit}\n" for path, time in zip(paths, tree.own["time"], strict=True) if time]
+    weights = in_samples(tree.own["time"], profile.sample_interval or 1)
+    lines = [f"{path} {weight}\n" for path, weight in zip(paths, weights, strict=True) if weight]
     return "".join(sorted(lines)), pruned

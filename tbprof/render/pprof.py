@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from tbprof.analysis.folding import Folded, costliest_first, fold
-from tbprof.analysis.stacks import ESTIMATE, Stacks
+from tbprof.analysis.stacks import ESTIMATE, Stacks, in_samples
 from tbprof.analysis.times_of_day import epoch_at_start
 from tbprof.errors import UserError
 from tbprof.model import Function, Label, Measure, Profile
@@ -59,7 +59,7 @@ def _columns(profile: Profile, measure: str, stacks: Stacks) -> dict[tuple[str, 
     """By type and unit. Readers that ignore default_sample_type show the last."""
     columns = {}
     if profile.sample_interval:
-        columns["samples", "count"] = [node.own[measure] // profile.sample_interval for node in stacks.nodes]
+        columns["samples", "count"] = in_samples((node.own[measure] for node in stacks.nodes), profile.sample_interval)
     elif profile.counts_calls and not stacks.estimated:
         columns["calls", "count"] = [node.calls for node in stacks.nodes]
     others = [name for name in profile.measures if name != measure and not stacks.estimated]

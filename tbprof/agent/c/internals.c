@@ -241,6 +241,11 @@ void request_drop(PyInterpreterState *Py_UNUSED(interpreter), bool Py_UNUSED(req
 {
 }
 
+uintptr_t evaluation_loop_of(const PyThreadState *Py_UNUSED(thread))
+{
+    return 0;
+}
+
 #else
 
 bool call_at_safe_point(PyInterpreterState *Py_UNUSED(interpreter), int (*function)(void *))
@@ -260,6 +265,11 @@ void request_drop(PyInterpreterState *interpreter, bool requested)
     /* A signal may have set this too, so it is left for the next thread that takes the GIL to clear. */
     if (requested)
         _Py_atomic_store_relaxed(&interpreter->ceval.eval_breaker, 1);
+}
+
+uintptr_t evaluation_loop_of(const PyThreadState *thread)
+{
+    return (uintptr_t)thread->cframe;
 }
 
 #endif

@@ -68,3 +68,5 @@ bool call_at_safe_point(PyInterpreterState *interpreter, int (*function)(void *)
 /* In its place: the request that a waiting thread makes for the GIL. Hold the GIL's mutex. */
 bool drop_is_requested(PyInterpreterState *interpreter);
 void request_drop(PyInterpreterState *interpreter, bool requested);
+/* An address in the C frame of the thread's innermost evaluation loop. 0 with HAS_PENDING_CALLS. */
+uintptr_t evaluation_loop_of(const PyThreadState *thread);

@@ -5,7 +5,7 @@
 enum { FORWARD_JUMP = 'j', ABSOLUTE_JUMP = 'a', CALL = 'c', PRECALL = 'p', WITH = 'w', EXTENDED_ARGUMENT = 'e', INLINE_CACHE = '_' };
 
 static char kinds[256];
-static Function *entering, *switching;
+static Function *entering;
 
 bool callees_start(PyObject *letters)
 {
@@ -13,7 +13,6 @@ bool callees_start(PyObject *letters)
         return PyErr_Format(PyExc_ValueError, "give a letter for each opcode");
     memcpy(kinds, PyBytes_AS_STRING(letters), sizeof kinds);
     entering = function_of_compiled(PyUnicode_FromString("(waiting: __enter__)"));
-    switching = function_of_compiled(PyUnicode_FromString("<method 'switch' of 'greenlet.greenlet' objects>"));
     return true;
 }
 
@@ -121,9 +120,4 @@ Function *callee_at(const void *address, bool *lasts)
 Function *callee_of_block(void)
 {
     return entering;
-}
-
-Function *callee_of_switch(void)
-{
-    return switching;
 }

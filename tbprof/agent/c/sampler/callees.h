@@ -19,4 +19,3 @@ const void *lasting_form(const void *address);
 Function *callee_at(const void *address, bool *lasts);
 /* For a `with` statement that waits as it begins. */
 Function *callee_of_block(void);
-Function *callee_of_switch(void);

@@ -49,7 +49,8 @@ static PyObject *park(Track *track, PyObject *frame, bool covered)
     walk_up_from(frame_of_object((PyFrameObject *)frame));
     size_t labelled = count_labelled(track, (Label){track->tag, track->lane.run.account});
     Node *node = track->tag == recorder.profiler_tag ? NULL : node_of_walk(track, track->tag, labelled);
-    Node *in_switch = node ? tree_find(node, callee_of_switch(), track->tag) : NULL;
+    Function *callee = node ? callee_of(&walk.frames[0]) : NULL;
+    Node *in_switch = callee ? tree_find(node, callee, track->tag) : NULL;
     track->parked_at = in_switch ? in_switch : node;
     track->thread = NULL;
     track->lane.parked = true;

@@ -9,12 +9,14 @@
 #include "sampler/glimpses.h"
 #include "sampler/timer.h"
 
-/* How long a waiter leaves the GIL to a thread that may have dropped it only to be sampled. */
+/* How long a waiter leaves the GIL to a thread that may have dropped it only to be sampled, and to one that surely has. */
 #define GRACE_NANOSECONDS 100000
+#define LONG_GRACE_NANOSECONDS 20000000
 
 /* The GIL's mutex guards these. */
 static unsigned waiters;
-static unsigned long plain_drops; /* those that the timer did not ask for */
+static unsigned long asked_drops, plain_drops; /* those that the timer asked for, and the others */
+static bool dropped_at_safe_point;
 
 /* For a thread without the GIL, which may not search the list of threads. */
 static _Thread_local struct {
@@ -22,10 +24,24 @@ static _Thread_local struct {
     unsigned generation;
 } mine;
 
+/* A thread that was asked to drop the GIL may have been about to drop it in any case, in some call. Most are not, and
+   those all come here from the evaluation loop by the same way, and so at the same depth of the C stack. */
+static bool is_at_usual_depth(const Thread *thread)
+{
+    static uintptr_t usual;
+    static int lead;
+    uintptr_t depth = evaluation_loop_of(thread->state) - (uintptr_t)__builtin_frame_address(0);
+    usual = lead ? usual : depth;
+    lead = (int)clamp(lead + (depth == usual ? 1 : -1), 0, 1000);
+    return depth == usual && lead > 2;
+}
+
 static void on_drop(void)
 {
     Thread *thread = sampler.holder;
-    plain_drops += !timer_withdraw_request();
+    bool was_asked = timer_withdraw_request();
+    ++*(was_asked ? &asked_drops : &plain_drops);
+    dropped_at_safe_point = was_asked && thread && is_at_usual_depth(thread);
     sampler.holder = NULL;
     mine.thread = NULL;
     if (!thread)
@@ -80,9 +96,11 @@ static int wait_through_samples(pthread_cond_t *condition, pthread_mutex_t *mute
         int status = pthread_cond_timedwait(condition, mutex, until);
         if (HAS_PENDING_CALLS || status || !sampler.active || plain_drops != drops)
             return status;
-        if (!gil->locked) {
-            /* The holder may have been about to drop it in any case. Only time can tell. */
-            int64_t due = monotonic_nanoseconds() + GRACE_NANOSECONDS;
+        /* If the grace ends with another sample's signal, the holder gets another. */
+        for (unsigned long seen = ~asked_drops; !gil->locked && plain_drops == drops && seen != asked_drops;) {
+            seen = asked_drops;
+            int64_t due = monotonic_nanoseconds() + (dropped_at_safe_point ? LONG_GRACE_NANOSECONDS : GRACE_NANOSECONDS);
+            due = clamp(due, 0, until->tv_sec * INT64_C(1000000000) + until->tv_nsec);
             pthread_cond_timedwait(condition, mutex, &(struct timespec){due / 1000000000, due % 1000000000});
         }
         if (!gil->locked || gil->switches != switches || plain_drops != drops)

@@ -117,11 +117,19 @@ static Function *callee_among(Place *place, PyCodeObject *code, const void *cons
     bool lasts = false;
     const void *callable = operand_called(operands, place->slot);
     Function *callee = callable == place->callable ? place->callee : callee_at(callable, &lasts);
-    if (lasts) {
+    /* To know that it is no builtin saves a system call each time. */
+    if (lasts || !callee) {
         place->callable = callable;
         place->callee = callee;
     }
     return callee;
+}
+
+Function *callee_of(const Frame *frame)
+{
+    const void *operands[MOST_OPERANDS] = {0};
+    copy_operands(frame, operands, MOST_OPERANDS);
+    return callee_among(place_of(frame->code, offset_of(frame->code, frame->position), NULL), frame->code, operands);
 }
 
 static Node *node_of(Sighting *sighting)

@@ -21,5 +21,7 @@ void track_advance(Track *track, int64_t until);
 void track_skip(Track *track, int64_t until);
 void track_take_label(Track *track, Label label);
 void track_end(Track *track);
+/* The builtin that the frame, which is not running, stands in a call of. NULL for any other callable. */
+Function *callee_of(const Frame *frame);
 /* The node for the stack in `walk`, of which `labelled` frames bear the tag. NULL if none of it is the program's. */
 Node *node_of_walk(const Track *track, int32_t tag, size_t labelled);

@@ -1,4 +1,9 @@
-"""Two workloads for stages.py, in which each stage is over in well under a millisecond or is all tiny calls."""
+"""Like stages.py, with stages that are all tiny calls or over within a millisecond: `fine_stages.py WORKLOAD`."""
+
+import json
+import sys
+
+from stages import spent, timed
 
 NAMES = [f"name {number}" for number in range(20_000)]
 NUMBERS = list(range(20_000, 0, -1))
@@ -14,7 +19,7 @@ class Row:
         return self._value
 
 
-def small_calls(timed):
+def small_calls():
     rows = [Row() for _ in range(1000)]
 
     def attributes():
@@ -31,7 +36,7 @@ def small_calls(timed):
     return lambda: (timed(attributes), timed(arithmetic))
 
 
-def fine_grain(timed):
+def fine_grain():
     """Two of these spend their time in one operator, and return with no safe point after it."""
 
     def contains():
@@ -61,3 +66,12 @@ def fine_grain(timed):
                 timed(stage)
 
     return one_round
+
+
+WORKLOADS = {"small_calls": small_calls, "fine_grain": fine_grain}
+
+if __name__ == "__main__":
+    one_round = WORKLOADS[sys.argv[1]]()
+    for _ in range(8):
+        one_round()
+    print("STAGES", json.dumps(spent))

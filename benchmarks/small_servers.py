@@ -1,11 +1,13 @@
-"""The smallest request that each of several stacks can serve. Arguments: a name from SERVERS, and a port.
+"""The smallest request that each of several stacks can serve. Arguments: a name from SERVERS or WORKING, and a port.
 
 The answer is the process's cpu time so far, in nanoseconds.
 """
 
 import asyncio
+import copy
 import logging
 import sys
+import threading
 import time
 
 
@@ -77,9 +79,51 @@ def aiohttp(port):
     web.run_app(app, host="127.0.0.1", port=port)
 
 
+ROWS = [{"id": number, "name": f"row {number}", "value": number / 7} for number in range(1500)]
+
+
+def table():
+    """Some milliseconds of small calls."""
+    copy.deepcopy(ROWS)
+    return answer()
+
+
+def working(port, idle_threads=0):
+    from werkzeug.serving import make_server
+
+    for _ in range(idle_threads):
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+    app = flask_app()
+    app.get("/table")(table)
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    make_server("127.0.0.1", port, app, threaded=True).serve_forever()
+
+
+def idle_threads(port):
+    working(port, 500)
+
+
+def idle_tasks(port):
+    from aiohttp import web
+
+    async def item(request):
+        return web.Response(text=table())
+
+    async def serve():
+        app = web.Application()
+        app.router.add_get("/table", item)
+        await (runner := web.AppRunner(app)).setup()
+        waiting = asyncio.gather(*(asyncio.Event().wait() for _ in range(20_000)))
+        await web.TCPSite(runner, "127.0.0.1", port).start()
+        await waiting
+
+    asyncio.run(serve())
+
+
+WORKING = {serve.__name__: serve for serve in (working, idle_threads, idle_tasks)}  # these answer /table
 SERVERS = {
     serve.__name__: serve for serve in (flask_on_werkzeug, django_on_waitress, fastapi_on_uvicorn, tornado, aiohttp)
 }
 
 if __name__ == "__main__":
-    SERVERS[sys.argv[1]](int(sys.argv[2]))
+    (SERVERS | WORKING)[sys.argv[1]](int(sys.argv[2]))

@@ -224,7 +224,7 @@ def _missing_parts(profile: Profile, saved_at: dict[int, int]) -> list[Note]:
     if profile.live:
         held = "This shows its last checkpoint." if profile.paths else "It has saved no function figures yet."
         return [Note("live", f"The run is still going. {held}")]
-    if profile.sample_interval:
+    if profile.sample_interval and "cpu" not in profile.clocks:  # py-spy keeps its samples outside the server
         missing = "the requests of the last moments are missing"
     elif not profile.clocks and {heap.process for heap in profile.heaps} >= {process.pid for process in cut_off}:
         missing = "what it held is shown as it was when memory ran short"

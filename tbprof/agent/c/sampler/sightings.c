@@ -75,7 +75,12 @@ static bool find_callee(Sighting *sighting, const Place *place)
     }
     size_t count = copy_operands(&walk.frames[0], sighting->operands, MOST_OPERANDS);
     memset(sighting->operands + count, 0, (MOST_OPERANDS - count) * sizeof *sighting->operands);
-    sighting->has_operands = !place || place->slot == NOT_ANALYSED || operand_called(sighting->operands, place->slot) != place->callable;
+    bool knows_slot = place && place->slot != NOT_ANALYSED;
+    const void *called = knows_slot ? operand_called(sighting->operands, place->slot) : NULL;
+    sighting->has_operands = !knows_slot || called != place->callable;
+    for (size_t slot = 0; sighting->has_operands && slot < count; slot++)
+        if (!knows_slot || sighting->operands[slot] == called)
+            sighting->operands[slot] = lasting_form(sighting->operands[slot]);
     sighting->callee = sighting->has_operands ? NULL : place->callee;
     return !sighting->has_operands;
 }

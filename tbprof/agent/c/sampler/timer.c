@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #endif
 
-#define IDLE_TICKS_BEFORE_SLEEP 8
+#define IDLE_TICKS_BEFORE_SLEEP 4
 /* The interpreter's queue of calls is short, and the program uses it too. */
 #define MOST_UNANSWERED 2
 

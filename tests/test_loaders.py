@@ -1,6 +1,7 @@
 """Recordings of every released format open whole, and damaged input gets one clear message."""
 
 import gc
+import gzip
 import json
 import marshal
 import random
@@ -19,6 +20,7 @@ from tbprof.render.summary import View
 
 VERSION_1 = ROOT / "tests" / "data" / "format-1"
 VERSION_2 = ROOT / "tests" / "data" / "format-2"
+VERSION_3 = ROOT / "tests" / "data" / "format-3"
 
 
 def reported(*runs, cwd):
@@ -43,6 +45,23 @@ def test_format_2_opens_whole(mode):
     expected, actual = json.loads((VERSION_2 / f"{mode}.json").read_text()), as_json(VERSION_2 / mode)
     assert expected["routes"][0]["count"] == 6
     assert within(expected, {**actual, "functions": [row for row in actual["functions"] if row["file"] == "app.py"]})
+
+
+@pytest.mark.parametrize("name, options", [("whole", ()), ("window", ("--since=4s",))])
+def test_format_3_opens_with_its_totals_and_by_windows(name, options, tmp_path):
+    expected = json.loads((VERSION_3 / f"{name}.json").read_text())
+    actual = reported(VERSION_3 / "sample", *options, cwd=tmp_path)
+    assert within(expected, {**actual, "functions": [row for row in actual["functions"] if row["file"] == "app.py"]})
+    assert (actual["findings"][0]["kind"], actual["findings"][0]["function"]) == ("hanging", "wait_for_ever")
+    assert (actual.route_counts() == {"GET /item": 4000, "GET /stuck": 1}) == (name == "whole")
+
+
+def test_the_totals_keep_a_samplers_lines():
+    profile = Analysis(load(VERSION_3 / "sample")).profile
+    asleep = sum(
+        each.total["wall"] for each in profile.line_times if (each.function.name, each.line) == ("application", 20)
+    )
+    assert asleep >= 4000 * 5_000_000
 
 
 @pytest.mark.parametrize(
@@ -221,14 +240,16 @@ def opens(path, out):
     [
         *(f"format-1/{mode}" for mode in ("wall", "both", "sample", "lines")),
         *(pytest.param(f"format-2/{mode}", marks=pytest.mark.heavy) for mode in ("wall", "both", "sample", "memory")),
+        pytest.param("format-3/sample", marks=pytest.mark.heavy),
     ],
 )
 def test_fuzzed_recordings(name, tmp_path):
     choose, folder, outcomes = random.Random(name), shutil.copytree(VERSION_1.parent / name, tmp_path / "run"), set()
     for _ in range(150 if name.startswith("format-1") else 50):
-        path = choose.choice(sorted([*folder.glob("*.jsonl"), *folder.glob("*.samples")]))
+        path = choose.choice(sorted(path for path in folder.iterdir() if path.is_file() and path.stat().st_size))
         original = path.read_bytes()
-        path.write_bytes(mutate(original, choose))
+        unpack, pack = (gzip.decompress, gzip.compress) if path.suffix == ".gz" else (bytes, bytes)
+        path.write_bytes(pack(mutate(unpack(original), choose)))
         outcomes.add(opens(folder, tmp_path))
         path.write_bytes(original)
     assert outcomes == {True, False}

@@ -128,7 +128,7 @@ _FIELDS: dict[str, dict[str, Any]] = {
         "columns": ["s"],
         "rows": (*"nnnii", _Named("i")),
         "edges": (*"nnnii", _Named("i")),
-        "lines?": (*"nni", _Named("i")),
+        "lines": (*"nni", _Named("i")),
     },
     "total_units": {
         "columns": ["s"],

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tbprof.files import write_atomically
-from tbprof.model import Amounts, Call, Cost, Edge, Function, Label, Listing, Note, Profile, Query, StackNode
+from tbprof.model import Amounts, Call, Cost, Edge, Function, Label, LineTime, Listing, Note, Profile, Query, StackNode
 from tbprof.model.columns import numbering
 from tbprof.model.long_runs import SUMS, RouteTotal
 from tbprof.recording.records import DamagedError, Record, read_records
@@ -53,6 +53,10 @@ def _records(totals: Profile, coverage: Coverage) -> Iterator[Record]:
         (labels[label], functions[caller], functions[callee], *_cost_row(cost, measures))
         for label, caller, callee, cost in totals.edges
     ]
+    lines = [
+        (labels[label], functions[function], line, *(amounts[name] for amounts in (own, total) for name in measures))
+        for label, function, line, own, total in totals.line_times
+    ]
     queries = [(labels[label], shape, functions[asker], *figures) for label, shape, asker, *figures in totals.queries]
     routes = [
         {
@@ -77,7 +81,7 @@ def _records(totals: Profile, coverage: Coverage) -> Iterator[Record]:
     yield {"type": "totals", **coverage._asdict(), "summed": list(coverage.summed.items()), "measures": measures}
     yield {"type": "total_names", "functions": list(functions), "labels": list(labels)}
     yield {"type": "total_stacks", "columns": path_measures, "rows": stacks, "sampled": not totals.stacks}
-    yield {"type": "total_calls", "columns": both, "rows": calls, "edges": edges}
+    yield {"type": "total_calls", "columns": both, "rows": calls, "edges": edges, "lines": lines}
     yield {"type": "total_units", "columns": SUMS, "routes": routes, "queries": queries, "listings": listings}
     yield from ({"type": "note", **note._asdict()} for note in totals.notes)
 
@@ -112,6 +116,9 @@ def _add_stacks_and_calls(
         totals.calls.append(Call(labels[label], functions[function], _cost(measures, *figures), bool(enclosed)))
     for label, caller, callee, *figures in records["total_calls"]["edges"]:
         totals.edges.append(Edge(labels[label], functions[caller], functions[callee], _cost(measures, *figures)))
+    for label, function, line, *figures in records["total_calls"]["lines"]:
+        cost = _cost(measures, 0, 0, *figures)
+        totals.line_times.append(LineTime(labels[label], functions[function], line, cost.own, cost.total))
 
 
 def _add_units(totals: Profile, record: Record, functions: list[Function], labels: list[Label]) -> None:

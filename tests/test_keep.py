@@ -60,7 +60,7 @@ def test_their_times_are_exact_and_their_percentiles_within_a_hundredth(overfull
 def test_the_report_says_what_is_gone_and_finds_only_in_what_is_left(overfull):
     report = overfull.done.report()
     assert report.warns(f"Findings and the timeline begin at 2026-01-05 {report['detail_since'][11:19]} CET.")
-    assert report.warns("was deleted to stay within --keep: its single requests, timeline and findings are gone.")
+    assert "was deleted to stay within --keep." in overfull.done.text().partition("\n1. ")[0]
     (finding,) = report["findings"]
     assert finding["function"] == "cart"
     assert finding["seconds"] <= sum(unit.duration for unit in load(overfull.recording).units) / 1e9

@@ -145,13 +145,10 @@ def as_arguments(request: WindowRequest, run: RunFile, period: Period) -> tuple[
 
 def on_totals(run: RunFile, coverage: Coverage) -> Note:
     """What the report on the whole of a long run has only as totals."""
-    rest = (
-        f"{_deleted(run, coverage)}: its single requests, timeline and findings are gone."
-        if coverage.kept_since
-        else "--since and --until show any earlier part in full."
-    )
-    return Note(
-        "folded",
+    findings = (
         f"Findings and the timeline begin at {_in_full(run, coverage.summed_until)}. The tables cover the whole run, "
-        f"with percentiles to within 1%. {rest}",
+        "with percentiles to within 1%."
     )
+    if coverage.kept_since:
+        return Note("folded", f"{_deleted(run, coverage)}. Its single requests and their times are gone. {findings}")
+    return Note("folded", f"{findings} --since and --until show any earlier part in full.")

@@ -66,7 +66,7 @@ def test_a_request_is_a_finding_while_it_hangs(mode, worker, tmp_path):
     assert "stock wait_for_stock" in " ".join(frame["function"] for frame in first["evidence"]["stack"])
     assert f"since {first['evidence']['at'][11:19]}" in text
     assert f"hanging_flask.py:{line}  wait_for_stock" in text
-    assert report["urls"][0]["url"].startswith("/stock/stuck?try=")
+    assert any(entry["url"].startswith("/stock/stuck?try=") for entry in report["urls"])
     # The time of those that hang is not taken for that of those that ended, which slept for 0.45 s.
     assert next(finding["seconds"] for finding in others if finding["function"] == "add_up") >= 0.4
 

@@ -21,6 +21,8 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _RELAYED_SIGNALS = (*STOP_SIGNALS, signal.SIGUSR1, signal.SIGUSR2)
 _STOP_WANTED = 0
 _LOOK_SECONDS = 0.25
+_LOOKS_IN_AN_AGE = 100
+_LONGEST_BETWEEN_LOOKS = 5  # seconds
 # Tools such as timeout(1) signal their child and then its group. The pause lets the witness see the second.
 _SETTLE_SECONDS = 0.05
 
@@ -83,6 +85,7 @@ class Watch:
         """Return the server's exit status."""
         self._witness.guard(server.pid)
         stop_at = math.inf if duration is None else server.launched / 1e9 + duration
+        next_look = 0.0
         while True:
             status = self._status(server, daemons)
             wait = max(min(_LOOK_SECONDS, stop_at - time.monotonic()), 0)
@@ -93,7 +96,11 @@ class Watch:
             if status is not None:
                 self._witness.guard(0)
                 return status
-            server.tree.look()
+            if time.monotonic() >= next_look or self.stop_signal is not None:
+                server.tree.look()
+                # A look reads much of the process table, which is worth saving in a run that is left on for days.
+                age = time.monotonic() - server.launched / 1e9
+                next_look = time.monotonic() + min(age / _LOOKS_IN_AN_AGE, _LONGEST_BETWEEN_LOOKS)
             each_look()
             if time.monotonic() >= stop_at:
                 stop_at = math.inf

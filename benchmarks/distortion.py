@@ -28,14 +28,25 @@ def stopwatch(output):
 def profiled(mode, program, folder, stages):
     """Each stage's seconds in the profile, and the wall seconds that they really took under it."""
     took = stopwatch(run([*TBPROF, *mode.split(), "--", *program], folder))["wall"]
-    rows = json.loads(run([*TBPROF, "report", "--json", "--match=stages.py"], folder))["functions"]
-    seconds = {row["name"].rpartition(".")[2]: row["cumtime"] for row in rows}
+    rows = json.loads(run([*TBPROF, "report", "--json"], folder))["functions"]
+    ours = [row for row in rows if row["file"].endswith(("stages.py", "small_calls.py"))]
+    seconds = {row["name"].rpartition(".")[2]: row["cumtime"] for row in ours}
     return {stage: seconds.get(stage, 0) for stage in stages}, sum(took.values())
 
 
 def shares(runs):
     """The median over the runs, in points."""
     return {stage: statistics.median(100 * run[stage] / sum(run.values()) for run in runs) for stage in runs[0]}
+
+
+def beside_the_loop(shown, true):
+    """The worst error, had a stage and the plain loop been the whole program and equally long. No mix hides less."""
+    if "plain_loop" not in true:
+        return ""
+    scales = {stage: shown[stage] / true[stage] for stage in true}
+    errors = {stage: 100 * scale / (scale + scales["plain_loop"]) - 50 for stage, scale in scales.items()}
+    worst = max(errors, key=lambda stage: abs(errors[stage]))
+    return f"  {errors[worst]:+.1f} {worst}"
 
 
 def measure(workload, modes, rounds, folder):
@@ -46,15 +57,17 @@ def measure(workload, modes, rounds, folder):
         for mode in modes:
             profiles[mode].append(profiled(mode, program, folder, truths[0]["wall"]))
     truth = {clock: shares([run[clock] for run in truths]) for clock in ("wall", "cpu")}
-    print(f"\n{workload:16}", *(f"{stage[:10]:>10}" for stage in truth["wall"]), "  worst   total  slowdown")
+    names = (f"{stage[:10]:>10}" for stage in truth["wall"])
+    print(f"\n{workload:16}", *names, "  worst   total  slowdown  beside the loop")
     print(f"{'stopwatch':16}", *(f"{share:10.1f}" for share in truth["wall"].values()))
     for mode, runs in profiles.items():
         clock = "cpu" if "cpu" in mode else "wall"
-        errors = [share - truth[clock][stage] for stage, share in shares([seconds for seconds, _ in runs]).items()]
+        shown = shares([seconds for seconds, _ in runs])
+        errors = [share - truth[clock][stage] for stage, share in shown.items()]
         pairs = list(zip(runs, truths, strict=True))
         total = statistics.median(sum(seconds.values()) / sum(true[clock].values()) for (seconds, _), true in pairs)
         slowdown = statistics.median(took / sum(true["wall"].values()) for (_, took), true in pairs)
-        figures = f"{max(map(abs, errors)):7.1f} {total:7.2f} {slowdown:9.2f}"
+        figures = f"{max(map(abs, errors)):7.1f} {total:7.2f} {slowdown:9.2f}{beside_the_loop(shown, truth[clock])}"
         print(f"{mode:16}", *(f"{error:+10.1f}" for error in errors), figures, flush=True)
 
 

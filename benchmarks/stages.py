@@ -15,6 +15,8 @@ import threading
 import time
 from collections import Counter
 
+import small_calls
+
 ROUNDS = 8
 spent = {"wall": Counter(), "cpu": Counter()}
 lock = threading.Lock()
@@ -172,7 +174,45 @@ def statements(_):
     return one_round
 
 
-WORKLOADS = {"tensorboard": tensorboard, "shapes": shapes, "statements": statements}
+def small(_):
+    def one_round():
+        for stage in small_calls.STAGES:
+            timed(stage)
+
+    return one_round
+
+
+def fine_grain(_):
+    """Short functions that take turns. Two spend their time in one operator, with no call or loop after it."""
+    names, numbers, big = [f"name {number}" for number in range(20_000)], list(range(20_000, 0, -1)), 7**9000
+
+    def contains():
+        return "missing" in names
+
+    def multiply():
+        return big * big
+
+    def sort():
+        return sorted(numbers)
+
+    def plain_loop():
+        total = 0
+        for number in range(3000):
+            total += number
+
+    def tiny_calls():
+        for number in range(2000):
+            small_calls.successor(number)
+
+    def one_round():
+        for _ in range(50):
+            for stage in (contains, multiply, sort, plain_loop, tiny_calls):
+                timed(stage)
+
+    return one_round
+
+
+WORKLOADS = {work.__name__: work for work in (tensorboard, shapes, statements, small, fine_grain)}
 
 if __name__ == "__main__":
     one_round = WORKLOADS[sys.argv[1]](sys.argv[2])

@@ -33,22 +33,22 @@ def test_raw_times_keep_the_cost_of_tracing(mode, tmp_path):
         assert ("times corrected for tracing" in run.stdout) == (not options)
         return report.function("loop")["cumtime"] / float(run.stdout.split()[0])
 
-    assert share_of_stopwatch() < 0.6
+    assert 0.03 < share_of_stopwatch() < 0.6
     assert 0.9 < share_of_stopwatch("--raw") < 1.1
 
 
 @pytest.mark.parametrize(
-    ("first", "then", "typical"),
+    ("first", "then", "typical", "settled"),
     [
-        pytest.param([42, 41, 900, 43, 44, 3, 40], [70], 42, id="one stray round either way"),
-        pytest.param([270, 42, 190, 310, 41, 220, 480], [42], 42, id="a burst"),
-        pytest.param([42, 41, 43, 44, 45, 60, 90], [270, 42, 190, 310, 41, 220, 480], 44, id="never calm"),
-        pytest.param([], [0], 0, id="too short for the clock"),
+        pytest.param([42, 41, 900, 43, 44, 3, 40], [70], 42, True, id="one stray round either way"),
+        pytest.param([270, 42, 190, 310, 41, 220, 480], [42], 42, True, id="a burst"),
+        pytest.param([42, 41, 43, 44, 45, 60, 90], [270, 42, 190, 310, 41, 220, 480], 44, False, id="never calm"),
+        pytest.param([], [0], 0, False, id="too short for the clock"),
     ],
 )
-def test_interruptions_do_not_set_the_cost_of_tracing(first, then, typical):
+def test_interruptions_do_not_set_the_cost_of_tracing(first, then, typical, settled):
     times = itertools.chain(first, itertools.cycle(then))
-    assert typical_round(lambda: [next(times)]) == [typical]
+    assert typical_round(lambda: [next(times)]) == ([typical], settled)
 
 
 @needs_pinning
@@ -134,6 +134,13 @@ def test_where_yappi_cannot_be_put_on_our_clock_the_tracer_counts(copy, tmp_path
     report = record("cpu", "--", PYTHON, "app.py", cwd=tmp_path).report()
     assert (report.calls("leaf"), report["corrected"], report["mode"]) == (300_000, True, "cpu")
     assert report.warns("yappi could not be put on tbprof's clock")
+
+
+def test_a_calibration_that_never_settles_says_so(copy, tmp_path):
+    calibration = copy / "agent" / "engines" / "calibration.py"
+    calibration.write_text(calibration.read_text().replace("_AGREEMENT = 0.8", "_AGREEMENT = 2"))
+    run = record("both", "--", PYTHON, "-c", "pass", cwd=tmp_path)
+    assert "! The cost of tracing could not be measured steadily" in run.stdout
 
 
 @pytest.mark.heavy

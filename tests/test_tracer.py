@@ -2,10 +2,13 @@
 
 import json
 import subprocess
+import sys
 import textwrap
 
 import pytest
 from support import PYTHON, profile_program
+
+from tbprof.agent.engines.calibration import KINDS
 
 pytestmark = pytest.mark.every_python
 
@@ -22,6 +25,8 @@ saved = []
 {source}
 hooks = hooks_for(_tracer, {builtins})
 _tracer.start(tag, 2, 1, "/tbprof/", lambda: "main", {cap}, _tracer.SOURCE_SCRIPTED, MS // 4, True, None)
+if "COSTS" in globals():
+    _tracer.set_costs(*COSTS)
 hooks.attach()
 main()
 functools.partial(_tracer.stop)()
@@ -67,6 +72,120 @@ def test_a_gap_too_short_for_a_wait_counts_as_cpu():
     assert figures["main"] == [1, 1, 20_000, 0, 0]
     figures, _, _ = trace("def main(): advance(20_001, 0)")
     assert figures["main"] == [1, 1, 20_001, 20_001, 0]
+
+
+def corrected(source, bytecode=(0, 0, 0), **kinds):
+    """Each stack's time. A kind is an empty call's nanoseconds traced and untraced, and the callee's share of them."""
+    costs = (tuple(kinds.get(kind, (0, 0, 0)) for kind in KINDS), *bytecode)
+    figures, _, _ = trace(f"COSTS = {costs}\n" + textwrap.dedent(source))
+    return {stack: row[2] for stack, row in figures.items()}
+
+
+@pytest.mark.parametrize(
+    ("traced", "shown"),
+    [
+        pytest.param(100, 10, id="an empty call"),
+        pytest.param(130, 40, id="more work"),
+        pytest.param(80, 10, id="tracing was cheaper than calibrated"),
+        pytest.param(6, 6, id="never more than it took"),
+        pytest.param("(80, 120)[turn % 2]", 10, id="a coarse clock"),
+    ],
+)
+def test_a_call_counts_as_an_empty_one_and_whatever_it_took_beyond_that(traced, shown):
+    source = f"""
+        def leaf(time): advance(time, time)
+        def main():
+            for turn in range(1000): leaf({traced})
+    """
+    assert corrected(source, python=(100, 10, 1))["main/leaf"] == 1000 * shown
+
+
+since_3_12 = pytest.mark.skipif(sys.version_info < (3, 12), reason="needs sys.monitoring")
+before_3_12 = pytest.mark.skipif(sys.version_info >= (3, 12), reason="only a profile hook slows bytecode")
+
+
+@since_3_12
+def test_each_way_into_a_function_has_its_own_cost():
+    source = """
+        class Row:
+            def __init__(self): advance(1000, 1000)
+            def method(self): advance(1000, 1000)
+            @property
+            def value(self): advance(1000, 1000)
+            def __len__(self): advance(1000, 1000); return 1
+        def main():
+            row = Row(); bound = row.method
+            row.method(); bound(); row.value; float(1); row.value; len(row)
+    """
+    times = corrected(source, python=(100, 0, 1), implicit=(200, 0, 1), constructor=(300, 0, 1))
+    assert [times[f"main/{name}"] for name in ("__init__", "method", "value")] == [700, 2 * 900, 2 * 800]
+    assert times["main/<built-in method builtins.len>/__len__"] == 800
+
+
+@since_3_12
+def test_calls_that_get_no_row_have_a_cost_and_a_floor_too():
+    source = """
+        def main():
+            for _ in [0] * 1000: advance(40, 40)
+    """
+    assert corrected(source, unlisted=(50, 5, 0))["main"] == 1000 * 5
+
+
+@before_3_12
+def test_a_long_loop_is_told_from_a_long_step_in_compiled_code():
+    source = """
+        def loop():
+            for _ in range(10_000): advance(80, 80)
+        def step(): advance(800_000, 800_000)
+        def main(): loop(); step()
+    """
+    times = corrected(source, bytecode=(0.5, 2000, 100))
+    assert (times["main/loop"], times["main/step"]) == (400_000, 800_000 - (2000 + 100) // 2)
+
+
+@before_3_12
+def test_a_loop_that_runs_until_a_deadline_keeps_its_time():
+    source = """
+        import time
+        def spin():
+            end = time.monotonic() + 1000
+            if time.monotonic() < end:
+                for _ in range(10_000): advance(80, 80)
+        def main(): spin()
+    """
+    assert corrected(source, bytecode=(0.5, 2000, 100))["main/spin"] == 800_000 - 2000 // 2
+
+
+def test_counting_lines_leaves_the_trace_hook_to_the_program(tmp_path):
+    source = """
+        import sys
+        def count(frame, event, argument):
+            events.append(event)
+            return count
+        def loop():
+            for _ in range(300): pass
+            return sys.gettrace()
+        events = []
+        before = loop()
+        sys.settrace(count); during = loop(); sys.settrace(None)
+        print(before, during is count, loop(), len(events))
+    """
+    run = profile_program("both", tmp_path, source)
+    assert run.stdout.splitlines()[0] == subprocess.check_output([PYTHON, tmp_path / "app.py"], text=True).strip()
+
+
+def test_our_stand_ins_get_no_rows(tmp_path):
+    source = """
+        import asyncio, threading
+        async def main():
+            asyncio.get_running_loop().call_soon(threading.Lock().acquire)
+            await asyncio.sleep(0.001)
+            threading.RLock().acquire()
+        asyncio.run(main())
+    """
+    names = [row["name"] for row in profile_program("both", tmp_path, source).report()["functions"]]
+    assert [name for name in names if name.startswith("<compiled")] == []
+    assert {"BaseEventLoop.call_soon", "<method 'acquire' of '_thread.RLock' objects>"} <= set(names)
 
 
 BUILTINS = """

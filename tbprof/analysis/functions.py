@@ -13,6 +13,7 @@ class FunctionRow(NamedTuple):
     tottime: int
     cumtime: int
     counts_resumptions: bool = False
+    rough: bool = False
 
     @property
     def tottime_per_call(self) -> float:
@@ -64,7 +65,8 @@ def edge_costs(edges: Iterable[Edge]) -> dict[tuple[Function, Function], Cost]:
 
 
 def _row(profile: Profile, function: Function, cost: Cost, measure: str) -> FunctionRow:
-    return FunctionRow(function, cost, cost.own[measure], cost.total[measure], function in profile.resumable)
+    marks = function in profile.resumable, cost.is_rough(measure)
+    return FunctionRow(function, cost, cost.own[measure], cost.total[measure], *marks)
 
 
 def function_rows(profile: Profile, measure: str) -> list[FunctionRow]:

@@ -10,6 +10,7 @@ from tbprof.analysis.functions import FunctionRow
 from tbprof.analysis.lines import never_called
 from tbprof.analysis.missed_callbacks import missed_callbacks
 from tbprof.analysis.overview import IDLE, by_activity
+from tbprof.analysis.rough import roughest
 from tbprof.analysis.routes import RouteRow, units_noun
 from tbprof.model import NANOSECONDS, Profile
 
@@ -108,6 +109,11 @@ def _about_functions(profile: Profile, measure: str, rows: Sequence[FunctionRow]
 
     overhead = profile.call_overhead
     busy = sum(time for name, time in spent.items() if name != IDLE)
+    if rough := roughest(profile, rows, busy):
+        yield Caveat(
+            "Times of small calls are rough: check with `tbprof sample`. Tracing took several times as long as the "
+            f"work in {_some([row.function.short_name for row in rough])}."
+        )
     tiny = [row for row in rows if row.cost.calls >= _TINY_CALLS and row.tottime_per_call < 1.5 * overhead]
     tiny.sort(key=lambda row: -row.cost.calls)
     if tiny and tiny[0].cost.calls * overhead >= _TINY_SHARE * busy:

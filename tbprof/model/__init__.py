@@ -27,7 +27,19 @@ from tbprof.model.calls import (
 )
 from tbprof.model.clock import ClockReading, WallClock
 from tbprof.model.long_runs import Hang, RouteTotal, Url, Window
-from tbprof.model.measures import BYTES, CLOCKS, COUNT, MEASURES, NANOSECONDS, NOTHING, TIME, Amounts, Clock, Measure
+from tbprof.model.measures import (
+    BYTES,
+    CLOCKS,
+    COUNT,
+    MEASURES,
+    NANOSECONDS,
+    NOTHING,
+    TIME,
+    TRACING,
+    Amounts,
+    Clock,
+    Measure,
+)
 from tbprof.model.memory import Cohort, Heap, Holding, Place
 from tbprof.model.profile import Event, KnownServer, Note, Peer, Process, Profile, Resident
 from tbprof.model.queues import ACCEPTING_THREAD, EVENT_LOOP, LOCK, POOL, RUNNING_UNITS, Hold, Overload, Queue
@@ -59,6 +71,7 @@ __all__ = [
     "RUNNING_UNITS",
     "TEMPLATE_LINE",
     "TIME",
+    "TRACING",
     "WAITING",
     "Amounts",
     "Answer",

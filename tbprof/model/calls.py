@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tbprof.model.measures import NOTHING, Amounts
+from tbprof.model.measures import CLOCKS, NOTHING, TRACING, Amounts
 
 BUILTIN_FILE = "~"
+_LEAST_TRACING = 1_000_000  # ten samples. Fewer may have fallen on a function by chance
 TEMPLATE_LINE = "<template>"  # the name of a function that stands for one line of a Django template
 
 IMPORTS = "imports"
@@ -94,6 +95,12 @@ class Cost(NamedTuple):
             return costs[0] if costs else cls()
         calls, primitive, unfinished, own, total = zip(*costs, strict=True)
         return cls(sum(calls), sum(primitive), sum(unfinished), Amounts.sum(own), Amounts.sum(total))
+
+    def is_rough(self, measure: str) -> bool:
+        """Whether tracing took longer than the own or the total time, so that a small error in it is large there."""
+        return measure in CLOCKS and any(
+            amounts[TRACING] > max(amounts[measure], _LEAST_TRACING) for amounts in (self.own, self.total)
+        )
 
     def as_recursive(self) -> Cost:
         """The total of a recursive call is already in that of the call around it."""

@@ -11,6 +11,9 @@ NANOSECONDS = 1_000_000_000
 
 TIME, BYTES, COUNT = "nanoseconds", "bytes", "count"  # the units, as pprof spells them
 
+# In amounts beside the measures: the time that tracing added, which the clocks' figures leave out. It is sampled.
+TRACING = "tracing"
+
 
 class Measure(NamedTuple):
     name: str

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from tbprof.model import Amounts, Call, Cost, Edge, Function, Label, Profile
+from tbprof.model import TRACING, Amounts, Call, Cost, Edge, Function, Label, Profile
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -77,9 +77,10 @@ def _sums(costs: Iterable[tuple[Key, Cost]], more: Iterable[tuple[Key, Cost]], c
     for key, cost in costs:
         sums[key] = Cost.sum([sums[key], cost]) if key in sums else cost
     for key, cost in more:
-        if cost.unfinished or cost.own[clock] or cost.total[clock]:
-            calls, primitive, unfinished, own, total = Cost.sum([sums.get(key, Cost()), cost])
-            sums[key] = _cost(clock, calls, primitive, unfinished, own[clock], total[clock])
+        if cost.unfinished or cost.own[clock] or cost.total[clock] or cost.total[TRACING]:
+            whole = Cost.sum([sums.get(key, Cost()), cost])
+            own, total = (Amounts({name: max(each[name], 0) for name in (clock, TRACING)}) for each in whole[-2:])
+            sums[key] = whole._replace(own=own, total=total)
     return sums
 
 

@@ -8,7 +8,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tbprof.files import write_atomically
-from tbprof.model import Amounts, Call, Cost, Edge, Function, Label, LineTime, Listing, Note, Profile, Query, StackNode
+from tbprof.model import (
+    TRACING,
+    Amounts,
+    Call,
+    Cost,
+    Edge,
+    Function,
+    Label,
+    LineTime,
+    Listing,
+    Note,
+    Profile,
+    Query,
+    StackNode,
+)
 from tbprof.model.columns import numbering
 from tbprof.model.long_runs import SUMS, RouteTotal
 from tbprof.recording.records import DamagedError, Record, read_records
@@ -38,9 +52,13 @@ def _cost(measures: Sequence[str], calls: int, primitive: int, *figures: int) ->
     return Cost(calls, primitive, 0, _amounts(measures, own), _amounts(measures, total))
 
 
+def _cost_columns(totals: Profile) -> tuple[str, ...]:
+    return (*totals.measures, TRACING) if TRACING in totals.path_measures else totals.measures
+
+
 def _records(totals: Profile, coverage: Coverage) -> Iterator[Record]:
     functions, labels = numbering(), numbering()
-    measures, path_measures = totals.measures, totals.path_measures
+    measures, path_measures = _cost_columns(totals), totals.path_measures
     both = [*measures, *(f"total {name}" for name in measures)]
     stacks = [
         (parent, functions[function], labels[label], calls, *details, *(own[name] for name in path_measures))
@@ -78,7 +96,7 @@ def _records(totals: Profile, coverage: Coverage) -> Iterator[Record]:
         }
         for listing in totals.listings
     ]
-    yield {"type": "totals", **coverage._asdict(), "summed": list(coverage.summed.items()), "measures": measures}
+    yield {"type": "totals", **coverage._asdict(), "summed": list(coverage.summed.items()), "measures": totals.measures}
     yield {"type": "total_names", "functions": list(functions), "labels": list(labels)}
     yield {"type": "total_stacks", "columns": path_measures, "rows": stacks, "sampled": not totals.stacks}
     yield {"type": "total_calls", "columns": both, "rows": calls, "edges": edges, "lines": lines}
@@ -104,7 +122,8 @@ def read_coverage(recording: Path) -> Coverage:
 def _add_stacks_and_calls(
     totals: Profile, records: dict[str, Any], functions: list[Function], labels: list[Label]
 ) -> None:
-    measures, totals.path_measures = totals.measures, tuple(records["total_stacks"]["columns"])
+    totals.path_measures = tuple(records["total_stacks"]["columns"])
+    measures = _cost_columns(totals)
     paths: list[StackNode] = []
     for parent, function, label, calls, site, line, overlap, *own in records["total_stacks"]["rows"]:
         if not -1 <= parent < len(paths):

@@ -10,9 +10,11 @@ from tbprof.terminal import printable
 
 UNFINISHED = "[unfinished]"
 RESUMPTIONS = "[resumptions]"
+ROUGH = "[rough]"
 LEGEND = {
     UNFINISHED: "at least one call was still running at the end, and is timed up to then",
     RESUMPTIONS: "yappi counts each resumption of this function as a call",
+    ROUGH: "tracing took longer than the time shown, so that is an estimate. `tbprof sample` measures it",
 }
 
 _COUNTED = ("ncalls", "tottime", "percall", "cumtime", "percall")
@@ -20,7 +22,7 @@ _SAMPLED = ("samples", "tottime", "cumsamples", "cumtime")
 
 
 def function_name(row: FunctionRow) -> str:
-    marks = [UNFINISHED] * bool(row.cost.unfinished) + [RESUMPTIONS] * row.counts_resumptions
+    marks = [UNFINISHED] * bool(row.cost.unfinished) + [RESUMPTIONS] * row.counts_resumptions + [ROUGH] * row.rough
     return " ".join([printable(str(row.function)), *marks])
 
 

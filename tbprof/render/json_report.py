@@ -51,6 +51,7 @@ def _function(analysis: Analysis, row: FunctionRow) -> dict[str, Any]:
         "cumtime": _seconds(row.cumtime) if timed else None,
         "unfinished": cost.unfinished,
         "counts_resumptions": row.counts_resumptions,
+        "rough": row.rough,
     }
     if profile.sample_interval:
         entry["samples"] = round(row.tottime / profile.sample_interval)

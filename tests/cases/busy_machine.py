@@ -14,8 +14,7 @@ ZEROS = [0] * 500
 
 
 def step():
-    for _ in range(10000):
-        pass
+    sum(range(10000))
 
 
 def tiny():

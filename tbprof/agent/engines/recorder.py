@@ -7,7 +7,7 @@ from typing import Any
 from tbprof.agent import journal, labels, native, threads
 from tbprof.agent.engines import functions
 
-TIMES = ("wall", "waited", "awaiting", "overlap", "gil", "gc", "core", "queue")
+TIMES = ("wall", "waited", "awaiting", "overlap", "gil", "gc", "core", "queue", "tracing")
 
 Checkpoint = dict[str, list[Any]]
 

@@ -13,6 +13,7 @@ const MOST_NEIGHBOURS = 200;
 const MARKS = [
   [1, "unfinished", "At least one call was still running at the end, and is timed up to then."],
   [2, "resumptions", "yappi counts each resumption of this function as a call."],
+  [4, "rough", "Tracing took longer than the time shown, so that is an estimate. tbprof sample measures it."],
 ];
 
 let rowsShown = ROWS_AT_ONCE;

@@ -22,7 +22,7 @@ Key = TypeVar("Key")
 MOST_FUNCTIONS = (6_000, 11_000)
 MOST_EDGES = (11_000, 16_000)
 _MOST_EXPLAINED = 30
-_UNFINISHED, _RESUMPTIONS = 1, 2  # as in functions.js
+_UNFINISHED, _RESUMPTIONS, _ROUGH = 1, 2, 4  # as in functions.js
 
 
 @dataclass
@@ -83,6 +83,7 @@ class _Rows:
         rows = []
         for function, cost in costs.items():
             marks = _UNFINISHED * bool(cost.unfinished) | _RESUMPTIONS * (function in self._profile.resumable)
+            marks |= _ROUGH * any(map(cost.is_rough, self._measures))
             rows.append((self._table[function], marks, cost.calls, cost.primitive, *self._amounts(cost)))
         return rows
 

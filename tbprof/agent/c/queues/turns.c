@@ -2,6 +2,7 @@
 
 #include <stddef.h>
 
+#include "common/stand_in.h"
 #include "queues/connections.h"
 #include "queues/moments.h"
 #include "queues/tcp.h"
@@ -146,16 +147,11 @@ static PyObject *run_turn(PyObject *self, PyObject *const *args, size_t count, P
     return result;
 }
 
-/* Turn and Scheduler both keep what they stand for in the same place. */
 static PyObject **inner_of(PyObject *self)
 {
-    _Static_assert(offsetof(Turn, callback) == offsetof(Scheduler, method), "they share their slots");
-    return &((Turn *)self)->callback;
-}
-
-static PyObject *inner_attribute(PyObject *self, PyObject *name)
-{
-    return PyObject_GetAttr(*inner_of(self), name);
+    _Static_assert(offsetof(Turn, callback) == offsetof(StandIn, inner), "a Turn is a StandIn");
+    _Static_assert(offsetof(Scheduler, method) == offsetof(StandIn, inner), "a Scheduler is a StandIn");
+    return &((StandIn *)self)->inner;
 }
 
 static PyObject *inner_repr(PyObject *self)
@@ -188,7 +184,7 @@ static PyObject *bind_to_loop(PyObject *self, PyObject *instance, PyObject *Py_U
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL | (more_flags), \
     .tp_vectorcall_offset = offsetof(Type, call), \
     .tp_call = PyVectorcall_Call, \
-    .tp_getattro = inner_attribute, \
+    .tp_getattro = stand_in_attribute, \
     .tp_repr = inner_repr, \
     .tp_traverse = visit_inner, \
     .tp_dealloc = free_stand_in

@@ -70,11 +70,11 @@ static int node_number(Node *leaf)
     return leaf->number;
 }
 
-#define TIMES_FORMAT "LLLLLLLL"
+#define TIMES_FORMAT "LLLLLLLLL"
 #define TIMES(times) \
     to_nanoseconds(times.wall), to_nanoseconds(times.waited), to_nanoseconds(times.awaiting), \
         to_nanoseconds(times.overlap), to_nanoseconds(times.gil), to_nanoseconds(times.gc), \
-        to_nanoseconds(times.core), to_nanoseconds(times.queue)
+        to_nanoseconds(times.core), to_nanoseconds(times.queue), to_nanoseconds(times.overhead)
 
 static PyObject *running;
 

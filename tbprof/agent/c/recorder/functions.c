@@ -42,6 +42,17 @@ static bool coordinates(PyObject *name_object, PyObject *path_object)
     return false;
 }
 
+static bool tells_the_time(PyObject *name_object)
+{
+    static const char *const STARTS[] = {"<built-in method time.time", "<built-in method time.monotonic",
+                                         "<built-in method time.perf_counter", "<built-in method time.process_time",
+                                         "<built-in method time.thread_time", "<built-in method datetime.datetime.now"};
+    for (size_t index = 0; PyUnicode_IS_COMPACT_ASCII(name_object) && index < Py_ARRAY_LENGTH(STARTS); index++)
+        if (strncmp(PyUnicode_DATA(name_object), STARTS[index], strlen(STARTS[index])) == 0)
+            return true;
+    return false;
+}
+
 /* "name" for the first to have this name and place, and "name#2" for the next. */
 static PyObject *distinct_name(PyObject *name, PyObject *path, int line)
 {
@@ -67,6 +78,7 @@ static Function *new_record(PyObject *key, PyObject *name, PyObject *path, int l
     }
     flags |= coordinates(name, path) ? IS_COORDINATOR : 0;
     flags |= ends_with(name, " of 'select.epoll' objects>") || ends_with(name, " of 'select.kqueue' objects>") ? IS_LOOPS_POLL : 0;
+    flags |= flags & IS_BUILTIN && tells_the_time(name) ? IS_CLOCK : 0;
     flags |= flags & IS_BUILTIN && PyUnicode_READ_CHAR(name, 1) == 'm' ? IS_METHOD : 0; /* "<method ..." */
     *function = (Function){(uint8_t)flags, -1, .name = shown, .path = Py_NewRef(path), .line = line, .older = newest};
     return newest = function;

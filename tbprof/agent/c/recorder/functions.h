@@ -7,13 +7,22 @@
 #define CO_ASYNC (CO_COROUTINE | CO_ITERABLE_COROUTINE | CO_ASYNC_GENERATOR)
 
 /* The first three are the recording's flags. A coordinator waits for other threads or tasks, and not for the world. */
-enum { IS_PROFILER = 1, IS_GENERATOR = 2, IS_COROUTINE = 4, IS_BUILTIN = 8, IS_COORDINATOR = 16, IS_METHOD = 32,
-       IS_LOOPS_POLL = 64 /* an event loop waits there, for whatever its tasks await */ };
+enum {
+    IS_PROFILER = 1,
+    IS_GENERATOR = 2,
+    IS_COROUTINE = 4,
+    IS_BUILTIN = 8,
+    IS_COORDINATOR = 16,
+    IS_METHOD = 32,
+    IS_LOOPS_POLL = 64, /* an event loop waits there, for whatever its tasks await */
+    IS_CLOCK = 128,
+};
 
 typedef struct Function {
     uint8_t flags;
     int32_t number; /* in the recording; -1 until it has been written */
     struct Row *recent_row, *running_row; /* left for yappi/feed.c, to save it a look-up for each call */
+    uint8_t short_gaps;                   /* left for tracer/loops.h */
     PyObject *name, *path;
     int line;
     struct Function *older;

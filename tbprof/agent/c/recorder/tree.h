@@ -13,6 +13,7 @@ typedef struct {
     int64_t gc;       /* the part of `wall` spent in the collector */
     int64_t core;     /* the part of `waited` in which the thread was ready to run, and had no core */
     int64_t queue;    /* the part of `waited` or `awaiting` spent in a queue: for a lock, a pool or the event loop */
+    int64_t overhead; /* what tracing added, which is no part of `wall`. It is sampled */
 } Times;
 
 /* The figures count from the last checkpoint. */
@@ -65,4 +66,5 @@ static inline void add_times(Times *sum, const Times *more)
     sum->gc += more->gc;
     sum->core += more->core;
     sum->queue += more->queue;
+    sum->overhead += more->overhead;
 }

@@ -23,7 +23,7 @@ static PyObject *resume_above(Stack *stack, const Call *base, PyCodeObject *untr
     if (!calls)
         return PyErr_NoMemory();
     memcpy(calls, base + 1, count * sizeof(Call));
-    charge(stack, 0);
+    charge(stack, NO_CALL);
     for (size_t index = 0; index < count; index++)
         pop(stack);
     Label new = label_of(label, &stack->top->account);

@@ -11,6 +11,8 @@ void count_in_tree(Stack *stack, Call *call)
     /* Making a node costs far more than the calibrated event does. */
     if (node_count != known)
         resume_clock(stack);
+    else if (call->visible)
+        stack->due.traced += costs.outside[KIND_SEARCH].traced;
 }
 
 Function *meet_code(Stack *stack, PyCodeObject *code)
@@ -34,7 +36,7 @@ bool unwind_to(Stack *stack, const PyCodeObject *code)
         call--;
     if (call == stack->calls)
         return false;
-    charge(stack, 0);
+    charge(stack, NO_CALL);
     while (stack->top > call)
         pop(stack);
     return true;

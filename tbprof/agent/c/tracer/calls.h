@@ -113,7 +113,7 @@ static inline void leave_builtin(Stack *stack)
         if (stack->top->visible)
             stack->just_suspended = NULL;
         pop(stack);
-    } else if (stack->top->visible) {
-        stack->debt += costs.outside[KIND_UNLISTED];
+    } else {
+        add_to_gap(stack, KIND_UNLISTED);
     }
 }

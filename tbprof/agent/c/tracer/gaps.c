@@ -5,9 +5,10 @@
 
 #define ROUND_OF_TURNS_NANOSECONDS 50000000 /* ten threads at Python's switch interval */
 #define SHORTEST_RIVAL_TURN_NANOSECONDS 1000000 /* the system's own chores take a core for less */
+#define COST_SAMPLE_NANOSECONDS 100000
 #define SCHEDULER_TICK_NANOSECONDS 4000000
 
-static int64_t mean_interval, interval;
+static int64_t mean_interval, interval, cost_interval;
 static int64_t cores_busy_until;
 
 static void read_cpu_afresh(Stack *stack)
@@ -102,18 +103,20 @@ static double share_of_turns_needed(const Stack *stack, const Span *gap, int64_t
 
 static Rank rank_of_wait(const Stack *stack)
 {
-    if (stack->lane.parked || !stack->top->visible)
+    if (stack->lane.parked || !stack->top->visible || stack->top->function->flags & IS_LOOPS_POLL)
         return AWAITS_OTHERS;
     return stack->top->function->flags & IS_COORDINATOR ? BLOCKED_ON_OTHERS : BLOCKED;
 }
 
-void charge_long_gap(Stack *stack, int64_t now, int64_t cost)
+void charge_long_gap(Stack *stack, int64_t now, EmptyCall call)
 {
     bool current = is_current(stack), visible = stack->top->visible;
     int64_t waited = read_waited(stack, &now);
     Span gap = {.start = stack->lane.timed_until, .end = now, .began = stack->lane.timed_until, .rank = rank_of_wait(stack)};
     gap.busy = now - gap.start - waited;
-    gap.work = visible ? without_cost(stack, gap.busy, cost) : 0;
+    gap.work = visible ? without_cost(stack, gap.busy, call) : 0;
+    if (!HAS_MONITORING && stack->top->code && gap.busy > longest_busy_gap)
+        stack->top->function->short_gaps = 0;
     Taker taker = current && !stack->lane.parked && waited > longest_busy_gap ? who_took_its_core(stack) : NOBODY_KNOWN;
     if (taker == RIVAL) {
         if (waited > to_ticks(SHORTEST_RIVAL_TURN_NANOSECONDS))
@@ -137,29 +140,32 @@ void charge_long_gap(Stack *stack, int64_t now, int64_t cost)
         stack->clock_at_last_wait = stack->lane.clock + gap.work + gap.wait;
     }
     record_span(&stack->lane, &gap);
+    if (visible && tracer.until_cost_sample < 0)
+        take_cost_sample(stack);
     resume_clock(stack);
 }
 
 void catch_up(Stack *stack)
 {
     if (stack->lane.parked)
-        charge_long_gap(stack, clock_ticks(), 0);
+        charge_long_gap(stack, clock_ticks(), NO_CALL);
     else
-        charge(stack, 0);
+        charge(stack, NO_CALL);
 }
 
 /* At random, so that no loop can keep step with the samples. */
-static void draw_interval(void)
+static int64_t draw_interval(int64_t mean)
 {
     static uint64_t state = 1;
     state = state * UINT64_C(6364136223846793005) + 1;
-    tracer.until_sample = interval = mean_interval / 2 + (int64_t)(state >> 33) % mean_interval;
+    return mean / 2 + (int64_t)(state >> 33) % mean;
 }
 
 void start_sampling(int64_t nanoseconds)
 {
     mean_interval = to_ticks(nanoseconds);
-    draw_interval();
+    tracer.until_sample = interval = draw_interval(mean_interval);
+    tracer.until_cost_sample = cost_interval = to_ticks(COST_SAMPLE_NANOSECONDS);
 }
 
 /* Long gaps are charged exactly. Each sample stands for all the short ones since the last. */
@@ -167,12 +173,20 @@ void take_sample(Stack *stack)
 {
     Times times = {.wall = interval - tracer.until_sample};
     Node *node = stack_node(stack);
-    draw_interval();
+    tracer.until_sample = interval = draw_interval(mean_interval);
     if (tracer.feeds_yappi)
         add_times(&node->times, &times);
     record_brief_sample(&stack->lane, node, times.wall);
     if (is_current(stack))
         sites_note(stack, times.wall, false);
+    resume_clock(stack);
+}
+
+/* Notes where tracing's own time goes. The more of that there is, the more a stale pace would matter, so read it too. */
+void take_cost_sample(Stack *stack)
+{
+    stack_node(stack)->times.overhead += cost_interval - tracer.until_cost_sample;
+    tracer.until_cost_sample = cost_interval = draw_interval(to_ticks(COST_SAMPLE_NANOSECONDS));
     costs_follow_pace();
     resume_clock(stack);
 }

@@ -4,22 +4,41 @@
 #if HAS_MONITORING
 
 #include "common/callback.h"
+#include "common/stand_in.h"
 #include "tracer/compiled.h"
 
 /* The arguments are the code, an offset, and then a value or else a callable and its first argument. */
 #define CODE ((PyCodeObject *)args[0])
 
+/* Of the next Python function to start, going by the call that was last announced. */
+static Kind next_start = KIND_IMPLICIT;
+
+/* An offset that only this event refers to was allocated for it. */
+static inline bool is_far(PyObject *const *args)
+{
+    return Py_REFCNT(args[1]) == 1;
+}
+
+static inline Stack *stack_at(PyObject *const *args)
+{
+    Stack *stack = current_stack();
+    if (likely(stack) && is_far(args))
+        add_to_gap(stack, KIND_FAR);
+    return stack;
+}
+
 CALLBACK(on_start)
 {
     Stack *stack = current_stack();
     if (likely(stack))
-        enter_python(stack, CODE, KIND_PYTHON);
+        enter_python(stack, CODE, next_start);
+    next_start = KIND_IMPLICIT;
     Py_RETURN_NONE;
 }
 
 CALLBACK(on_resume)
 {
-    Stack *stack = current_stack();
+    Stack *stack = stack_at(args);
     if (likely(stack))
         resume(stack, CODE, CODE->co_flags & CO_ASYNC ? PyEval_GetFrame() : NULL);
     Py_RETURN_NONE;
@@ -38,7 +57,7 @@ CALLBACK(on_throw)
 
 CALLBACK(on_return)
 {
-    Stack *stack = current_stack();
+    Stack *stack = stack_at(args);
     if (likely(stack))
         leave_python(stack, CODE);
     Py_RETURN_NONE;
@@ -46,7 +65,7 @@ CALLBACK(on_return)
 
 CALLBACK(on_yield)
 {
-    Stack *stack = current_stack();
+    Stack *stack = stack_at(args);
     if (likely(stack) && CODE->co_flags & CO_ASYNC)
         suspend(stack, CODE, PyEval_GetFrame(), args[2]);
     else if (likely(stack))
@@ -54,17 +73,21 @@ CALLBACK(on_yield)
     Py_RETURN_NONE;
 }
 
-static void enter_other(PyObject *callable)
+static void enter_other(Stack *stack, PyObject *callable)
 {
     if (PyMethod_Check(callable))
         callable = PyMethod_GET_FUNCTION(callable);
+    callable = without_stand_in(callable);
     if (PyInstanceMethod_Check(callable))
         callable = PyInstanceMethod_GET_FUNCTION(callable);
     PyMethodDef *definition = definition_of(callable);
-    Stack *stack = definition || (!PyFunction_Check(callable) && is_compiled(callable)) ? current_stack() : NULL;
-    if (stack && definition) {
+    if (definition) {
         enter_builtin(stack, callable, definition);
-    } else if (stack) {
+    } else if (PyFunction_Check(callable)) {
+        next_start = KIND_PYTHON;
+    } else if (!is_compiled(callable)) {
+        next_start = PyType_Check(callable) ? KIND_CONSTRUCTOR : KIND_IMPLICIT;
+    } else {
         charge(stack, costs.outside[KIND_BUILTIN]);
         Function *function = function_of_callable(callable);
         resume_clock(stack);
@@ -76,20 +99,23 @@ static void enter_other(PyObject *callable)
 
 CALLBACK(on_call)
 {
-    if (PyFunction_Check(args[2]))
+    if (PyFunction_Check(args[2]) && !is_far(args)) {
+        next_start = KIND_PYTHON;
         Py_RETURN_NONE;
+    }
     PyMethodDef *definition = definition_of(args[2]);
-    Stack *stack = definition ? current_stack() : NULL;
-    if (stack)
+    Stack *stack = stack_at(args);
+    if (likely(stack) && definition)
         enter_builtin(stack, args[2], definition);
-    else if (!definition)
-        enter_other(args[2]);
+    else if (likely(stack))
+        enter_other(stack, args[2]);
     Py_RETURN_NONE;
 }
 
 CALLBACK(on_builtin_return)
 {
-    Stack *stack = current_stack();
+    Stack *stack = stack_at(args);
+    next_start = KIND_IMPLICIT;
     if (likely(stack))
         leave_builtin(stack);
     Py_RETURN_NONE;

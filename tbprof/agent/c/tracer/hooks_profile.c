@@ -6,6 +6,8 @@
 
 #if !HAS_MONITORING
 
+#include "tracer/loops.h"
+
 #define RESUMABLE (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)
 
 static bool with_builtins;
@@ -56,6 +58,9 @@ static int on_event(PyObject *Py_UNUSED(object), PyFrameObject *frame, int event
         leave_builtin(stack);
     else if (PyCFunction_Check(argument))
         enter_builtin(stack, argument, ((PyCFunctionObject *)argument)->m_ml);
+    /* Without builtins, a loop that runs until a deadline could not be told from others. */
+    if (with_builtins)
+        watch_for_loop(stack);
     return 0;
 }
 

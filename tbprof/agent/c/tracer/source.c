@@ -141,7 +141,8 @@ static PyMethodDef methods[] = {
     {"swap_stack", swap_stack, METH_VARARGS, "swap_stack(stack, to_child): go on in a greenlet's. Returns the old one."},
     {"count_unsaved_rows", count_unsaved_rows, METH_NOARGS, "How many rows yappi has for the next checkpoint."},
     {"pace_now", pace_now, METH_NOARGS, "The ticks that a fixed small job takes just now."},
-    {"set_costs", set_costs, METH_VARARGS, "set_costs((outside, inside) in paces for each kind, bytecode share, its reach)"},
+    {"set_costs", set_costs, METH_VARARGS,
+     "set_costs(kinds, bytecode_share, gap_reach, line_reach): each kind is (traced, untraced, share_inside), in paces."},
     {"forget_costs", forget_costs, METH_NOARGS, "Take nothing off the times from now on."},
     {"cost_of_a_call", cost_of_a_call, METH_NOARGS, "The nanoseconds taken off for a Python call, just now."},
     {NULL, NULL, 0, NULL},
@@ -149,5 +150,5 @@ static PyMethodDef methods[] = {
 
 int tracer_add_to(PyObject *module)
 {
-    return hooks_add_to(module) < 0 ? -1 : PyModule_AddFunctions(module, methods);
+    return !costs_prepare() || hooks_add_to(module) < 0 ? -1 : PyModule_AddFunctions(module, methods);
 }

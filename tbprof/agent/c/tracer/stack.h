@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recorder/lanes.h"
+#include "tracer/cost.h"
 
 typedef struct {
     const PyCodeObject *code; /* NULL for a builtin. Only ever compared */
@@ -15,13 +16,15 @@ typedef struct {
     bool counted : 1;     /* this is where the call is counted, and not a later stretch of it */
     bool inherited : 1;   /* from the process that forked this one */
     bool begins_step : 1; /* the outermost coroutine */
+    uint8_t clock_readings;   /* that it has made itself, as far as loops.h counts them */
     const void *passed_frame; /* of a generator that throw() goes through without the interpreter reporting it */
 } Call;
 
 typedef struct {
     Lane lane;               /* its `timed_until` is the moment of the last event */
     Call *top, *end, *calls; /* calls[0] stands for the thread itself */
-    int64_t debt;            /* cost of tracing that the last gap was too short to have taken off */
+    EmptyCall due;           /* for the next gap: events that read no clock, and what the last gap was too short for */
+    int32_t untimed_events;  /* how many of those events there were */
     int64_t fed;             /* how much of the lane's clock yappi has had */
     const void *just_suspended; /* the frame of the coroutine that the last event suspended */
 
@@ -40,7 +43,8 @@ typedef struct {
     uint64_t thread; /* the id of the thread state that `stack` belongs to */
     Stack *stack;
     Stack *fed_stack; /* whose calls are on yappi's stack */
-    int64_t until_sample;
+    int64_t until_sample;      /* in the program's time */
+    int64_t until_cost_sample; /* in the time that tracing added */
     PyObject *find_role;
     uint64_t only_thread; /* if not 0, other threads are not traced. Calibration needs that */
 } Tracer;

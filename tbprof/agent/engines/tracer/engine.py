@@ -10,39 +10,32 @@ from types import CodeType
 from typing import Any
 
 from tbprof.agent import accounts, journal, labels, native, quiet, threads
-from tbprof.agent.engines import functions
+from tbprof.agent.engines import functions, recorder
 from tbprof.agent.engines.calibration import Calibration
 from tbprof.agent.engines.engine import Engine, Settings
+from tbprof.agent.engines.recorder import Checkpoint
 from tbprof.agent.engines.tracer.hooks import hooks_for
 from tbprof.recording.writer import CALL_COUNTS, GIL_WAITS, IS_COROUTINE, PROCESS, STATEMENTS, UNIT_TIME
 
 SAMPLE_NANOSECONDS = 250_000
 _HEAVY_BACKLOG = 10_000  # new stacks or rows, which hold the GIL for some 40 ms as they are saved
 _CATCH_UP_SECONDS = 5  # bounded, as a finalizer on the heartbeat thread could need a lock that the main thread holds
-_TIMES = ("wall", "waited", "awaiting", "overlap", "gil", "gc", "core", "queue")
 
 _HOOK_TAKEN = (
     "Another profiler took the profile hook in at least one thread. Calls made there meanwhile are missing, and those "
     "running then are timed wrongly. Turn the other profiler off."
+)
+_UNSETTLED = (
+    "The cost of tracing could not be measured steadily, so the times of small calls are rough. The machine kept "
+    "interrupting tbprof's start-up: run again when it is quieter, or use `tbprof sample`."
 )
 _NO_GIL_WAITS = (
     "Waits for the GIL could not be measured with this Python on this system. They count as ordinary waiting, and no "
     "finding can name the thread that held the GIL."
 )
 
-Checkpoint = dict[str, list[Any]]
 # With builtins, and without. Later sessions use the first one's, as it is in units of the processor's pace.
 _calibrations: dict[bool, Calibration] = {}
-
-
-def _clock_source(tracer: Any) -> int:
-    """The processor's counter is the cheapest clock, where the kernel itself has found it steady enough to use."""
-    try:
-        with open("/sys/devices/system/clocksource/clocksource0/current_clocksource", "rb") as file:
-            steady = file.read().strip() == b"tsc"
-    except OSError:
-        steady = False
-    return int(tracer.SOURCE_TSC if steady else tracer.SOURCE_MONOTONIC)
 
 
 class TracerEngine(Engine):
@@ -63,13 +56,8 @@ class TracerEngine(Engine):
 
     def _start_tracer(self, *, calibrating: bool) -> None:
         self._tracer.start(
-            label_variable=labels.variable,
-            profiler_tag=labels.PROFILER,
-            startup_tag=labels.STARTUP,
-            package_folder=functions.PACKAGE_FOLDER,
+            **recorder.settings(self._max_stacks),
             find_role=threads.current_role,
-            max_stacks=self._max_stacks,
-            clock_source=_clock_source(self._tracer),
             sample_interval=SAMPLE_NANOSECONDS,
             corrects=self._corrects,
             yappi_clock=None if calibrating else self.yappi_clock,
@@ -118,6 +106,8 @@ class TracerEngine(Engine):
         self._told: set[str] = set()
         per_call = self._cost_left_in or self._tracer.cost_of_a_call()
         journal.add("correction", corrected=self._corrects, per_call=per_call)
+        if self._corrects and not _calibrations[self._builtins].settled:
+            journal.note("calibration", _UNSETTLED)
         if GIL_WAITS not in self.knows:
             journal.note("gil", _NO_GIL_WAITS)
 
@@ -194,18 +184,8 @@ class TracerEngine(Engine):
             journal.add("functions", rows=taken["functions"])
             self._saw_coroutine |= any(flags & IS_COROUTINE for *_, flags in taken["functions"])
         self._add_calls(taken)
-        tree = {name: taken[name] for name in ("nodes", "costs", "sites", "running")}
-        journal.add("stacks", columns=("calls", "entries", *_TIMES), **tree, time=now)
+        recorder.save_stacks(taken, now)
         self._saved_stacks = stacks
-        if taken["kept_units"]:
-            journal.add("kept_units", columns=_TIMES, units=taken["kept_units"])
-        if holders := taken["gil_holders"]:
-            rows = [
-                (tag, role, held_by, by_role or threads.FOREIGN, time) for tag, role, held_by, by_role, time in holders
-            ]
-            journal.add("gil_holders", rows=rows)
-        if stalls := taken["stalls"]:
-            journal.add("stalls", rows=[(node, thread, now - age, length) for node, thread, age, length in stalls])
         self._tell_of_shortages()
 
     def _tell_of_shortages(self) -> None:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from tbprof.agent import journal, native
 from tbprof.agent.engines.engine import Settings
-from tbprof.agent.engines.tracer.engine import Checkpoint, TracerEngine
+from tbprof.agent.engines.recorder import Checkpoint
+from tbprof.agent.engines.tracer.engine import TracerEngine
 
 _TICKS_PER_SECOND = 1_000_000  # yappi takes the tracer's ticks for microseconds
 

@@ -46,7 +46,9 @@ def visit(page, url):
     page.locator("#jp-mainmenu-run").get_by_text("Run All Cells", exact=True).click()
     for start in ("defined", "sales", "awaited"):
         yield answer(page, start)
-    traceback = page.locator("[data-mime-type='application/vnd.jupyter.stderr']").inner_text()
+    # The page draws a traceback bit by bit.
+    errors_shown = page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
+    traceback = errors_shown.filter(has_text="ValueError: no such region").inner_text()
     yield re.findall(r"(?m)^(?:Cell|File) [^,]*", traceback)
 
 

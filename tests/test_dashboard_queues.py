@@ -5,7 +5,6 @@ TBPROF_TEST_MODES="wall both sample" runs each in all of these.
 """
 
 import os
-import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -117,10 +116,9 @@ def test_a_latency_is_what_the_client_waited(client, mode, tmp_path):
     rows = {row["route"]: row for row in report["routes"]}
     for what, seconds in waited.items():
         row = rows[route := what.removeprefix("longest ")]
-        if route == what:
-            assert row["count"] == len(seconds), route
-        shown = row["p50" if len(seconds) > 1 else "max"] or row["total"]
-        assert shown == pytest.approx(statistics.median(seconds), rel=0.1), route
+        assert route != what or row["count"] == len(seconds), route
+        # Not the p50, which leaves out the first, so that of three it is not the client's median.
+        assert row["total" if route == what else "max"] == pytest.approx(sum(seconds), rel=0.1), route
         found = [each for each in report["findings"] if route in each["routes"]]
         if route in holders:
             assert row["queue"] > 0.4 * row["total"], route

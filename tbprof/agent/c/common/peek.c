@@ -3,6 +3,10 @@
 
 #include <unistd.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 #ifdef __linux__
 #include <sys/uio.h>
 
@@ -37,3 +41,13 @@ bool peek_start(void)
 }
 
 #endif
+
+bool peek_object(void *copy, const void *address, size_t size)
+{
+    bool copied = peek(copy, address, size);
+#ifdef __SANITIZE_ADDRESS__
+    /* Its allocator, unlike others, leaves a small number where a freed object had its reference count. */
+    copied = copied && !__asan_address_is_poisoned(address);
+#endif
+    return copied;
+}

@@ -6,5 +6,7 @@
 
 /* False if not all of it could be read, or if a sandbox forbids the system call. */
 bool peek(void *copy, const void *address, size_t size);
+/* The same for the start of an object that may have been freed. */
+bool peek_object(void *copy, const void *address, size_t size);
 /* Call first, and again in a forked child. Returns whether `peek` works. */
 bool peek_start(void);

@@ -87,7 +87,7 @@ void callee_find_slot(Place *place, PyCodeObject *code)
 const void *lasting_form(const void *address)
 {
     PyObject head;
-    if (!address || !peek(&head, address, sizeof head) || !looks_alive(&head) ||
+    if (!address || !peek_object(&head, address, sizeof head) || !looks_alive(&head) ||
         (head.ob_type != &PyCFunction_Type && head.ob_type != &PyCMethod_Type))
         return address;
     const PyCFunctionObject *method = address;
@@ -104,7 +104,7 @@ const void *lasting_form(const void *address)
 Function *callee_at(const void *address, bool *lasts)
 {
     PyObject head;
-    if (!peek(&head, address, sizeof head) || !looks_alive(&head))
+    if (!peek_object(&head, address, sizeof head) || !looks_alive(&head))
         return NULL;
     bool is_function = head.ob_type == &PyCFunction_Type || head.ob_type == &PyCMethod_Type;
     if (!is_function && head.ob_type != &PyMethodDescr_Type)

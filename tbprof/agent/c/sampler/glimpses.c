@@ -75,14 +75,14 @@ void glimpses_forget(void)
 static bool is_live_object(const void *address, PyTypeObject *type)
 {
     PyObject head;
-    return peek(&head, address, sizeof head) && head.ob_type == type && looks_alive(&head);
+    return peek_object(&head, address, sizeof head) && head.ob_type == type && looks_alive(&head);
 }
 
 /* The frame has returned, so its code may have been freed, and the copy may be a torn one. */
 static bool can_be_read(const Frame *frame)
 {
     PyCodeObject copy;
-    if (!peek(&copy, frame->code, sizeof copy) || ((PyObject *)&copy)->ob_type != &PyCode_Type || !looks_alive((PyObject *)&copy))
+    if (!peek_object(&copy, frame->code, sizeof copy) || ((PyObject *)&copy)->ob_type != &PyCode_Type || !looks_alive((PyObject *)&copy))
         return false;
     bool is_whole = known_place(frame->code, offset_of(frame->code, frame->position)) || is_live_object(copy.co_name, &PyUnicode_Type);
     return is_whole && offset_of(frame->code, frame->position) >= 0;

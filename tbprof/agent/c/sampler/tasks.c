@@ -155,7 +155,7 @@ static bool still_waits(const Await *await)
 {
     PyObject head, *coroutine = (PyObject *)await->frame;
     Frame frame;
-    return peek(&head, coroutine, sizeof head) && looks_alive(&head) && has_frame(&head) &&
+    return peek_object(&head, coroutine, sizeof head) && looks_alive(&head) && has_frame(&head) &&
            frame_of_generator(coroutine, &frame) && frame.code == await->code && awaited_by(coroutine);
 }
 

@@ -26,6 +26,7 @@ _STEADY_CROWD = 0.75
 # Corrected work can be off by this much of the cost that was taken out. Near capacity that decides whether there is a
 # queue at all, so the program gets the benefit of the doubt.
 _DOUBT = 0.1
+_MOST_COST_PER_WORK = 10  # as for the tiniest calls. A light unit whose cost is higher was waiting for the GIL
 _LEAST_OVERLOAD = 1_000_000_000
 
 
@@ -99,7 +100,7 @@ def _cost_per_work(units: Sequence[Unit]) -> dict[str, float]:
     ratios: dict[str, array[float]] = defaultdict(lambda: array("d"))
     for unit in units:
         if unit.split and unit.split.work:
-            ratios[unit.route].append(unit.split.cost / unit.split.work)
+            ratios[unit.route].append(min(unit.split.cost / unit.split.work, _MOST_COST_PER_WORK))
     return {route: sorted(each)[len(each) // 10] for route, each in ratios.items()}
 
 

@@ -108,14 +108,16 @@ def _gc(evidence: Evidence, routes: list[Held], *, by_others: bool) -> Iterator[
     waits, holder = main = max(routes, key=lambda route: route[0].time)
     finding = _across("gc", routes, main, "paused by the garbage collector")
     detail = f"up to {words.time(max(other.longest for other, _ in routes))} in one {waits.row.noun}"
-    # A full collection falls on whatever allocates next, so a line means something only if it sets most of them off.
+    # A full collection falls on whatever allocates next, so a line means something only if it sets several off.
+    longest = max(pauses, key=lambda pause: pause.duration, default=None)
+    there = sum(w.time for w, h in routes if h.function == holder.function)
     how = "gc.collect()" if holder.doing and holder.doing.callee == _COLLECT else "allocations"
-    if holder.doing and sum(w.time for w, h in routes if h.function == holder.function) >= MOST * finding.time:
+    if holder.doing and there >= MOST * finding.time and not (longest and longest.duration >= NEARLY_ALL * there):
         detail += f", set off by {how} in {wording.name(holder.doing.function)}" + " on another thread" * by_others
     else:
         finding = finding._replace(function=None, line=0, stack=())
     finding = finding._replace(detail=detail, holder="")
-    if longest := max(pauses, key=lambda pause: pause.duration, default=None):
+    if longest:
         finding = finding.with_remarks(f"The longest freed {words.count(int(longest.value), 'object')}.")
         finding = finding._replace(advice=remedies.for_collections(finding.function))
     yield finding.with_figures(units_held_up=stopped)

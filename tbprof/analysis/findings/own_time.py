@@ -130,7 +130,7 @@ def _uneven(evidence: Evidence, finding: Finding, entry: Entry, row: RouteRow, u
     count = {"first_calls" if uneven.only_first else "outliers": uneven.units}
     finding = finding.with_figures(**count, excess_seconds=uneven.excess, slowest_seconds=unit.waited)
     if cause is None or finding.kind not in ("hot", "wait") or uneven.excess < MOST * entry.time:
-        return finding.with_remarks(_slowest(row, uneven))
+        return finding.with_remarks(_slowest(row, uneven) if MOST * unit.waited >= (uneven.usual or 0) else "")
     step = steps.explaining(evidence.paths, cause)
     doing, time = wording.doing(evidence, cause), words.time(min(cause.time, uneven.worst_excess))
     remarks = [line for line in finding.remarks if not line.startswith("via ")]

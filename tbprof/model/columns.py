@@ -66,6 +66,10 @@ def between(values: Sequence[int], low: int = -_LARGEST - 1, high: int = _LARGES
     return found
 
 
+def has_any(values: Column) -> bool:
+    return _columns.find_between(zeros(0), values, 0, 0) < len(values)
+
+
 def nonzero(values: Sequence[int]) -> Column:
     """The places of the negative values, and then those of the positive ones."""
     return between(values, high=-1) + between(values, 1)

@@ -5,7 +5,7 @@ Functions and labels go by number in here, and figures by column, as a process c
 
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from operator import sub
 from typing import Any, cast
@@ -20,6 +20,7 @@ from tbprof.model.columns import (
     counting,
     equal_nodes,
     equal_rows,
+    has_any,
     nonzero,
     numbering,
     release_freed_memory,
@@ -50,7 +51,8 @@ class RecordedTree:
     def __init__(self) -> None:
         self._parents, self._functions, self._labels = zeros(0), zeros(0), zeros(0, "i")
         self._roles_and_tags = numbering()  # which `_labels` refers to
-        self._columns: Columns = {}
+        self._names: dict[str, None] = {}  # of all the columns, in order
+        self._columns: Columns = {}  # those that have a figure, which in a small process is half of them
         self._sites: dict[int, tuple[int, int]] = {}
         self._running: list[int] = []
         self._calibration: dict[str, tuple[float, float]] = {}
@@ -80,17 +82,17 @@ class RecordedTree:
     def add_checkpoint(self, record: dict[str, Any]) -> None:
         self.add_nodes(record)
         names, length = record.get("columns", _FIRST_COLUMNS), len(self._parents)
-        self._columns.update({name: zeros(length) for name in names if name not in self._columns})
+        self._names |= dict.fromkeys(names)
         nodes, *growths = as_packed(record["costs"], "n" + "i" * len(names)).columns
-        for name, growth in zip(names, growths, strict=True):
+        if between(nodes, length):
+            raise IndexError
+        grown = {name: growth for name, growth in zip(names, growths, strict=True) if has_any(growth)}
+        self._columns.update({name: zeros(length) for name in grown if name not in self._columns})
+        for name, growth in grown.items():
             add_at(self._columns[name], nodes, growth)
-        times = {
-            name: array("q", growth)
-            for name, growth in zip(names, growths, strict=True)
-            if name in _BY_STEP and any(growth)
-        }
+        times = {name: growth for name, growth in grown.items() if name in _BY_STEP}
         if times:
-            self.steps.append(Step(self.saved_at, record["time"], array("i", nodes), times))
+            self.steps.append(Step(self.saved_at, record["time"], take(counting(length), nodes), times))
         self._running = record["running"]
         self._by_line = self._by_line or record.get("by_line") is True
         self.saved_at = record["time"]
@@ -141,9 +143,9 @@ class RecordedTree:
 
     def _details(self, overlaps: Sequence[int], lined: sampled_lines.LinedTree | None) -> dict[int, Details]:
         sites = {self._owners[node]: lines for node, lines in self._sites.items() if any(lines)}
-        details = {
-            n: Details(*lines) for n, lines in (sampled_lines.costliest_sites(lined) if lined else sites).items()
-        }
+        shared = cache(Details._make)  # many nodes are called from one line
+        costliest = sampled_lines.costliest_sites(lined) if lined else sites
+        details = {node: shared((*lines, 0)) for node, lines in costliest.items()}
         for node in nonzero(overlaps):
             details[node] = details.get(node, NO_DETAILS)._replace(overlap=overlaps[node])
         details.pop(-1, None)
@@ -161,8 +163,9 @@ class RecordedTree:
 
         `beside_calls`: the file has `calls` records, which give the function tables. The tree then only gives paths.
         """
-        if not self._parents or not self._columns:
+        if not self._parents or not self._names:
             return
+        self._columns = {name: self._columns.get(name) or zeros(len(self._parents)) for name in self._names}
         function_numbers: dict[Function, int] = {}
         label_numbers: dict[Label, int] = {}
         numbers = [-1 if f is None else function_numbers.setdefault(f, len(function_numbers)) for f in functions]
@@ -186,41 +189,41 @@ class RecordedTree:
         own_awaiting = _own_awaiting(columns.get("awaiting") or zeros(length), tree.parents)
         own = _own({**columns, "awaiting": own_awaiting} if "awaiting" in columns else columns)
 
-        profile.paths = table = StackTable.of(profile.paths)
-        self._offset = offset = len(table)
-        self.places = take(counting(length, offset), places)
-        key_of, firsts = equal_rows(tree.labels, tree.functions)
-        key_labels = map(all_labels.__getitem__, take(tree.labels, firsts))
-        keys = list(zip(key_labels, map(all_functions.__getitem__, take(tree.functions, firsts)), strict=True))
-        table.add(keys, key_of, tree.parents, calls, own, self._details(overlaps, lined))
-        profile.line_times += sampled_lines.line_times(lined, keys, key_of) if lined else ()
-        self._sites = {}
-        if length > _MANY_NODES:
-            release_freed_memory()
-        profile.path_measures = tuple(dict.fromkeys([*profile.path_measures, *own]))
-
         unfinished = summed([1] * len(self._running), [self._owners[node] for node in self._running], length)
         if beside_calls:
             # What yappi cannot know: the time awaited, that counted elsewhere, and the calls that never ended.
             lacking = {"wall": array("q", map(sub, own_awaiting, overlaps))}
             figures = Figures(calls, unfinished, lacking, lambda _: columns["awaiting"], ["wall"])
             self.supplement = call_graph(tree, figures, all_functions, all_labels)
-            return
-        profile.stacks = table
-        profile.measures = tuple(dict.fromkeys([*profile.measures, *own]))
-        profile.counted = "calls" in columns
-        figures = Figures(calls, unfinished, own, partial(_total, columns, tree.parents), list(own))
-        graph = call_graph(tree, figures, all_functions, all_labels)
-        profile.calls += graph.calls
-        profile.edges += graph.edges
-        if length > _MANY_NODES:
-            del columns, own, figures, tree
+        else:
+            figures = Figures(calls, unfinished, own, partial(_total, columns, tree.parents), list(own))
+            graph = call_graph(tree, figures, all_functions, all_labels)
+            profile.calls += graph.calls
+            profile.edges += graph.edges
+            profile.measures = tuple(dict.fromkeys([*profile.measures, *own]))
+            profile.counted = "calls" in columns
+        details, self._sites = self._details(overlaps, lined), {}
+        del figures, unfinished, overlaps, own_awaiting
+        columns.clear()
+
+        profile.paths = table = StackTable.of(profile.paths)
+        self._offset = offset = len(table)
+        self.places = take(counting(length, offset), places)
+        key_of, firsts = equal_rows(tree.labels, tree.functions)
+        key_labels = map(all_labels.__getitem__, take(tree.labels, firsts))
+        keys = list(zip(key_labels, map(all_functions.__getitem__, take(tree.functions, firsts)), strict=True))
+        if offset + length > _MANY_NODES:
             release_freed_memory()
+        table.add(keys, key_of, tree.parents, calls, own, details)
+        if not beside_calls:
+            profile.stacks = table
+        profile.line_times += sampled_lines.line_times(lined, keys, key_of) if lined else ()
+        profile.path_measures = tuple(dict.fromkeys([*profile.path_measures, *own]))
 
     def steps_from(self, start: int, origin: int) -> Steps:
         """With moments that count from `origin`, and none before `start`. Call it after `add_to`."""
         steps = [step._replace(start=max(step.start, start) - origin, end=step.end - origin) for step in self.steps]
-        return Steps(array("i", (-1 if owner < 0 else owner + self._offset for owner in self._owners)), steps)
+        return Steps(take(counting(len(self._owners), self._offset), self._owners), steps)
 
     def breakdown(self, names: Sequence[str], rows: Sequence[Sequence[int]]) -> dict[int, Amounts]:
         """One unit's rows as own amounts, by index into Profile.paths. Call it after `add_to`."""

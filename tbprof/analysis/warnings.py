@@ -20,7 +20,8 @@ _TINY_SHARE = 0.03
 _TINY_CALLS = 10_000
 _NAMED = 3
 _MANY_UNITS = 0.1  # fewer, such as a missing favicon, leave the figures as they are
-_ASIDES = ("data-server", "unprofiled")  # other processes: where a unit waited for one, a finding says so
+# Notes that leave the units' figures true. Where a unit waited for another process, a finding says so.
+_ASIDES = ("data-server", "unprofiled", "late")
 
 
 class Caveat(NamedTuple):

@@ -12,11 +12,10 @@ from tbprof.errors import UserError
 from tbprof.model import NANOSECONDS, KnownServer, Note, Process, Profile, Units, Window
 from tbprof.recording import handshake, store, window
 from tbprof.recording.paths import Shortener
-from tbprof.recording.process_file import ProcessFile
+from tbprof.recording.process_file import SAMPLES_SUFFIX, ProcessFile
 from tbprof.recording.pstats_file import load_pstats
 from tbprof.recording.records import Record
 from tbprof.recording.run_file import RunFile
-from tbprof.recording.sampler_link import SAMPLES_SUFFIX
 from tbprof.recording.steps import Period, StepReader, process_files
 from tbprof.recording.totals_file import ALL_STEPS, Coverage, read_coverage, read_totals
 from tbprof.recording.unmasked import Masker
@@ -25,6 +24,7 @@ from tbprof.recording.writer import RUN_FILE
 
 _PYTHON_COMMAND = re.compile(r"(\S*/)?python[\d.]*t?( |$)")
 _LISTED_PROCESSES = 5
+_FIRST_FORMAT_WITH_QUEUES = 3
 _SILENCE = 20 * NANOSECONDS  # the steps of `sample --pid` take 10 s
 
 
@@ -150,6 +150,8 @@ def load_steps(
     notes = [Note("unavailable", reason) for reason in refusals.values()]
     notes += [_write_fault(code) for code in handshake.write_errors(str(run.folder))]
     notes += _silent_processes(run, readers) + _missing_parts(profile, saved_at)
+    if profile.units and run.header["version"] < _FIRST_FORMAT_WITH_QUEUES:
+        notes.append(Note("arrival", "Latencies leave the queue out, as an earlier tbprof made this recording."))
     if run.header["children"]:
         notes += _unprofiled_pythons([process for process in profile.processes if process.pid not in refusals])
     profile.notes = list(dict.fromkeys(notes + profile.notes))

@@ -14,11 +14,12 @@ from tbprof.recording.call_sums import CallSums
 from tbprof.recording.origins import add_origins
 from tbprof.recording.paths import Shortener
 from tbprof.recording.records import DamagedError, Record, read_records
-from tbprof.recording.sampler_link import SAMPLES_SUFFIX
 from tbprof.recording.stack_tree import RecordedTree
 from tbprof.recording.steps import StepReader
 from tbprof.recording.timeline import Timeline
 from tbprof.recording.unmasked import Masker
+
+SAMPLES_SUFFIX = ".samples"  # before format 3, py-spy's samples were in a file beside the process's own
 
 _UNTIMED_COROUTINES = (
     "On Python 3.15 yappi cannot follow a coroutine across an await: its time leaves the waiting out, and each "

@@ -55,7 +55,9 @@ def _one_for_each_cause(findings: Iterable[Finding]) -> Iterator[Finding]:
     groups: dict[tuple[object, ...], list[Finding]] = defaultdict(list)
     for number, finding in enumerate(sorted(findings, key=lambda finding: -finding.time)):
         kind = dict(finding.figures).get("waits_on") if finding.kind in GENERAL + _UNEVEN else finding.kind
-        place = (finding.function, finding.line, finding.statement) if finding.function else (number,)
+        # A function's own work is one cause, whichever of its lines happened to get most samples on each route.
+        line = finding.line if kind or finding.step else None
+        place = (finding.function, line, finding.statement) if finding.function else (number,)
         groups[kind, finding.activity, place].append(finding)
     for main, *rest in groups.values():
         others: Counter[str] = Counter()

@@ -56,6 +56,18 @@ static void take_stack(Sighting *sighting, const Thread *thread)
     sighting_take_stack(sighting, true);
 }
 
+void begin_absence(Thread *thread, int64_t now)
+{
+    /* The timer misses a stretch without a core if it had none itself. That time must not pass for part of the absence. */
+    Times lost = now - thread->wall_at_cpu_read >= to_ticks(LONG_ABSENCE_NANOSECONDS) ? note_time_off_cpu(thread, now) : (Times){0};
+    Sighting *sample = lost.waited ? sighting_add(SAMPLE, thread, now, now) : NULL;
+    if (sample) {
+        sample->times = lost;
+        take_stack(sample, thread);
+    }
+    thread->away_since = now;
+}
+
 /* The timer sees only the thread with the GIL, so brief absences keep a count of their own towards the next sample. */
 static void sample_now_and_then(Thread *thread, int64_t now, int64_t length, Times times)
 {

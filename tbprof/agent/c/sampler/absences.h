@@ -5,6 +5,8 @@
 
 #include "sampler/sightings.h"
 
+/* For a thread that is dropping the GIL. Hold the GIL's mutex. */
+void begin_absence(Thread *thread, int64_t now);
 /* Logs the time since `away_since`. For the thread itself as it takes the GIL, or for the holder. Hold the GIL's mutex. */
 void note_absence(Thread *thread, int64_t now);
 /* For the thread that has the GIL: logs the time that it has lost since its cpu clock was read, and returns it. */

@@ -60,7 +60,7 @@ static void on_drop(void)
         sampler.holder_label = LABEL_KEY(thread->latest_tag = label_in(context_of(thread->state)).tag, thread->role);
     mine.thread = thread;
     mine.generation = sampler.generation;
-    thread->away_since = clock_ticks();
+    begin_absence(thread, clock_ticks());
 }
 
 static void on_take(void)

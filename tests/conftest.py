@@ -15,6 +15,7 @@ pytest_plugins = ["scheduling"]
 # A shell's `&` and nohup make a process ignore these, and every program that the tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 # The tests launch servers by name, and must get this environment's.
 os.environ["PATH"] = os.pathsep.join([BIN, os.environ["PATH"]])
 # With this set, each of a thousand runs would compile tbprof and its framework again.

@@ -17,6 +17,8 @@ APP = """
     from wsgiref.simple_server import make_server
     import shop
 
+    PATHS = ["/page", "/once"]  # a report shows only those words of a path that the program has
+
     def app(environ, start_response):
         with open(sys.argv[1], "a") as log:
             print(shop.VERSION, open("settings.local").read(), file=log)

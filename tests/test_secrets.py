@@ -137,6 +137,7 @@ MANY_ROUTES = """
 """
 
 
+@pytest.mark.heavy
 def test_hundreds_of_patterns_are_kept_and_unmatched_requests_are_not_compared(tmp_path):
     report = profile_program("both", tmp_path, MANY_ROUTES).report()
     counts = report.route_counts()

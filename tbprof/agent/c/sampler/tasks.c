@@ -6,12 +6,12 @@
 #define LONGEST_CHAIN 1000
 
 static struct {
-    PyObject *self, *coroutine, *future, *awaited_by_coroutine, *awaited_by_generator, *awaited_by_async_generator, *account;
+    PyObject *self, *coroutine, *future, *awaited_by_coroutine, *awaited_by_generator, *awaited_by_async_generator, *account, *state;
 } names;
 
 bool tasks_start(void)
 {
-    const char *const spellings[] = {"__self__", "_coro", "_fut_waiter", "cr_await", "gi_yieldfrom", "ag_await", "account"};
+    const char *const spellings[] = {"__self__", "_coro", "_fut_waiter", "cr_await", "gi_yieldfrom", "ag_await", "account", "_state"};
     PyObject **name = (PyObject **)&names;
     for (size_t index = 0; index < sizeof spellings / sizeof *spellings; index++)
         if (!name[index] && !(name[index] = PyUnicode_InternFromString(spellings[index])))
@@ -113,10 +113,19 @@ static size_t walk_down_from(PyObject *awaitable, Label *label)
     return walk.count > unlabelled ? walk.count - unlabelled : 0;
 }
 
+static bool was_cancelled(PyObject *future)
+{
+    PyObject *state = future ? attribute(future, names.state) : NULL;
+    return state && PyUnicode_CheckExact(state) && PyUnicode_CompareWithASCIIString(state, "CANCELLED") == 0;
+}
+
 void task_resumes(Track *track, PyObject *callback)
 {
     PyObject *coroutine = field_of_task(callback, names.coroutine);
     Await *await = coroutine ? await_of(coroutine) : NULL;
+    /* A wait that is cancelled ends last, though nobody waited for it. */
+    if (await && was_cancelled(field_of_task(callback, names.future)))
+        await->wait.rank = AWAITS_OTHERS;
     /* A new coroutine may have the address of one that was abandoned. */
     if (await && has_frame(coroutine) && awaited_by(coroutine))
         await_end(await, track->lane.timed_until);

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from types import AsyncGeneratorType
 from typing import Any
@@ -182,6 +183,14 @@ def _late_updates(module: Any) -> None:
     @replaces(module._state, "execute")
     def execute(self: Any, callback: Any, schedule: Any = "auto") -> Any:
         return original(self, INTEGRATION.ask(_as_reply, callback, schedule) or callback, schedule)
+
+    document_class = sys.modules["bokeh.document"].Document
+    original_add = document_class.add_next_tick_callback
+
+    # Older releases give the document a partial of their own method.
+    @replaces(document_class, "add_next_tick_callback")
+    def add_next_tick_callback(self: Any, callback: Any) -> Any:
+        return original_add(self, INTEGRATION.ask(_as_reply, callback, type(callback) is partial) or callback)
 
 
 _unsent: WeakKeyDictionary[object, list[replies.Reply]] = WeakKeyDictionary()  # by document

@@ -9,7 +9,7 @@ from tbprof.analysis.budget.evidence import Evidence
 from tbprof.analysis.findings import remedies, statements, wording
 from tbprof.analysis.findings.finding import Finding
 from tbprof.analysis.routes import RouteRow
-from tbprof.analysis.thresholds import MOST, TIMES_THE_USUAL
+from tbprof.analysis.thresholds import MOST, NEARLY_ALL, TIMES_THE_USUAL
 
 _VICTIMS_NAMED = 2
 _CALLS = {waits.HTTP: "HTTP call", waits.GRPC: "gRPC call", waits.DATABASE: "database call", waits.CHILD: "command"}
@@ -50,6 +50,8 @@ def _after_the_handler(evidence: Evidence, entry: Entry, finding: Finding, step:
     if not (handler := evidence.handler_of(entry.scope.route)):
         return finding
     doing = step.doing if step and step.doing else steps.SENDING
+    if entry.body and not has_tiny_chunks(entry.body) and entry.blamed and entry.blamed.time < NEARLY_ALL * entry.time:
+        doing = f"{steps.ENCODING} and {steps.SENDING}"
     detail = f"{wording.stake(entry)} {doing} the answer of {wording.name(handler.function)}"
     remarks = (f"in {step.function.short_name}",) if step else ()
     return finding._replace(function=handler.function, line=handler.line, detail=detail, remarks=remarks)

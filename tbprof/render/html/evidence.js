@@ -94,10 +94,14 @@ export function evidenceOf(page, finding) {
   const route = data.scopes.findLast(({ kind, name }) => finding[kind] === name);
   const hasLines = finding.source || data.listings.some((listing) => listing.function === finding.function);
   const hasStatement = data.queries.some(({ statement }) => statement === finding.statement);
+  // An answer is encoded in one call and sent in another, so no one function may have that time.
+  const isSpread =
+    finding.kind === "payload" && sumOf(framesOf(page, functions[number], scope, measure)) < NEARLY_ALL * finding.time;
+  const isInScope = !isSpread && scope.functions.some(([other]) => other === number);
   const links = {
-    "Flame graph": toItsFrames(page, number, scope, measure),
+    "Flame graph": !isSpread && toItsFrames(page, number, scope, measure),
     Source: hasLines && { ...toView("source", null), function: functions[finding.function].key, line: finding.line },
-    Callers: scope.functions.some(([other]) => other === number) && toFunction(page, number, scope, measure),
+    Callers: isInScope && toFunction(page, number, scope, measure),
     Statement: hasStatement && { ...toView("overview", route), statement: finding.statement },
     Timeline: toTimeline(page, finding, number),
   };

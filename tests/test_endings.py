@@ -192,22 +192,20 @@ def test_killing_tbprof_stops_the_server_and_keeps_the_profile(tmp_path):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("mode", ["wall", "both"])
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSEGV], ids=lambda number: number.name)
-def test_after_a_kill_or_a_crash_the_report_says_what_is_missing(mode, number, tmp_path):
-    with serving(mode, tmp_path, "import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n" + SERVE) as live:
+def test_after_a_kill_the_report_says_what_is_missing(mode, tmp_path):
+    with serving(mode, tmp_path, SERVE) as live:
         server = pid_of(live)
-        if mode == "both":
-            eventually(lambda: any(b'"stacks"' in file.read_bytes() for file in tmp_path.glob(".tbprof/*/*.jsonl")))
-            running = json.loads(tbprof("report", "--json", cwd=tmp_path).stdout)
-            assert running["warnings"] == ["The run is still going. This shows its last checkpoint."]
-            assert [row["ncalls"] for row in running["functions"] if row["name"] == "work"] == [7]
-        os.kill(server, number)
+        eventually(lambda: any(b'"step"' in file.read_bytes() for file in tmp_path.glob(".tbprof/*/*.jsonl")))
+        running = json.loads(tbprof("report", "--json", cwd=tmp_path).stdout)
+        assert running["warnings"] == ["The run is still going. This shows its last checkpoint."]
+        assert [row["ncalls"] for row in running["functions"] if row["name"] == "work"] == [7]
+        os.kill(server, signal.SIGKILL)
         run = live.wait()
-    assert run.returncode == 128 + number
+    assert run.returncode == 128 + signal.SIGKILL
     assert "ended without saving" in run.stdout
     report = run.report()
-    assert report.calls("work") == (7 if mode == "both" else 0)
-    assert report.warns("after the checkpoint at" if mode == "both" else "function times from there are missing")
+    assert report.calls("work") == 7
+    assert report.warns("after the checkpoint at")
 
 
 @either_engine

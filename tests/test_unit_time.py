@@ -12,12 +12,13 @@ def seconds_in(report, activity):
 
 
 @pytest.mark.heavy
+@pytest.mark.real_time
 @pytest.mark.parametrize(
     "mode, seed, count",
     [
         pytest.param("wall", 1, 12, marks=pytest.mark.every_python),
         ("cpu", 2, 6),
-        *(pytest.param(mode, 4, 15, marks=pytest.mark.heavy) for mode in COUNTING_MODES),
+        *((mode, 4, 15) for mode in COUNTING_MODES),
     ],
 )
 def test_each_second_of_any_mix_of_tasks_threads_pools_and_greenlets_is_counted_once(mode, seed, count, tmp_path):

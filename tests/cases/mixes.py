@@ -141,7 +141,7 @@ async def request(path, world, plan):
 
 def path_of(number):
     """A route for each request, spelt in words that the applications have."""
-    return "".join("/left" if bit == "0" else "/right" for bit in f"{number:b}")
+    return "".join("/left" if bit == "0" else "/right" for bit in f"{number:05b}")
 
 
 async def main(seed, count):

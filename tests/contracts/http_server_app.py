@@ -6,7 +6,7 @@ from functools import partial
 
 from visitor import ask, column
 
-UNITS = {"GET /item/<id>": 2, "GET /<id>": 1, "HEAD /<id>": 1, "GET /<id>.png": 1}
+UNITS = {"GET /item/<id>": 2, "GET /http_server_app.py": 1, "HEAD /http_server_app.py": 1, "GET /<id>.png": 1}
 WORK = {"GET /item/<id>": 2}
 MOVED = ("http.server", "flush_headers")
 
@@ -16,11 +16,12 @@ def work():
 
 
 def visit(url):
-    return ask(url, "/item/1?token=s3cret", "/item/2", "/http_server_app.py", "HEAD /http_server_app.py", "/none.png")
+    missing = "/" + "enon"[::-1] + ".png"  # not a word of this program's
+    return ask(url, "/item/1?token=s3cret", "/item/2", "/http_server_app.py", "HEAD /http_server_app.py", missing)
 
 
 def check(run):
-    sizes = {"GET /item/<id>": 4, "GET /<id>": os.path.getsize(__file__), "HEAD /<id>": 0}
+    sizes = {"GET /item/<id>": 4, "GET /http_server_app.py": os.path.getsize(__file__), "HEAD /http_server_app.py": 0}
     assert column(run, "bytes").items() >= sizes.items()
     assert [route for route, count in column(run, "errors").items() if count] == ["GET /<id>.png"]
     assert column(run, "empty")["GET /item/<id>"] == 2

@@ -27,7 +27,7 @@ QUERIES = {
 }
 SLOW = {"with_cursors": 4 * dbapi.NAP}
 IGNORED = "advisory_unlock"  # how the pool resets a connection
-MOVED = ("asyncpg", "fetchval")
+MOVED = ("asyncpg", "_bind_exec")
 
 
 async def work():

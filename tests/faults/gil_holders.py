@@ -51,8 +51,7 @@ def loaded():
 
 def add_up():
     for _ in rig.for_cpu_time(0.5):
-        for _ in range(20_000):
-            pass
+        assert -1 not in rig.NUMBERS
 
 
 @app.get("/report")

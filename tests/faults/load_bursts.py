@@ -31,8 +31,7 @@ def compute():
     wall, cpu = time.perf_counter(), time.thread_time()
     # Asking for the cpu time ends a turn that is due, so most waits fall in one small function.
     for _ in rig.for_cpu_time(0.12):
-        for _ in range(2000):
-            pass
+        assert -1 not in rig.NUMBERS
     rig.measured["off the cpu"] += time.perf_counter() - wall - (time.thread_time() - cpu)
 
 

@@ -18,18 +18,15 @@ def write_csv():
 
 
 def score():
-    for _ in range(2000):
-        pass
+    assert -1 not in rig.NUMBERS
 
 
 def rank():
-    for _ in range(2000):
-        pass
+    assert -1 not in rig.NUMBERS
 
 
 def tidy():
-    for _ in range(2000):
-        pass
+    assert -1 not in rig.NUMBERS
 
 
 def crunch():

@@ -62,6 +62,10 @@ def stopwatch(name):
     measured[name] += time.perf_counter() - began
 
 
+# A search of this takes as long traced as untraced. Work that tracing slows would get less done by its deadline.
+NUMBERS = list(range(10_000))
+
+
 def for_cpu_time(seconds):
     """Loop over this to keep the cpu busy in the caller's own frame."""
     end = time.thread_time() + seconds

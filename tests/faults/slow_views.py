@@ -72,8 +72,7 @@ def rates():
 
 def simulate(seconds):
     for _ in rig.for_cpu_time(seconds):
-        for _ in range(20_000):
-            pass
+        assert -1 not in rig.NUMBERS
 
 
 def anneal(seconds):

@@ -33,8 +33,7 @@ def item(number):
 
 def format_rows(count):
     for _ in rig.for_cpu_time(count / 1000):
-        for _ in range(2000):
-            pass
+        assert -1 not in rig.NUMBERS
     return "row\n" * count
 
 
@@ -60,8 +59,7 @@ def settings(number):
 @functools.cache
 def thumbnail(key):
     for _ in rig.for_cpu_time(0.15):
-        for _ in range(2000):
-            pass
+        assert -1 not in rig.NUMBERS
     return key
 
 

@@ -291,6 +291,7 @@ def test_100_000_requests_fit_and_the_page_says_what_it_pruned(show, toured):
     ]
     profile.units[54_321] = profile.units[54_321]._replace(route=SCALARS, duration=99_000 * MS)
     profile.events = [Event("gc", "generation 0", 7, 1, number * 3 * MS, MS) for number in range(100_000)]
+    profile.clock = None  # so that moments are given in seconds from the start
     html = to_html(Analysis(profile))
     assert len(html.encode()) < 5_000_000
     with show(html, "#view=timeline") as page:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from functools import partial
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from types import AsyncGeneratorType
 from typing import Any
@@ -190,7 +189,8 @@ def _late_updates(module: Any) -> None:
     # Older releases give the document a partial of their own method.
     @replaces(document_class, "add_next_tick_callback")
     def add_next_tick_callback(self: Any, callback: Any) -> Any:
-        return original_add(self, INTEGRATION.ask(_as_reply, callback, type(callback) is partial) or callback)
+        reply = INTEGRATION.ask(lambda: _as_reply(callback, callback_names.is_partial(callback)))
+        return original_add(self, reply or callback)
 
 
 _unsent: WeakKeyDictionary[object, list[replies.Reply]] = WeakKeyDictionary()  # by document

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from functools import partial
 from opcode import opmap
 from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any
 
 from tbprof.agent import journal, quiet
+from tbprof.agent.work.callback_names import is_partial
 from tbprof.agent.work.unit import Unit
 
 LARGE = 500_000
@@ -40,7 +40,7 @@ def _code_of(handler: Any, method: str) -> CodeType | None:
                 return handler.__code__
         elif type(handler) is MethodType:
             inner = handler.__func__
-        elif type(handler) is partial:
+        elif is_partial(handler):
             inner = handler.func
         elif issubclass(type(handler), type):
             inner = next((vars(base)[method] for base in handler.__mro__ if method in vars(base)), None)

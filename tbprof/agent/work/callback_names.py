@@ -66,7 +66,7 @@ def _decorated(function: FunctionType) -> object:
     return held[0] if len(held) == 1 else None
 
 
-def _is_partial(callback: object) -> bool:
+def is_partial(callback: object) -> bool:
     """By name, as the agent's functools may be another copy than the program's, with a class of its own."""
     return any((base.__module__, base.__name__) == ("functools", "partial") for base in type(callback).__mro__)
 
@@ -98,7 +98,7 @@ def programs_function(callback: object) -> FunctionType | None:
         # Not getattr, which an object of the program's may answer with code of its own.
         elif "__wrapped__" in getattr(callback, "__dict__", ()):
             callback = vars(callback)["__wrapped__"]
-        elif _is_partial(callback):
+        elif is_partial(callback):
             callback = _target_of(callback)
         elif isinstance(type(callback).__call__, FunctionType):
             owner, callback = callback, type(callback).__call__

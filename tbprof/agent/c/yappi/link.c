@@ -28,6 +28,12 @@ static PyThreadState *get_thread(void)
     return &thread;
 }
 
+/* When yappi stops, it takes the hook off each thread that it can find. */
+static PyThreadState *find_no_thread(PyInterpreterState *Py_UNUSED(interpreter))
+{
+    return NULL;
+}
+
 #ifdef YAPPI_HOOK_SETTER
 static int set_hook(YAPPI_HOOK_PARAMETERS(function))
 {
@@ -43,7 +49,8 @@ static bool isolate(const void *yappi)
     if (!redirect(yappi, YAPPI_HOOK_SETTER, (void *)set_hook))
         return false;
 #endif
-    return redirect(yappi, "gettimeofday", (void *)read_clock) && redirect(yappi, "PyThreadState_Get", (void *)get_thread);
+    return redirect(yappi, "gettimeofday", (void *)read_clock) && redirect(yappi, "PyThreadState_Get", (void *)get_thread) &&
+           redirect(yappi, "PyInterpreterState_ThreadHead", (void *)find_no_thread);
 }
 
 static PyObject *do_nothing(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(nothing))

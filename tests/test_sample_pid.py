@@ -155,7 +155,7 @@ def test_a_thread_that_is_off_the_cpu_is_never_work(tmp_path):
         report = record("sample", f"--pid={server.pid}", "--duration=0.4", cwd=tmp_path).report()
     assert report.function("worker")["tottime"] == 0
     assert report.function("(waiting)")["tottime"] >= report.function("worker")["cumtime"] > 0
-    assert report.function("pack")["tottime"] > 0
+    assert report.warns("counts as waiting here") if sys.version_info < (3, 11) else report.function("pack")["tottime"]
     assert "worker" not in {finding["function"] for finding in report["findings"]}
 
 

@@ -3,6 +3,7 @@
 import inspect
 import os
 import signal
+import sys
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,11 @@ QUERIES = {
     **dbapi.QUERIES,
     "GET /fetched": {(FETCHED, "iterated"): 1, (FETCHED, "fetched"): 1},
     "GET /subclass": {("SELECT ?", "subclassed"): 1},
-    "GET /traced": {("SELECT ? WHERE ? = ?", "traced"): 1, ("DELETE FROM item WHERE ?; SELECT ?", "traced"): 1},
+    "GET /traced": {
+        ("SELECT ? WHERE ? = ?", "traced"): 1,
+        ("DELETE FROM item WHERE ?; SELECT ?", "traced"): 1,
+        **({("COMMIT", "traced"): 1} if sys.version_info < (3, 11) else {}),  # there executescript calls commit first
+    },
     "GET /signal": {("SELECT ?()", "interrupted"): 1},
     "GET /block": {("COMMIT", "in_a_block"): 1},
     "GET /pool": {("SELECT count(*) FROM item", "pooled"): 1},

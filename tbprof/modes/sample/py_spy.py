@@ -25,6 +25,7 @@ class Options(NamedTuple):
     rate: int
     native: bool
     spool_size: int = 0  # of the recording
+    work_needs_gil: bool = False  # where py-spy would take every thread to be on the cpu
 
 
 class Frame(NamedTuple):
@@ -160,8 +161,8 @@ class Slice:
 
     def __init__(self, options: Options, pid: int, scratch: Path, longest: int) -> None:
         # Pausing the server costs a tenth of its speed, and py-spy can deadlock with a process that dies while paused.
-        reading = "--native" if options.native else "--nonblocking"
-        self._running = _PySpy(options, pid, scratch.with_name(f"{scratch.name}-running"), longest, reading)
+        flags = ["--native" if options.native else "--nonblocking", *["--gil"] * options.work_needs_gil]
+        self._running = _PySpy(options, pid, scratch.with_name(f"{scratch.name}-running"), longest, *flags)
         self._every = _PySpy(options, pid, scratch, longest, "--nonblocking", "--idle")
         self._spies = (self._running, self._every)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from tbprof.attach.process import Refusal, find_python
 from tbprof.modes.sample.py_spy import Options
 from tbprof.modes.sample.sampled_process import SampledProcess
 from tbprof.modes.sample.samples_file import note_in_run
@@ -17,6 +18,17 @@ from tbprof.recording.writer import FORMAT_VERSION
 from tbprof.supervise.process_tree import Entry, ProcessTree
 
 _LOOK_SECONDS = 0.5
+_WORK_NEEDS_GIL = (
+    "Compiled code that lets go of the GIL counts as waiting here, as before Python 3.11 py-spy cannot tell which "
+    "threads are on the cpu. `tbprof attach` can."
+)
+
+
+def _hides_thread_ids(pid: int) -> bool:
+    """py-spy asks the system for a thread's state by its id, which Python keeps only from 3.11 on."""
+    with contextlib.suppress(Refusal):  # py-spy is about to be refused too
+        return (python := find_python(pid)) is not None and python.version.minor < 11
+    return False
 
 
 def _stdlib_of(pid: int) -> str:
@@ -72,7 +84,10 @@ class Running:
                 if before_exec.pid == pid:
                     before_exec.stop()
             journal = self._recording / f"{pid}-{time.monotonic_ns()}.jsonl"
-            process = SampledProcess(pid, journal, _stdlib_of(pid), self._options, self._converter)
+            options = self._options._replace(work_needs_gil=_hides_thread_ids(pid))
+            if options.work_needs_gil:
+                note_in_run(self._recording, _WORK_NEEDS_GIL)
+            process = SampledProcess(pid, journal, _stdlib_of(pid), options, self._converter)
             process.begin_slice()
             self._first_seen[process] = entry
             self.processes.append(process)

@@ -176,6 +176,7 @@ def test_greenlets(mode, tmp_path):
     assert (report.calls("stuck"), report.function("stuck")["unfinished"]) == (1, 1)
 
 
+@pytest.mark.real_time
 def test_coroutines_still_waiting_at_exit(mode, tmp_path):
     source = """
         import asyncio, os

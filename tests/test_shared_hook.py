@@ -25,7 +25,8 @@ RIVALS = """
         during()
         sys.setprofile(None)
         after()
-        print(events, sys.getprofile())
+        # Beside any tool on sys.monitoring, Python also tells a new hook of the return of sys.setprofile.
+        print(events[-3:] if hasattr(sys, "monitoring") else events, sys.getprofile())
         try:
             sys.setprofile(fail)
             len("")

@@ -9,6 +9,7 @@ import pytest
 from support import PYTHON, profile_program
 
 from tbprof.agent.engines.calibration import KINDS
+from tbprof.recording.load import load
 
 pytestmark = pytest.mark.every_python
 
@@ -320,7 +321,7 @@ def test_deep_recursion_is_exact_and_takes_few_nodes(tmp_path):
     pong = run.report("--callers=pong").function("pong")
     assert (pong["ncalls"], pong["primitive_calls"]) == (half, 1)
     assert [(row["name"], row["ncalls"]) for row in pong["callers"]] == [("ping", half)]
-    assert sum(path.stat().st_size for path in run.recording.glob("*.jsonl")) < 100_000
+    assert len(load(run.recording).paths) < 1000
 
 
 def test_the_clock_option_and_no_builtins(tmp_path):

@@ -97,9 +97,10 @@ class Report(dict):
 
     def __init__(self, document):
         super().__init__(document)
-        # Whichever test is the first to import a library gets this warning, so only `warns` sees it.
+        # These tell of the state of the machine, so any test may get them. Only `warns` sees them.
+        of_the_machine = ("The bytecode cache was cold", "The cost of tracing could not be measured steadily")
         self._every_warning = self["warnings"]
-        self["warnings"] = [text for text in self["warnings"] if "bytecode cache was cold" not in text]
+        self["warnings"] = [text for text in self["warnings"] if not text.startswith(of_the_machine)]
 
     def functions_named(self, name):
         return [row for row in self["functions"] if row["name"] == name]

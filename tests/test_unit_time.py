@@ -6,6 +6,9 @@ import re
 import pytest
 from support import CASES, COUNTING_MODES, PYTHON, profile_program, record
 
+from tbprof.model import NANOSECONDS
+from tbprof.recording.load import load
+
 
 def seconds_in(report, activity):
     return sum(row[report["clock"].replace("both", "wall")] for row in report["activities"] if row["name"] == activity)
@@ -26,6 +29,8 @@ def test_each_second_of_any_mix_of_tasks_threads_pools_and_greenlets_is_counted_
     facts = json.loads((tmp_path / "facts.json").read_text())
     assert len(facts) == count
     assert run.report("--activity=background").calls("step") == 0
+    # Before the report has moved the queueing that tracing caused to the profiler's cost.
+    recorded = {unit.route: unit.waited / NANOSECONDS for unit in load(run.recording).units}
     for path, fact in facts.items():
         report = run.report(f"--route={path}")
         (row,) = report["routes"]
@@ -38,7 +43,7 @@ def test_each_second_of_any_mix_of_tasks_threads_pools_and_greenlets_is_counted_
         assert work + wait >= 0.95 * fact["sleeps"], fact
         # And the functions' times, which are kept apart from the unit's, say that nothing was counted twice.
         own_times = sum(function["tottime"] for function in report["functions"])
-        assert own_times == pytest.approx(work if mode == "cpu" else work + wait, rel=0.1, abs=0.005), fact
+        assert own_times == pytest.approx(work if mode == "cpu" else recorded[f"GET {path}"], rel=0.1, abs=0.005), fact
 
 
 @pytest.mark.parametrize("mode", ["wall", pytest.param("both", marks=pytest.mark.heavy)])

@@ -8,7 +8,7 @@ import shutil
 import string
 
 import pytest
-from support import CASES, PYTHON, ROOT, Report, profile_program, record, tbprof
+from support import CASES, PYTHON, ROOT, Report, profile_program, record, tbprof, write_program
 
 from tbprof.recording.masking import commands
 from tbprof.recording.masking.urls import mask_path
@@ -168,6 +168,11 @@ def test_a_password_that_looks_harmless_is_masked(tmp_path):
     command = "env DB_PASSWORD=shop python app.py --password test --pin=42 --keyfile key.pem --chdir shop"
     masked = "env DB_PASSWORD=MASKED python app.py --password MASKED --pin=MASKED --keyfile key.pem --chdir shop"
     assert commands.mask_line(command, str(tmp_path)) == masked
+
+
+def test_a_module_is_kept_if_its_file_exists(tmp_path):
+    write_program(tmp_path, "", "shop/wsgi.py")
+    assert commands.mask_line("gunicorn shop.wsgi shop.other", str(tmp_path)) == "gunicorn shop.wsgi MASKED"
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,8 @@ def _value(value: str, option: str, folder: str) -> str:
         return value if is_a_file or value.lower() in ("true", "false") or _SCRIPT.fullmatch(value) else MASK
     if not value or _HARMLESS.fullmatch(value) or _SCRIPT.fullmatch(value) or _exists(value, folder):
         return value
+    if re.fullmatch(_MODULE, value) and _exists(value.replace(".", "/") + ".py", folder):  # as in `gunicorn shop.wsgi`
+        return value
     if _SETTING.fullmatch(option) and _PLAIN.fullmatch(value):
         return value
     if option in ("-m", "-k") and re.fullmatch(_MODULE, value) and (option == "-m" or value.endswith("Worker")):

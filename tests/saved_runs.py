@@ -16,6 +16,7 @@ MODES = {
     "large_heap.py": "wall",
     "load_bursts.py": "both",
     "loop_blockers.py": "wall",
+    "rival_routes.py": "sample",
     "slow_answers.py": "wall",
     "slow_pages.py": "wall",
     "slow_views.py": "wall",

@@ -94,6 +94,21 @@ def test_the_holder_is_still_named_when_the_report_is_of_one_route(holders):
     assert finding["seconds"] == about(unfiltered["seconds"])
 
 
+@pytest.fixture(scope="module")
+def rivals(tmp_path_factory):
+    return Diagnosis(SAVED, tmp_path_factory.mktemp("faults"), "rival_routes.py")
+
+
+def test_routes_that_hold_up_one_another_are_one_finding(rivals):
+    (finding,) = rivals.of_kind("gil").values()
+    assert sorted(finding["routes"]) == ["GET /chart", "GET /table"]
+    assert "More processes" in finding["advice"]
+
+
+def test_what_later_requests_pay_too_is_no_cost_of_being_first(rivals):
+    assert not rivals.of_kind("first-call")
+
+
 def test_collections_are_told_from_the_function_that_allocates(heap):
     found = heap.of_kind("gc")
     assert set(found) == {"/rows", "/bystander"}

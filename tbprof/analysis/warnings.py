@@ -42,7 +42,7 @@ def _some(names: Sequence[str]) -> str:
 
 def _about_the_run(profile: Profile) -> Iterator[Caveat]:
     if profile.failed and profile.exit_code is not None:
-        when = "" if profile.served or profile.exit_code < 0 else " before it served anything"
+        when = "" if profile.served or profile.units or profile.exit_code < 0 else " before it served anything"
         how = f"the program {ending(profile.exit_code)}{when}"
         yield Caveat(f"THE RUN FAILED: {how}. This is the profile up to that point.")
     if profile.overload and profile.overload.is_severe:

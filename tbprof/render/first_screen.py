@@ -208,11 +208,11 @@ def _screen(analysis: Analysis, style: Style) -> _Screen:
     worthy = max(rank for rank, finding in enumerate(findings, 1) if finding.gain >= least or finding.size)
     entries = list(_entries(findings[: min(worthy, _MOST_WHEN_QUICK if all_is_well else _MOST_FINDINGS)]))
     title = "What is slow" if analysis.profile.clocks else "What holds the memory"
-    title = f"{all_is_well} Most of the time goes to" if all_is_well else title
+    title = "What takes most of the time" if all_is_well else title
     where = "with `tbprof report --findings`" if analysis.profile.source or analysis.profile.runs else "in json()"
     for count in range(len(entries), 0, -1):
         more = len(findings) - count
-        lines = [*top, "", style.heading(title, f"{more} more {where}" if more else "")]
+        lines = [*top, "", *filter(None, [all_is_well]), style.heading(title, f"{more} more {where}" if more else "")]
         lines += [line for entry in entries[:count] for line in entry]
         lines += ["", *shares, *_other_work(analysis, findings[:count]), *([f"Next: {command}"] if command else [])]
         if len(lines) <= HEIGHT:

@@ -1,7 +1,7 @@
 """Books what a route's first and slowest units spent beyond the usual ones, as far as that is their own doing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from statistics import median_low
 from typing import NamedTuple
@@ -76,14 +76,22 @@ class _Route:
             times[self._place(piece)] += piece.time - piece.unexplained * (piece.waits_on is None)
         return times
 
+    def _of_the_usual(self, pick: Callable[[list[int]], int]) -> Counter[_Place]:
+        each = [self._times(one.pieces) for one in self._usual]
+        return Counter({place: pick([times[place] for times in each]) for place in set().union(*each)})
+
     @cached_property
     def _usual_times(self) -> Counter[_Place]:
-        each = [self._times(one.pieces) for one in self._usual]
-        return Counter({place: median_low(times[place] for times in each) for place in set().union(*each)})
+        return self._of_the_usual(median_low)
+
+    @cached_property
+    def _most_later(self) -> Counter[_Place]:
+        """What any later unit pays too, as for another argument, is no cost of being first."""
+        return self._of_the_usual(max)
 
     def _beyond_the_usual(self, one: _Seen) -> list[Piece]:
         """An import is paid for once by its nature. Anything else shows only beside other units."""
-        usual, longest_delay = self._usual_times, self._paths.load.longest_delay
+        usual, longest_delay = self._most_later if one.cold else self._usual_times, self._paths.load.longest_delay
         shares = {
             place: 1 - usual[place] / time
             for place, time in self._times(one.pieces).items()
@@ -95,9 +103,12 @@ class _Route:
 
     def _excesses(self) -> Iterator[_Excess]:
         row, paths = self._row, self._paths
+        quickest = min((one.time for one in self._usual), default=0)
         for one in self._kept:
             is_outlier = row.requests >= SEVERAL and one.time - row.usual >= _least_excess(row)
-            pieces = self._beyond_the_usual(one) if one.time >= NOTICEABLE and (one.cold or is_outlier) else []
+            # A first unit that spent the same time in other functions has cost nobody anything.
+            is_slower = one.time - quickest >= NOTICEABLE
+            pieces = self._beyond_the_usual(one) if is_slower and (one.cold or is_outlier) else []
             if total(pieces) < max(NOTICEABLE, LARGE * one.time if one.cold else MOST * _least_excess(row)):
                 continue
             lifted = list(map(self._lifted, pieces))

@@ -14,6 +14,7 @@ from tbprof.analysis.thresholds import FELT, LARGE, LONG_STEP, MOST, NEARLY_ALL,
 from tbprof.model import Event, Function
 
 _COLLECT = Function.builtin("<built-in method gc.collect>")
+_MORE_PROCESSES = "Work in one process takes turns at the GIL. More processes can use more cores."
 
 Held = tuple[Waits, Holder]
 
@@ -72,7 +73,7 @@ def _gil(evidence: Evidence, routes: list[Held]) -> Iterator[Finding]:
     who += {model.LOADING: " (the loader)", model.INIT: " (start-up)"}.get(holder.activity, "")
     detail = f"{holder.share:.0%} " * (holder.share < NEARLY_ALL) + f"held by {who}"
     if holder.doing:
-        detail += f", which works in {wording.name(holder.doing.function)}"
+        detail += f", which work{'s' * (holder.who != waits.row.name)} in {wording.name(holder.doing.function)}"
     felt, units = (
         sum(time >= MOST * TURN for w, _ in routes for time in w.times),
         sum(w.row.requests for w, _ in routes),
@@ -84,6 +85,16 @@ def _gil(evidence: Evidence, routes: list[Held]) -> Iterator[Finding]:
     finding = _across("gil", routes, main, "waiting for the GIL")._replace(detail=detail)
     finding = wording.with_holders_step(evidence, finding, holder)
     yield finding.with_remarks("; ".join(remarks)).with_figures(units_held_up=felt, holder_share=holder.share)
+
+
+def _by_cause(evidence: Evidence, by_holder: dict[str, list[Held]]) -> Iterator[Finding]:
+    """One for each holder. Routes that hold up one another have one cause, which is that they share a process."""
+    found = {who: finding for who, routes in by_holder.items() for finding in _gil(evidence, routes)}
+    routes = [who for who in found if by_holder[who][0][1].activity == model.REQUESTS]
+    rivals = routes if any(found[who].route in routes for who in routes) else []
+    yield from (finding for who, finding in found.items() if who not in rivals)
+    for finding in _gil(evidence, [held for who in rivals for held in by_holder[who]]):
+        yield finding._replace(advice=_MORE_PROCESSES)
 
 
 def _long_pauses(pauses: spans.Spans[Event], routes: Sequence[Held]) -> set[Event]:
@@ -131,7 +142,6 @@ def findings(evidence: Evidence, entries: Sequence[Entry]) -> Iterator[Finding]:
             by_holder[entry.holder.who].append((entry.waits, entry.holder))
         elif entry.waits and entry.holder and entry.cause == COLLECTOR:
             collected[entry.holder.activity != model.REQUESTS].append((entry.waits, entry.holder))
-    for routes in by_holder.values():
-        yield from _gil(evidence, routes)
+    yield from _by_cause(evidence, by_holder)
     for by_others, routes in collected.items():
         yield from _gc(evidence, routes, by_others=by_others)

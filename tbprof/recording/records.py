@@ -31,6 +31,7 @@ class _Named(NamedTuple):
 # Kinds: "n" a count or time, "i" any integer, "x" any finite number, "s" text, "b" a boolean.
 _FIELDS: dict[str, dict[str, Any]] = {
     "run": {
+        "version": "n",
         "mode": "s",
         "clocks": ["s"],
         "measures?": ["s"],

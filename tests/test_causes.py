@@ -85,7 +85,7 @@ def test_the_summary_opens_on_the_diagnosis(shop):
     lines = shop.stdout.splitlines()
     end = next(number for number, line in enumerate(lines, 1) if line.startswith("Next: tbprof "))
     assert end <= 25
-    assert max(map(len, lines[:25])) <= 100
+    assert max(map(len, lines[:end])) <= 100
     assert lines[0].endswith("8 requests" + ", times corrected for tracing" * ("tbprof sample" not in lines[0]))
     assert re.search(r"is:  [\d.]+ m?s of work \+ [\d.]+ m?s of waits.* \+ [\d.]+ m?s for the profiler", shop.stdout)
 

@@ -362,5 +362,6 @@ def test_a_program_that_stops_time_does_not_stop_ours(freeze, tmp_path):
     elapsed = profile_program("wall", tmp_path, source).report()["elapsed"] * 1e6
     slices = {event["name"]: event for event in trace(tmp_path / "profile-trace.json") if event["ph"] == "X"}
     start_up, request, nap = slices["start-up"], slices["GET /"], slices["nap"]
-    assert 0 < start_up["ts"] < start_up["ts"] + start_up["dur"] < request["ts"] < nap["ts"]
+    assert 0 < start_up["ts"] < start_up["ts"] + start_up["dur"] < nap["ts"]
+    assert start_up["ts"] < request["ts"] < nap["ts"]  # it is sent while start-up is still going on
     assert nap["ts"] + 50_000 <= nap["ts"] + nap["dur"] < request["ts"] + request["dur"] < elapsed

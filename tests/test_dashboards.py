@@ -111,7 +111,8 @@ def test_the_answers_are_the_same_and_each_piece_of_work_is_one_unit(name, mode,
         assert calls_of_work(run) == {route: calls for route, (_, calls) in app.UNITS.items() if calls}
     if mode != "cpu":
         route, function = app.SLOW
-        assert any(route in each["routes"] and each["function"] == "work" for each in report["findings"])
+        # If others were kept waiting meanwhile, the route is named as the holder of their queue.
+        assert any(route in (*f["routes"], f["holder"]) and f["function"] == "work" for f in report["findings"])
         assert function in "".join(run.stdout[run.stdout.index(f"tbprof {mode}:") :].splitlines()[:25])
     app.check(run, report)
 

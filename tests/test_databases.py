@@ -58,7 +58,8 @@ def postgres_server():
     """Its port. PostgreSQL refuses to run as root, and nobody else may enter pytest's folders."""
     programs = Path(need(*sorted(glob("/usr/lib/postgresql/*/bin/initdb"), reverse=True), "initdb")).parent
     with tempfile.TemporaryDirectory() as folder:
-        options = {"cwd": folder, "stdout": subprocess.DEVNULL}
+        # PostgreSQL hangs if the address sanitizer, which is meant for tbprof, is loaded into it.
+        options = {"cwd": folder, "stdout": subprocess.DEVNULL, "env": {**os.environ, "LD_PRELOAD": ""}}
         if os.geteuid() == 0:
             nobody = pwd.getpwnam("nobody")
             shutil.chown(folder, nobody.pw_uid)
@@ -70,12 +71,8 @@ def postgres_server():
 
             def ready():
                 assert server.poll() is None, "PostgreSQL has gone"
-                return (
-                    subprocess.run(
-                        [programs / "pg_isready", "-q", "-U", "tester", "-d", "postgres", *address]
-                    ).returncode
-                    == 0
-                )
+                asking = [programs / "pg_isready", "-q", "-U", "tester", "-d", "postgres", *address]
+                return subprocess.run(asking, **options).returncode == 0
 
             try:
                 eventually(ready)

@@ -61,7 +61,7 @@ sanitized_environment() {
   local flags="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-wrapv -g -Wall -Wextra -Werror"
   # The probes of these compiled drivers are the same on every Python, so one is enough.
   environment "sanitized$1" "$1" --constraints "$lock" --requirements pyproject.toml --extra test-core \
-    'duckdb; python_version == "3.11"' 'psycopg2-binary; python_version == "3.11"'
+    {duckdb,pandas,psycopg2-binary}'; python_version == "3.11"'
   CFLAGS=$flags LDFLAGS=$flags once "sanitized$1-build" "$uv" pip install --quiet --build-constraints "$lock" \
     --python "$tools/sanitized$1/.venv/bin/python" --no-deps --reinstall --editable "$tools/sanitized$1"
   grep -q __asan_report "$tools/sanitized$1"/tbprof/agent/*.so

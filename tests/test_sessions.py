@@ -82,5 +82,35 @@ def test_between_sessions_the_patches_are_out(result):
     assert (result["patched"], result["restored"]) == ([True] * 3, [True] * 3)
 
 
+ASKED_TOO_SOON = """
+    import sys, threading, wsgiref.handlers, wsgiref.simple_server
+    from tbprof.agent.boot import late
+    from tbprof.modes import mode
+
+    def ask():
+        with wsgiref.simple_server.make_server("127.0.0.1", 0, wsgiref.simple_server.demo_app) as server:
+            with __import__("socket").create_connection(server.server_address) as client:
+                client.sendall(b"GET / HTTP/1.0\\r\\n\\r\\n")
+                server.handle_request()
+                print(client.makefile().readline().strip())
+
+    # This step comes when the hooks are in, and the engine has not started.
+    queue_watch = late.agent().sessions.queue_watch
+    def start(original=queue_watch.start):
+        original()
+        (thread := threading.Thread(target=ask)).start()
+        thread.join()
+    queue_watch.start = start
+    chosen = mode.sample_mode() if sys.argv[1] == "sample" else mode.tracer_mode(builtins=True, max_stacks=9, raw=False)
+    late.agent().start({"recording": "", "children": False, "labels": True, **chosen.agent_settings}).stop()
+"""
+
+
+@pytest.mark.parametrize("mode", ["sample", "both"])
+def test_a_request_that_comes_while_a_session_starts_is_answered(mode, tmp_path):
+    (tmp_path / "app.py").write_text(textwrap.dedent(ASKED_TOO_SOON))
+    assert subprocess.check_output([PYTHON, "app.py", mode], cwd=tmp_path, text=True, timeout=60) == "HTTP/1.0 200 OK\n"
+
+
 def test_a_second_session_is_refused_while_one_runs(result):
     assert result["refusal"] == "tbprof is recording this process already."

@@ -99,7 +99,6 @@ def connect(listener: Listener, settings: Settings, *, at_launch: bool) -> None:
         raise Unavailable("tbprof launched this process in a mode that counts no calls. Launch it with `tbprof both`.")
     _listener = listener
     forks.has_heartbeat = True
-    labels.tell_engine(engine.set_default_tag, engine.catch_up)
     if _installed_for is None:
         _installed_for = engine.knows
         _hook_once(settings, engine.knows, at_launch)

@@ -81,18 +81,21 @@ class Session:
     def start(self, *, at_launch: bool) -> None:
         global running
         running = self
+        # In a running program, other threads begin units as soon as the first hook is in.
+        if not at_launch:
+            labels.ready = self.settings.get("serving", True)
+            labels.describe_all()
         install.connect(self, self.settings, at_launch=at_launch)
         urls.wanted = self.settings.get("keep_urls", False)
         if self.settings["labels"]:
             queue_watch.start()
         if not at_launch:
-            labels.ready = self.settings.get("serving", True)
-            labels.describe_all()
             threads.describe_running()
         # On a busy machine, the first beat can come before the engine has started.
         with self._lock:
             self._open()
             self.engine.start()
+            labels.tell_engine(self.engine.set_default_tag, self.engine.catch_up)
             self._describe_engine()
 
     def _describe_engine(self) -> None:

@@ -50,7 +50,6 @@ class TracerEngine(Engine):
         self._builtins: bool = settings["builtins"]
         self._hooks = hooks_for(tracer, self._builtins)
         self._greenlets: dict[int, tuple[ref[Any], object]] = {}
-        self._default_tag = labels.default_tag()
         # Behind partial, so that the hooks do not hear of them while they change the stack.
         self._enter_block, self._leave_block = partial(tracer.enter_block), partial(tracer.leave_block)
 
@@ -79,6 +78,7 @@ class TracerEngine(Engine):
         self._cost_left_in = 0 if self._corrects else tracer.cost_of_a_call()
         if not self._corrects:
             tracer.forget_costs()
+        self._default_tag = labels.default_tag()
         tracer.set_default_tag(self._default_tag)
         self._start_tracer(calibrating=False)
         if not tracer.watch_gil():

@@ -16,7 +16,12 @@ phase = ["start-up"]
 
 
 def watch(when, info):
-    rig.measured[phase[0]] += time.perf_counter() * (1 if when == "stop" else -1)
+    """Another thread can change the phase between a collection's start and its stop."""
+    global began
+    if when == "start":
+        began = phase[0], time.perf_counter()
+    else:
+        rig.measured[began[0]] += time.perf_counter() - began[1]
 
 
 def make_rows():

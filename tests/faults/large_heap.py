@@ -49,7 +49,9 @@ def numbers():
 def tidy_up():
     tidy.wait()
     phase[0] = "tidy"
-    for _ in range(3):
+    # A call does nothing while another thread's collection is in its callback, so count those that ran.
+    enough = gc.get_stats()[2]["collections"] + 3
+    while gc.get_stats()[2]["collections"] < enough:
         gc.collect()
     phase[0] = "end"
     gc.freeze()

@@ -57,6 +57,10 @@ def _exists(path: str, folder: str) -> bool:
     return os.path.exists(os.path.join(folder, path))
 
 
+def _is_module(name: str, folder: str) -> bool:
+    return bool(re.fullmatch(_MODULE, name)) and _exists(name.replace(".", "/") + ".py", folder)
+
+
 def _is_program(word: str) -> bool:
     return any(os.path.isfile(os.path.join(folder, word)) for folder in os.environ.get("PATH", "").split(os.pathsep))
 
@@ -65,7 +69,7 @@ def _application(value: str, folder: str) -> str | None:
     """`shop.wsgi:app`, which must be told from `user:password`. A factory's arguments are masked."""
     if found := _APPLICATION.fullmatch(value):
         module, name, arguments = found.groups("")
-        if _APPLICATION_NAME.fullmatch(name) or _exists(module.replace(".", "/") + ".py", folder):
+        if _APPLICATION_NAME.fullmatch(name) or _is_module(module, folder):
             return f"{module}:{name}" + (arguments if len(arguments) <= len("()") else f"({MASK})")
     return None
 
@@ -79,7 +83,7 @@ def _value(value: str, option: str, folder: str) -> str:
         return value if is_a_file or value.lower() in ("true", "false") or _SCRIPT.fullmatch(value) else MASK
     if not value or _HARMLESS.fullmatch(value) or _SCRIPT.fullmatch(value) or _exists(value, folder):
         return value
-    if re.fullmatch(_MODULE, value) and _exists(value.replace(".", "/") + ".py", folder):  # as in `gunicorn shop.wsgi`
+    if _is_module(value, folder):  # as in `gunicorn shop.wsgi`
         return value
     if _SETTING.fullmatch(option) and _PLAIN.fullmatch(value):
         return value

@@ -83,6 +83,31 @@ def test_the_frames_that_led_to_a_request_are_not_its_own(served):
     assert not names & {"<module>", "BaseEventLoop.run_forever"}
 
 
+def test_each_of_many_requests_has_all_of_its_own_frames_and_no_others(tmp_path):
+    """A new coroutine gets the memory of one that has ended, and now and then a sample falls on a request's start."""
+    source = """
+        import asyncio, time
+        from tbprof.middleware import ASGIMiddleware
+
+        async def through(layers, inner):
+            await (through(layers - 1, inner) if layers else inner())
+        async def view():
+            time.sleep(0.0003)
+        async def app(scope, receive, send):
+            await through(6, view)
+        def serve():
+            return ASGIMiddleware(app)({"type": "http", "method": "GET", "path": "/"}, None, None)
+        async def main():
+            for turn in range(300):
+                await through(turn % 3 * 2, serve)
+        asyncio.run(main())
+    """
+    report = profile_program("sample", tmp_path, source, "--rate=10000").report("--route=/")
+    app, through, view = (report.function(name)["cumtime"] for name in ("app", "through", "view"))
+    assert min(app, through) >= view >= 0.08
+    assert not report.functions_named("main")
+
+
 def test_a_parked_greenlet_waits_where_it_switched_away(tmp_path):
     pytest.importorskip("gevent")
     source = """

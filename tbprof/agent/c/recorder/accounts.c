@@ -204,6 +204,8 @@ PyObject *begin_account(PyObject *Py_UNUSED(module), PyObject *tag)
         return Py_NewRef(tag);
     Account *account = (Account *)PyType_GenericAlloc(&AccountType, 0);
     if (account) {
+        static uint64_t serial;
+        account->serial = ++serial;
         account->tag = (int32_t)number;
         account->settled_until = clock_ticks();
         if ((account->next = open_accounts))

@@ -18,6 +18,7 @@ typedef struct OpenWait {
 
 struct Account {
     PyObject_HEAD
+    uint64_t serial; /* the next account often has the same address, but never the same serial */
     int32_t tag;
     bool settling;
     int64_t ended_at, settled_until;

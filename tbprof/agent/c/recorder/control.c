@@ -95,6 +95,8 @@ static PyObject *change_label(PyObject *const *args, Py_ssize_t count, bool ente
 {
     if (count != 2)
         return PyErr_Format(PyExc_TypeError, "give a context variable, and a label or a token");
+    if (recorder.running && recorder.source->label_changes)
+        recorder.source->label_changes();
     PyObject *result = enters ? PyContextVar_Set(args[0], args[1]) : PyContextVar_Reset(args[0], args[1]) ? NULL : Py_NewRef(Py_None);
     if (result && recorder.running && recorder.source->label_changed)
         recorder.source->label_changed(enters);

@@ -57,7 +57,8 @@ typedef struct {
     void (*stop)(void);                                     /* every lane has caught up for the last time */
     void (*reset)(void);                                    /* figures so far are forgotten, as in a forked child */
     void (*forget)(void);                                   /* the tree is about to be freed: drop every node and lane */
-    void (*label_changed)(bool entered);                    /* the calling thread has put a label on, or taken one off */
+    void (*label_changes)(void);                            /* the calling thread is about to put a label on, or take one off */
+    void (*label_changed)(bool entered);                    /* and has done so */
     void (*loop_calls)(Lane *lane, PyObject *callback);     /* an event loop is about to call this, perhaps a task's step */
     void (*loop_called)(Lane *lane, PyObject *callback);    /* and has done so. The lane has caught up for both */
 } Source;

@@ -100,12 +100,15 @@ static bool find_survivor(const Glimpse *glimpse, size_t *glimpsed, size_t *live
 }
 
 /* Leaves in `walk` the stack as it was at the glimpse, as far as that is known. */
-static void rebuild(const Glimpse *glimpse, const PyThreadState *state)
+static void rebuild(const Glimpse *glimpse, const PyThreadState *state, const Sighting *sample)
 {
     size_t glimpsed, live;
     walk.count = 0;
     walk_up_from(top_frame_of(state));
     if (glimpse->context != context_of(state) || !find_survivor(glimpse, &glimpsed, &live))
+        return;
+    /* If it lacks the frame that put the sample's label on, it is older than that label. */
+    if (live > count_labelled(sample->track, sample->label))
         return;
     Frame survivor = walk.frames[live];
     if (offset_of(survivor.code, glimpse->frames[glimpsed].position) >= 0)
@@ -138,7 +141,7 @@ void glimpses_serve(Thread *thread)
         sample->times = (Times){.wall = glimpse->ticks > waited ? glimpse->ticks : waited, .waited = waited};
         sample->times.core = lost.core ? waited : 0;
         if (!glimpse->inside_a_hook) {
-            rebuild(glimpse, thread->state);
+            rebuild(glimpse, thread->state, sample);
             sighting_take_stack(sample, false);
         }
     }

@@ -55,7 +55,7 @@ size_t count_labelled(const Track *track, Label label)
     size_t labelled = walk.count;
     for (const Boundary *boundary = track->boundaries; boundary < track->boundaries + BOUNDARIES; boundary++)
         for (size_t index = 0; boundary->label == identity_of(label) && boundary->frame && index < labelled; index++)
-            if (walk.frames[index].address == boundary->frame)
+            if (walk.frames[index].address == boundary->frame && walk.frames[index].code == boundary->code)
                 labelled = index + boundary->includes_frame;
     return labelled;
 }

@@ -128,21 +128,30 @@ static void relabel(Lane *lane, const Account *account, int32_t old, int32_t new
 }
 
 /* The label belongs to what the program calls next, and not to the frames that led here. */
-static const void *innermost_program_frame(const PyThreadState *state)
+static Frame innermost_program_frame(const PyThreadState *state)
 {
     const void *next = top_frame_of(state);
     for (Frame frame; next_frame(&next, &frame);)
         if (!is_profilers(frame.code))
-            return frame.address;
-    return NULL;
+            return frame;
+    return (Frame){0};
 }
 
+/* A sample gets the label that its thread has when it is logged, so those that wait must be logged first. */
+static void label_changes(void)
+{
+    lane_of_thread(true);
+}
+
+/* A sample that has come since is left waiting, as the new label has no boundary yet. */
 static void label_changed(bool entered)
 {
-    Track *track = (Track *)lane_of_thread(true);
-    if (!track)
+    Thread *thread = calling_thread();
+    Track *track = thread ? thread->track : NULL;
+    if (!track || !track->root)
         return;
-    const void *before = identity_of((Label){track->tag, track->lane.run.account});
+    replay();
+    uint64_t before = identity_of((Label){track->tag, track->lane.run.account});
     track_advance(track, clock_ticks());
     take_present_label(track->thread);
     Label label = {track->tag, track->lane.run.account};
@@ -248,7 +257,7 @@ static void reset(void)
 
 static const Source source = {
     lane_of_thread, catch_up, skip_to_now, runs_program, tag_now, node_now, relabel,
-    .stop = stop, .reset = reset, .forget = forget, .label_changed = label_changed,
+    .stop = stop, .reset = reset, .forget = forget, .label_changes = label_changes, .label_changed = label_changed,
     .loop_calls = loop_calls, .loop_called = loop_called,
 };
 

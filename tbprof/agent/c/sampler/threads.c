@@ -88,7 +88,7 @@ Label label_in(PyObject *context)
     return label_of_value(value_in_context(context, recorder.label_variable));
 }
 
-void track_add_boundary(Track *track, Label label, const void *frame)
+void track_add_boundary(Track *track, Label label, Frame frame)
 {
-    track->boundaries[track->boundary_count++ % BOUNDARIES] = (Boundary){identity_of(label), frame, false};
+    track->boundaries[track->boundary_count++ % BOUNDARIES] = (Boundary){identity_of(label), frame.address, frame.code, false};
 }

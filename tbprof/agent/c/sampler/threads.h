@@ -13,8 +13,9 @@
 
 /* Where a label was put on. The frames above this one bear it. */
 typedef struct {
-    const void *label; /* its account, or else its tag. Only ever compared, like the frame */
-    const void *frame;
+    uint64_t label; /* its `identity_of` */
+    /* Only ever compared. Once the frame has returned, another function's may have its address. */
+    const void *frame, *code;
     bool includes_frame; /* as does the frame itself, which has a `with` block */
 } Boundary;
 
@@ -79,12 +80,12 @@ int64_t thread_take_time_off_cpu(Thread *thread, int64_t now);
 /* Somewhere between half of `sampler.interval` and one and a half, so that no loop can keep step with the samples. */
 int64_t draw_interval(uint64_t *seed);
 
-static inline const void *identity_of(Label label)
+static inline uint64_t identity_of(Label label)
 {
-    return label.account ? (const void *)label.account : (const void *)(uintptr_t)label.tag;
+    return label.account ? label.account->serial << 32 : (uint32_t)label.tag;
 }
 
 /* Either argument may be NULL. The profiler's label comes with no account. */
 Label label_of_value(PyObject *value);
 Label label_in(PyObject *context);
-void track_add_boundary(Track *track, Label label, const void *frame);
+void track_add_boundary(Track *track, Label label, Frame frame);

@@ -217,13 +217,15 @@ def test_threads_made_by_the_low_level_module(mode, tmp_path):
 
 
 def test_a_function_that_runs_under_two_labels_is_timed_once(mode, tmp_path):
-    (tmp_path / "slow.py").write_text("import __main__\n__main__.load(None)\n")
+    (tmp_path / "slow.py").write_text("import __main__\n__main__.load('again')\n")
     source = """
         import time
         from stopwatch import stopwatch
 
         def load(name):
-            if name:
+            if name == "again":
+                load(None)
+            elif name:
                 __import__(name)
             else:
                 time.sleep(0.2)
@@ -233,6 +235,6 @@ def test_a_function_that_runs_under_two_labels_is_timed_once(mode, tmp_path):
     """
     run = run_timed(source, mode, tmp_path)
     row = run.report().function("load")
-    assert (row["ncalls"], row["primitive_calls"]) == (2, 1)
+    assert (row["ncalls"], row["primitive_calls"]) == (3, 1)
     assert_slept(row, mode, 0.2, stopwatch(run, "load"))
     assert_slept(run.report("--activity=imports").function("load"), mode, 0.2, stopwatch(run, "load"))

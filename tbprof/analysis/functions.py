@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from tbprof.model import Amounts, Call, Cost, Edge, Function, Profile
+from tbprof.model import Amounts, Call, Cost, Edge, Function, Label, Profile
 
 
 class FunctionRow(NamedTuple):
@@ -45,14 +45,16 @@ def function_costs(calls: Sequence[Call]) -> dict[Function, Cost]:
     costs: dict[Function, list[Cost]] = defaultdict(list)
     enclosed = [call for call in calls if call.enclosed]
     twice_seen = {call.function for call in enclosed}
-    hosts = set()
+    hosts: dict[tuple[int, str, Function], set[Label]] = defaultdict(set)
     for label, function, cost, is_enclosed in calls:
         if not is_enclosed:
             costs[function].append(cost)
-            if twice_seen and function in twice_seen:
-                hosts.add((label.process, label.thread, function))
+            # Without a total, these are only the deeper calls of a recursion that another label began.
+            if twice_seen and function in twice_seen and cost.total:
+                hosts[label.process, label.thread, function].add(label)
     for label, function, cost, _ in enclosed:
-        costs[function].append(cost.as_recursive() if (label.process, label.thread, function) in hosts else cost)
+        is_counted_already = hosts[label.process, label.thread, function] - {label}
+        costs[function].append(cost.as_recursive() if is_counted_already else cost)
     return {function: _covering(Cost.sum(parts)) for function, parts in costs.items()}
 
 

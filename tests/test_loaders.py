@@ -14,6 +14,7 @@ from support import CASES, PYTHON, ROOT, Report, refusal, tbprof
 from tbprof import report
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.errors import UserError
+from tbprof.recording import store
 from tbprof.recording.load import load
 from tbprof.recording.paths import Shortener
 from tbprof.render.summary import View
@@ -111,6 +112,14 @@ def copy(tmp_path):
 
 def process_file(folder):
     return min(folder.glob("[0-9]*.jsonl"))
+
+
+def test_a_run_is_still_going_before_any_process_has_written(copy):
+    for path in copy.glob("[0-9]*.jsonl"):
+        path.write_text("")
+    (copy / "run.jsonl").write_text((copy / "run.jsonl").read_text().splitlines(keepends=True)[0])
+    with store.marked_live(copy):
+        assert "The run is still going. It has saved no function figures yet." in as_json(copy)["warnings"]
 
 
 def test_a_torn_last_line_is_ignored(copy):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import venv
 
+import psutil
 import pytest
 from support import PYTHON, ROOT, TBPROF, Run, eventually, is_running, launch, record, refusal, write_program
 
@@ -56,9 +57,13 @@ def already_running(folder, source):
 
 
 def descendants(pid):
-    table = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid="], text=True)
-    children = [int(row.split()[0]) for row in table.splitlines() if int(row.split()[1]) == pid]
-    return children + [below for child in children for below in descendants(child)]
+    return psutil.Process(pid).children(recursive=True)
+
+
+def wait_for_samples(pid):
+    """py-spy writes nothing until it is stopped. Once it has attached, all its cpu time goes on samples."""
+    before = {helper: sum(helper.cpu_times()[:2]) for helper in descendants(pid) if helper.name() == "py-spy"}
+    eventually(lambda: all(sum(helper.cpu_times()[:2]) > used + 0.025 for helper, used in before.items()))
 
 
 @pytest.mark.every_python
@@ -78,6 +83,7 @@ def test_pid_ends_on_ctrl_c_and_can_leave_children_out(tmp_path):
         with launch("sample", f"--pid={server.pid}", "--no-children", "--rate=1000", cwd=tmp_path) as live:
             live.expect("until Ctrl-C")
             assert Run(tmp_path, 0, "", "").report().warns("The run is still going")
+            wait_for_samples(live.process.pid)
             run = live.stop()
         assert server.poll() is None
     assert run.returncode == 0
@@ -127,7 +133,7 @@ def test_a_ptrace_refusal_gets_the_remedy(tmp_path):
 def test_killing_tbprof_leaves_no_py_spy(tmp_path):
     with already_running(tmp_path, FOREVER) as server, launch("sample", f"--pid={server.pid}", cwd=tmp_path) as live:
         live.expect("until Ctrl-C")
-        helpers = descendants(live.process.pid)
+        helpers = [helper.pid for helper in descendants(live.process.pid)]
         assert helpers
         os.killpg(live.process.pid, signal.SIGKILL)
         eventually(lambda: not any(map(is_running, helpers)))

@@ -220,12 +220,12 @@ def _silent_processes(run: RunFile, readers: Sequence[StepReader]) -> list[Note]
 
 def _missing_parts(profile: Profile, saved_at: dict[int, int]) -> list[Note]:
     cut_off = [process for process in profile.processes if process.profiled and not process.complete]
+    if profile.live and (cut_off or not any(process.profiled for process in profile.processes)):
+        held = "This shows its last checkpoint." if profile.paths else "It has saved no function figures yet."
+        return [Note("live", f"The run is still going. {held}")]
     if not cut_off:
         return []
     checkpoint = min(saved_at[process.pid] for process in cut_off)
-    if profile.live:
-        held = "This shows its last checkpoint." if profile.paths else "It has saved no function figures yet."
-        return [Note("live", f"The run is still going. {held}")]
     if profile.sample_interval and "cpu" not in profile.clocks:  # py-spy keeps its samples outside the server
         missing = "the requests of the last moments are missing"
     elif not profile.clocks and {heap.process for heap in profile.heaps} >= {process.pid for process in cut_off}:

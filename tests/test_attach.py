@@ -186,6 +186,7 @@ def test_streamlit_on_a_session_that_was_open_already(tmp_path):
             pass
 
     options = ["--server.address=127.0.0.1", "--server.port={port}", "--server.headless=true"]
+    options += ["--runner.postScriptGC=false"]  # a full collection after each rerun can take longer than the script
     command = ["streamlit", "run", PROGRAMS / "streamlit_app.py", *options, "--browser.gatherUsageStats=false"]
     with serving(command, tmp_path, "/_stcore/health") as (process, url):
         link = socket.create_connection(url.removeprefix("http://").split(":"))

@@ -1,4 +1,4 @@
-"""Five routes keep 400 kB of each of their 40 requests, in different ways.
+"""Five routes keep something of each of their 40 requests, in different ways.
 Right answer: /leak and /journal grow with each request. /recent and /first are bounded, and level off.
 /borrow keeps nothing."""
 import collections, sys, time
@@ -11,7 +11,8 @@ def leak():
     leaked.append(bytes(SIZE))
 
 def keep_recent():
-    recent.append(bytes(SIZE))
+    # Only the whole heap can show that this is full, so it must dwarf the 1 MiB by which Python's own blocks grow.
+    recent.append(bytes(5 * SIZE))
 
 def keep_first():
     if len(first) < 15:

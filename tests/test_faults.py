@@ -214,12 +214,3 @@ def test_the_cpu_clock_knows_no_waits(tmp_path):
 @pytest.mark.parametrize(("mode", "server"), [("wall", "asgi"), ("both", "wsgi")])
 def test_a_healthy_application_gets_no_alarm(mode, server, tmp_path):
     assert {finding["kind"] for finding in Diagnosis(mode, tmp_path, "healthy.py", server, 8).findings} == {*GENERAL}
-
-
-@pytest.mark.heavy
-def test_the_demo_names_the_loaders_hold_on_the_gil(tmp_path):
-    pytest.importorskip("tensorboard")
-    run = record("demo", "--repeat=1", "--host=127.0.0.1", cwd=tmp_path)
-    held = [finding for finding in run.report()["findings"] if finding["kind"] == "gil"]
-    assert held
-    assert all("held by thread Reloader (the loader), which works in" in finding["text"] for finding in held)

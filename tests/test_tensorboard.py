@@ -122,8 +122,12 @@ def test_both_counts_what_yappi_counts(toured):
 
 
 @pytest.mark.heavy
+@pytest.mark.real_time
 def test_the_demo_leads_to_the_hot_spots_on_its_first_screen(tmp_path):
-    run = record("demo", "--repeat=1", cwd=tmp_path)
+    run = record("demo", "--repeat=1", "--host=127.0.0.1", cwd=tmp_path)
+    held = [finding for finding in run.report()["findings"] if finding["kind"] == "gil"]
+    assert held
+    assert all("held by thread Reloader (the loader), which works in" in finding["text"] for finding in held)
     screen = "\n".join(run.stdout.splitlines()[:25])
     for name in ("waiting for the GIL", "Reloader", "scalars_multirun", "make_ndarray", "Next: tbprof "):
         assert name in screen

@@ -10,7 +10,20 @@ from profiles import HOSTILE, MS, function, traced
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.analysis.select import Selection
 from tbprof.analysis.user_code import with_user_packages
-from tbprof.model import BACKGROUND, IMPORTS, Amounts, Function, KeptUnit, KnownServer, Note, Peer, Unit, Units
+from tbprof.model import (
+    BACKGROUND,
+    IMPORTS,
+    RUNNING_UNITS,
+    Amounts,
+    Function,
+    KeptUnit,
+    KnownServer,
+    Note,
+    Peer,
+    Queue,
+    Unit,
+    Units,
+)
 from tbprof.render import chrome_trace
 from tbprof.render.first_screen import first_screen
 from tbprof.render.style import Style
@@ -146,6 +159,20 @@ def test_files_fetched_side_by_side_are_one_wait():
     profile = traced(stacks, {"GET /chart": [900]})
     profile.units += [Unit(7, 1, "main", "GET /static", 0, 400 * MS, 200, 1)] * 10
     assert blamed(profile) == [("hot", "GET /chart", "chart", 900), ("hot", "GET /static", "send_file", 400)]
+
+
+def test_so_are_their_waits_in_a_queue_which_has_the_way_to_its_holders_line():
+    stacks = [("GET /static", [library("send_file")], 10, 10, 0), ("GET /chart", "chart;load;parse", 1, 900, 0)]
+    profile = traced(stacks, {})
+    worker = Queue(RUNNING_UNITS, "a worker", "worker")
+    profile.units.append(Unit(7, 1, "main", "GET /chart", 0, 900 * MS, 200, 1, entry=worker))
+    for turn in range(10):
+        delay = (400 + turn) * MS
+        unit = Unit(7, 1, "main", "GET /static", 500 * MS, delay + MS, 200, 1)
+        profile.units.append(unit._replace(delay=delay, entry=worker, waits=((worker, delay),)))
+    (queue,) = [finding for finding in Analysis(profile).findings if finding.kind == "queue"]
+    assert (queue.time // MS, queue.gain // MS) == (4045, 408)
+    assert queue.remarks[0] == "via chart > load"
 
 
 def test_a_stream_tops_nothing_and_its_waits_are_idle():

@@ -16,7 +16,7 @@ def work(seconds=0.01):
 
 
 def run_model():
-    work(0.8)
+    work(2)
     return 42
 
 

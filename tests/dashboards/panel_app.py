@@ -17,7 +17,7 @@ def work(seconds=0.01):
 
 
 def fetch_prices(clicks):
-    work(0.8 if clicks else 0.01)
+    work(1.5 if clicks else 0.01)
     return 42
 
 

@@ -16,7 +16,7 @@ def count(key):
 
 
 def load_sales():
-    work(0.4)
+    work(1)
     return 42
 
 

@@ -42,7 +42,9 @@ def _with_outlooks(evidence: Evidence, entries: Sequence[Entry], findings: Itera
         excess[entry.scope.route] += entry.uneven.excess if entry.uneven else 0
 
     def outlook(finding: Finding) -> Finding:
-        row, gain = evidence.rows.get(finding.route), finding.gain - sum(time for _, time in finding.other_routes)
+        # A queue's gain counts waits that ran side by side once, but each unit is spared all of its own.
+        spared = finding.time if finding.kind == "queue" else finding.gain
+        row, gain = evidence.rows.get(finding.route), spared - sum(time for _, time in finding.other_routes)
         # The usual unit gains nothing of what only the first or the slowest paid.
         gain -= cast(int, dict(finding.figures).get("excess_seconds", 0))
         return remedies.with_outlook(finding, row, gain, row.waited - excess[row.name] if row else 0)

@@ -17,6 +17,12 @@ from tbprof.model import Queue
 class _Route(NamedTuple):
     waits: Waits
     time: int  # without what a blocked loop accounts for
+    side_by_side: int  # as its scope has it
+
+    @property
+    def gain(self) -> int:
+        """One person sits through the waits of all the files that their browser fetches together."""
+        return self.time * self.side_by_side // self.waits.row.waited if self.side_by_side else self.time
 
     @property
     def share(self) -> float:
@@ -44,6 +50,13 @@ def _detail(evidence: Evidence, queue: Queue, holder: Holder, route: str) -> str
         held = "kept from the GIL" if holder.needs_gil else "held"
         parts.append(f"{holder.share:.0%} " * (holder.share < NEARLY_ALL) + f"{held} by {holder.who}")
     return ", ".join([*parts, f"mostly {wording.doing(evidence.whole, holder.doing)}"] if holder.doing else parts)
+
+
+def _way(evidence: Evidence, holder: Holder) -> str:
+    """The holder's own finding would have told this, but the queue's takes its place."""
+    cause = holder.doing
+    is_told = cause and cause.function == holder.function and evidence.is_users(cause.function)
+    return wording.via(evidence.whole, cause, cause.time) if cause and is_told else ""
 
 
 def _advice(queue: Queue, holder: Holder) -> str:
@@ -74,14 +87,14 @@ def _finding(evidence: Evidence, queue: Queue, holder: Holder, routes: list[_Rou
         time,
         _headline(queue, main),
         _detail(evidence, queue, holder, "" if named else row.name),
-        (told,),
+        tuple(filter(None, (_way(evidence, holder), told))),
         function=holder.function,
         line=holder.line,
         stack=holder.stack,
         unit=worst,
         moment=(worst.start, worst.duration),
         holder=holder.who,
-        gain=time,
+        gain=sum(route.gain for route in routes),
         advice=_advice(queue, holder),
         other_routes=tuple(others),
     )
@@ -101,18 +114,18 @@ def with_queues(evidence: Evidence, entries: Sequence[Entry], faults: Sequence[F
     for entry in entries:
         if entry.queue and entry.waits and entry.holder:
             group = groups.setdefault((entry.queue, id(entry.holder)), (entry.holder, []))
-            group[1].append(_Route(entry.waits, entry.time))
-    made: dict[int, list[tuple[Queue, int]]] = defaultdict(list)
+            group[1].append(_Route(entry.waits, entry.time, entry.scope.side_by_side))
+    made: dict[int, list[tuple[Queue, Finding]]] = defaultdict(list)
     for (queue, _), (holder, routes) in groups.items():
         if not any(route.matters(holder.certainty) for route in routes):
             continue
         finding = _finding(evidence, queue, holder, routes)
         makers = [n for n, fault in enumerate(faults) if holder.needs_gil and fault.holder in (holder.who, "")]
         if makers and queue.kind in (model.EVENT_LOOP, model.ACCEPTING_THREAD):
-            made[makers[0]].append((queue, finding.time))
+            made[makers[0]].append((queue, finding))
         else:
             yield finding
     for number, fault in enumerate(faults):
-        time = sum(time for _, time in made[number])
-        remarks = (f"{words.time(time)} went by in the queue for {queue.name}." for queue, time in made[number])
-        yield fault._replace(gain=fault.gain + time).with_remarks(*remarks)
+        gain = sum(its.gain for _, its in made[number])
+        remarks = (f"{words.time(its.time)} went by in the queue for {queue.name}." for queue, its in made[number])
+        yield fault._replace(gain=fault.gain + gain).with_remarks(*remarks)

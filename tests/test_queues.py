@@ -1,9 +1,13 @@
 """Each kind of queue on a real program that has it, and on the same program mended."""
 
 import pytest
+from profiles import MS, function, traced
 from saved_runs import FAULTS
 from support import PYTHON, record
 from test_databases import postgres_server
+
+from tbprof.analysis.profile_analysis import Analysis
+from tbprof.model import POOL, REQUESTS, Function, Hold, Label, Queue
 
 QUICK = {
     "full_pools.py": {
@@ -53,6 +57,17 @@ def check_pools(run, program, kinds):
 def test_a_full_lock_or_thread_pool_is_found_on_its_holders_line(program, tmp_path):
     run = record("wall", "--", PYTHON, FAULTS / program, *QUICK[program], cwd=tmp_path)
     check_pools(run, program, QUICK[program])
+
+
+@pytest.mark.parametrize(("in_the_job", "named"), [(400, "resize"), (50, "wrap_up")])
+def test_a_pools_own_code_is_its_holder_only_if_the_job_was_hardly_ever_seen(in_the_job, named):
+    pool, label = Queue(POOL, "a thread of a pool", "thread", 1), Label(7, "", REQUESTS, "GET /")
+    profile = traced([("GET /", "view;resize", 2, 0, 1000)], {"GET /": [1000, 1000]})
+    profile.units = [unit._replace(waits=((pool, 500 * MS),)) for unit in profile.units]
+    pools_own = Function("wrap_up", "pool.py", 1, "/env/site-packages/pool.py")
+    seen = {function("resize"): in_the_job, pools_own: 1000 - in_the_job}
+    profile.holds = [Hold(pool, label, label, ((place, 2),), frozenset(), time * MS) for place, time in seen.items()]
+    assert [finding.function.name for finding in Analysis(profile).findings if finding.kind == "queue"] == [named]
 
 
 def marked_line(program, finding):

@@ -11,6 +11,7 @@ from tbprof.analysis.budget.entry import Holder
 from tbprof.analysis.budget.evidence import Evidence
 from tbprof.analysis.crowds import Crowd
 from tbprof.analysis.paths import Piece, total
+from tbprof.analysis.thresholds import LARGE
 from tbprof.model import Function, Hold, Label, Queue
 
 
@@ -110,7 +111,13 @@ def _main_place(evidence: Evidence, holds: Sequence[Hold]) -> tuple[_Place, list
     by_place: dict[_Place, list[Hold]] = defaultdict(list)
     for hold in holds:
         by_place[_place(evidence, hold)].append(hold)
-    return max(by_place.items(), key=lambda item: (item[0].function is not None, sum(hold.time for hold in item[1])))
+    times = {place: sum(hold.time for hold in its) for place, its in by_place.items()}
+    main = max(times, key=lambda place: (place.function is not None, times[place]))
+    # Stacks are read when a wait begins. A client that asks again at once does so while the pool is still wrapping up
+    # the last job, so the pool's own code is seen far more often than it runs.
+    users = [place for place in times if place.who == main.who and evidence.is_users(place.function)]
+    main = max((place for place in users if times[place] >= LARGE * times[main]), key=times.__getitem__, default=main)
+    return main, by_place[main]
 
 
 def held_by(evidence: Evidence, holds: Sequence[Hold]) -> Function | str | None:

@@ -44,6 +44,44 @@ LONG_HOLD = """
 """
 
 
+# A save compares sys.path with what it last wrote, which gives a test a way onto tbprof's thread.
+COLLECTION_IN_A_SAVE = """
+    import ctypes, gc, sys
+    from tbprof.middleware import WSGIMiddleware
+
+    class SlowToFree:
+        def __del__(self):
+            ctypes.PyDLL(None).usleep(400_000)
+
+    class Path(list):
+        def __ne__(self, other):
+            if not collected:
+                garbage = SlowToFree()
+                garbage.cycle = garbage
+                del garbage
+                gc.collect()
+                collected.append(True)
+            return False
+
+    def app(environ, start_response):
+        sys.path = Path(sys.path)
+        while not collected:
+            pass
+        return []
+
+    collected = []
+    gc.disable()
+    WSGIMiddleware(app)({"PATH_INFO": "/"}, None)
+"""
+
+
+@pytest.mark.every_python
+@pytest.mark.parametrize("mode", ["wall", "sample"])
+def test_a_full_collection_is_the_programs_pause_though_tbprofs_thread_sets_it_off(mode, tmp_path):
+    (row,) = profile_program(mode, tmp_path, COLLECTION_IN_A_SAVE).report()["routes"]
+    assert row["gil"] >= 0.2
+
+
 @pytest.mark.every_python
 @pytest.mark.parametrize("mode", ["both", pytest.param("wall", marks=pytest.mark.heavy)])
 def test_a_long_hold_is_neither_taken_for_a_sleep_nor_shortened(mode, tmp_path):

@@ -10,7 +10,7 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-ROWS = [{"cells": list(range(20))} for _ in range(20_000)]
+ROWS = [{"cells": list(range(20))} for _ in range(40_000)]
 
 
 async def score():

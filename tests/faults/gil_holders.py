@@ -64,14 +64,14 @@ def report():
 @app.get("/beside-report")
 def beside_report():
     reporting.wait()
-    let_go(50)
+    let_go(70)
     return "ok"
 
 
 def big_power():
     sorting.wait()
     with rig.stopwatch("power"):
-        pow(7, 1_200_000)
+        pow(7, 1_800_000)
 
 
 @app.get("/beside-c-call")

@@ -97,7 +97,7 @@ def slow_once():
     return "ok"
 
 
-PATTERN = "|".join(f"(?:word{number}[a-f]+x{{2,5}})" for number in range(6000))
+PATTERN = "|".join(f"(?:word{number}[a-f]+x{{2,5}})" for number in range(12_000))
 
 
 def find_words():

@@ -1,9 +1,11 @@
 #include "recorder/collections.h"
 
 #include "recorder/accounts.h"
+#include "recorder/gil.h"
 
 /* Young collections come by the thousand, and would drown the timeline. */
 #define SHORTEST_LISTED_NANOSECONDS 100000
+#define OLDEST_GENERATION 2
 
 typedef struct {
     long generation, freed;
@@ -60,6 +62,8 @@ PyObject *note_collection(PyObject *Py_UNUSED(module), PyObject *args)
         recorder.source->catch_up(lane);
         add_to_stack(lane, starts);
     }
+    /* Whichever allocation sets a full collection off, the program's heap has made it due, and makes it long. */
+    gil_is_held_for_program = starts && !in_program && figure(details, "generation") == OLDEST_GENERATION;
     add_to_timeline(starts, details);
     if (in_program)
         recorder.source->skip_to_now(lane);

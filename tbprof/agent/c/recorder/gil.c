@@ -22,6 +22,7 @@ typedef struct {
 } Thread;
 
 Table gil_holders;
+_Atomic bool gil_is_held_for_program;
 static Gil *gil;
 /* By thread state, whose address is only ever compared. */
 static Table threads;
@@ -32,7 +33,7 @@ static int timed_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, const s
     if (condition != &gil->released || !this_thread)
         return pthread_cond_timedwait(condition, mutex, until);
     Wait *waits = this_thread->waits;
-    const void *holder = gil->holder;
+    const void *holder = gil_is_held_for_program ? NULL : gil->holder;
     int64_t began = clock_ticks();
     int status = pthread_cond_timedwait(condition, mutex, until), index = 0;
     while (index < HOLDERS_KEPT - 1 && waits[index].ticks && waits[index].holder != holder)

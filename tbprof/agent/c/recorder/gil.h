@@ -13,6 +13,9 @@ typedef struct {
 extern Table gil_holders;
 #define LABEL_KEY(tag, role) ((uintptr_t)(uint32_t)(tag) << 16 | (role))
 
+/* Set while the profiler holds the GIL for something that the program would have done itself. Any thread may read it. */
+extern _Atomic bool gil_is_held_for_program;
+
 void gil_add_wait(uintptr_t waiter, uintptr_t holder, int64_t ticks);
 
 /* The rest is for a source that does not hear of the GIL's handovers itself. */

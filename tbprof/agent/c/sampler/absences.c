@@ -7,10 +7,11 @@
 
 void note_gil_wait(Thread *thread, int64_t now)
 {
+    uintptr_t holder = gil_is_held_for_program ? LABEL_KEY(recorder.default_tag, UNKNOWN_ROLE) : sampler.holder_label;
     GilShare *share = thread->gil_waits;
-    while (share < thread->gil_waits + GIL_HOLDERS - 1 && share->ticks && share->holder != sampler.holder_label)
+    while (share < thread->gil_waits + GIL_HOLDERS - 1 && share->ticks && share->holder != holder)
         share++;
-    *share = (GilShare){sampler.holder_label, share->ticks + now - thread->waiting_since};
+    *share = (GilShare){holder, share->ticks + now - thread->waiting_since};
     thread->waiting_since = now;
 }
 

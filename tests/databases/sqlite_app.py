@@ -95,12 +95,14 @@ if __name__ == "__main__":
     dbapi.exercise(connection, "?")
     as_request("/fetched", lambda: (iterated(connection), fetched(connection)))
     as_request("/block", partial(in_a_block, connection))
-    for path, work in {"/subclass": subclassed, "/traced": traced, "/signal": interrupted, "/pool": pooled}.items():
+    for path, work in {"/subclass": subclassed, "/traced": traced, "/signal": interrupted}.items():
         as_request(path, partial(work, connection))
     for method in (sqlite3.Cursor.execute, sqlite3.Connection.execute):
         print(repr(method), method.__doc__, inspect.ismethoddescriptor(method))
     sys.stdout.flush()
     if child := os.fork():
         os.waitpid(child, 0)
+        # After the fork: a thread that is ending holds a lock of the address sanitizer's, which a child would inherit.
+        as_request("/pool", partial(pooled, connection))
     else:
         as_request("/child", lambda: in_child(connection))

@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from harness import TBPROF, timed
@@ -55,10 +56,10 @@ def with_requests(folder, count):
     (folder / "app.py").write_text(ONE_REQUEST)
     subprocess.run([*TBPROF, "wall", "--", sys.executable, "app.py"], cwd=folder, capture_output=True, check=True)
     (journal,) = folder.glob(".tbprof/*/[0-9]*.jsonl")
-    now, choose = json.loads(journal.read_text().partition("\n")[0])["time"], random.Random(0)
+    now, choose = time.monotonic_ns(), random.Random(0)
     with journal.open("a") as file:
         for first in range(0, count, BATCH):
-            requests, threads, events = [], [], []
+            requests, threads, events, began = [], [], [], now
             for number in range(first, min(first + BATCH, count)):
                 took = round(choose.lognormvariate(19, 0.3))
                 route = "GET /most" if number % 10 else f"GET /page-{number % 70}"
@@ -69,6 +70,7 @@ def with_requests(folder, count):
             for kind, rows in (("requests", requests), ("threads", threads), ("events", events)):
                 columns = {"columns": ["work", "wait", "cost", "gil", "gc"]} if kind == "requests" else {}
                 print(json.dumps({"type": kind, **columns, "rows": rows}), file=file)
+            print(json.dumps({"type": "step", "start": began, "end": now}), file=file)
     return folder
 
 

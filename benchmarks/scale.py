@@ -30,9 +30,8 @@ def growth(start):
     print(f"Ctrl-C to exit: {few:.2f} s at 1,000, {many:.2f} s at 10,000")
     print(f"the recipe takes {recipe_seconds / few:.0f} times as long at 1,000")
 
-    print("\n10,000 requests over 200, and then 10,000, distinct URLs:")
-    for distinct in (200, 10_000):
-        run("tbprof", 10_000, lambda number, distinct=distinct: f"/page-{number % distinct}")
+    print("\n10,000 requests, each for another URL:")
+    run("tbprof", 10_000, lambda number: f"/page-{number}")
 
 
 def main():

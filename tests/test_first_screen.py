@@ -97,6 +97,15 @@ def test_a_librarys_time_goes_to_the_users_function_that_called_it():
     assert finding.detail == "900 ms (100%) in load, mostly in io.read_csv"
 
 
+def test_one_line_is_one_finding_though_a_librarys_step_stands_out_on_only_one_route():
+    load, read = function("load"), library("read_csv", "pandas/io.py")
+    stacks = [("GET /a", [load, read, library("parse", "pandas/c.py")], 1, 900, 0)]
+    stacks += [("GET /b", [load, library(f"part{number}")], 1, 100, 0) for number in range(8)]
+    profile = traced(stacks, {"GET /a": [900], "GET /b": [800]})
+    profile.paths = [node._replace(site=5) for node in profile.paths]
+    assert blamed(profile) == [("hot", "GET /a", "load", 1700)]
+
+
 def test_a_vendored_library_is_not_the_users_code():
     stack = [function("view"), function("clean", file="_vendor/bleach.py")]
     assert blamed(traced([("GET /", stack, 1, 900, 0)], {"GET /": [900]})) == [("hot", "GET /", "view", 900)]

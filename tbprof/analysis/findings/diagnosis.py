@@ -55,11 +55,14 @@ def _with_outlooks(evidence: Evidence, entries: Sequence[Entry], findings: Itera
 def _one_for_each_cause(findings: Iterable[Finding]) -> Iterator[Finding]:
     """What one line costs several routes, or a route's usual units and its slowest, is told with its largest part."""
     groups: dict[tuple[object, ...], list[Finding]] = defaultdict(list)
-    for number, finding in enumerate(sorted(findings, key=lambda finding: -finding.time)):
+    largest_first = sorted(findings, key=lambda finding: -finding.time)
+    library_calls = {(finding.function, finding.line) for finding in largest_first if finding.step}
+    for number, finding in enumerate(largest_first):
         waits_on = dict(finding.figures).get("waits_on")
         kind = waits_on if finding.kind in GENERAL + _UNEVEN else finding.kind
         # A function's own work is one cause, whichever of its lines happened to get most samples on each route.
-        line = finding.line if waits_on or finding.step or kind not in (None, "blocked-loop") else None
+        is_work = not waits_on and kind in (None, "blocked-loop")
+        line = None if is_work and (finding.function, finding.line) not in library_calls else finding.line
         place = (finding.function, line, finding.statement) if finding.function else (number,)
         groups[kind, finding.activity, place].append(finding)
     for main, *rest in groups.values():

@@ -14,7 +14,7 @@ from dashboard_queues import sessions
 from support import fetch
 from test_contracts import stand_downs
 
-pytestmark = [pytest.mark.heavy, pytest.mark.dashboards]
+pytestmark = [pytest.mark.heavy, pytest.mark.dashboards, pytest.mark.real_time]
 
 IDLE = 0.6  # for which a connection is left alone, which is no wait
 KINDS = ("queue", "blocked-loop")  # a callback that keeps others waiting may do so by keeping the event loop

@@ -20,7 +20,8 @@ typedef struct {
 
 /* It exists only while its thread runs timed code, as a server may start a thread for each request. */
 typedef struct {
-    double cost; /* of timing, so far */
+    double cost;           /* of timing, so far */
+    double cost_of_awaits; /* the part for suspending and resuming */
     size_t calls;
 } Thread;
 
@@ -32,7 +33,7 @@ typedef struct {
     int64_t counted_to; /* on the thread's clock, which stands still during our work */
     const void *outer;  /* the frame of the same function further up the stack, in a recursion */
     int inner_calls;    /* while there are any, the time goes to their lines */
-    bool was_thrown_into;
+    bool was_thrown_into, can_await;
 } Call;
 
 enum { TIMED_LINE, TIMED_CALL, OTHER_LINE, OTHER_CALL, COSTS };
@@ -42,9 +43,12 @@ static _Thread_local Thread *this_thread;
 static double usual_event = 50;  /* nanoseconds inside a recent LINE_BEGINS */
 static double unmeasured[COSTS]; /* in multiples of that */
 
+/* A chain of coroutines is suspended from the inside out, and resumed from the outside in. All of that is part of the
+ * wait, for each of them, or a line could have less time than the line that it awaits. */
 static int64_t clock_of(const Call *call, int64_t now)
 {
-    return call->thread ? now - (int64_t)call->thread->cost : now;
+    const Thread *thread = call->thread;
+    return thread ? now - (int64_t)(thread->cost - call->can_await * thread->cost_of_awaits) : now;
 }
 
 static void count_time(Call *call, int64_t now)
@@ -125,6 +129,7 @@ static Call *begin_call(PyFrameObject *frame, int64_t now)
         return NULL;
     Call *outer = call_in(above);
     *call = (Call){.listing = listing, .outer = outer ? above : NULL};
+    call->can_await = code_of(frame)->co_flags & (CO_COROUTINE | CO_ITERABLE_COROUTINE | CO_ASYNC_GENERATOR);
     listing->calls++;
     if (outer) {
         count_time(outer, now);
@@ -170,6 +175,7 @@ void lines_hear(LineEvent event, PyFrameObject *frame, int line)
 {
     int64_t now = monotonic_nanoseconds();
     Call *call = call_in(frame);
+    bool suspends_or_resumes = event == CALL_AWAITS || (call && !call->thread);
     if (event == LINE_BEGINS) {
         if (call || (call = begin_call(frame, now))) /* it may have been running at a fork */
             begin_line(call, line, now);
@@ -187,8 +193,11 @@ void lines_hear(LineEvent event, PyFrameObject *frame, int line)
         usual_event += (Py_MIN(measured, 2 * usual_event + 50) - usual_event) / 16;
     /* All that is unmeasured of a call is taken off at its end, so that it comes off the line that made the call. */
     double rest = event == LINE_BEGINS ? unmeasured[TIMED_LINE] : event >= CALL_AWAITS ? unmeasured[TIMED_CALL] : 0;
-    if (thread)
-        thread->cost += measured + rest * usual_event;
+    if (thread) {
+        double cost = measured + rest * usual_event;
+        thread->cost += cost;
+        thread->cost_of_awaits += suspends_or_resumes * cost;
+    }
 }
 
 void lines_pass_over(LineEvent event)

@@ -18,6 +18,7 @@ def check(report):
     """The task awaits the statement while the thread runs it, and that is one cause."""
     waits = [row for row in report["findings"] if row["route"] == "GET /second" and "database" in row["text"]]
     assert [(row["function"], row["statement"]) for row in waits] == [("second", "SELECT nap() UNION ALL SELECT nap()")]
+    assert waits[0]["seconds"] > SLOW["second"] / 2  # the naps are in it, though they ran on the thread
 
 
 async def connect():

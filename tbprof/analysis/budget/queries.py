@@ -67,6 +67,13 @@ class _Route:
     def __init__(self, ledger: Ledger, queries: Sequence[Query]) -> None:
         self._ledger, self._scope, self._paths = ledger, ledger.scope, ledger.evidence.paths
         self._queries = queries
+        self._is_under_a_database = self._paths.inherited(
+            lambda above, path: above or waits.is_embedded_database(self._paths.nodes.function(path)), False
+        )
+
+    def _in_driver(self, pieces: Sequence[Piece]) -> list[Piece]:
+        """A Python function that the database calls, as SQLite can, is part of the statement."""
+        return [p for p in pieces if p.waits_on == waits.DATABASE or self._is_under_a_database(p.path)]
 
     @cached_property
     def _pieces(self) -> dict[Name | None, list[Piece]]:
@@ -75,15 +82,14 @@ class _Route:
     @cached_property
     def _with_a_core(self) -> float:
         """A statement's own clock runs on while its thread has no core."""
-        driver = [piece for piece in self._scope.pieces if piece.waits_on == waits.DATABASE]
+        driver = self._in_driver(self._scope.pieces)
         return total(driver) / (total(driver) + sum(piece.core for piece in driver)) if driver else 1
 
     def _take_from_driver(self, group: Sequence[Query]) -> list[Piece]:
         own = [piece for name in dict.fromkeys(_name(query.asker) for query in group) for piece in self._pieces[name]]
         owed, taken = sum(query.time for query in group) * self._with_a_core, list[Piece]()
-        asked = ([p for p in pieces if p.waits_on == waits.DATABASE] for pieces in (own, self._pieces[None]))
         # A compiled driver that the profile hook does not see looks like its caller's own time.
-        for pieces in (*asked, own):
+        for pieces in (self._in_driver(own), self._in_driver(self._pieces[None]), own):
             if (missing := owed - total(taken)) > SMALL * owed:
                 taken += self._ledger.take(pieces, missing)
         return taken

@@ -150,8 +150,10 @@ def test_the_answers_are_the_same_and_each_statement_is_counted_once(name, prepa
         path = next(path for folder in (PROGRAMS, tmp_path) if (path := folder / row["file"]).exists())
         assert path.read_text().splitlines()[row["line"] - 1].endswith("# asks"), row
     for function, least in getattr(app, "SLOW", {}).items():
-        # The profiler's cost is an estimate, which may take a little too much off.
-        assert max(row["seconds"] for row in asked if row["function"] == function) >= 0.9 * least
+        slowest = max((row for row in asked if row["function"] == function), key=lambda row: row["seconds"])
+        # A database goes on with its work while a save of the profile holds the program up.
+        [cost] = [row["profiler_cost"] for row in report["routes"] if f"GET {row['route']}" == slowest["route"]]
+        assert slowest["seconds"] + cost >= 0.9 * least
     assert not [row for row in report["functions"] if "tbprof/agent" in row["file"] or "tbprof" in row["name"]]
     if hasattr(app, "check"):
         app.check(report)

@@ -224,11 +224,10 @@ def test_a_full_disk(tmp_path):
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs", disk], capture_output=True).returncode:
         pytest.skip("mounting a small disk needs root")
     source = """
-import asyncio
-try:
+import asyncio, contextlib
+with contextlib.suppress(OSError):  # a save of the profile may have filled it already
     open("disk/filler", "wb", buffering=0).write(bytes(100_000))
-finally:
-    print("unharmed")
+print("unharmed")
 """
     try:
         run = profile_program("wall", tmp_path, WORK + source, "--out=disk", check=False)

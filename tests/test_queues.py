@@ -123,9 +123,9 @@ def test_a_blocked_hub_is_found_and_its_victims_sleep_is_not_blamed(tmp_path):
 
 
 @pytest.mark.heavy
-def test_a_full_connection_pool_is_found_on_its_holders_line(tmp_path_factory):
+@pytest.mark.parametrize("program", HEAVY)
+def test_a_full_connection_pool_is_found_on_its_holders_line(program, tmp_path):
     with postgres_server() as port:
         env = {"POSTGRES": f"postgresql://tester@127.0.0.1:{port}/postgres"}
-        for program, kinds in HEAVY.items():
-            run = record("both", "--", PYTHON, FAULTS / program, *kinds, cwd=tmp_path_factory.mktemp("pools"), env=env)
-            check_pools(run, program, kinds)
+        run = record("both", "--", PYTHON, FAULTS / program, *HEAVY[program], cwd=tmp_path, env=env)
+    check_pools(run, program, HEAVY[program])

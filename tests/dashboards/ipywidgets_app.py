@@ -49,7 +49,18 @@ display(widgets.VBox([go, reset, fail, field, text]))
 
 
 # %%
-@widgets.interact(doubled=False)
 def plot(doubled):
     work()
     print(f"plot {doubled}: drawn")
+
+
+# Made on a click. If a cell fills an Output widget, Voilà writes to the kernel's socket while it waits there for the
+# cell's reply, and can miss that reply for ever.
+def show_plot(button):
+    area.children = [widgets.interactive(plot, doubled=False)]
+
+
+show = widgets.Button(description="Plot")
+show.on_click(show_plot)
+area = widgets.VBox([show])
+display(area)

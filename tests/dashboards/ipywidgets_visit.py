@@ -6,11 +6,12 @@ SLOW = "callback on_go", "fetch_prices"
 UNITS = {
     "rerun cell [1]": (1, 0),
     "rerun cell [2]": (1, 1),
-    "rerun cell [3]": (1, 1),
+    "rerun cell [3]": (1, 0),
     "callback on_go": (2, 2),
     "callback changed": (1, 1),
     "callback <lambda> at cell [2]:23": (1, 1),
     "callback on_fail": (1, 0),
+    "callback show_plot": (1, 1),
     "callback plot": (1, 1),
 }
 IGNORED = r"^(GET|POST|WS) |\((widget|front end)\)"
@@ -21,6 +22,7 @@ ANSWERS = [
     "region north: chosen",
     "failing: now",
     "region all: chosen",
+    "plot False: drawn",
     "plot True: drawn",
 ]
 BRIEF = """
@@ -42,6 +44,7 @@ def visit(page, url):
     yield answer(page, "region north")
     yield press(page, "Fail", "failing")
     yield press(page, "Reset", "region all")
+    yield press(page, "Plot", "plot False")
     page.get_by_role("checkbox").check()
     yield answer(page, "plot True")
 

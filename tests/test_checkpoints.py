@@ -41,6 +41,23 @@ def test_counts_are_exact_across_checkpoints_and_after_a_kill(mode, ending, tmp_
     assert report.warns("what came after the checkpoint") == (ending != "pass")
 
 
+@pytest.mark.parametrize("mode", ["wall", "both"])
+def test_a_checkpoint_does_not_bring_the_programs_next_full_collection_nearer(mode, tmp_path):
+    """One is due when enough objects have reached the oldest generation."""
+    source = f"""{SAVE}
+    import gc
+    exec(compile("".join(f"def made_{{number}}(): pass\\n" for number in range(10_000)), "made.py", "exec"))
+    gc.freeze()
+    oldest = [0]
+    gc.callbacks.append(lambda phase, details: oldest.append(len(gc.get_objects(2))))
+    for number in range(10_000):
+        globals()[f"made_{{number}}"]()
+    save()
+    print("most", max(oldest))
+    """
+    assert int(profile_program(mode, tmp_path, source).stdout.split()[1]) < 2_000
+
+
 def test_past_the_limit_generated_functions_share_a_row_and_leave_room_for_others(tmp_path):
     source = """
         for number in range(10_500):

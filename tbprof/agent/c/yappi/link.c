@@ -85,6 +85,16 @@ void read_yappi(PyObject *list)
     PyObject *append = PyErr_Occurred() ? NULL : PyObject_GetAttrString(list, "append");
     Py_XDECREF(append ? PyObject_CallMethod(connected, "enum_func_stats", "O{}", append) : NULL);
     Py_XDECREF(append);
+    /* These have no cycles. If the collector knew of them, so many would grow old that a full collection fell due. */
+    for (Py_ssize_t index = 0; index < PyList_GET_SIZE(list); index++) {
+        PyObject *stat = PyList_GET_ITEM(list, index);
+        for (Py_ssize_t field = 0; PyTuple_Check(stat) && field < PyTuple_GET_SIZE(stat); field++) {
+            if (PyList_Check(PyTuple_GET_ITEM(stat, field))) {
+                PyObject_GC_UnTrack(PyTuple_GET_ITEM(stat, field));
+                PyObject_GC_UnTrack(stat);
+            }
+        }
+    }
 }
 
 void clear_yappi(void)

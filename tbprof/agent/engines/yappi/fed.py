@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tbprof.agent import journal, native
@@ -27,6 +28,10 @@ class _Stat(NamedTuple):
     callees: list[tuple[int, int, int, float, float]]  # number, calls, primitive calls, total time, own time
 
 
+def _stats(taken: Checkpoint) -> Iterator[_Stat]:
+    return (_Stat(*fields[: len(_Stat._fields)]) for fields in taken["yappi_stats"])
+
+
 def private_copy(path: str) -> Any:
     """yappi's C module, with a state apart from that of a yappi which the program imports. None where it cannot be."""
     try:
@@ -45,25 +50,27 @@ class FedYappiEngine(TracerEngine):
         self.yappi_clock = settings["clock"]
 
     def _add_calls(self, taken: Checkpoint) -> None:
-        """What yappi has added up since the last checkpoint. Its names are the numbers of the tracer's rows."""
-        stats = [_Stat(*fields[: len(_Stat._fields)]) for fields in taken["yappi_stats"]]
+        """What yappi has added up since the last checkpoint. Its names are the numbers of the tracer's rows.
+
+        Only plain tuples are kept for each row, as the collector ignores those. Lists or named tuples would count as
+        the program's long-lived objects, and bring on full collections.
+        """
         unit = self._tracer.tick_length() * _TICKS_PER_SECOND
-        labels = {number: label for number, *label in taken["yappi_rows"]}
+        labels = {row[0]: row for row in taken["yappi_rows"]}
         places = {number: place for place, number in enumerate(labels)}
         relays = dict(taken["relays"])
-        edge_pauses = {(caller, callee): counts for caller, callee, *counts in taken["pauses"]}
-        pauses = {number: [0, 0] for number in labels}
+        edge_pauses = {row[:2]: row[2:] for row in taken["pauses"]}
+        pauses = dict.fromkeys(labels, (0, 0))
         for (_, callee), (calls, primitive) in edge_pauses.items():
-            pauses[callee][0] += calls
-            pauses[callee][1] += primitive
+            pauses[callee] = (pauses[callee][0] + calls, pauses[callee][1] + primitive)
 
-        numbers = {stat.number: int(stat.name) for stat in stats}
+        numbers = {stat.number: int(stat.name) for stat in _stats(taken)}
         rows: list[object] = [None] * len(labels)
         edges = []
-        for stat in stats:
+        for stat in _stats(taken):
             number = numbers[stat.number]
             if number in labels:
-                role, tag, function, enclosed = labels[number]
+                _, role, tag, function, enclosed = labels[number]
                 counts = (stat.calls - pauses[number][0], stat.primitive - pauses[number][1], 0)
                 times = (round(stat.own * unit), round(stat.total * unit))
                 rows[places[number]] = (role, tag, function, *counts, *times, enclosed)

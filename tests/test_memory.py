@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 from support import CASES, PYTHON, ROOT, fetch, launch, profile_program, record, refusal, tbprof, write_program
 
+from tbprof.agent.engines.memory.tracker import are_blocks
 from tbprof.analysis.profile_analysis import Analysis
 from tbprof.model import Profile, Resident, Unit
 from tbprof.recording.load import load
@@ -92,6 +93,22 @@ def test_a_bounded_cache_is_not_called_a_leak(bounded):
 def test_one_buffer_that_is_moved_as_it_grows(tmp_path):
     run = record("memory", "--", PYTHON, CASES / "caches.py", "/journal", "/borrow", cwd=tmp_path)
     assert trends(run) == {"GET /journal": "grows"}
+
+
+@pytest.mark.parametrize(
+    ("size", "allocations", "is_mapped", "expected"),
+    [
+        (2 * 2**20, 2, True, True),
+        (2 * 2**20 + 1536, 3, True, True),  # with Python's table of blocks
+        (2 * 2**20 + 1536, 3, False, True),  # the same, which memray has named after the table's allocator
+        (2 * 2**20, 1, True, False),  # a mapping of the program's
+        (2 * (2**20 + 33), 2, False, False),  # two bytes objects
+        (3 * 700_000, 3, False, False),
+        (1536, 1, False, False),
+    ],
+)
+def test_blocks_for_small_objects_are_told_from_other_allocations(size, allocations, is_mapped, expected):
+    assert are_blocks(size, allocations, is_mapped=is_mapped) is expected
 
 
 def test_middleware_is_one_finding_and_blocks_of_small_objects_are_doubted(tmp_path):

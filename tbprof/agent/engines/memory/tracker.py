@@ -25,6 +25,7 @@ Frame = tuple[str, str, int]  # bare name, path, and the line that was running
 _CORE = "memray._memray"
 _SNAPSHOT_MILLISECONDS = 25
 _BLOCK, _PAGE = 2**20, 2**12  # Python cuts its small objects from blocks of the first size
+_TABLE_SIZES = [48 * 2**power for power in range(4, 15)]  # it keeps 48 bytes about each, in a table that doubles
 _UNHOOK = partial(sys.setprofile, None)
 _WHOLE_STACK = 2**31  # asking for a number of frames also keeps memray from hiding those that started it
 
@@ -37,6 +38,15 @@ class Allocation(NamedTuple):
     retained: int
     peak: int
     in_blocks: bool  # what it retains is, at least in part, blocks for small objects
+
+
+def are_blocks(size: int, allocations: int, *, is_mapped: bool) -> bool:
+    """memray adds up all that a stack got from several allocators, under the name of any one of them."""
+    blocks, rest = divmod(size, _BLOCK)
+    if is_mapped:
+        return blocks > 0 and (size == allocations * _BLOCK or size % _PAGE > 0)
+    # A stack that needs a new block now and then has to enlarge Python's table of blocks too.
+    return blocks > 0 and allocations == blocks + 1 and rest in _TABLE_SIZES
 
 
 class Snapshot(NamedTuple):
@@ -161,10 +171,8 @@ class Tracker:
         return self._allocations(reader), snapshots
 
     def _is_blocks(self, record: Any) -> bool:
-        """memray adds up all that a stack got from several allocators, under the name of any one of them."""
-        if self.small_objects or record.allocator != self._core.AllocatorType.MMAP or record.size < _BLOCK:
-            return False
-        return bool(record.size == record.n_allocations * _BLOCK or record.size % _PAGE)
+        is_mapped = record.allocator == self._core.AllocatorType.MMAP
+        return not self.small_objects and are_blocks(record.size, record.n_allocations, is_mapped=is_mapped)
 
     def _allocations(self, reader: Any) -> Iterator[Allocation]:
         """In the order in which the stacks first appeared, so that neighbours share most of their frames."""

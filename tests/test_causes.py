@@ -63,10 +63,12 @@ def test_work_is_traced_from_its_handler(view, way, shop):
     assert way in finding["text"]
 
 
-def test_one_cause_is_one_finding_however_many_routes_it_slows(report):
+def test_one_cause_is_one_finding_however_many_routes_it_slows(shop, report):
     (finding,) = [finding for finding in report["findings"] if finding["function"] == "burn"]
     assert sorted(finding["routes"]) == ["GET /pooled", "GET /recursive", "GET /wrapped"]
-    assert finding["route"] == "GET /wrapped"
+    alone = {route: top_finding(shop.report(f"--route={route}"), route[5:])["seconds"] for route in finding["routes"]}
+    assert alone[finding["route"]] == max(alone.values())
+    assert finding["seconds"] == pytest.approx(sum(alone.values()))
 
 
 def test_findings_are_ranked_and_claim_no_more_than_their_routes_took(report):

@@ -1,13 +1,11 @@
 """A long hold on the GIL is measured in full by each thread that it stops."""
 
-import json
-
 import pytest
 from support import profile_program
 
 # The hold outlasts a checkpoint's interval, so tbprof's own thread queues for the GIL beside the others.
 LONG_HOLD = """
-    import ctypes, json, threading, time
+    import ctypes, threading, time
     from tbprof.middleware import WSGIMiddleware
 
     arrived, held = threading.Semaphore(0), []
@@ -34,13 +32,10 @@ LONG_HOLD = """
     for thread in threads:
         thread.start()
         arrived.acquire()
-    began = time.perf_counter()
     ctypes.PyDLL(None).usleep(2_300_000)
-    held.append(time.perf_counter() - began)
+    held.append(True)
     for thread in threads:
         thread.join()
-    with open("held.json", "w") as file:
-        json.dump(held[0], file)
 """
 
 
@@ -86,7 +81,7 @@ def test_a_full_collection_is_the_programs_pause_though_tbprofs_thread_sets_it_o
 @pytest.mark.parametrize("mode", ["both", pytest.param("wall", marks=pytest.mark.heavy)])
 def test_a_long_hold_is_neither_taken_for_a_sleep_nor_shortened(mode, tmp_path):
     run = profile_program(mode, tmp_path, LONG_HOLD)
-    held = json.loads((tmp_path / "held.json").read_text())
     waits = {row["route"]: row["gil"] / row["count"] for row in run.report()["routes"]}
     assert waits.keys() == {"/sleeps", "/computes"}
-    assert 0.92 * held <= min(waits.values())
+    # Not by a stopwatch in the holder, which would run on while the holder queues for the GIL afterwards.
+    assert min(waits.values()) >= 0.92 * 2.3

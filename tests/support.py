@@ -80,7 +80,7 @@ def tbprof(*arguments, cwd, env=None, check=True, input=""):
     else:
         env = {**os.environ, **(env or {})}
         done = subprocess.run([*TBPROF, *arguments], cwd=cwd, env=env, input=input, capture_output=True, text=True)
-    assert not check or done.returncode == 0, done.stderr
+    assert not check or done.returncode == 0, done.stderr + done.stdout
     return done
 
 

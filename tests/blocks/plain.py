@@ -162,7 +162,8 @@ def test_tasks_that_take_turns_each_have_their_own():
     async def visit(count):
         with shared as run:
             for _ in range(3):
-                await asyncio.gather(job(count), asyncio.to_thread(time.sleep, 0.01))
+                await asyncio.gather(job(count))
+                await asyncio.to_thread(time.sleep, 0.01)
         shop.total(1000)
         return run
 
@@ -178,7 +179,9 @@ def test_tasks_that_take_turns_each_have_their_own():
 
     runs = asyncio.run(main())
     assert [counts(run) for run in (*runs, decorated.profile)] == [(3, 3), (30, 30), (7, 7), (57, 57)]
-    assert runs[0].json()["routes"][0]["wait"] >= 0.03
+    (route,) = runs[0].json()["routes"]
+    # A checkpoint can hold the task up just after its sleep has begun, and that time is the profiler's.
+    assert route["wait"] + route["profiler_cost"] >= 0.03 and route["wait"] > route["work"]
 
 
 def test_requests_to_a_server_that_the_block_started_are_in_it():

@@ -24,6 +24,9 @@
 
 /* Code objects */
 
+/* The flags of code that can await. */
+#define CO_ASYNC (CO_COROUTINE | CO_ITERABLE_COROUTINE | CO_ASYNC_GENERATOR)
+
 #if !SINCE_3_12
 #define PyUnstable_Code_GetExtra _PyCode_GetExtra
 #define PyUnstable_Code_SetExtra _PyCode_SetExtra

@@ -8,7 +8,7 @@ static LineEvent suspension(const PyCodeObject *code, PyObject *value)
     /* An asynchronous generator wraps what it yields, to tell that from what it awaits. */
     if (code->co_flags & CO_ASYNC_GENERATOR)
         return strcmp(Py_TYPE(value)->tp_name, "async_generator_wrapped_value") ? CALL_AWAITS : CALL_ENDS;
-    return code->co_flags & (CO_COROUTINE | CO_ITERABLE_COROUTINE) ? CALL_AWAITS : CALL_ENDS;
+    return code->co_flags & CO_ASYNC ? CALL_AWAITS : CALL_ENDS;
 }
 
 #if HAS_MONITORING

@@ -129,7 +129,7 @@ static Call *begin_call(PyFrameObject *frame, int64_t now)
         return NULL;
     Call *outer = call_in(above);
     *call = (Call){.listing = listing, .outer = outer ? above : NULL};
-    call->can_await = code_of(frame)->co_flags & (CO_COROUTINE | CO_ITERABLE_COROUTINE | CO_ASYNC_GENERATOR);
+    call->can_await = code_of(frame)->co_flags & CO_ASYNC;
     listing->calls++;
     if (outer) {
         count_time(outer, now);

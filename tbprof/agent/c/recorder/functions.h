@@ -4,8 +4,6 @@
 
 #include "common/table.h"
 
-#define CO_ASYNC (CO_COROUTINE | CO_ITERABLE_COROUTINE | CO_ASYNC_GENERATOR)
-
 /* The first three are the recording's flags. A coordinator waits for other threads or tasks, and not for the world. */
 enum {
     IS_PROFILER = 1,

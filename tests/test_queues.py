@@ -7,7 +7,7 @@ from support import PYTHON, record
 from test_databases import postgres_server
 
 from tbprof.analysis.profile_analysis import Analysis
-from tbprof.model import POOL, REQUESTS, Function, Hold, Label, Queue
+from tbprof.model import EVENT_LOOP, POOL, REQUESTS, Function, Hold, Label, Queue, Unit
 
 QUICK = {
     "full_pools.py": {
@@ -68,6 +68,20 @@ def test_a_pools_own_code_is_its_holder_only_if_the_job_was_hardly_ever_seen(in_
     seen = {function("resize"): in_the_job, pools_own: 1000 - in_the_job}
     profile.holds = [Hold(pool, label, label, ((place, 2),), frozenset(), time * MS) for place, time in seen.items()]
     assert [finding.function.name for finding in Analysis(profile).findings if finding.kind == "queue"] == [named]
+
+
+@pytest.mark.parametrize(
+    ("exports_begin", "holder", "share"), [(0, "GET /export", 0.75), (60_000, "GET /rank", 1)], ids=["beside", "later"]
+)
+def test_a_loops_holder_is_who_ran_while_others_waited(exports_begin, holder, share):
+    loop = Queue(EVENT_LOOP, "the event loop")
+    profile = traced([("GET /rank", "rank", 20, 200, 0), ("GET /export", "export", 20, 600, 0)])
+    for number in range(20):
+        export = Unit(7, 1, "main", "GET /export", (exports_begin + 30 * number) * MS, 30 * MS, 200, 10)
+        rank = Unit(7, 1, "main", "GET /rank", 10 * number * MS, 410 * MS, 200, 10, waits=((loop, 400 * MS),))
+        profile.units.extend([export, rank])
+    [finding] = [finding for finding in Analysis(profile).findings if finding.kind == "queue"]
+    assert (finding.holder, dict(finding.figures)["holder_share"]) == (holder, pytest.approx(share))
 
 
 def marked_line(program, finding):

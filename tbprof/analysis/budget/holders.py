@@ -1,12 +1,12 @@
 """Who held what a queue was for, and what they were doing."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from tbprof import model
 from tbprof.analysis import blame, waits
-from tbprof.analysis.budget import stalls
+from tbprof.analysis.budget import meanwhile, stalls
 from tbprof.analysis.budget.entry import Holder
 from tbprof.analysis.budget.evidence import Evidence
 from tbprof.analysis.crowds import Crowd
@@ -66,7 +66,9 @@ def most_at_once(evidence: Evidence, queue: Queue, route: str) -> int:
     return max((crowd.peak for crowd in crowds.values()), default=0)
 
 
-def of_interpreter(evidence: Evidence, queue: Queue, threads: Collection[tuple[int, str]]) -> Holder | None:
+def of_interpreter(
+    evidence: Evidence, queue: Queue, threads: Collection[tuple[int, str]], behind: Sequence[stalls.Behind]
+) -> Holder | None:
     """For a loop, or a server's accepting thread. `threads` has the process and the role of each such thread."""
     paths, processes = evidence.paths, {process for process, _ in threads}
 
@@ -81,11 +83,12 @@ def of_interpreter(evidence: Evidence, queue: Queue, threads: Collection[tuple[i
     by_holder: dict[str, list[Piece]] = defaultdict(list)
     for piece in pieces:
         by_holder[who(paths.nodes.keys[paths.nodes.key_of[piece.path]][0])].append(piece)
-    times = Counter({name: total(its) for name, its in by_holder.items()})
-    if not times:
+    used = {name: total(its) for name, its in by_holder.items()}
+    blamed = meanwhile.blamed(evidence.profile.units, processes, queue, used, behind) if used else {}
+    if not (waited := sum(blamed.values())):
         return None
-    ((name, time),) = times.most_common(1)
-    return _doing(evidence, Holder(name, time / times.total(), needs_gil=needs_gil), by_holder[name])
+    name = max(blamed, key=blamed.__getitem__)
+    return _doing(evidence, Holder(name, blamed[name] / waited, needs_gil=needs_gil), by_holder[name])
 
 
 class _Place(NamedTuple):

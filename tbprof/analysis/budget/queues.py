@@ -24,7 +24,9 @@ def _waits_by_queue(evidence: Evidence) -> dict[Queue, list[Waits]]:
     return {queue: list(routes.values()) for queue, routes in found.items()}
 
 
-def _with_holders(whole: Evidence, queue: Queue, routes: list[Waits]) -> Iterator[tuple[list[Waits], Holder | None]]:
+def _with_holders(
+    whole: Evidence, queue: Queue, routes: list[Waits], behind: Sequence[Behind]
+) -> Iterator[tuple[list[Waits], Holder | None]]:
     holds = defaultdict(list)
     for hold in whole.profile.holds:
         if hold.queue == queue:
@@ -35,10 +37,8 @@ def _with_holders(whole: Evidence, queue: Queue, routes: list[Waits]) -> Iterato
         yield routes, holders.of_workers(whole, queue)
     elif queue.kind in (model.EVENT_LOOP, model.ACCEPTING_THREAD):
         threads = set().union(*(route.threads for route in routes))
-        yield (
-            routes,
-            holders.of_interpreter(whole, queue, threads or {(r.worst.process, r.worst.thread) for r in routes}),
-        )
+        threads = threads or {(route.worst.process, route.worst.thread) for route in routes}
+        yield routes, holders.of_interpreter(whole, queue, threads, behind if queue.kind == model.EVENT_LOOP else ())
     else:
         # Locks and sessions have no names, so one is told from another by who holds it.
         groups: dict[object, list[Waits]] = defaultdict(list)
@@ -60,7 +60,7 @@ def book(ledgers: Ledgers, behind: Sequence[Behind]) -> None:
     if sum(row.queued for row in evidence.routes) < NOTICEABLE:
         return
     for queue, all_routes in _waits_by_queue(evidence).items():
-        for routes, holder in _with_holders(evidence.whole, queue, all_routes):
+        for routes, holder in _with_holders(evidence.whole, queue, all_routes, behind):
             for waits in routes:
                 ledger, route = ledgers[model.REQUESTS, waits.row.name], waits.row.name
                 booked = min(stalled[route], waits.time) * (queue.kind == model.EVENT_LOOP)

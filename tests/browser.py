@@ -17,9 +17,17 @@ _CHROMIUM_FLAGS = [
 ]
 _FIREFOX_PREFERENCES = {"network.dns.disabled": True, "toolkit.telemetry.enabled": False}
 
+_running = []
 
+
+@contextlib.contextmanager
 def _playwright():
-    return pytest.importorskip("playwright.sync_api").sync_playwright()
+    """A thread can run only one, and the dashboards' tests keep theirs until the end."""
+    with contextlib.ExitStack() as stack:
+        if not _running:
+            _running.append(stack.enter_context(pytest.importorskip("playwright.sync_api").sync_playwright()))
+            stack.callback(_running.clear)
+        yield _running[0]
 
 
 @contextlib.contextmanager

@@ -294,12 +294,11 @@ def test_the_report_discloses_the_cap(tmp_path):
 @pytest.mark.parametrize("step", ["threading.Thread().start()", "WSGIMiddleware(lambda *_: [])({}, None)"])
 def test_a_heavy_start_up_is_saved_before_other_work_would_wait_for_that(step, tmp_path):
     source = f"""
-        import os, threading
-        from tbprof.agent import journal
+        import os, sys, threading
         from tbprof.middleware import WSGIMiddleware
         def left(n): n and (left(n - 1), right(n - 1))
         def right(n): n and (left(n - 1), right(n - 1))
-        journal.step_is_due = lambda: False  # a checkpoint on the way could leave too little to call heavy
+        sys._tbprof.journal.step_is_due = lambda: False  # a checkpoint on the way can leave too little to call heavy
         left(14)
         {step}
         os.kill(os.getpid(), 9)

@@ -75,7 +75,9 @@ def panel(port, folder):
         free = session.latencies("free", lambda number: session.type(f"free {number}"), FIVE_IN_A_ROW)
     with sessions.bokeh_session(port, "panel_busy", loaded=False) as session:
         early = session.latencies("early", lambda number: session.type(f"early {number}"), FIVE_IN_A_ROW)
-    return {"callback slow": slow, "callback early": early, "callback free": free}
+        twice = session.latencies("twice", lambda number: session.type(f"twice {number}"), [IDLE])
+        time.sleep(IDLE)  # for its last update to have its turn
+    return {"callback slow": slow, "callback early": early, "callback twice": twice, "callback free": free}
 
 
 def dash(port, folder):

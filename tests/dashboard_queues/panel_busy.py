@@ -22,6 +22,14 @@ def early(event):
     text.object += f"{event.obj.placeholder} done "
 
 
+def twice(event):
+    """The first of its two updates shows both changes, so nobody waits for the pause between them."""
+    time.sleep(STEP)
+    text.object += "nearly "
+    pn.state.curdoc.add_next_tick_callback(lambda: time.sleep(STEP))
+    text.object += f"{event.obj.placeholder} done "
+
+
 async def free(event):
     await asyncio.to_thread(time.sleep, 3 * STEP)
     text.object += f"{event.obj.placeholder} done "
@@ -33,4 +41,5 @@ def field(function, number):
     return made
 
 
-pn.Column(*(field(function, number) for function in (slow, early, free) for number in range(1, 21)), text).servable()
+fields = [field(function, number) for function in (slow, early, free) for number in range(1, 21)]
+pn.Column(*fields, field(twice, 1), text).servable()

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from types import AsyncGeneratorType
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from tbprof.agent import quiet
 from tbprof.agent.integrations.integration import Integration
@@ -156,22 +156,43 @@ def _pooled_events(module: Any) -> None:
         return callbacks.until_done(_OWN, original, self, *args, **keywords)
 
 
-def _update(reply: replies.Reply, update: Callable[[], Any]) -> Any:
-    sender = reply.sender
-    INTEGRATION.ask(reply.note_turn)
+class _Changes(list[replies.Reply]):
+    """Those that an update will show. Only the updates keep them, so they are dropped together."""
+
+
+_by_pane: WeakValueDictionary[tuple[int, str], _Changes] = WeakValueDictionary()  # and by its view
+
+
+def _changes_shown_by(update: Any) -> _Changes:
+    """A pane is drawn as it then is, so the first of its updates also shows the changes that the later ones are for."""
+    method = getattr(update, "func", None)
+    if getattr(method, "__name__", "") != "_update_object":
+        return _Changes()
+    return _by_pane.setdefault((id(update.func.__self__), update.args[0]), _Changes())
+
+
+def _update(reply: replies.Reply, changes: _Changes, update: Callable[[], Any]) -> Any:
+    sender, shown = reply.sender, changes[:]
+    del changes[: len(shown)]  # another thread may have added one since
+    for change in shown:
+        INTEGRATION.ask(change.note_turn)
     try:
         return sender.run(update) if sender is not None and sender.in_flight else update()
     except BaseException as error:
         callbacks.hide_own_frames(error)
         raise
     finally:
-        reply.sent()
+        for change in shown:
+            change.sent()
 
 
 def _as_reply(update: Any, schedule: object) -> Any:
     is_panels = schedule is True and callback_names.programs_function(update) is None
-    reply = is_panels and not is_async(getattr(update, "func", update)) and replies.expect()
-    return reply and callbacks.standing_for(update, _update, reply, update)
+    if not is_panels or is_async(getattr(update, "func", update)) or not (reply := replies.expect()):
+        return None
+    changes = _changes_shown_by(update)
+    changes.append(reply)
+    return callbacks.standing_for(update, _update, reply, changes, update)
 
 
 @INTEGRATION.on_import("panel.io.state")

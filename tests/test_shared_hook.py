@@ -55,7 +55,7 @@ def test_a_hook_that_c_code_took_is_told_of_and_taken_back(tmp_path):
         def leaf(): pass
         def worker():
             ctypes.pythonapi.PyEval_SetProfile(None, None)
-            while not sys._tbprof.running_session().engine._hooks.thread_is_hooked():
+            while sys._tbprof.running_session().engine._hooks.thread_lost_hook():
                 time.sleep(0.01)
             leaf()
             done.set()
@@ -66,3 +66,18 @@ def test_a_hook_that_c_code_took_is_told_of_and_taken_back(tmp_path):
     """
     report = profile_program("both", tmp_path, source).report()
     assert (report.calls("leaf"), report.warns("Another profiler took the profile hook")) == (1, True)
+
+
+def test_a_thread_that_ends_while_the_profile_is_saved_has_not_lost_its_hook(tmp_path):
+    source = """
+        import sys, threading
+        engine, ending = sys._tbprof.running_session().engine, threading.Event()
+        worker = threading.Thread(target=ending.wait, daemon=True)
+        worker.start()
+        def stop(original=engine.stop):
+            original()
+            ending.set()
+            worker.join()
+        engine.stop = stop
+    """
+    assert not profile_program("both", tmp_path, source).report().warns("Another profiler")

@@ -183,12 +183,18 @@ static bool has_a_stack(const PyThreadState *thread)
     return false;
 }
 
+/* No thread has our hook once the tracer has stopped, and one that has no stack never had it. */
+static bool has_lost_hook(PyThreadState *thread)
+{
+    return tracer.running && !is_hooked(thread) && has_a_stack(thread);
+}
+
 /* A profiler written in C can take the hook unseen. Ours goes back only once that has let go, so as not to fight it. */
 static PyObject *retake_lost_hooks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
 {
     bool lost = false;
     FOR_EACH_THREAD(thread) {
-        if (tracer.running && !is_hooked(thread) && has_a_stack(thread)) {
+        if (has_lost_hook(thread)) {
             lost = true;
             if (!*profile_hook_of(thread))
                 hook(thread);
@@ -197,9 +203,9 @@ static PyObject *retake_lost_hooks(PyObject *Py_UNUSED(module), PyObject *Py_UNU
     return PyBool_FromLong(lost);
 }
 
-static PyObject *thread_is_hooked(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+static PyObject *thread_lost_hook(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
 {
-    return PyBool_FromLong(is_hooked(PyThreadState_Get()));
+    return PyBool_FromLong(has_lost_hook(PyThreadState_Get()));
 }
 
 static PyMethodDef methods[] = {
@@ -208,7 +214,7 @@ static PyMethodDef methods[] = {
     {"unhook_all_threads", unhook_all_threads, METH_NOARGS, "Leave each thread with the program's own hook, or none."},
     {"share_hook_with", share_hook_with, METH_O, "For sys.setprofile, and for cProfile's enable and disable."},
     {"retake_lost_hooks", retake_lost_hooks, METH_NOARGS, "True if a thread that was being traced had lost our hook."},
-    {"thread_is_hooked", thread_is_hooked, METH_NOARGS, "False once another profiler has taken this thread's hook."},
+    {"thread_lost_hook", thread_lost_hook, METH_NOARGS, "True once another profiler has taken this thread's hook."},
     {NULL, NULL, 0, NULL},
 };
 

@@ -126,7 +126,7 @@ class TracerEngine(Engine):
         self._hooks.attach_thread()
 
     def end_thread(self) -> None:
-        if not self._hooks.thread_is_hooked():
+        if self._hooks.thread_lost_hook():
             self._hook_taken = True
 
     def switch_greenlet(self, origin: Any, target: Any) -> None:

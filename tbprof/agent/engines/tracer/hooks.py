@@ -41,8 +41,8 @@ class MonitoringHooks:
             self._monitoring.set_events(tool, 0)
             self._monitoring.free_tool_id(tool)
 
-    def thread_is_hooked(self) -> bool:
-        return True
+    def thread_lost_hook(self) -> bool:
+        return False
 
     def retake_lost(self) -> bool:
         return False
@@ -66,7 +66,7 @@ class ProfileHooks:
         self.attach = partial(tracer.hook_all_threads, builtins)
         self.attach_thread = partial(tracer.hook_thread, builtins)
         self.detach = partial(tracer.unhook_all_threads)
-        self.thread_is_hooked = partial(tracer.thread_is_hooked)
+        self.thread_lost_hook = partial(tracer.thread_lost_hook)
         self.retake_lost = partial(tracer.retake_lost_hooks)
 
 

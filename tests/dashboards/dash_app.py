@@ -80,7 +80,7 @@ if HAS_ASYNC:
 
 if HAS_GENERATORS:
 
-    @on_click("Tokens")
+    @on_click("Tokens", running=[(Output("Tokens", "disabled"), True, False)])
     async def tokens(clicks):
         for number in range(3):
             work()

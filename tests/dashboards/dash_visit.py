@@ -46,6 +46,8 @@ def visit(page, url):
     page.goto(url)
     for button, text in CLICKS:
         yield press(page, button, text.partition(":")[0])
+    # A page that is closed before the end of a stream sends one more request, to cancel it.
+    page.wait_for_selector("#Tokens:enabled")
 
 
 def check(run, report):

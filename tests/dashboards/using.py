@@ -15,7 +15,8 @@ def click(page, name):
 
 def answer(page, start):
     """Wait for the text `START: ...`, and return all of it."""
-    return page.get_by_text(re.compile(rf"^\s*{re.escape(start)}:")).first.inner_text().strip()
+    # Not inner_text(), which is empty while Panel hides a new pane to load its styles.
+    return page.get_by_text(re.compile(rf"^\s*{re.escape(start)}:")).first.text_content().strip()
 
 
 def press(page, name, start):

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux says
 
 PAUSE = 0.2
 TICK = 0.011  # the kernel's clock for TCP ticks at least 100 times a second
+IDLE_AFTER_HANDSHAKE = 0.05  # a client that pauses so long counts as idle, even if it only lacked a core
 UNSEEN = "Latencies leave the queue out"
 HIDES_CONNECTIONS = {("granian_wsgi", "tls")}
 QUICK = {("gunicorn_sync", "unix"), ("gunicorn_gthread", "tcp"), ("uvicorn", "tls")}
@@ -32,7 +33,7 @@ def certificate(tmp_path_factory):
 
 
 def visit(new_client, folder):
-    """The Timing of each path."""
+    """The Timing of each path, and how long the new client took to follow its handshake."""
     timings = {}
     with contextlib.closing(new_client()) as idle:
         idle.connect()
@@ -55,13 +56,13 @@ def visit(new_client, folder):
         eventually((folder / "holding").exists)
         # With TLS these cannot send until the server has answered their handshakes.
         kept.connected, fresh.connected = kept.sock and kept.connected, None
-        waiting = {path: pool.submit(client.ask, path) for path, client in (("/kept", kept), ("/fresh", fresh))}
+        waiting = {"/kept": pool.submit(kept.ask, "/kept"), "/fresh": pool.submit(fresh.ask_first, "/fresh")}
         eventually(lambda: kept.connected and kept.sent > holder.sent and fresh.connected)
         time.sleep(PAUSE)
         (folder / "released").touch()
         answers = {path: pool.submit(asked.result().timing) for path, asked in waiting.items()}
         holder.timing()
-        return timings | {path: answer.result() for path, answer in answers.items()}
+        return timings | {path: answer.result() for path, answer in answers.items()}, fresh.pause
 
 
 @pytest.mark.parametrize(("server", "link"), CASES)
@@ -75,7 +76,7 @@ def test_only_the_wait_for_the_server_is_a_queue(server, link, certificate, tmp_
 
     with launch("both", "--", PYTHON, ROOT / "tests/queues/servers.py", server, *place, cwd=tmp_path) as live:
         eventually(lambda: live.process.poll() is not None or is_serving(new_client()))
-        timings = visit(new_client, tmp_path)
+        timings, pause = visit(new_client, tmp_path)
         report = live.stop().report()
     assert report.warns(UNSEEN) == ((server, link) in HIDES_CONNECTIONS)
     if report.warns(UNSEEN):
@@ -84,4 +85,5 @@ def test_only_the_wait_for_the_server_is_a_queue(server, link, certificate, tmp_
     queued = {row["route"]: (row["queue"], row["queue"] + row["profiler_cost"]) for row in report["routes"]}
     for path, (sent, began) in timings.items():
         assert queued[path][0] <= began - sent + TICK, path
-    assert min(queued["/kept"][1], queued["/fresh"][1]) >= PAUSE / 2
+    assert queued["/kept"][1] >= PAUSE / 2
+    assert queued["/fresh"][1] >= PAUSE / 2 or pause > IDLE_AFTER_HANDSHAKE - TICK

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import socket
 import ssl
+import struct
 import subprocess
 import time
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from typing import NamedTuple
 HOST = "127.0.0.1"
 LINKS = ("tcp", "tls", "unix")
 NOT_OFFERED = {("wsgiref", "tls"), ("wsgiref", "unix"), ("http_server", "unix"), ("waitress", "tls")}
+TCP_LAST_RECEIVED = struct.Struct("52xI")  # tcpi_last_data_recv in Linux's struct tcp_info
 
 
 class Timing(NamedTuple):
@@ -38,6 +40,18 @@ class Client(http.client.HTTPConnection):
     def ask(self, path, method="GET", **headers):
         self.sent = time.monotonic()
         self.request(method, path, headers=headers)
+        return self
+
+    def ask_first(self, path):
+        """On a new connection. `pause` is the most that it can have let pass since the server last sent anything."""
+        self.sent, self.pause = time.monotonic(), 0
+        self.connect()
+        if self.link == "tls":
+            now = time.monotonic()
+            (milliseconds,) = TCP_LAST_RECEIVED.unpack(self.sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 56))
+        self.request("GET", path)
+        if self.link == "tls":
+            self.pause = milliseconds / 1000 + time.monotonic() - now
         return self
 
     def timing(self):

@@ -1,6 +1,6 @@
 """What a unit of work adds to a small request, and what integrations cost a program that uses none of them.
 
-Each figure compares `tbprof wall` with itself, with units turned off.
+Each figure compares `tbprof wall` with itself, with units turned off. --queues turns off only the watching of queues.
 """
 
 import argparse
@@ -39,6 +39,15 @@ for _ in range(200):
 print(time.process_time() - began)
 print(*{f.__globals__["__name__"] for f in gc.get_objects() if type(f) is types.FunctionType and "INTEGRATION" in f.__globals__})
 """  # noqa: E501
+WITHOUT_QUEUES = """
+import runpy, sys
+watch = sys._tbprof.sessions.queue_watch
+if sys.argv[1] == "False":
+    watch.stop()
+    watch.arrivals.find_descriptor = watch.arrivals.note = lambda *_: watch.arrivals.UNKNOWN
+del sys.argv[:2]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
 
 
 def recording(with_units, *command):
@@ -46,10 +55,12 @@ def recording(with_units, *command):
 
 
 @contextlib.contextmanager
-def serving(name, with_units, scratch):
+def serving(name, is_on, only_queues, scratch):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    server = Server(recording(with_units, HERE / "small_servers.py", name, port), scratch)
+    program = HERE / "small_servers.py", name, port
+    command = recording(True, "-c", WITHOUT_QUEUES, is_on, *program) if only_queues else recording(is_on, *program)
+    server = Server(command, scratch)
     server.port, deadline = port, time.monotonic() + 120
     try:
         while True:
@@ -73,11 +84,14 @@ def batch(server):
     return (time.perf_counter() - began) / BATCH, (readings[-1] - readings[0]) / (BATCH - 1) / 1e9
 
 
-def unit_cost(name, launches, pairs, scratch):
+def unit_cost(name, launches, pairs, only_queues, scratch):
     results = []
     # Each process has its own luck with memory layout, which is worth a few percent.
     for _ in range(launches):
-        with serving(name, True, scratch) as subject, serving(name, False, scratch) as reference:
+        with (
+            serving(name, True, only_queues, scratch) as subject,
+            serving(name, False, only_queues, scratch) as reference,
+        ):
             for pair in range(pairs):
                 taken = {
                     server: batch(server) for server in ((subject, reference) if pair % 2 else (reference, subject))
@@ -105,15 +119,16 @@ def main():
     parser.add_argument("--launches", type=int, default=3)
     parser.add_argument("--pairs", type=int, default=40)
     parser.add_argument("--only", nargs="*", choices=[*SERVERS, "idle"], default=[*SERVERS, "idle"])
+    parser.add_argument("--queues", action="store_true", help="turn only the watching of queues off")
     arguments = parser.parse_args()
-    print(f"Python {platform.python_version()}, medians of interleaved pairs, as times the figure without units")
+    print(f"Python {platform.python_version()}, medians of interleaved pairs, as times the figure without")
     print(f"{'':20}  latency      cpu  µs without  µs more")
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.only:
             if name == "idle":
                 idle_cost(3 * arguments.launches, scratch)
             else:
-                unit_cost(name, arguments.launches, arguments.pairs, scratch)
+                unit_cost(name, arguments.launches, arguments.pairs, arguments.queues, scratch)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Each program in cases/ states its right answer. Counts are exact; a time lies between its sleeps and a stopwatch."""
 
+import json
 import pstats
 import re
 import shutil
@@ -179,12 +180,13 @@ def test_greenlets(mode, tmp_path):
 @pytest.mark.real_time
 def test_coroutines_still_waiting_at_exit(mode, tmp_path):
     source = """
-        import asyncio, os
+        import asyncio, os, time
 
         async def waits():
             await asyncio.sleep(60)
 
         async def main():
+            print(time.monotonic_ns(), flush=True)
             tasks = [asyncio.create_task(waits()) for _ in range(3)]
             await asyncio.sleep(0)  # they begin to wait
             await asyncio.sleep(0.2)
@@ -192,11 +194,13 @@ def test_coroutines_still_waiting_at_exit(mode, tmp_path):
 
         asyncio.run(main())
     """
-    report = profile_program(mode, tmp_path, source).report()
+    run = profile_program(mode, tmp_path, source)
+    report = run.report()
     row = report.function("waits")
     assert (row["ncalls"], row["unfinished"]) == (3, 3)
-    # The end of the recording is out of a stopwatch's reach, but `main` lasts until then too.
-    assert_slept(row, mode, 0.6, 3 * report.function("main")["cumtime"])
+    # `main` is no bound for them, as its time leaves out a checkpoint that holds it up while they wait on.
+    exited = json.loads((run.recording / "run.jsonl").read_text().splitlines()[-1])["time"]
+    assert_slept(row, mode, 0.6, 3 * (exited - int(run.stdout.split()[0])) / 1e9)
     assert report.function("main")["cumtime"] < report["elapsed"]
 
 

@@ -70,6 +70,7 @@ def test_a_rival_for_the_core_does_not_bring_the_cost_of_tracing_back(mode, tmp_
 
 
 @needs_pinning
+@pytest.mark.real_time  # other tests' rivals for the same core tilt the shares towards the short steps
 @pytest.mark.parametrize("mode", ["wall", "both"])
 def test_waits_for_the_core_fall_on_short_steps_as_on_long_ones(mode, tmp_path):
     report = record(mode, "--", PYTHON, CASES / "busy_machine.py", "mixed", cwd=tmp_path).report()

@@ -160,7 +160,7 @@ class _Changes(list[replies.Reply]):
     """Those that an update will show. Only the updates keep them, so they are dropped together."""
 
 
-_by_pane: WeakValueDictionary[tuple[int, str], _Changes] = WeakValueDictionary()  # and by its view
+_by_pane: WeakValueDictionary[tuple[int, str], _Changes] = WeakValueDictionary()  # by its id and its view's
 
 
 def _changes_shown_by(update: Any) -> _Changes:

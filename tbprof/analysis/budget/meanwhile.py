@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate
+from operator import mul
 
 from tbprof.analysis.budget.entry import Entry
 from tbprof.analysis.budget.stalls import Behind
@@ -35,7 +36,10 @@ class _Slices:
 def blamed(
     units: Sequence[Unit], processes: Collection[int], queue: Queue, used: Mapping[str, int], behind: Sequence[Behind]
 ) -> dict[str, float]:
-    """How much waiting each user of the loop caused. `used` has their times on it, and `behind` is accounted for."""
+    """How much waiting each user of the loop caused. `used` has the time that each spent on it.
+
+    The waits in `behind` are left out, as a stall's own finding has them.
+    """
     start, end = min(unit.start for unit in units), max(max(unit.start, unit.end) for unit in units)
     waiting = _Slices(start, end)
     running: dict[str, _Slices] = defaultdict(lambda: _Slices(start, end))
@@ -58,8 +62,8 @@ def blamed(
             waiting.spread(-time * length / whole, stall.start, stall.start + stall.duration)
 
     for name in used.keys() - running.keys():
-        running[name].spread(1, start, end)  # a thread's work has no times at all
+        running[name].spread(1, start, end)  # nothing says when a thread did its work, so it gets the whole run
     uses = {name: running[name].amounts(time / running[name].total) for name, time in used.items()}
     in_all = map(sum, zip(*uses.values(), strict=True))
-    prices = [waited / use if use else 0 for waited, use in zip(waiting.amounts(), in_all, strict=True)]
-    return {name: sum(use * price for use, price in zip(its, prices, strict=True)) for name, its in uses.items()}
+    waits_per_use = [waited / use if use else 0 for waited, use in zip(waiting.amounts(), in_all, strict=True)]
+    return {name: sum(map(mul, its, waits_per_use)) for name, its in uses.items()}
